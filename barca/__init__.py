@@ -1,0 +1,64 @@
+"""Decorate plain functions with `asset`, `sensor` and `task`, and let barca run and cache them."""
+
+from barca._declarations import (
+    asset,
+    asset_ref,
+    batches,
+    batches_by,
+    collect,
+    group,
+    partitions,
+    partitions_from,
+    sensor,
+    sink,
+    task,
+    unsafe,
+)
+from barca._steps import duckdb_connection, parallel, parallel_map
+from barca_core import __version__ as __version__
+from barca_core.model.markers import Always, BranchResultError, Failed, Group, Manual, ParallelError, Schedule
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from barca._api import BarcaError, get, history, plan, run, stats
+else:
+
+    def __getattr__(name: str) -> object:
+        # Pipelines import this package in every worker, and few of them call the API.
+        if name not in __all__:
+            raise AttributeError(f"module 'barca' has no attribute '{name}'")
+        import barca._api
+
+        return getattr(barca._api, name)
+
+
+__all__ = [
+    "Always",
+    "BarcaError",
+    "BranchResultError",
+    "Failed",
+    "Group",
+    "Manual",
+    "ParallelError",
+    "Schedule",
+    "asset",
+    "asset_ref",
+    "batches",
+    "batches_by",
+    "collect",
+    "duckdb_connection",
+    "get",
+    "group",
+    "history",
+    "parallel",
+    "parallel_map",
+    "partitions",
+    "partitions_from",
+    "plan",
+    "run",
+    "sensor",
+    "sink",
+    "stats",
+    "task",
+    "unsafe",
+]

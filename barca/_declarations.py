@@ -1,0 +1,139 @@
+"""The decorators and their arguments. barca reads them from source, so each returns its function unchanged."""
+
+from __future__ import annotations
+
+import sys
+
+from barca_core.model.markers import Batches, Group, Keys, Reference, declared
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping, Sequence
+    from typing import Any, Literal, Protocol, TypeVar, overload
+
+    from barca_core.model.markers import Always, Manual, Schedule
+
+    F = TypeVar("F", bound=Callable[..., Any])
+    Upstream = Callable[..., Any] | Reference
+    Freshness = type[Always] | type[Manual] | Always | Manual | Schedule
+    Batch = int | Literal["all"] | Batches
+
+    class AssetDecorator(Protocol):
+        @overload
+        def __call__(self, fn: F, /) -> F: ...
+
+        @overload
+        def __call__(
+            self,
+            *,
+            name: str | None = None,
+            inputs: Mapping[str, Upstream] = ...,
+            partitions: Mapping[str, Keys | Reference] = ...,
+            serializer: str | None = None,
+            freshness: Freshness = ...,
+            timeout_seconds: float | None = None,
+            retries: int = 1,
+            retry_backoff: float = 0.0,
+            env: Sequence[str] = (),
+            weight: int = 1,
+            lock: str | None = None,
+            batch: Batch | None = None,
+            cutoff: bool = False,
+            track_reads: bool = True,
+            files: Sequence[str] = (),
+            description: str | None = None,
+            tags: Mapping[str, str] | Sequence[str] = (),
+            deterministic: bool = True,
+        ) -> Callable[[F], F]: ...
+
+    class StepDecorator(Protocol):
+        @overload
+        def __call__(self, fn: F, /) -> F: ...
+
+        @overload
+        def __call__(
+            self,
+            *,
+            name: str | None = None,
+            inputs: Mapping[str, Upstream] = ...,
+            partitions: Mapping[str, Keys | Reference] = ...,
+            serializer: str | None = None,
+            freshness: Freshness = ...,
+            timeout_seconds: float | None = None,
+            retries: int = 1,
+            retry_backoff: float = 0.0,
+            env: Sequence[str] = (),
+            weight: int = 1,
+            lock: str | None = None,
+            batch: Batch | None = None,
+            description: str | None = None,
+            tags: Mapping[str, str] | Sequence[str] = (),
+        ) -> Callable[[F], F]: ...
+
+
+def unsafe(fn: F) -> F:
+    """Mark a function as having side effects, for readers of the code. It changes nothing."""
+    return fn
+
+
+def _declare(fn: Any = None, /, **options: Any) -> Any:
+    """Declare a function as a node of the graph. `barca docs assets` describes the keywords."""
+    if "partitions" in options:
+        caller = sys._getframe(1)
+        declared.setdefault(caller.f_globals.get("__name__", ""), {})[caller.f_lineno] = options
+    return unsafe if fn is None else fn
+
+
+asset: AssetDecorator = _declare
+"""A step whose result is cached."""
+sensor: StepDecorator = _declare
+"""A step that reports the version of something outside. It runs whenever it is needed."""
+task: StepDecorator = _declare
+"""A step that does something. It is never cached."""
+
+
+def sink(
+    path: str,
+    /,
+    *,
+    serializer: str | None = None,
+    partition_by: str | Sequence[str] | None = None,
+    rows_per_file: int | None = None,
+) -> Callable[[F], F]:
+    """Under `@asset`: keep a copy of the result at a path or URL. A path that ends in `/` is a dataset."""
+    return unsafe
+
+
+def partitions(values: Iterable[Any], /) -> Keys:
+    """One step for each of these keys."""
+    return Keys(values)
+
+
+def partitions_from(node: Upstream, /) -> Reference:
+    """One step for each key of a partitioned node, or for each entry of the list or dict that a node returns."""
+    return Reference(node)
+
+
+def collect(node: Upstream, /) -> Reference:
+    """As an input: the results of all keys of a partitioned node, in a list sorted by key."""
+    return Reference(node)
+
+
+def asset_ref(node_id: str, /) -> Reference:
+    """A node named as "folder/file.py:function", without importing it."""
+    return Reference(node_id)
+
+
+def batches(groups: Iterable[Iterable[Any]], /, strict: bool = False) -> Batches:
+    """Call the step once for each group of keys. A key in no group runs alone, or is an error if `strict`."""
+    return Batches(groups, strict)
+
+
+def batches_by(fn: Callable[[Any], Any], /, max_size: int | None = None) -> Batches:
+    """Call the step once for all keys with an equal `fn(key)`."""
+    return Batches(by=fn, max_size=max_size)
+
+
+def group(name: str, /, *, members: Iterable[object], output: object, description: str = "") -> Group:
+    """Show some nodes as one. It adds no step and changes no hash."""
+    return Group(name, members, output, description)

@@ -1,0 +1,38 @@
+"""What a running step can call."""
+
+from __future__ import annotations
+
+from barca_core.model import markers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any, TypeVar
+
+    from duckdb import DuckDBPyConnection
+
+    T = TypeVar("T")
+
+
+def parallel(*callables: Callable[[], T]) -> list[T | markers.ParallelError]:
+    """Run each `functools.partial` in a worker of its own, uncached, and return the results in order.
+
+    A branch that raises gives a `ParallelError`. Outside barca, the branches are simply called.
+    """
+    if markers.run_branches is None:
+        return [branch() for branch in callables]
+    return markers.run_branches(callables)
+
+
+def parallel_map(fn: Callable[..., T], items: Iterable[Any], **kwargs: Any) -> list[T | markers.ParallelError]:
+    """`parallel` over `fn(item, **kwargs)`."""
+    from functools import partial
+
+    return parallel(*(partial(fn, item, **kwargs) for item in items))
+
+
+def duckdb_connection() -> DuckDBPyConnection:
+    """DuckDB's default connection, where each relation input of the running step is a view named for its parameter."""
+    import duckdb
+
+    return duckdb.default_connection()

@@ -1,0 +1,1 @@
+"""Drives a run: readiness, batching, retries and claims."""

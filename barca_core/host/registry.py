@@ -1,0 +1,103 @@
+"""The providers that the plugins described, and the objects built from them on first use."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple, cast
+
+from barca_core.host.interfaces import Executor, Options, Parser, Serializer, Store
+from barca_core.model.errors import BarcaError, InfraError, UsageError, did_you_mean
+from barca_core.model.providers import Provider
+
+KINDS = ("parser", "serializer", "store", "executor", "command")
+
+
+class Entry(NamedTuple):
+    kind: str
+    provider: Provider
+    plugin: str
+    distribution: str
+
+
+class Fault(NamedTuple):
+    """A plugin that is installed but not loaded."""
+
+    plugin: str
+    distribution: str
+    error: str
+
+    def __str__(self) -> str:
+        return f"plugin '{self.plugin}' of {self.distribution} {self.error}"
+
+
+class Registry:
+    """Plain data, so that a worker gets a copy and never loads the plugins itself."""
+
+    def __init__(self, entries: Sequence[Entry], options: Mapping[str, Options], faults: Sequence[Fault] = ()) -> None:
+        self.entries = sorted(entries, key=lambda entry: -entry.provider.priority)
+        self.options = options
+        self.faults = faults
+        self._serializers: dict[str, Serializer] = {}
+
+    def plain(self) -> tuple[Any, ...]:
+        return self.entries, self.options, self.faults
+
+    @staticmethod
+    def of(plain: tuple[Any, ...]) -> "Registry":
+        entries = [Entry(kind, Provider(*provider), *origin) for kind, provider, *origin in plain[0]]
+        return Registry(entries, plain[1], [Fault(*fault) for fault in plain[2]])
+
+    def providers(self, kind: str) -> list[Provider]:
+        """Highest priority first."""
+        return list({e.provider.name: e.provider for e in reversed(self.entries) if e.kind == kind}.values())[::-1]
+
+    def names(self, kind: str) -> list[str]:
+        return [provider.name for provider in self.providers(kind)]
+
+    def parser(self) -> Parser:
+        name = next(iter(self.names("parser")), "any")
+        return cast(Parser, self._build("parser", name))
+
+    def serializer(self, name: str) -> Serializer:
+        if name not in self._serializers:
+            self._serializers[name] = self._build("serializer", name)
+        return self._serializers[name]
+
+    def executor(self, name: str) -> Executor:
+        return cast(Executor, self._build("executor", name))
+
+    def store(self, name: str, uri: str, options: Options | None = None) -> Store:
+        """`options` go over the store's own table."""
+        return cast(Store, self.load("store", name)(uri, {**self.options.get(name, {}), **(options or {})}))
+
+    def load(self, kind: str, name: str) -> Any:
+        """The object that a provider's target names."""
+        entry = self.entry(kind, name)
+        module, _, attribute = entry.provider.target.partition(":")
+        try:
+            return getattr(import_module(module), attribute)
+        except BarcaError:
+            raise
+        except Exception as error:
+            missing = error.name if isinstance(error, ModuleNotFoundError) else None
+            remedy = f"Install the library '{missing}'." if missing else f"Reinstall {entry.distribution}."
+            raise InfraError(f"The {kind} '{name}' of {entry.distribution} failed to load: {error!r}", remedy) from None
+
+    def entry(self, kind: str, name: str) -> Entry:
+        found = [entry for entry in self.entries if entry.kind == kind and entry.provider.name == name]
+        if len(found) > 1:
+            plugins = " and ".join(f"'{entry.plugin}' of {entry.distribution}" for entry in found)
+            raise UsageError(
+                f"The plugins {plugins} both provide the {kind} '{name}'.",
+                f'Leave one out in barca.toml, for example: [plugins] disable = ["{found[-1].plugin}"]',
+            )
+        if found:
+            return found[0]
+        for fault in self.faults:
+            if fault.plugin == name:
+                raise InfraError(f"The {fault}.", f"Upgrade, reinstall or uninstall {fault.distribution}.")
+        faults = "".join(f" The {fault}." for fault in self.faults)
+        remedy = did_you_mean(name, self.names(kind), "`barca plugins` lists what is loaded and what is disabled.")
+        raise UsageError(f"There is no {kind} '{name}'.{faults}", remedy)
+
+    def _build(self, kind: str, name: str) -> Any:
+        return self.load(kind, name)(self.options.get(name, {}))

@@ -1,0 +1,1 @@
+"""metadata.db: what is cached, and what has run. The only SQL of the core."""

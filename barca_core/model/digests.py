@@ -1,0 +1,20 @@
+"""The one hash function behind every digest: the first 128 bits of SHA-256, in hex."""
+
+from hashlib import file_digest, sha256
+
+LENGTH = 32
+new_hasher = sha256
+
+
+def digest(data: bytes) -> str:
+    return sha256(data).hexdigest()[:LENGTH]
+
+
+def digest_of(*parts: str) -> str:
+    """The digest of several strings, of which only the last may contain a NUL."""
+    return sha256("\0".join(parts).encode("utf-8", "surrogatepass")).hexdigest()[:LENGTH]
+
+
+def digest_file(path: str) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return file_digest(file, sha256).hexdigest()[:LENGTH]

@@ -1,0 +1,103 @@
+"""The objects that pipelines put in decorators. barca reads most of them from source, so they do very little.
+
+Every pipeline imports this module, so it imports nothing at run time.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Sequence
+    from typing import Any
+
+# Per module and line, the arguments that only importing can evaluate: `partitions=` and `batch=`.
+declared: dict[str, dict[int, dict[str, Any]]] = {}
+# Set in a worker, where `parallel` hands its branches to other workers.
+run_branches: Callable[[Sequence[Callable[[], Any]]], list[Any]] | None = None
+
+
+class Always:
+    """Freshness: brought up to date by every command and tick that reaches it."""
+
+
+class Manual:
+    """Freshness: computed once, then pinned until it is named in `--refresh`."""
+
+
+class Schedule:
+    """Freshness: run by `barca serve` on a cron of five fields, or of six with seconds first."""
+
+    def __init__(
+        self,
+        cron: str,
+        /,
+        *,
+        max_failures: int | None = None,
+        timeout_seconds: float | None = None,
+        batch: int | str | None = None,
+    ) -> None:
+        self.cron = cron
+
+
+class Keys:
+    """What `partitions` returns."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values = values
+
+
+class Reference:
+    """What `collect`, `partitions_from` and `asset_ref` return."""
+
+    def __init__(self, node: object) -> None:
+        self.node = node
+
+
+class Batches:
+    """What `batches` and `batches_by` return."""
+
+    def __init__(
+        self,
+        groups: Iterable[Iterable[Any]] = (),
+        strict: bool = False,
+        by: Callable[[Any], Any] | None = None,
+        max_size: int | None = None,
+    ) -> None:
+        self.groups = groups
+        self.strict = strict
+        self.by = by
+        self.max_size = max_size
+
+
+class Group:
+    """What `group` returns."""
+
+    def __init__(self, name: str, members: Iterable[object], output: object, description: str) -> None:
+        self.name = name
+        self.members = members
+        self.output = output
+        self.description = description
+
+
+class Failed:
+    """Returned for one key by a batched step, to fail that key alone."""
+
+    def __init__(self, reason: str = "") -> None:
+        self.reason = reason
+
+
+class ParallelError:
+    """Stands in the results of `parallel` for a branch that raised. `error` holds the type and the message."""
+
+    def __init__(self, error: str) -> None:
+        self.error = error
+
+    def __repr__(self) -> str:
+        return f"ParallelError({self.error!r})"
+
+    def __str__(self) -> str:
+        return self.error
+
+
+class BranchResultError(Exception):
+    """The value of a branch of `parallel` can't be passed back to the step."""

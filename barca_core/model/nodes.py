@@ -1,0 +1,155 @@
+"""The nodes of a valid graph, with every name resolved."""
+
+from typing import Literal, NamedTuple
+
+Kind = Literal["asset", "sensor", "task"]
+
+# How a table reaches a parameter. "" is no table annotation: tables arrive as pandas, and the rest as it is.
+Reader = Literal["", "pandas", "polars", "polars_lazy", "arrow", "duckdb"]
+
+# A top-level statement: its file as in `Module.path`, its first line (decorators included) and its last.
+Span = tuple[str, int, int]
+
+
+class Input(NamedTuple):
+    """An edge. `mode` says which part of the upstream node each step depends on.
+
+    whole: the result of an unpartitioned node. collect: every key's result, as a list. key: the result for the
+    step's own key. item: the entry for the step's key in the list or dict that the keys come from.
+    """
+
+    node: str
+    mode: Literal["whole", "collect", "key", "item"]
+    # "" if no parameter receives it. One that starts with "_" receives None.
+    param: str
+    reader: Reader = ""
+
+    @property
+    def loaded(self) -> bool:
+        return bool(self.param) and not self.param.startswith("_")
+
+
+class Dimension(NamedTuple):
+    """Where a dimension's keys come from. `partitions_from` of a partitioned node repeats that node's dimensions."""
+
+    name: str
+    # The node whose decorator holds the `partitions(...)` expression or, if `listed`, whose result lists the keys.
+    origin: str
+    listed: bool = False
+    # For an expression that reaches only literals and pure builtins: source that leaves the keys in `__keys__`.
+    code: str = ""
+
+
+class Sink(NamedTuple):
+    path: str
+    line: int
+    serializer: str | None = None
+    partition_by: tuple[str, ...] = ()
+    rows_per_file: int | None = None
+
+
+class Cron(NamedTuple):
+    """The arguments of `Schedule`."""
+
+    expression: str
+    max_failures: int | None = None
+    timeout_seconds: float | None = None
+    batch: int | str | None = None
+
+
+class Node(NamedTuple):
+    id: str
+    kind: Kind
+    # Relative to the root, with forward slashes.
+    file: str
+    module: str
+    function: str
+    # From the first decorator to the end of the body.
+    line: int
+    end_line: int
+
+    # The digest of all the code and packages that the step reaches: its own `Part`.
+    definition: str
+    # The digest of the project classes and functions that a pickled result could name, or "" if there are none.
+    classes: str = ""
+    # The reached statements whose reads outlive a step: they call something at import, or remember between calls.
+    holders: tuple[Span, ...] = ()
+    # The project modules that it imports, directly or not, whose import changes something outside themselves.
+    effects: tuple[str, ...] = ()
+
+    inputs: tuple[Input, ...] = ()
+    # Sorted by name.
+    dimensions: tuple[Dimension, ...] = ()
+    # The dimensions whose parameter is annotated `str` or `list[str]`, and so gets the key's text.
+    text_dimensions: tuple[str, ...] = ()
+    # The parameters that have no default.
+    required: tuple[str, ...] = ()
+    # Loaded inputs that the function never mentions.
+    unused: tuple[str, ...] = ()
+
+    freshness: Literal["always", "manual", "schedule"] = "always"
+    schedule: Cron | None = None
+    serializer: str | None = None
+    env: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    track_reads: bool = True
+    cutoff: bool = False
+    retries: int = 1
+    retry_backoff: float = 0.0
+    timeout_seconds: float | None = None
+    weight: int = 1
+    lock: str | None = None
+    # A size, "all", or "groups" for `batches(...)` and `batches_by(...)`, which a worker evaluates.
+    batch: int | str | None = None
+    sinks: tuple[Sink, ...] = ()
+    description: str = ""
+    tags: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def name(self) -> str:
+        """The short name: `name=` if it was given, else the function's."""
+        return self.function if self.id == f"{self.file}:{self.function}" else self.id
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def upstream(self) -> list[str]:
+        return list(dict.fromkeys(edge.node for edge in self.inputs))
+
+
+class NodeGroup(NamedTuple):
+    """A `group(...)`. Members are ids of nodes or of other groups."""
+
+    id: str
+    name: str
+    description: str
+    members: tuple[str, ...]
+    output: str
+
+
+class Part(NamedTuple):
+    """One piece of what a definition's digest covers. Parts form a graph without cycles, keyed by digest."""
+
+    # "code" is named like "helpers.py:clean", "package" like "pandas" or "Python". A "cycle" only joins others.
+    kind: Literal["code", "package", "cycle"]
+    name: str
+    # The digest of this piece's own meaning, or a package's version.
+    own: str
+    text: str
+    children: tuple[str, ...]
+
+
+class Module(NamedTuple):
+    """A project module exactly as it was hashed. Workers import this, whatever is on disk by then."""
+
+    name: str
+    # Relative to the root if it lies under it, else absolute. A namespace package has its folder here.
+    path: str
+    is_package: bool
+    source: bytes
+    # The marshalled code object, compiled with `path` as its file name. Empty for a namespace package.
+    code: bytes
+    # The lines of the top-level definitions that may keep a value from one call to the next.
+    remembers: tuple[tuple[int, int], ...] = ()

@@ -1,0 +1,13 @@
+"""How a plugin describes what it provides."""
+
+from typing import NamedTuple
+
+
+class Provider(NamedTuple):
+    name: str
+    # "module:attribute".
+    target: str
+    # For a serializer, the types that it is offered, as "package.Class", or "*" for all. For a store, URI schemes.
+    claims: tuple[str, ...] = ()
+    # Among providers with the same claim, the highest goes first. The built-in ones have 0.
+    priority: int = 1

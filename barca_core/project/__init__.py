@@ -1,0 +1,1 @@
+"""The project's root, its settings and its pipeline files."""

@@ -1,0 +1,130 @@
+"""barca.toml and the BARCA_* variables. A variable beats the file; commands put their flags over both."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.project import setting_types as types
+from barca_core.project.setting_types import Size
+
+
+class Settings(NamedTuple):
+    default_env: str = "default"
+    require_env: bool = False
+    output: str | None = None
+    include: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    executor: str = "pool"
+    pool_size: int | None = None
+    capacity: int | None = None
+    max_size: Size = Size(share=0.1)  # noqa: RUF009
+    ignore_env: tuple[str, ...] = ()
+    packages: bool = True
+    disable: tuple[str, ...] = ()
+    plugins: Mapping[str, Mapping[str, Any]] = {}
+    remote_uri: str | None = None
+    remote: bool = True
+    storage_options: Mapping[str, Mapping[str, Any]] = {}
+    transfer_concurrency: int = 4
+    transfer_timeout: float = 600
+    server_url: str | None = None
+    server_max_runs: int | None = None
+    server_drain_timeout: float | None = None
+    server_run_timeout: float | None = None
+    server_capacity: int | None = None
+
+
+# The field of Settings, its key in barca.toml, its variable, and what checks a value.
+_SETTINGS: list[tuple[str, str, str, Callable[[Any], Any]]] = [
+    ("default_env", "default_env", "", types.text),
+    ("require_env", "require_env", "BARCA_REQUIRE_ENV", types.switch),
+    ("output", "", "BARCA_OUTPUT", types.output),
+    ("include", "discovery.include", "", types.texts),
+    ("exclude", "discovery.exclude", "", types.texts),
+    ("executor", "execution.executor", "BARCA_EXECUTOR", types.text),
+    ("pool_size", "execution.pool_size", "BARCA_POOL_SIZE", types.count),
+    ("capacity", "execution.capacity", "BARCA_CAPACITY", types.count),
+    ("max_size", "cache.max_size", "BARCA_CACHE_MAX_SIZE", types.size),
+    ("ignore_env", "cache.ignore_env", "", types.texts),
+    ("packages", "cache.packages", "", types.switch),
+    ("disable", "plugins.disable", "", types.texts),
+    ("remote_uri", "remote.uri", "BARCA_REMOTE_URI", types.text),
+    ("remote", "", "BARCA_REMOTE", types.switch),
+    ("storage_options", "remote.storage_options", "BARCA_STORAGE_OPTIONS", types.tables),
+    ("transfer_concurrency", "remote.transfer_concurrency", "", types.count),
+    ("transfer_timeout", "remote.transfer_timeout", "", types.seconds),
+    ("server_url", "server.url", "BARCA_SERVER", types.text),
+    ("server_max_runs", "server.max_runs", "", types.count),
+    ("server_drain_timeout", "server.drain_timeout", "", types.seconds),
+    ("server_run_timeout", "server.run_timeout_seconds", "", types.seconds),
+    ("server_capacity", "server.capacity", "", types.count),
+]
+_BY_KEY = {key: (field, check) for field, key, _, check in _SETTINGS if key}
+_TABLES = {key.partition(".")[0] for key in _BY_KEY if "." in key}
+
+
+def read_settings(root: str, environ: Mapping[str, str]) -> Settings:
+    values = _from_file(os.path.join(root, "barca.toml"))
+    for field, _, variable, check in _SETTINGS:
+        if text := environ.get(variable):
+            value = checked(check, types.Typed(text), variable)
+            if check is types.tables:
+                stated = values.get(field, {})
+                value = {name: {**stated.get(name, {}), **value.get(name, {})} for name in (*stated, *value)}
+            values[field] = value
+    return Settings(**values)
+
+
+def checked(check: Callable[[Any], Any], value: object, place: str) -> Any:
+    try:
+        return check(value)
+    except ValueError as expected:
+        # Storage options hold credentials.
+        shown = "its value" if check is types.tables else repr(value)
+        raise UsageError(f"{place}: {shown} is not valid.", f"Give {expected}.") from None
+
+
+def _from_file(path: str) -> dict[str, Any]:
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return {}
+    import tomllib
+
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read()
+        document = tomllib.loads(text)
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"barca.toml: {error}", "Correct the file, and save it as UTF-8.") from None
+    values: dict[str, Any] = {}
+    for key, value in _flattened(document):
+        table, _, name = key.rpartition(".")
+        if key in _BY_KEY:
+            field, check = _BY_KEY[key]
+            values[field] = checked(check, value, f"{_place(text, name)}: {key}")
+        elif table == "plugins" and isinstance(value, dict):
+            values.setdefault("plugins", {})[name] = value
+        else:
+            elsewhere = [known for known in _BY_KEY if known.endswith(f".{name}")]
+            remedy = f"Did you mean '{elsewhere[0]}'?" if elsewhere else did_you_mean(key, [*_BY_KEY, *_TABLES])
+            raise UsageError(
+                f"{_place(text, name)}: barca has no setting '{key}'.",
+                remedy or "Remove it. `barca docs configuration` lists the settings.",
+            )
+    return values
+
+
+def _flattened(document: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in document.items():
+        if key in _TABLES and isinstance(value, dict):
+            yield from ((f"{key}.{name}", inner) for name, inner in value.items())
+        else:
+            yield key, value
+
+
+def _place(text: str, name: str) -> str:
+    """tomllib keeps no positions, so this is the first line that starts with the name."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.partition("=")[0].strip(" \t[]\"'").rpartition(".")[2] == name:
+            return f"barca.toml:{number}"
+    return "barca.toml"

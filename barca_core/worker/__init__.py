@@ -1,0 +1,1 @@
+"""The step's side of a run: import, load inputs, call, save."""
