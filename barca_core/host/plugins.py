@@ -78,7 +78,9 @@ class Host:
             if name not in known:
                 raise UsageError(
                     f"barca.toml: [plugins] names '{name}', which is not installed.",
-                    did_you_mean(name, known, f"Install it, or remove it there. Installed: {', '.join(sorted(known))}."),
+                    did_you_mean(
+                        name, known, f"Install it, or remove it there. Installed: {', '.join(sorted(known))}."
+                    ),
                 )
 
 

@@ -34,6 +34,8 @@ class Result(NamedTuple):
     # The digest of its Trace, or "" if that is empty.
     trace: str
     shape: Shape
+    # Whether the stored value names a class or function of the project, as a pickle may.
+    names_code: bool = False
 
     @property
     def artifact(self) -> Artifact:

@@ -1,0 +1,120 @@
+"""Locks between commands, as byte ranges of one empty file. The system releases those of a process that dies."""
+
+import errno
+import fcntl
+import os
+from _thread import allocate_lock
+from collections.abc import Collection
+from zlib import crc32
+
+from barca_core.model.digests import digest_of
+from barca_core.project.project import Project, unwritable
+
+# Each name has a range of this many bytes, one for each hash of a member.
+_WIDTH = 1 << 16
+
+# A name's range, and the bytes of it that are held, or None for all.
+Lock = tuple[int, frozenset[int] | None]
+
+
+class _File:
+    """POSIX locks belong to the process and end when it closes any copy of the file, so its threads share this."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.users = 0
+        self.held: dict[int, list[frozenset[int] | None]] = {}
+
+
+_files: dict[tuple[int, int], _File] = {}
+_guard = allocate_lock()
+os.register_at_fork(after_in_child=_files.clear)
+
+
+class Locks:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._path = os.path.join(project.home, "locks")
+        self._file: _File | None = None
+        self._mine: list[Lock] = []
+
+    def take(self, name: str, members: Collection[str] | None = None) -> Lock | None:
+        """Lock a name, or only these members of it. None if another holds any of that; it never waits."""
+        start = int(digest_of(name)[:11], 16) * _WIDTH
+        places = None if members is None else frozenset(crc32(ascii(member).encode()) % _WIDTH for member in members)
+        with _guard:
+            file = self._file or self._open()
+            if any(places is None or held is None or held & places for held in file.held.get(start, ())):
+                return None
+            spans = _spans(start, places)
+            for taken, span in enumerate(spans):
+                if not self._try(file, fcntl.LOCK_EX, span):
+                    for undone in spans[:taken]:
+                        fcntl.lockf(file.descriptor, fcntl.LOCK_UN, *undone)
+                    return None
+            file.held.setdefault(start, []).append(places)
+        self._mine.append((start, places))
+        return start, places
+
+    def release(self, lock: Lock) -> None:
+        assert self._file
+        self._mine.remove(lock)
+        start, places = lock
+        with _guard:
+            for span in _spans(start, places):
+                fcntl.lockf(self._file.descriptor, fcntl.LOCK_UN, *span)
+            self._file.held[start].remove(places)
+            if not self._file.held[start]:
+                del self._file.held[start]
+
+    def is_held(self, name: str) -> bool:
+        start = int(digest_of(name)[:11], 16) * _WIDTH
+        with _guard:
+            file = self._file or self._open()
+            # Shared, so that two who ask at once don't take each other for the holder.
+            if start in file.held or not self._try(file, fcntl.LOCK_SH, (_WIDTH, start)):
+                return True
+            fcntl.lockf(file.descriptor, fcntl.LOCK_UN, _WIDTH, start)
+            return False
+
+    def close(self) -> None:
+        while self._mine:
+            self.release(self._mine[0])
+        with _guard:
+            file, self._file = self._file, None
+            if file:
+                file.users -= 1
+                if not file.users:
+                    del _files[_identity(os.fstat(file.descriptor))]
+                    os.close(file.descriptor)
+
+    def _open(self) -> _File:
+        file = _files.get(_identity(os.stat(self._path))) if os.path.exists(self._path) else None
+        if file is None:
+            self._project.make_folder(self._project.home)
+            try:
+                file = _File(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666))
+            except OSError as error:
+                raise unwritable(self._path, error) from None
+            _files[_identity(os.fstat(file.descriptor))] = file
+        file.users += 1
+        self._file = file
+        return file
+
+    def _try(self, file: _File, mode: int, span: tuple[int, int]) -> bool:
+        try:
+            fcntl.lockf(file.descriptor, mode | fcntl.LOCK_NB, *span)
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EAGAIN):
+                raise unwritable(self._path, error) from None
+            return False
+        return True
+
+
+def _spans(start: int, places: frozenset[int] | None) -> list[tuple[int, int]]:
+    """Lengths and offsets."""
+    return [(_WIDTH, start)] if places is None else [(1, start + place) for place in places]
+
+
+def _identity(stat: os.stat_result) -> tuple[int, int]:
+    return stat.st_dev, stat.st_ino

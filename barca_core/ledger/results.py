@@ -1,0 +1,54 @@
+"""Every cached result, found by its lookup digest."""
+
+import time
+from collections.abc import Sequence
+
+from barca_core.ledger.database import Database
+from barca_core.model.results import Result
+
+
+class Results:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def find(self, lookups: Sequence[str]) -> dict[str, list[tuple[Result, bytes]]]:
+        """For each lookup digest that has results, those results and their packed form, newest first."""
+        if len(lookups) == 1:
+            rows = self._database.read("SELECT id, packed FROM results WHERE slot = ?", _slot(lookups[0]))
+        else:
+            rows = self._database.read_each("SELECT id, packed FROM results WHERE slot IN", map(_slot, lookups))
+        found: dict[str, list[tuple[Result, bytes]]] = {}
+        seen = set()
+        for _, packed in sorted(rows, reverse=True):
+            result = Result.of(packed)
+            if result.run_hash not in seen:
+                seen.add(result.run_hash)
+                found.setdefault(result.lookup, []).append((result, packed))
+        return found
+
+    def add(self, definition: str, result: Result, packed: bytes, *, may_replace: bool) -> None:
+        slot = _slot(result.lookup)
+        write = self._database.write
+        if may_replace:
+            write("DELETE FROM results WHERE slot = ? AND path = ?", slot, result.path)
+        write(
+            "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            *(slot, definition, result.path, result.size, time.time(), packed),
+        )
+
+    def generation(self, definition: str) -> int:
+        rows = self._database.read("SELECT number FROM generations WHERE definition = ?", definition)
+        return rows[0][0] if rows else 0
+
+    def outdate(self, definition: str) -> None:
+        """Stop heads from standing in for this definition's results."""
+        self._database.write(
+            "INSERT INTO generations VALUES (?, 1) ON CONFLICT DO UPDATE SET number = number + 1", definition
+        )
+
+    def total_bytes(self) -> int:
+        return int(self._database.read("SELECT artifact_bytes FROM totals")[0][0])
+
+
+def _slot(lookup: str) -> int:
+    return int(lookup[:15], 16)

@@ -1,0 +1,43 @@
+"""The format of metadata.db. A change to it, or to anything packed inside it, needs a new version and a migration."""
+
+APPLICATION_ID = int.from_bytes(b"brca")
+VERSION = 1
+
+SCHEMA = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+
+-- `slot` is the start of the result's lookup digest, which keeps the index small.
+CREATE TABLE results (
+    id INTEGER PRIMARY KEY, slot INTEGER, definition TEXT, path TEXT, size INTEGER, created REAL, packed BLOB
+);
+CREATE INDEX results_by_slot ON results (slot);
+-- Counts the times that a result of this definition was replaced or evicted, which outdates the copies in `heads`.
+CREATE TABLE generations (definition TEXT PRIMARY KEY, number INTEGER) WITHOUT ROWID;
+CREATE TABLE totals (artifact_bytes INTEGER);
+INSERT INTO totals VALUES (0);
+CREATE TRIGGER added AFTER INSERT ON results BEGIN UPDATE totals SET artifact_bytes = artifact_bytes + new.size; END;
+CREATE TRIGGER removed AFTER DELETE ON results BEGIN UPDATE totals SET artifact_bytes = artifact_bytes - old.size; END;
+
+CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
+CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));
+CREATE TABLE failures (node TEXT PRIMARY KEY, at REAL, definition TEXT, error TEXT) WITHOUT ROWID;
+CREATE TABLE exports (node TEXT, sink TEXT, packed BLOB, PRIMARY KEY (node, sink));
+CREATE TABLE parts (digest TEXT PRIMARY KEY, packed BLOB);
+
+CREATE TABLE traces (digest TEXT PRIMARY KEY, packed BLOB);
+CREATE TABLE baselines (scope TEXT, trace TEXT, packed BLOB, PRIMARY KEY (scope, trace));
+CREATE TABLE sightings (path BLOB PRIMARY KEY, signature TEXT, digest TEXT) WITHOUT ROWID;
+
+CREATE TABLE runs (
+    run_id TEXT PRIMARY KEY, command TEXT, target TEXT, triggered_by TEXT, started REAL, status TEXT, finished REAL,
+    steps_total INTEGER, steps_executed INTEGER, steps_cached INTEGER, failed_node TEXT, error TEXT, bytes INTEGER
+);
+CREATE INDEX runs_by_start ON runs (started);
+CREATE INDEX runs_unfinished ON runs (run_id) WHERE status = 'running';
+CREATE TABLE steps (id INTEGER PRIMARY KEY, run_id TEXT, node TEXT, packed BLOB);
+CREATE INDEX steps_by_run ON steps (run_id);
+CREATE INDEX steps_by_node ON steps (node);
+CREATE TABLE logs (id INTEGER PRIMARY KEY, run_id TEXT, step TEXT, stream TEXT, at REAL, text TEXT);
+CREATE INDEX logs_by_run ON logs (run_id);
+"""

@@ -1,0 +1,77 @@
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from barca_core.plugin import Options, read_options
+
+_DRAFT = ".draft"
+
+
+class LocalStore:
+    def __init__(self, uri: str, options: Options) -> None:
+        self._folder = os.path.abspath(uri.removeprefix("file://"))
+        self._fsync = read_options("local", options, fsync=False)["fsync"]
+
+    def read(self, name: str) -> bytes:
+        with open(self._path(name), "rb", buffering=0) as file:
+            return file.read()
+
+    def write(self, name: str, data: bytes) -> None:
+        def fill(draft: str) -> None:
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            try:
+                written = os.write(descriptor, data)
+                while written < len(data):
+                    written += os.write(descriptor, memoryview(data)[written:])
+            finally:
+                os.close(descriptor)
+
+        self._replace(name, fill)
+
+    def download(self, name: str, path: str) -> None:
+        from shutil import copyfile
+
+        copyfile(self._path(name), path)
+
+    def upload(self, name: str, path: str, *, move: bool = False) -> None:
+        import shutil
+
+        self._replace(name, lambda draft: shutil.move(path, draft) if move else shutil.copyfile(path, draft))
+
+    def names(self, folder: str) -> Iterator[str]:
+        for parent, _, files in os.walk(self._path(folder)):
+            prefix = os.path.relpath(parent, self._folder)
+            yield from (f"{prefix}/{file}".removeprefix("./") for file in files if not file.endswith(_DRAFT))
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._path(name))
+
+    def _path(self, name: str) -> str:
+        return f"{self._folder}/{name}"
+
+    def _replace(self, name: str, fill: Callable[[str], object]) -> None:
+        path = self._path(name)
+        draft = f"{path}.{os.urandom(4).hex()}{_DRAFT}"
+        try:
+            try:
+                fill(draft)
+            except FileNotFoundError:
+                _make_folder(os.path.dirname(path))
+                fill(draft)
+            if self._fsync:
+                with open(draft, "rb") as file:
+                    os.fsync(file)
+            os.replace(draft, path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft)
+            raise
+
+
+def _make_folder(path: str) -> None:
+    # makedirs looks at the parent first, which is a tenth of the cost of a tiny step.
+    try:
+        os.mkdir(path)
+    except (FileNotFoundError, FileExistsError):
+        os.makedirs(path, exist_ok=True)
