@@ -1,0 +1,1 @@
+"""Stores what steps return, and gives it back exactly."""

@@ -1,0 +1,203 @@
+"""Turns values into artifacts and back."""
+
+import gc
+import io
+import os
+from collections.abc import Iterable
+from types import AsyncGeneratorType, GeneratorType
+from typing import Any, BinaryIO, cast
+
+from barca_core.host.interfaces import Serializer, Store
+from barca_core.host.registry import Registry
+from barca_core.model.digests import digest, digest_file
+from barca_core.model.errors import BarcaError
+from barca_core.model.nodes import Reader
+from barca_core.model.results import Shape
+from barca_core.model.serializing import Unfit
+from barca_core.values.claims import is_claimed
+from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
+from barca_core.values.errors import Lost, Unstorable, type_name
+from barca_core.values.shapes import parquet_shape, shape_of
+from barca_core.values.spool import SMALL, Spool
+
+# An Artifact, or any tuple that starts like one.
+Reference = tuple[Any, ...]
+
+
+class Staged:
+    """A serialized value that has no name yet. End it with `keep` or `discard`."""
+
+    __slots__ = ("_spool", "_store", "digest", "extension", "format", "shape", "size")
+    shape: Shape
+
+    def __init__(self, store: Store, spool: Spool, format: str, extension: str) -> None:
+        self._store = store
+        self._spool = spool
+        self.format = format
+        self.extension = extension
+        self.digest = spool.finish()
+        self.size = spool.size
+
+    def open(self) -> BinaryIO:
+        return open(self._spool.path, "rb") if self._spool.path else io.BytesIO(self._spool.data)
+
+    def keep(self, name: str) -> None:
+        if not self._spool.path:
+            self._store.write(name, self._spool.data)
+            return
+        try:
+            self._store.upload(name, self._spool.path, move=True)
+        finally:
+            self.discard()
+
+    def discard(self) -> None:
+        self._spool.discard()
+
+
+class Checked:
+    """An artifact's file, whose digest has been checked."""
+
+    __slots__ = ("_data", "path")
+
+    def __init__(self, path: str, data: bytes | None) -> None:
+        self.path = path
+        self._data = data
+
+    def read(self) -> bytes:
+        if self._data is not None:
+            return self._data
+        with open(self.path, "rb", buffering=0) as file:
+            return file.read()
+
+
+class Shelf:
+    def __init__(self, registry: Registry, store: Store, folder: str, scratch: str) -> None:
+        """The blobs of `store` are the files under `folder`, and `scratch` is on the same disk."""
+        self.registry = registry
+        self._store = store
+        self._prefix = os.path.join(os.path.abspath(folder), "")
+        self._scratch = os.path.abspath(scratch)
+        self._offers: dict[type, list[str]] = {}
+
+    def stage(self, value: Any, serializer: str | None = None) -> Staged:
+        """Write `value` in the named format, or else in the first that gives it back exactly."""
+        offers = self._offers.get(type(value)) or self._offers_for(value)
+        why = "no serializer claims its type"
+        for name in (serializer,) if serializer else offers:
+            # Only a format made for queries may see one: pickle would store the query and not its rows.
+            if is_lazy(value) and not self._claims(name, type(value)):
+                value = collected(value)
+            try:
+                return self._write(value, name, serializer is not None)
+            except Unfit as unfit:
+                why = str(unfit) or "the format does not fit it"
+        if serializer:
+            raise Unstorable(f"A value of type {type_name(value)} can't be stored as {serializer}: {why}.")
+        raise Unstorable(f"A value of type {type_name(value)} can't be stored: {why}. Return plain data instead.")
+
+    def check(self, artifact: Reference) -> Checked:
+        """The artifact's file, if it holds the bytes that were written."""
+        path, size = self._prefix + artifact[0], artifact[3]
+        try:
+            data = _read_small(path, size) if size <= SMALL else None
+            found = digest_file(path) if data is None else digest(data)
+        except (FileNotFoundError, NotADirectoryError):
+            raise Lost(f"{artifact[0]} is missing") from None
+        except (IsADirectoryError, PermissionError) as error:
+            raise Lost(f"{artifact[0]} can't be read: {error.strerror}") from None
+        if found != artifact[2]:
+            raise Lost(f"{artifact[0]} is damaged")
+        return Checked(path, data)
+
+    def read(self, artifact: Reference) -> bytes:
+        return self.check(artifact).read()
+
+    def load(self, artifact: Reference, reader: Reader = "") -> Any:
+        """The value, with a table converted to what `reader` asks for."""
+        value = self.restore(artifact, reader)
+        return convert(value, reader) if library_of(value) else value
+
+    def restore(self, artifact: Reference, reader: Reader) -> Any:
+        """The value as its serializer gives it back, for which `reader` is only a wish."""
+        stored = self.check(artifact)
+        serializer = self._serializer(artifact)
+        if reader:
+            require(reader)
+        try:
+            return serializer.load(stored, reader)
+        except (MemoryError, BarcaError):
+            raise
+        except Exception as error:
+            if isinstance(error, ModuleNotFoundError) and error.name == "pandas" and artifact[1] != "pickle":
+                require("")
+            raise Lost(f"{artifact[0]} can't be loaded: {type(error).__name__}: {error}") from None
+
+    def load_many(self, artifacts: Iterable[Reference], reader: Reader = "") -> list[Any]:
+        values, lost, reason = [], [], ""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            for index, artifact in enumerate(artifacts):
+                try:
+                    values.append(self.load(artifact, reader))
+                except Lost as error:
+                    lost.append(index)
+                    reason = reason or error.reason
+        finally:
+            if collecting:
+                gc.enable()
+        if lost:
+            raise Lost(reason, lost)
+        return values
+
+    def _serializer(self, artifact: Reference) -> Serializer:
+        try:
+            return self.registry.serializer(artifact[1])
+        except BarcaError:
+            # One that is there but set up wrongly is the user's to fix.
+            if artifact[1] in self.registry.names("serializer"):
+                raise
+            raise Lost(f"{artifact[0]} was written by the serializer '{artifact[1]}', which is gone") from None
+
+    def _claims(self, name: str, kind: type) -> bool:
+        return any(is_claimed(kind, claim) for claim in self.registry.entry("serializer", name).provider.claims)
+
+    def _offers_for(self, value: Any) -> list[str]:
+        if isinstance(value, GeneratorType | AsyncGeneratorType):
+            raise Unstorable("A generator can't be stored, as it can be read only once. Return a list instead.")
+        kind = type(value)
+        self._offers[kind] = [
+            provider.name
+            for provider in self.registry.providers("serializer")
+            if any(claim == "*" or is_claimed(kind, claim) for claim in provider.claims)
+        ]
+        return self._offers[kind]
+
+    def _write(self, value: Any, name: str, forced: bool) -> Staged:
+        serializer = self.registry.serializer(name)
+        spool = Spool(self._scratch)
+        try:
+            serializer.dump(value, cast("BinaryIO", spool), forced=forced)
+            if spool.fault:
+                raise spool.fault
+            staged = Staged(self._store, spool, name, serializer.extension)
+            if name == "parquet":
+                with staged.open() as file:
+                    staged.shape = parquet_shape(file)
+            else:
+                staged.shape = shape_of(value)
+            return staged
+        except BaseException:
+            spool.discard()
+            if spool.fault:
+                raise spool.fault from None
+            raise
+
+
+def _read_small(path: str, size: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        # One byte more shows a file that has grown.
+        return os.read(descriptor, size + 1)
+    finally:
+        os.close(descriptor)

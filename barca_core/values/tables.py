@@ -1,0 +1,151 @@
+"""What steps do with tables besides storing them: views in DuckDB, and batches of keys."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from barca_core.model.nodes import Reader
+from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
+from barca_core.values.errors import Unstorable, type_name
+from barca_core.values.shelf import Reference, Shelf
+
+__all__ = ["concat_lazy", "group_rows", "is_lazy", "is_table", "split", "views"]
+
+Key = tuple[Any, ...]
+
+
+def is_table(value: object) -> bool:
+    return bool(library_of(value))
+
+
+@contextmanager
+def views(inputs: Mapping[str, Any]) -> Iterator[None]:
+    """Make each relation a view on DuckDB's default connection, named after its parameter."""
+    relations = {name: value for name, value in inputs.items() if library_of(value) == "duckdb"}
+    if not relations:
+        yield
+        return
+    import duckdb
+
+    connection = duckdb.default_connection()
+    try:
+        for name, relation in relations.items():
+            connection.register(name, relation)
+        yield
+    finally:
+        for name in relations:
+            # The step may have closed the connection, or left a result open on it.
+            with suppress(duckdb.Error):
+                connection.unregister(name)
+
+
+def concat_lazy(
+    shelf: Shelf, artifacts: Sequence[Reference], dimensions: Sequence[str], keys: Sequence[Key], reader: Reader
+) -> Any:
+    """One lazy table over several keys' results, with a column for each dimension."""
+    tables = shelf.load_many(artifacts, reader)
+    library = require(reader)
+    parts = []
+    for table, key in zip(tables, keys, strict=True):
+        if not is_table(table):
+            table = convert(rows_as_table(table), reader)
+        labels = {
+            d: v if type(v) in (int, float, bool) or hasattr(v, "isoformat") else str(v)
+            for d, v in zip(dimensions, key, strict=True)
+        }
+        if reader == "duckdb":
+            kept = library.StarExpression(exclude=[name for name in table.columns if name in labels])
+            parts.append(table.select(kept, *(library.ConstantExpression(v).alias(d) for d, v in labels.items())))
+        else:
+            typed = {d: library.lit(v, library.Int64 if type(v) is int else None) for d, v in labels.items()}
+            parts.append(table.with_columns(**typed))
+    return _union(parts) if reader == "duckdb" else library.concat(parts, how="diagonal_relaxed")
+
+
+def _union(relations: list[Any]) -> Any:
+    import duckdb
+
+    types: dict[str, None] = dict.fromkeys(name for relation in relations for name in relation.columns)
+    null = duckdb.ConstantExpression(None)
+    relations = [
+        relation.select(*(_column(name) if name in relation.columns else null.alias(name) for name in types))
+        for relation in relations
+    ]
+    # In pairs, because DuckDB limits a query's depth.
+    while len(relations) > 1:
+        pairs = zip(relations[::2], relations[1::2], strict=False)
+        relations = [left.union(right) for left, right in pairs] + relations[len(relations) // 2 * 2 :]
+    return relations[0]
+
+
+def _column(name: str) -> Any:
+    import duckdb
+
+    return duckdb.SQLExpression('"' + name.replace('"', '""') + '"')
+
+
+def rows_as_table(value: Any) -> Any:
+    """A dict, or a list of dicts, as an Arrow table."""
+    import pyarrow as pa
+
+    rows = [value] if isinstance(value, dict) else value
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise Unstorable(f"A table or a list of dicts is needed here, and the result is of type {type_name(value)}.")
+    names = dict.fromkeys(name for row in rows for name in row)
+    try:
+        return pa.table({str(name): [row.get(name) for row in rows] for name in names})
+    except (pa.ArrowException, OverflowError) as error:
+        raise Unstorable(f"These rows make no table: {error}. Give each column one type.") from None
+
+
+def split(table: Any, dimensions: Sequence[str], keys: Sequence[Key]) -> dict[Key, Any]:
+    """Each key's rows, dimension columns included. A key with no rows is left out."""
+    table = _narrowed(table)
+    by_text = {tuple(map(_text, key)): key for key in keys}
+    positions: dict[Key, list[int]] = {}
+    for cells, rows in group_rows(table, dimensions).items():
+        texts = tuple(map(_text, cells))
+        if texts not in by_text:
+            label = ",".join(f"{name}={cell}" for name, cell in zip(dimensions, cells, strict=True))
+            raise Unstorable(f"The returned table has rows for {label}, which is no key of this batch. Leave them out.")
+        positions.setdefault(by_text[texts], []).extend(rows)
+    return {key: _take(table, rows) for key, rows in positions.items()}
+
+
+def group_rows(table: Any, names: Sequence[str]) -> dict[Key, list[int]]:
+    """The positions of an eager table's rows, by their values in the named columns."""
+    groups: dict[Key, list[int]] = {}
+    for position, cells in enumerate(zip(*(_cells(table, name) for name in names), strict=True)):
+        groups.setdefault(cells, []).append(position)
+    return groups
+
+
+def _narrowed(table: Any) -> Any:
+    return collected(table)
+
+
+def _cells(table: Any, name: str) -> Any:
+    library = library_of(table)
+    names = table.column_names if library == "arrow" else list(table.columns)
+    if name in names:
+        return table[name].to_pylist() if library == "arrow" else table[name].to_list()
+    if library == "pandas" and name in table.index.names:
+        return table.index.get_level_values(name).to_list()
+    raise Unstorable(f"The table has no column '{name}' to split it by. It has: {', '.join(map(str, names))}.")
+
+
+def _text(cell: Any) -> str:
+    """The same for a key and for what a table makes of it: pandas holds dates as midnights, and 7 may become 7.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return str(cell).removesuffix(" 00:00:00") if hasattr(cell, "hour") else str(cell)
+
+
+def _take(table: Any, rows: list[int]) -> Any:
+    library = library_of(table)
+    if library != "pandas":
+        return table.take(rows) if library == "arrow" else table[rows]
+    part = table.take(rows)
+    # Row numbers would make a key's result depend on the batch that it ran in.
+    numbered = table.index.names == [None] and table.index.dtype.kind in "iu"
+    return part.reset_index(drop=True) if numbered else part

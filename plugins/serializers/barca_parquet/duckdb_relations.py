@@ -1,0 +1,81 @@
+"""DuckDB relations in parquet. They go through Arrow, because DuckDB's own writer makes a double of a HUGEINT."""
+
+import re
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from barca_parquet import files
+
+ROWS_AT_ONCE = 1 << 18
+
+# Arrow or parquet would lose something of these, so they are stored as text.
+_AS_TEXT = ("bit", "bignum", "varint", "uhugeint", "time with time zone")
+
+
+def write(relation: Any, file: BinaryIO, compression: str) -> None:
+    names, kinds = _distinct(relation.columns), relation.types
+    note = {"duckdb": [str(kind) for kind in kinds]}
+    columns = [
+        f"#{position}{'::VARCHAR' if kind.id in _AS_TEXT else ''} AS {_quoted(name)}"
+        for position, (name, kind) in enumerate(zip(names, kinds, strict=True), 1)
+    ]
+    relation = relation.project(", ".join(columns))
+    if any(kind.id in ("hugeint", "interval") for kind in kinds):
+        # The best type for these depends on all of their values.
+        table = relation.to_arrow_table()
+        table = pa.table([_narrowed(column, kind.id) for column, kind in zip(table, kinds, strict=True)], names)
+        files.write(table.schema, [table], file, compression, note)
+    else:
+        with relation.to_arrow_reader(ROWS_AT_ONCE) as batches:
+            files.write(batches.schema, batches, file, compression, note)
+
+
+def _narrowed(column: Any, kind: str) -> Any:
+    if kind == "hugeint":
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    if kind == "interval":
+        spans = column.to_pylist()
+        if any(span and span.months for span in spans):
+            return pa.array([s and f"{s.months} months {s.days} days {s.nanoseconds // 1000} us" for s in spans])
+        return pa.array([s and s.days * 86_400_000_000 + s.nanoseconds // 1000 for s in spans], pa.duration("us"))
+    return column
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """The names as DuckDB would give them to a table's columns: `id`, `id_1`."""
+    taken: dict[str, str] = {}
+    for name in names:
+        candidate, number = name, 0
+        while candidate.lower() in taken:
+            number += 1
+            candidate = f"{name}_{number}"
+        taken[candidate.lower()] = candidate
+    return list(taken.values())
+
+
+def read(path: str, schema: Any, note: files.Note) -> Any:
+    import duckdb
+
+    relation = duckdb.read_parquet(re.sub(r"[*?\[]", r"[\g<0>]", path), hive_partitioning=False)
+    wanted = note.get("duckdb") or [None] * len(schema)
+    columns = {}
+    for name, found, field, kind in zip(relation.columns, relation.types, schema, wanted, strict=True):
+        column = _quoted(name)
+        if pa.types.is_duration(field.type):
+            # DuckDB sees only the count.
+            scale = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}[field.type.unit]
+            column = f"(TIMESTAMP 'epoch' + to_microseconds({column} {scale})) - TIMESTAMP 'epoch'"
+        elif kind and kind != str(found):
+            column = f"CAST({column} AS {kind})"
+        if field.name not in note.get("hidden", ()):
+            columns[_quoted(name)] = column
+    if len(columns) == len(schema) and all(name == column for name, column in columns.items()):
+        return relation
+    return relation.project(", ".join(f"{column} AS {name}" for name, column in columns.items()))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

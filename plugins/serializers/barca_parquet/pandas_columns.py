@@ -1,0 +1,156 @@
+"""Which pandas columns parquet can hold exactly, and how to rebuild each one from Arrow."""
+
+import datetime
+import decimal
+from typing import Any
+
+import msgpack
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from barca_core.plugin import Unfit
+from barca_parquet import arrow_tables, files
+
+# Plain data, kept in the file's note.
+Recipe = dict[str, Any]
+
+_MISSING = {"None": None, "nan": float("nan"), "NA": pd.NA, "NaT": pd.NaT}
+_MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+def describe(column: Any) -> Recipe:
+    """How to rebuild a Series or an Index from what pyarrow makes of it. Raises Unfit if it can't be done."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        if dtype.kind == "O":
+            return {"kind": "object", "missing": _check_objects(column.to_numpy())}
+        if dtype.kind in "biufmM" and dtype.isnative and dtype.char != "g":
+            return {"kind": "numpy", "dtype": dtype.name}
+    elif isinstance(dtype, pd.CategoricalDtype):
+        return {"kind": "category", "categories": describe_labels(dtype.categories), "ordered": dtype.ordered}
+    elif isinstance(dtype, pd.StringDtype):
+        return {"kind": "string", "storage": dtype.storage, "nan": dtype.na_value is not pd.NA}
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        if (zone := _zone_name(dtype.tz)) is not None:
+            return {"kind": "zoned", "unit": dtype.unit, "zone": zone}
+    elif isinstance(dtype, pd.ArrowDtype):
+        arrow_tables.check(pa.table({"cells": pa.array(column)}))
+        return {"kind": "arrow"}
+    elif isinstance(column.array, _MASKED) and not (dtype.kind == "f" and _has_nan(column)):
+        return {"kind": "named", "dtype": dtype.name}
+    raise Unfit(f"parquet would change a column of dtype {dtype}")
+
+
+def describe_labels(labels: Any) -> Recipe:
+    """A recipe that holds the values too, for column names and categories."""
+    recipe, values = describe(labels), labels.tolist()
+    if recipe["kind"] not in ("numpy", "string", "object") or len(kinds := set(map(type, values))) > 1:
+        raise Unfit("its labels or categories are of several types")
+    if not kinds <= {str, int, bool, float} or labels.dtype.kind in "mM":
+        raise Unfit("its labels or categories are no strings or numbers")
+    return {**recipe, "values": values}
+
+
+def _has_nan(column: Any) -> bool:
+    return bool(np.isnan(column.array.to_numpy("float64", na_value=0)).any())
+
+
+def _zone_name(zone: Any) -> str | None:
+    name = str(zone)
+    try:
+        named = pd.DatetimeTZDtype(tz=name).tz
+    except (KeyError, ValueError, TypeError):
+        return None
+    return name if type(named) is type(zone) and named == zone else None
+
+
+def _check_objects(cells: Any) -> str:
+    """The name of the value that stands for a missing one."""
+    absent = pd.isna(cells)
+    markers = set(map(type, cells[absent]))
+    missing = [name for name, marker in _MISSING.items() if markers <= {type(marker)}]
+    values = cells[~absent].tolist()
+    kinds = set(map(type, values))
+    if not missing or len(kinds) > 1 or not _survive(values, kinds.pop() if kinds else str):
+        raise Unfit("parquet would change a column of Python objects")
+    return missing[0]
+
+
+def _survive(values: list[Any], kind: type) -> bool:
+    if kind is datetime.time:
+        return all(value.tzinfo is None and not value.fold for value in values)
+    if kind is decimal.Decimal:
+        exponents = {value.as_tuple().exponent if value or not value.is_signed() else "-0" for value in values}
+        return len(exponents) == 1 and isinstance(exponent := exponents.pop(), int) and exponent <= 0
+    if kind in (list, dict):
+        try:
+            packed = msgpack.packb(values, strict_types=True)
+            back = files.round_trip(pa.table({"cells": pa.array(values, from_pandas=True)}))["cells"].to_pylist()
+            # A bytearray packs like bytes.
+            return bool(packed == msgpack.packb(back, strict_types=True)) and repr(values) == repr(back)
+        except (*files.REFUSALS, TypeError, ValueError, OverflowError):
+            return False
+    return kind in (str, bytes, bool, int, float, datetime.date)
+
+
+def rebuild(column: Any, recipe: Recipe) -> Any:
+    """An array that the consumer may write to."""
+    kind = recipe["kind"]
+    if kind == "numpy":
+        return _numbers(column, recipe["dtype"])
+    if kind == "object":
+        cells = np.fromiter(column.to_pylist(), object, len(column))
+        if recipe["missing"] != "None":
+            cells[_numbers(column.is_null(), "bool")] = _MISSING[recipe["missing"]]
+        return cells
+    if kind == "category":
+        dtype = pd.CategoricalDtype(_index(rebuild_labels(recipe["categories"])), recipe["ordered"])
+        return pd.Categorical.from_codes(_codes(column, dtype.categories), dtype=dtype, validate=False)
+    if kind == "zoned":
+        moments = pd.DatetimeIndex(_numbers(column, f"datetime64[{recipe['unit']}]"))
+        return moments.tz_localize("UTC").tz_convert(recipe["zone"]).array
+    if kind == "arrow":
+        return pd.arrays.ArrowExtensionArray(column)
+    return _dtype(recipe).__from_arrow__(column)
+
+
+def rebuild_labels(recipe: Recipe) -> Any:
+    if recipe["kind"] == "string":
+        return pd.array(recipe["values"], dtype=_dtype(recipe))
+    return np.array(recipe["values"], recipe.get("dtype", object))
+
+
+def _index(cells: Any) -> Any:
+    return pd.Index(cells, dtype=cells.dtype)
+
+
+def _dtype(recipe: Recipe) -> Any:
+    if recipe["kind"] == "named":
+        return pd.api.types.pandas_dtype(recipe["dtype"])
+    return pd.StringDtype(recipe["storage"], **({"na_value": np.nan} if recipe["nan"] else {}))
+
+
+def _numbers(column: Any, dtype: str) -> Any:
+    cells = np.empty(len(column), dtype)
+    start = 0
+    for chunk in column.chunks:
+        cells[start : start + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
+        start += len(chunk)
+    return cells
+
+
+def _codes(column: Any, categories: Any) -> Any:
+    """Parquet keeps a dictionary of its own for each row group, or none."""
+    codes = np.empty(len(column), np.min_scalar_type(-len(categories) - 1))
+    start = 0
+    for chunk in column.chunks:
+        if chunk.null_count < len(chunk):
+            encoded = chunk if pa.types.is_dictionary(chunk.type) else chunk.dictionary_encode()
+            known = categories.get_indexer(pd.Index(encoded.dictionary.to_pylist(), dtype=categories.dtype))
+            positions = encoded.indices.fill_null(-1) if chunk.null_count else encoded.indices
+            codes[start : start + len(chunk)] = np.append(known, -1).astype(codes.dtype)[positions.to_numpy()]
+        else:
+            codes[start : start + len(chunk)] = -1
+        start += len(chunk)
+    return codes

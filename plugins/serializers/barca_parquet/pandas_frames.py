@@ -1,0 +1,80 @@
+"""pandas frames in parquet, with their labels, index and dtypes in the file's note."""
+
+import warnings
+from typing import Any, BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+
+from barca_core.plugin import Unfit
+from barca_parquet import files
+from barca_parquet.pandas_columns import Recipe, describe, describe_labels, rebuild, rebuild_labels
+
+
+def write(frame: Any, file: BinaryIO, compression: str, forced: bool) -> None:
+    note: files.Note = {}
+    try:
+        note["pandas"] = _describe(frame)
+    except Unfit:
+        if not forced:
+            raise
+    # pyarrow leaves out a RangeIndex, which other readers need if it has a name.
+    numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            table = pa.Table.from_pandas(frame, preserve_index=None if numbered else True)
+    except (*files.REFUSALS, ValueError, TypeError, OverflowError) as error:
+        raise Unfit("; ".join(map(str, error.args))) from None
+    if len(set(table.column_names)) < table.num_columns or table.num_rows != len(frame) or not table.num_columns:
+        raise Unfit("its columns need names of their own, and there must be one")
+    if not numbered and frame.index.names == [None] and frame.index.dtype.kind in "iu":
+        note["hidden"] = table.column_names[-1:]
+    files.write(table.schema, [table], file, compression, note)
+
+
+def _describe(frame: Any) -> Recipe:
+    if frame.attrs or not frame.flags.allows_duplicate_labels:
+        raise Unfit("it has attrs or flags")
+    return {
+        "labels": _describe_axis(frame.columns, describe_labels),
+        "index": _describe_axis(frame.index, describe),
+        "columns": [describe(column) for _, column in frame.items()],
+    }
+
+
+def _describe_axis(axis: Any, describe_level: Any) -> Recipe:
+    if not all(name is None or type(name) in (str, int) for name in axis.names):
+        raise Unfit("an axis has a name that is no string")
+    recipe = {"names": list(axis.names), "multi": isinstance(axis, pd.MultiIndex)}
+    if isinstance(axis, pd.RangeIndex):
+        return {**recipe, "range": [axis.start, axis.stop, axis.step]}
+    if isinstance(axis, pd.DatetimeIndex | pd.TimedeltaIndex) and axis.freq is not None:
+        try:
+            same = pd.tseries.frequencies.to_offset(axis.freqstr) == axis.freq
+        except ValueError:
+            same = False
+        if not same:
+            raise Unfit("its index has a frequency with no name")
+        recipe["freq"] = axis.freqstr
+    return {**recipe, "levels": [describe_level(axis.get_level_values(level)) for level in range(axis.nlevels)]}
+
+
+def read(file: Any, recipe: Recipe) -> Any:
+    # Each column is let go once it is converted.
+    stored = file.read().columns[::-1]
+    columns = {position: rebuild(stored.pop(), column) for position, column in enumerate(recipe["columns"])}
+    index = _rebuild_axis(recipe["index"], lambda level: rebuild(stored.pop(), level))
+    series = {position: pd.Series(cells, dtype=cells.dtype, copy=False) for position, cells in columns.items()}
+    frame = pd.DataFrame(series, index=pd.RangeIndex(len(index)), copy=False)
+    frame.index, frame.columns = index, _rebuild_axis(recipe["labels"], rebuild_labels)
+    return frame
+
+
+def _rebuild_axis(recipe: Recipe, rebuild_level: Any) -> Any:
+    if "range" in recipe:
+        return pd.RangeIndex(*recipe["range"], name=recipe["names"][0])
+    levels = [pd.Index(cells, dtype=cells.dtype, copy=False) for cells in map(rebuild_level, recipe["levels"])]
+    if recipe["multi"]:
+        return pd.MultiIndex.from_arrays(levels, names=recipe["names"])
+    axis = type(levels[0])(levels[0], freq=recipe["freq"]) if "freq" in recipe else levels[0]
+    return axis.rename(recipe["names"][0])

@@ -1,0 +1,28 @@
+"""pickle, for any value that Python can copy between processes."""
+
+import pickle
+from typing import Any, BinaryIO
+
+from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
+
+
+class PickleSerializer:
+    extension = "pkl"
+
+    def __init__(self, options: Options) -> None:
+        read_options("pickle", options)
+
+    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
+        try:
+            pickle.dump(value, file, protocol=5)
+        except (OSError, MemoryError):
+            raise
+        except RecursionError:
+            raise Unfit("it is nested too deeply to pickle") from None
+        except Exception as error:
+            advice = " (use a list in its place)" if "generator" in str(error) else ""
+            raise Unfit(f"{error}{advice}") from None
+
+    def load(self, stored: Stored, reader: Reader) -> Any:
+        with open(stored.path, "rb") as file:
+            return pickle.load(file)
