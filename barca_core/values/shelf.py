@@ -50,6 +50,14 @@ class Staged:
         finally:
             self.discard()
 
+    def move(self, path: str) -> None:
+        """Make it a file in the scratch folder, in place of a blob."""
+        if self._spool.path:
+            os.replace(self._spool.path, path)
+        else:
+            with open(path, "wb") as file:
+                file.write(self._spool.data)
+
     def discard(self) -> None:
         self._spool.discard()
 
@@ -76,7 +84,7 @@ class Shelf:
         self.registry = registry
         self._store = store
         self._prefix = os.path.join(os.path.abspath(folder), "")
-        self._scratch = os.path.abspath(scratch)
+        self.scratch = os.path.abspath(scratch)
         self._offers: dict[type, list[str]] = {}
 
     def stage(self, value: Any, serializer: str | None = None) -> Staged:
@@ -175,7 +183,7 @@ class Shelf:
 
     def _write(self, value: Any, name: str, forced: bool) -> Staged:
         serializer = self.registry.serializer(name)
-        spool = Spool(self._scratch)
+        spool = Spool(self.scratch)
         try:
             serializer.dump(value, cast("BinaryIO", spool), forced=forced)
             if spool.fault:

@@ -9,7 +9,7 @@ from barca_core.values.conversion import collected, convert, is_lazy, library_of
 from barca_core.values.errors import Unstorable, type_name
 from barca_core.values.shelf import Reference, Shelf
 
-__all__ = ["concat_lazy", "group_rows", "is_lazy", "is_table", "split", "views"]
+__all__ = ["cell_text", "concat_lazy", "is_lazy", "is_table", "rows_as_table", "split", "views"]
 
 Key = tuple[Any, ...]
 
@@ -100,11 +100,11 @@ def rows_as_table(value: Any) -> Any:
 
 def split(table: Any, dimensions: Sequence[str], keys: Sequence[Key]) -> dict[Key, Any]:
     """Each key's rows, dimension columns included. A key with no rows is left out."""
-    table = _narrowed(table)
-    by_text = {tuple(map(_text, key)): key for key in keys}
+    table = collected(table)
+    by_text = {tuple(map(cell_text, key)): key for key in keys}
     positions: dict[Key, list[int]] = {}
-    for cells, rows in group_rows(table, dimensions).items():
-        texts = tuple(map(_text, cells))
+    for cells, rows in _group_rows(table, dimensions).items():
+        texts = tuple(map(cell_text, cells))
         if texts not in by_text:
             label = ",".join(f"{name}={cell}" for name, cell in zip(dimensions, cells, strict=True))
             raise Unstorable(f"The returned table has rows for {label}, which is no key of this batch. Leave them out.")
@@ -112,16 +112,12 @@ def split(table: Any, dimensions: Sequence[str], keys: Sequence[Key]) -> dict[Ke
     return {key: _take(table, rows) for key, rows in positions.items()}
 
 
-def group_rows(table: Any, names: Sequence[str]) -> dict[Key, list[int]]:
+def _group_rows(table: Any, names: Sequence[str]) -> dict[Key, list[int]]:
     """The positions of an eager table's rows, by their values in the named columns."""
     groups: dict[Key, list[int]] = {}
     for position, cells in enumerate(zip(*(_cells(table, name) for name in names), strict=True)):
         groups.setdefault(cells, []).append(position)
     return groups
-
-
-def _narrowed(table: Any) -> Any:
-    return collected(table)
 
 
 def _cells(table: Any, name: str) -> Any:
@@ -134,7 +130,7 @@ def _cells(table: Any, name: str) -> Any:
     raise Unstorable(f"The table has no column '{name}' to split it by. It has: {', '.join(map(str, names))}.")
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """The same for a key and for what a table makes of it: pandas holds dates as midnights, and 7 may become 7.0."""
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)

@@ -28,10 +28,7 @@ class JsonSerializer:
         read_options("json", options)
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
-        if type(value) is not list or len(value) <= RUN_ITEMS:
-            runs = [_exact(value)]
-        else:
-            runs = _runs(value)
+        runs = _runs(value) if type(value) is list and len(value) > RUN_ITEMS else [_exact(value)]
         if runs[-1] is None:
             if not forced:
                 raise Unfit(_INEXACT)

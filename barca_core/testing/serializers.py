@@ -1,0 +1,108 @@
+"""What every serializer must do.
+
+class TestNpy(SerializerSuite):
+    serializer = NpySerializer
+    values = [np.arange(3), np.zeros((2, 2))]
+"""
+
+import datetime
+import enum
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar, cast
+
+import pytest
+
+from barca_core.host.interfaces import Options, Serializer
+from barca_core.model.errors import UsageError
+from barca_core.model.serializing import Unfit
+from barca_core.values.conversion import convert, library_of
+from barca_core.values.fingerprint import fingerprint
+from barca_core.values.shelf import Checked
+from barca_core.values.spool import Spool
+
+
+class _Level(enum.IntEnum):
+    LOW = 1
+
+
+# Values that formats tend to change without a word.
+TRAPS: tuple[Any, ...] = (
+    *(None, True, -0.0, float("nan"), float("inf"), 2**64, "", "\ud800", b"a", bytearray(b"a"), _Level.LOW),
+    *([], {}, (1, 2), [(1, 2)], {1, 2}, {1: "a"}, {"b": 1, "a": 1.0}, OrderedDict(a=1), [datetime.date(2020, 1, 2)]),
+)
+
+
+class SerializerSuite:
+    """Set `serializer` to the class, and `values` to some that it must store."""
+
+    serializer: ClassVar[Callable[[Options], Serializer]]
+    values: ClassVar[Sequence[Any]]
+    options: ClassVar[Options] = {}
+    # True for a format that claims no type, and is used only when a step or a sink names it.
+    forced: ClassVar[bool] = False
+
+    def claims(self, value: Any) -> bool:
+        """Whether barca would offer `value` to the serializer. By default, if `values` has one of its type."""
+        return isinstance(value, tuple(map(type, self.values)))
+
+    def test_values_come_back_equal_and_of_the_same_types(self, tmp_path: Path) -> None:
+        assert self.values, "Set `values` to some that the serializer stores."
+        for value in self.values:
+            assert _content(self._load(self._dump(value, tmp_path, self.forced), value)) == _content(value), value
+
+    def test_an_awkward_value_is_refused_or_comes_back_exactly(self, tmp_path: Path) -> None:
+        for value in filter(self.claims, TRAPS):
+            with suppress(Unfit):
+                assert _content(self._load(self._dump(value, tmp_path, False), value)) == _content(value), value
+
+    def test_a_forced_value_is_refused_with_unfit_or_can_be_loaded(self, tmp_path: Path) -> None:
+        for value in TRAPS:
+            with suppress(Unfit):
+                self._load(self._dump(value, tmp_path, True), value)
+
+    def test_writing_leaves_the_value_as_it_was(self, tmp_path: Path) -> None:
+        for value in self.values:
+            before = _content(value)
+            self._dump(value, tmp_path, self.forced)
+            assert _content(value) == before
+
+    def test_the_same_value_gives_the_same_bytes(self, tmp_path: Path) -> None:
+        for value in self.values:
+            assert self._dump(value, tmp_path, self.forced).read() == self._dump(value, tmp_path, self.forced).read()
+
+    def test_consumers_share_no_list_dict_or_set(self, tmp_path: Path) -> None:
+        serializer = self._build()
+        for value in self.values:
+            stored = self._dump(value, tmp_path, self.forced)
+            first = serializer.load(stored, "")
+            assert not isinstance(first, list | dict | set) or serializer.load(stored, "") is not first
+
+    def test_the_extension_is_a_plain_word(self) -> None:
+        assert self._build().extension.replace(".", "").isalnum()
+        assert not self._build().extension.startswith(".")
+
+    def test_an_unknown_setting_is_a_usage_error(self) -> None:
+        with pytest.raises(UsageError, match="no_such_setting"):
+            type(self).serializer({**self.options, "no_such_setting": 1})
+
+    def _build(self) -> Serializer:
+        return type(self).serializer(self.options)
+
+    def _dump(self, value: Any, folder: Path, forced: bool) -> Checked:
+        spool = Spool(str(folder))
+        self._build().dump(value, cast(BinaryIO, spool), forced=forced)
+        # Some libraries take a path for a pattern.
+        path = folder / f"é [1] {spool.finish()}.{self._build().extension}"
+        path.write_bytes(Path(spool.path).read_bytes() if spool.path else spool.data)
+        return Checked(str(path), None)
+
+    def _load(self, stored: Checked, like: Any) -> Any:
+        value = self._build().load(stored, reader := library_of(like))
+        return convert(value, reader) if reader and library_of(value) else value
+
+
+def _content(value: Any) -> str:
+    return fingerprint(value, ordered=True)

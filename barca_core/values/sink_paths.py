@@ -1,0 +1,60 @@
+"""Where a sink puts each key. No two keys share a name, and no key's text leads out of its folder."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from barca_core.model.digests import digest_of
+
+# A key as the text of each dimension.
+Key = tuple[str, ...]
+
+# Empty, so that readers of the whole folder pass over it.
+MARKER = "_barca_sink.json"
+NULL = "__HIVE_DEFAULT_PARTITION__"
+# File systems allow 255 bytes.
+_LONGEST = 200
+
+
+def file_name(name: str, dimensions: Sequence[str], key: Key) -> str:
+    """`out.json` for no key, and `out_region_emea.json` for one."""
+    if not key:
+        return name
+    parts = []
+    for dimension, text in sorted(zip(dimensions, key, strict=True)):
+        # Otherwise the text could be taken for the start of the next dimension.
+        ambiguous = len(key) > 1 and any(f"_{other}_" in f"_{text}_" for other in dimensions)
+        parts.append(f"_{dimension}_" + _escaped(text, r"[\W_]" if ambiguous else r"[^\w.-]"))
+    stem, extension = os.path.splitext(name)
+    return _shortened(stem + "".join(parts)) + extension
+
+
+def folder_name(columns: Sequence[str], texts: Sequence[str | None]) -> str:
+    """`region=emea/year=2024/`, as Hive spells it."""
+    return "".join(_shortened(f"{_hive(name)}={_hive(text)}") + "/" for name, text in zip(columns, texts, strict=True))
+
+
+def key_folder(name: str, depth: int) -> str:
+    """The folder of the key that a dataset's file belongs to."""
+    return "".join(f"{part}/" for part in name.split("/")[:-1][:depth])
+
+
+def is_part(name: str) -> bool:
+    return re.fullmatch(r"([^/=]+=[^/]*/)*part-\d+\.\w+", name) is not None
+
+
+def _hive(text: str | None) -> str:
+    if text is None:
+        return NULL
+    return _escaped(text, "_" if text == NULL else r"[^A-Za-z0-9_.-]")
+
+
+def _escaped(text: str, unsafe: str) -> str:
+    return re.sub(unsafe, lambda m: "".join(f"%{byte:02X}" for byte in m[0].encode("utf-8", "surrogatepass")), text)
+
+
+def _shortened(name: str) -> str:
+    if len(data := name.encode()) <= _LONGEST:
+        return name
+    start = re.sub(r"%.?$", "", data[: _LONGEST - 40].decode(errors="ignore"))
+    return f"{start}~{digest_of(name)}"
