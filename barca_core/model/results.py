@@ -75,6 +75,11 @@ class Sighting(NamedTuple):
 class Edit(NamedTuple):
     """A file or folder that a step created, changed or removed, appends included."""
 
+    # Absolute.
     path: str
-    # Its state before, where the step's watcher could tell.
-    before: str | None
+    # Its signature, or "missing" or "folder".
+    before: str
+    after: str
+    # "whole" (written anew or removed), "append", or "place" if the result depends on what it held before.
+    how: str = "whole"
+    by_sink: bool = False

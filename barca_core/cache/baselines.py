@@ -1,0 +1,228 @@
+"""What a run's own later steps and sinks do to a file or folder becomes the baseline for its earlier steps."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from barca_core.cache.world import SHARED_FILES, World
+from barca_core.ledger.reads import Reads
+from barca_core.model.results import Edit, Touch
+from barca_core.watch.states import (
+    CONTENTS,
+    DATABASES,
+    NO_FILE,
+    PATTERNS,
+    UNSTABLE,
+    VARIABLES,
+    has_log,
+    locate,
+    look,
+)
+
+# A larger file that is changed in place is known by its signature alone.
+_LARGEST_HASHED = 256 << 20
+_MOST_SHARED_FILES = 64
+# While a run goes on, settling takes at most one part in this many of its time.
+_PATIENCE = 20
+
+# A node, and whether it was one of its sinks.
+Editor = tuple[str, bool]
+# A node, a scope and a trace.
+Served = tuple[str, str, str]
+
+
+class History:
+    """The edits that this run has made to one path."""
+
+    def __init__(self, before: str) -> None:
+        self.before = self.last = before
+        self.afters: set[str] = set()
+        self.editors: set[Editor] = set()
+
+    def explains(self, signature: str) -> bool:
+        """Whether the run's edits, and nothing after them, gave the file this signature."""
+        return signature in self.afters or has_log(self.last)
+
+
+class Baselines:
+    def __init__(self, world: World, memory: Reads, is_upstream: Callable[[str, str], bool]) -> None:
+        self._world, self._memory, self._is_upstream = world, memory, cache(is_upstream)
+        self._ran: set[str] = set()
+        self._histories: dict[str, History] = {}
+        # By folder, the edits that added or removed a name anywhere below it, in order.
+        self._below: dict[str, list[tuple[Editor, Edit]]] = {}
+        self._shared: dict[str, None] = {}
+        self._unindexed: list[Served] = []
+        # The traces that touch each path or list below it, and the results that have each trace.
+        self._traces_at: dict[str, set[str]] = {}
+        self._results: dict[str, dict[str, str]] = {}
+        # The paths and folders edited since the last settling, and since the last final one.
+        self._dirty: set[str] = set()
+        self._provisional: set[str] = set()
+        self._not_before = 0.0
+
+    def add(self, node_id: str, edits: Iterable[Edit]) -> None:
+        self._ran.add(node_id)
+        for edit in map(Edit._make, edits):
+            path, editor = edit.path, (node_id, edit.by_sink)
+            history = self._histories.setdefault(path, History(self._world.at_start.get(path, edit.before)))
+            history.last = edit.after
+            history.afters.add(edit.after)
+            history.editors.add(editor)
+            self._dirty.add(path)
+            if edit.how == "place":
+                self._shared[path] = None
+            if edit.before != edit.after and (edit.before in NO_FILE or edit.after in NO_FILE):
+                while path != "/":
+                    path = os.path.dirname(path)
+                    self._below.setdefault(path, []).append((editor, edit))
+                    self._dirty.add(path)
+
+    def before(self, node_id: str, path: str) -> str | None:
+        """A file's signature before the run, unless a step above the node has or may have changed it since."""
+        history = self._histories.get(path)
+        if history is None and path not in self._world.at_start:
+            return None
+        explained = history is not None and history.explains(look(path, True)[0])
+        suspects = {editor for editor, _ in history.editors} if history and explained else self._ran
+        if any(suspect != node_id and self._is_upstream(suspect, node_id) for suspect in suspects):
+            return None
+        return history.before if history else self._world.at_start[path]
+
+    def has_one_editor(self, path: str, _state: str) -> bool:
+        """Whether only one node has written the file in this run, as when all its keys write the same one."""
+        history = self._histories.get(path)
+        return history is not None and len(history.editors) == 1 and history.last not in NO_FILE
+
+    def settle(self, served: list[Served], final: bool) -> None:
+        self._unindexed += served
+        started = time.monotonic()
+        if not final and started < self._not_before:
+            return
+        for _, scope, trace_id in served if not self._histories else ():
+            self._drop_stale(scope, trace_id)
+        if not self._histories:
+            return
+        self._provisional |= self._dirty
+        paths = self._provisional if final else self._dirty
+        traces = self._index().union(*(self._traces_at.get(path, ()) for path in paths))
+        judge = _Judge(self._world, self._histories, self._below, self._is_upstream, final)
+        for trace_id in traces:
+            touches = [touch for touch in self._memory.trace(trace_id) if self._is_edited(touch)]
+            for scope, node_id in self._results[trace_id].items() if touches else ():
+                self._store(judge, node_id, scope, trace_id, touches)
+        self._store_shared()
+        self._dirty = set()
+        if final:
+            self._provisional = set()
+        self._not_before = time.monotonic() + (time.monotonic() - started) * _PATIENCE
+
+    def _index(self) -> set[str]:
+        """Take in the results served since the last time, and return their traces."""
+        served, self._unindexed = self._unindexed, []
+        self._memory.prefetch({trace_id for _, _, trace_id in served if trace_id})
+        for node_id, scope, trace_id in served:
+            self._drop_stale(scope, trace_id)
+            if trace_id and trace_id not in self._results:
+                for touch in self._memory.trace(trace_id):
+                    if touch.kind not in VARIABLES:
+                        self._traces_at.setdefault(self._path(touch), set()).add(trace_id)
+            self._results.setdefault(trace_id, {})[scope] = node_id
+        return {trace_id for _, _, trace_id in served if trace_id}
+
+    def _drop_stale(self, scope: str, served: str) -> None:
+        """If the file came back to an old baseline, that would be somebody's edit and not the old run's."""
+        for trace_id in self._world.stale_baselines.pop(scope, ()):
+            self._memory.set_baseline(scope, trace_id, ())
+
+    def _path(self, touch: Touch) -> str:
+        if touch.kind in PATTERNS:
+            from barca_core.watch.patterns import split
+
+            return locate(self._world.root, split(touch.name)[0])
+        return locate(self._world.root, touch.name)
+
+    def _is_edited(self, touch: Touch) -> bool:
+        edited = self._below if touch.kind in PATTERNS else self._histories
+        return touch.kind not in VARIABLES and self._path(touch) in edited
+
+    def _store(self, judge: "_Judge", node_id: str, scope: str, trace_id: str, touches: list[Touch]) -> None:
+        old = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
+        new = dict(old)
+        for touch in touches:
+            state = judge.baseline(node_id, touch, old.get(touch[:2]))
+            if state and state.partition("@")[0] != touch.state:
+                new[touch[:2]] = state
+        if new != old:
+            self._memory.set_baseline(scope, trace_id, tuple(Touch(*key, state) for key, state in sorted(new.items())))
+
+    def _store_shared(self) -> None:
+        paths = list(dict.fromkeys((*self._shared, *self._world.at_start)))[:_MOST_SHARED_FILES]
+        touches = tuple(Touch("changed", path, "") for path in paths)
+        if touches != self._memory.baseline(*SHARED_FILES):
+            self._memory.set_baseline(*SHARED_FILES, touches)
+
+
+class _Judge:
+    """Decides, at one moment, which of the run's edits each earlier step forgives."""
+
+    def __init__(
+        self,
+        world: World,
+        histories: dict[str, History],
+        below: dict[str, list[tuple[Editor, Edit]]],
+        is_upstream: Callable[[str, str], bool],
+        final: bool,
+    ) -> None:
+        self._world, self._histories, self._below = world, histories, below
+        self._is_upstream, self._final = is_upstream, final
+        self._left = cache(self._state_left)
+        self._listings = cache(self._listing_states)
+        self._forgives = cache(self._forgives_all)
+
+    def baseline(self, node_id: str, touch: Touch, earlier: str | None) -> str | None:
+        kind, name, state = touch
+        if kind in PATTERNS:
+            now, undone = self._listings(node_id, kind, name)
+            return now if state in undone or earlier in undone else None
+        path = locate(self._world.root, name)
+        if kind in DATABASES or (kind == "wrote" and len(self._histories[path].afters) > 1):
+            return self._left(kind, path)
+        if kind == "wrote" or (state != UNSTABLE and self._forgives(node_id, path)):
+            return self._left(kind, path)
+        return None
+
+    def _is_later(self, node_id: str, editor: Editor) -> bool:
+        return editor[1] if editor[0] == node_id else self._is_upstream(node_id, editor[0])
+
+    def _forgives_all(self, node_id: str, path: str) -> bool:
+        """Whether the graph's edges put every edit before or after the node, and some after."""
+        editors = self._histories[path].editors
+        others = [editor[0] for editor in editors if not self._is_later(node_id, editor)]
+        return len(others) < len(editors) and all(n != node_id and self._is_upstream(n, node_id) for n in others)
+
+    def _state_left(self, kind: str, path: str) -> str | None:
+        history = self._histories[path]
+        signature, st = look(path, kind in DATABASES)
+        if not history.explains(signature):
+            return "@" + history.last if kind in CONTENTS else None
+        if kind not in CONTENTS:
+            return self._world.disk.state(kind, path)
+        if st and (not self._final or (st.st_size > _LARGEST_HASHED and not has_log(signature))):
+            return "@" + signature
+        return "@".join(self._world.content(path, kind in DATABASES))
+
+    def _listing_states(self, node_id: str, kind: str, name: str) -> tuple[str, set[str]]:
+        """A pattern's state now, and each state that it had before a name was added or removed by a later step."""
+        from barca_core.watch.patterns import Pattern, sum_state, total
+
+        pattern = Pattern(self._world.root, kind, name)
+        number = total(pattern.members())
+        now = sum_state(number)
+        undone = {now}
+        for editor, edit in reversed(self._below[pattern.folder]):
+            if editor[0] == node_id or self._is_later(node_id, editor):
+                number += total(pattern.member(edit.path, edit.before)) - total(pattern.member(edit.path, edit.after))
+                undone.add(sum_state(number))
+        return now, undone

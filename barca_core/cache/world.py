@@ -1,0 +1,209 @@
+"""Whether what a result read and wrote is still as the step found or left it."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from barca_core.ledger.reads import Reads
+from barca_core.model.results import Edit, Touch
+from barca_core.project.project import Project
+from barca_core.watch.states import (
+    CONTENTS,
+    DATABASES,
+    MISSING,
+    NO_FILE,
+    PATTERNS,
+    UNSTABLE,
+    VARIABLES,
+    Disk,
+    locate,
+    look,
+    variable_state,
+)
+
+if TYPE_CHECKING:
+    from barca_core.cache.baselines import Baselines
+
+# The ledger keeps the files lately changed in place as the baseline of this scope and trace.
+SHARED_FILES = ("", "shared files")
+
+
+class World:
+    """The files and variables around one command."""
+
+    def __init__(self, project: Project, memory: Reads, is_upstream: Callable[[str, str], bool]) -> None:
+        self._project, self._memory, self._is_upstream = project, memory, is_upstream
+        self.root = project.root
+        self.disk = Disk()
+        self._asked: set[str] = set()
+        # These two hold until a step ends, since it may have changed anything.
+        self._states: dict[tuple[str, str], str] = {}
+        self._differences: dict[str, list[Touch]] = {}
+        self._run: Baselines | None = None
+        self._served: list[tuple[str, str, str]] = []
+        # By scope, the traces whose baselines no longer hold. They are dropped once another result is served.
+        self.stale_baselines: dict[str, set[str]] = {}
+        # Signatures from before any step ran, since a step may be writing when another's result is checked.
+        shared = (locate(self.root, touch.name) for touch in memory.baseline(*SHARED_FILES))
+        self.at_start = {path: look(path, True)[0] for path in shared}
+
+    def prefetch(self, trace_ids: Iterable[str]) -> None:
+        ids = {trace_id for trace_id in trace_ids if trace_id}
+        self._memory.prefetch(ids)
+        self._load_sightings(touch for trace_id in ids for touch in self._memory.trace(trace_id))
+
+    def why_stale(self, node_id: str, scope: str, trace_id: str) -> str:
+        """What no longer holds, in the user's terms, or "" if all of the trace does."""
+        differences = self._differing(trace_id) if trace_id else ()
+        if not differences:
+            return ""
+        baseline = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
+        for touch in differences:
+            forgiven = baseline.get(touch[:2])
+            accepted = (
+                (touch.state,) if not forgiven else (forgiven,) if touch.kind == "changed" else (touch.state, forgiven)
+            )
+            if not any(self._holds(node_id, touch, state) for state in accepted):
+                if baseline:
+                    self.stale_baselines.setdefault(scope, set()).add(trace_id)
+                return _reason(touch, accepted[-1], self.state(touch.kind, touch.name))
+        return ""
+
+    def served(self, node_id: str, scope: str, trace_id: str) -> None:
+        """This result, cached or just computed, is an earlier step for the rest of the run."""
+        if trace_id or scope in self.stale_baselines:
+            self._served.append((node_id, scope, trace_id))
+
+    def edited(self, node_id: str, edits: Iterable[Edit]) -> None:
+        """A step or a sink has ended, having made these edits."""
+        self._states.clear()
+        self._differences.clear()
+        self._baselines().add(node_id, edits)
+
+    def settle(self, final: bool = True) -> None:
+        """Store what was learned. Before the run's end, that may be put off while it is costly."""
+        if self._run:
+            served, self._served = self._served, []
+            self._run.settle(served, final)
+        if sightings := self.disk.take_sightings():
+            self._memory.remember(sightings)
+
+    def spoiled(self, scope: str, trace_id: str) -> bool:
+        """Whether a file that the step wrote has since been removed or rewritten by a later step."""
+        differences = self._differing(trace_id) if trace_id else ()
+        return any(
+            touch.kind == "wrote"
+            and self.state("wrote", touch.name) != touch.state
+            and not (self._run and self._run.has_one_editor(locate(self.root, touch.name), touch.state))
+            for touch in differences
+        )
+
+    def digest(self, path: str) -> str | None:
+        digest = self.content(path)[0]
+        return None if digest in NO_FILE else digest
+
+    def content(self, path: str, database: bool = False) -> tuple[str, str]:
+        self._load_paths((path,))
+        return self.disk.content(path, database)
+
+    def state(self, kind: str, name: str) -> str:
+        state = self._states.get((kind, name))
+        if state is None:
+            if kind in VARIABLES:
+                state = variable_state(kind, name, self._project.environ)
+            elif kind in PATTERNS:
+                from barca_core.watch.patterns import Pattern, sum_state, total
+
+                state = sum_state(total(Pattern(self.root, kind, name).members()))
+            else:
+                state = self.disk.state(kind, locate(self.root, name))
+            self._states[kind, name] = state
+        return state
+
+    def _baselines(self) -> "Baselines":
+        if self._run is None:
+            from barca_core.cache.baselines import Baselines
+
+            self._run = Baselines(self, self._memory, self._is_upstream)
+        return self._run
+
+    def _differing(self, trace_id: str) -> list[Touch]:
+        """The touches that need a closer look: those not in their recorded state, and all databases."""
+        if trace_id not in self._differences:
+            trace = self._memory.trace(trace_id)
+            self._load_sightings(trace)
+            self._differences[trace_id] = [
+                touch
+                for touch in trace
+                if touch.kind in DATABASES or touch.state == UNSTABLE or self.state(*touch[:2]) != touch.state
+            ]
+        return self._differences[trace_id]
+
+    def _holds(self, node_id: str, touch: Touch, accepted: str) -> bool:
+        """A content's state is a digest, "@" and a signature, or both."""
+        kind, name, _ = touch
+        if accepted == UNSTABLE:
+            return False
+        if kind not in CONTENTS:
+            return self.state(kind, name) == accepted
+        path = locate(self.root, name)
+        digest, _, signature = accepted.partition("@")
+        before = self._before(node_id, kind, path)
+        if before is not None and before != look(path, kind in DATABASES)[0]:
+            return before == signature or self.disk.recall(path, before) == digest
+        return self.state(kind, name) == digest if digest else look(path, kind in DATABASES)[0] == signature
+
+    def _before(self, node_id: str, kind: str, path: str) -> str | None:
+        """The signature that a shared file had before this run, if that is what the node is judged against."""
+        if kind == "file":
+            return None
+        return self._run.before(node_id, path) if self._run else self.at_start.get(path)
+
+    def _load_sightings(self, touches: Iterable[Touch]) -> None:
+        self._load_paths(locate(self.root, touch.name) for touch in touches if touch.kind in CONTENTS)
+
+    def _load_paths(self, paths: Iterable[str]) -> None:
+        if new := set(paths) - self._asked:
+            self._asked |= new
+            for path, sighting in self._memory.sightings(new).items():
+                self.disk.known.setdefault(path, sighting)
+
+
+def _reason(touch: Touch, accepted: str, now: str) -> str:
+    kind, name, _ = touch
+    if kind in VARIABLES:
+        return f"{name} changed"
+    if kind in PATTERNS:
+        return f"{_pattern_words(name)} changed"
+    if accepted == UNSTABLE:
+        return f"{name} changed while the step was running"
+    if now == MISSING:
+        return f"{name} is gone"
+    return f"{name} appeared" if MISSING in accepted.split("@") and kind != "link" else f"{name} changed"
+
+
+def _pattern_words(name: str) -> str:
+    return "the files in the project's folder" if name == "*" else f"the files that match {name}"
+
+
+def describe(touch: Touch) -> str:
+    """What the step did, such as "read data/orders.csv"."""
+    kind, name, state = touch
+    if kind in VARIABLES:
+        return f"read the variable {name}" + (", which was not set" if state == MISSING else "")
+    if kind in PATTERNS:
+        return f"listed {_pattern_words(name)}"
+    if state == MISSING and kind != "link":
+        return f"looked for {name}, which was missing"
+    return _DEEDS[kind].format(name)
+
+
+_DEEDS = {
+    "file": "read {}",
+    "database": "read the database {}",
+    "exists": "found {}",
+    "size": "read the size of {}",
+    "mtime": "read the modification time of {}",
+    "link": "followed the link {}",
+    "wrote": "wrote {}",
+    "changed": "changed {} in place",
+}

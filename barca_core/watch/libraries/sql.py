@@ -1,0 +1,121 @@
+"""Finds the paths in a DuckDB or polars query."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+_TOKEN = re.compile(
+    r"""--[^\n]*|/\*.*?\*/
+    |(?P<text>'[^']*(?:''[^']*)*'|\$(?P<tag>[^\W\d]*)\$.*?\$(?P=tag)\$)
+    |(?P<quoted>"[^"]*(?:""[^"]*)*")
+    |(?P<parameter>\?\d*|\$\w+)
+    |(?P<word>[^\W\d]\w*(?:\.\w+)*)
+    |(?P<mark>\|\||[()\[\],;=])""",
+    re.VERBOSE | re.DOTALL,
+)
+_READER = re.compile(r"read_\w+|\w+_scan|parquet_\w+|sniff_csv|st_read\w*|glob")
+_FILE_NAME = re.compile(r"[^\n]{1,1000}\.[A-Za-z]\w{0,9}")
+_DATA_FILE = re.compile(r".+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|txt|arrow|avro|db|duckdb)(\.gz|\.zst)?", re.I)
+
+# A kind (a group of _TOKEN) and a value. A parameter has become the text or texts that are bound to it.
+Token = tuple[str, str]
+
+
+def words(sql: str) -> set[str]:
+    return set(re.findall(r"\w+", sql.lower()))
+
+
+def scan(sql: str, parameters: Any) -> Iterator[tuple[str, str]]:
+    """Each path, with its use: "read", "list", "write", or "attach". Reads may be globs."""
+    statement: list[Token] = []
+    for token in (*_tokens(sql, parameters), ("mark", ";")):
+        if token != ("mark", ";"):
+            statement.append(token)
+        elif statement:
+            yield from _paths(_joined(statement))
+            statement = []
+
+
+def _tokens(sql: str, parameters: Any) -> Iterator[Token]:
+    position = 0
+    for match in _TOKEN.finditer(sql):
+        kind, text = match.lastgroup, match[0]
+        if kind == "parameter":
+            position += 1
+            value = _bound(parameters, text[1:] or str(position))
+            values = value if isinstance(value, list | tuple) else (value,)
+            yield from (("text", str(each)) for each in values if isinstance(each, str | os.PathLike))
+        elif kind in ("text", "quoted"):
+            edge = len(match["tag"]) + 2 if text[0] == "$" else 1
+            yield kind, text[edge:-edge] if text[0] == "$" else text[1:-1].replace(text[0] * 2, text[0])
+        elif kind:
+            yield kind, text
+
+
+def _bound(parameters: Any, name: str) -> object:
+    if isinstance(parameters, Mapping):
+        return parameters.get(name)
+    if isinstance(parameters, Sequence) and name.isdigit() and 0 < int(name) <= len(parameters):
+        return parameters[int(name) - 1]
+    return None
+
+
+def _joined(tokens: list[Token]) -> list[Token]:
+    """With `'a' || 'b'` as one text."""
+    joined: list[Token] = []
+    for token in tokens:
+        if token[0] == "text" and joined[-1:] == [("mark", "||")] and joined[-2:-1] and joined[-2][0] == "text":
+            joined[-2:] = [("text", joined[-2][1] + token[1])]
+        else:
+            joined.append(token)
+    return joined
+
+
+def _paths(tokens: list[Token]) -> Iterator[tuple[str, str]]:
+    verb = tokens[0][1].lower()
+    previous = ""
+    # The reader whose first argument this is, and the depth of brackets inside that argument.
+    reader, depth = "", 0
+    pieces: list[str] = []
+    for kind, value in tokens:
+        if reader:
+            depth += (value in "([") - (value in ")]") if kind == "mark" else 0
+            if depth < 0 or (depth == 0 and (kind, value) == ("mark", ",")):
+                yield from (("list" if reader == "glob" else "read", path) for path in _argument(pieces))
+                reader = ""
+            else:
+                pieces.append(value if kind in ("text", "quoted") else "\0" + value)
+        elif (kind, value) == ("mark", "(") and _READER.fullmatch(previous):
+            reader, depth, pieces = previous, 0, []
+        elif kind in ("text", "quoted", "word") and (use := _use(verb, previous, kind, value)):
+            yield use, value
+        previous = value.lower() if kind in ("word", "mark") else ""
+
+
+def _argument(pieces: list[str]) -> list[str]:
+    """The paths in a reader's first argument. A part that is computed could be anything."""
+    texts = [piece for piece in pieces if piece[:1] != "\0"]
+    if not any(piece.lower() in ("\0||", "\0concat", "\0format", "\0printf") for piece in pieces):
+        return texts
+    start = re.split(r"[{%]", texts[0])[0] if texts else ""
+    ending = os.path.splitext(texts[-1])[1] or (texts[-1] if texts[-1].startswith(".") else "") if texts else ""
+    return [f"{os.path.dirname(start) or '.'}/**/*{ending}"] if "/" in start or ending else []
+
+
+def _use(verb: str, previous: str, kind: str, value: str) -> str:
+    if kind == "text":
+        if verb == "attach" and previous in ("attach", "database", "exists", "replace"):
+            return "attach"
+        if (verb, previous) in (("copy", "to"), ("export", "database")):
+            return "write"
+        if (verb, previous) in (("copy", "from"), ("import", "database")):
+            return "read"
+    if previous in ("from", "join", "describe", "summarize", "pivot", "unpivot", "table") and _DATA_FILE.fullmatch(
+        value
+    ):
+        return "read"
+    # Such as the second table of a FROM, or a variable that a reader is given later.
+    if kind != "text" or verb == "insert" or not _FILE_NAME.fullmatch(value):
+        return ""
+    return "read" if os.path.isfile(value) or (_DATA_FILE.fullmatch(value) and "*" in value) else ""

@@ -1,0 +1,48 @@
+"""Keeps the reads of each `lru_cache` call with its value, so that a step inherits only those of its own calls."""
+
+import functools
+from collections.abc import Callable
+from itertools import count
+from types import FunctionType
+from typing import Any
+
+from barca_core.watch.recorder import Recorder
+from barca_core.watch.stack import Place
+
+
+def install(recorder: Recorder) -> None:
+    original: Any = functools._lru_cache_wrapper
+    numbers = count(1)
+
+    def make(function: Callable[..., Any], *settings: Any) -> Any:
+        if not _is_keyed_helper(function, recorder):
+            return original(function, *settings)
+
+        # `Stack.places` finds this frame by its name, and reads `place` from it.
+        def compute(*args: Any, **options: Any) -> tuple[Any, Place]:
+            place = ("", next(numbers))
+            return function(*args, **options), place
+
+        cached: Any = original(compute, *settings)
+        held = recorder.held
+
+        def helper(*args: Any, **options: Any) -> Any:
+            value, place = cached(*args, **options)
+            if place in held:
+                recorder.observe(recorder.replay, (place,))
+            return value
+
+        vars(helper).update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
+        return helper
+
+    vars(functools)["_lru_cache_wrapper"] = make
+
+
+def _is_keyed_helper(function: object, recorder: Recorder) -> bool:
+    if not isinstance(function, FunctionType) or function.__code__.co_filename not in recorder.stack.modules:
+        return False
+    code = function.__code__
+    # A recursive function would pay for the two extra frames in depth and in speed.
+    codes = [code, *(constant for constant in code.co_consts if isinstance(constant, type(code)))]
+    recursive = any(code.co_name in (*each.co_names, *each.co_freevars) for each in codes)
+    return bool(code.co_argcount or code.co_kwonlyargcount) and not recursive

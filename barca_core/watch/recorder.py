@@ -1,0 +1,183 @@
+"""Takes note of each read and write, for the running step and for the places that remember."""
+
+import os
+import sys
+from _thread import _local, get_ident
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from barca_core.model.nodes import Module, Node
+from barca_core.model.results import Sighting
+from barca_core.watch.names import Names
+from barca_core.watch.stack import Place, Stack
+from barca_core.watch.states import MISSING, PATTERNS, SPECIAL, Disk, has_log, locate, look, variable_state
+from barca_core.watch.step import MAY_WRITE, ONLY_READS, Opened, Reads, Step, Write, merge
+
+
+class _Thread(_local):
+    # Set while the recorder works, whose own reads are not the step's.
+    busy = False
+
+
+class Recorder:
+    def __init__(
+        self,
+        root: str,
+        environ: Mapping[str, str],
+        modules: Sequence[Module],
+        ignore_env: Sequence[str],
+        known: Sequence[Sighting],
+    ) -> None:
+        self.root, self._environ, self._ignore_env = root, environ, ignore_env
+        self.stack = Stack(root, modules)
+        self.names = Names(root, self.stack.installed)
+        self.disk = Disk(known)
+        self.thread = _Thread()
+        self.active = False
+        # None while a sink is written.
+        self.node: Node | None = None
+        self.step_thread = 0
+        # None until the step touches something.
+        self.current: Step | None = None
+        self.held: dict[Place, Reads] = {}
+        # What the running step has added to `held`.
+        self.newly_held: list[tuple[Place, tuple[str, str]]] = []
+        # Source files that were imported from outside the project's modules.
+        self.imported: Reads = {}
+        # In a forked child, what carries each note to the worker.
+        self.forward: Callable[[tuple[Any, ...]], None] | None = None
+        self.before_report: list[Callable[[], None]] = []
+        self._written_databases: set[str] = set()
+
+    @property
+    def step(self) -> Step:
+        if self.current is None:
+            self.current = Step(self.root, self.disk)
+        return self.current
+
+    @property
+    def tracks(self) -> bool:
+        return self.node is not None and self.node.kind == "asset" and self.node.track_reads
+
+    def observe(self, handler: Callable[..., object], *args: Any) -> Any:
+        """Run a handler, unless no step is running or the recorder itself caused the event."""
+        return self.quietly(handler, *args) if self.active and not self.thread.busy else None
+
+    def quietly(self, function: Callable[..., Any], *args: Any) -> Any:
+        thread = self.thread
+        was, thread.busy = thread.busy, True
+        try:
+            return function(*args)
+        finally:
+            thread.busy = was
+
+    def places(self) -> tuple[list[Place], bool]:
+        """The places that may remember a read made now, and whether it is the running step's own."""
+        places, importing = self.stack.places(sys._getframe(1))
+        if get_ident() != self.step_thread:
+            # A thread works for whatever the step's own thread is in the middle of.
+            more, also_importing = self.stack.places(sys._current_frames().get(self.step_thread))
+            places, importing = places + more, importing or also_importing
+        return places, not importing
+
+    def read(self, kind: str, name: str, lazy: bool = False) -> None:
+        places, own = self.places()
+        if places or self.tracks:
+            self.read_for(places, own and self.tracks, kind, name, lazy)
+
+    def read_for(self, places: list[Place], own: bool, kind: str, name: str, lazy: bool = False) -> None:
+        step, signature = self.step, ""
+        if kind in PATTERNS:
+            state = step.pattern_state(kind, name)
+        else:
+            path = locate(self.root, name)
+            if step.made(path):
+                if not places:
+                    return
+                own = False
+            if kind != "file":
+                if own and not places and (kind, name) in step.reads:
+                    return
+                state = self.disk.state(kind, path)
+            elif not places and (kind, name) in step.reads and step.signatures.get(path) == look(path)[0]:
+                return
+            else:
+                state, signature = self.disk.content(path)
+        if state != SPECIAL:
+            self.note("read", places, own, kind, name, state, signature, lazy)
+
+    def read_variable(self, name: str, kind: str = "env", where: tuple[list[Place], bool] | None = None) -> None:
+        if name not in self._ignore_env and (kind == "env" or name not in map(str.upper, self._ignore_env)):
+            places, own = where or self.places()
+            state = variable_state(kind, name, self._environ)
+            self.note("read", places, own and self.tracks, kind, name, state, "", False)
+
+    def replay(self, sources: Iterable[Place]) -> None:
+        """A remembered value is being used, so what was read for it is read again."""
+        places, own = self.places()
+        for source in sources:
+            for (kind, name), state in list(self.held.get(source, {}).items()):
+                if kind == "database":
+                    self.open(name, MAY_WRITE)
+                else:
+                    self.note("read", places, own and self.tracks, kind, name, state, "", False)
+
+    def write(self, name: str, how: str = "whole", before: str | None = None) -> None:
+        path = locate(self.root, name)
+        earlier = self.step.writes.get(path)
+        if earlier is None or earlier.how != how:
+            self.note("write", path, name, how, before or look(path)[0], self.places()[1])
+
+    def open(self, name: str, use: int) -> None:
+        """A database is in use, or a file is open for update."""
+        places, own = self.places()
+        path = locate(self.root, name)
+        before = look(path, True)[0]
+        if before == SPECIAL:
+            return
+        if use > MAY_WRITE:
+            self._written_databases.add(path)
+        elif before == MISSING:
+            use = max(use, MAY_WRITE)
+        # Closing it may move the log into the file. Hashing a database before each write would be quadratic.
+        unsure = use == ONLY_READS and has_log(before) and path not in self._written_databases and self.tracks
+        content = self.disk.content(path, True)[0] if unsure else ""
+        self.note("open", places, own, path, name, use, before, content)
+
+    def note(self, *note: Any) -> None:
+        """Notes are plain data, so that a forked child can send its own to the worker."""
+        if self.forward:
+            self.forward(note)
+        getattr(self, f"_note_{note[0]}")(*note[1:])
+
+    def _note_read(
+        self, places: list[Place], own: bool, kind: str, name: str, state: str, signature: str, lazy: bool
+    ) -> None:
+        key, step = (kind, name), self.step
+        self._hold(places, key, state)
+        if own:
+            merge(step.reads, key, state)
+            if lazy:
+                step.lazy.add(key)
+        if signature and not step.made(path := locate(self.root, name)):
+            step.signatures.setdefault(path, signature)
+
+    def _note_write(self, path: str, name: str, how: str, before: str, owned: bool) -> None:
+        self.step.write(path, Write(name, how, before, owned))
+
+    def _note_open(
+        self, places: list[Place], own: bool, path: str, name: str, use: int, before: str, content: str
+    ) -> None:
+        # A remembered connection is live, so each step that reaches it takes the state for itself.
+        self._hold(places, ("database", name), "")
+        self.step.open(path, Opened(name, use, before, content, own))
+
+    def _hold(self, places: list[Place], key: tuple[str, str], state: str) -> None:
+        for place in places:
+            reads = self.held.setdefault(place, {})
+            if reads.get(key) != state:
+                merge(reads, key, state)
+                self.newly_held.append((place, key))
+
+    def is_source(self, name: str) -> bool:
+        return os.path.join(self.root, name) in self.stack.modules

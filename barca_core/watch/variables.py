@@ -1,0 +1,88 @@
+"""Sees which environment variables the user's code reads."""
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from barca_core.watch.recorder import Recorder
+from barca_core.watch.stack import Place, package_of
+
+# The methods of `os.environ`, and `os.getenv`.
+_MAPPING = ("os", "collections", "_collections_abc")
+_MAPPING_READS = frozenset(("getenv", "getenvb", "get", "__contains__", "__getitem__", "pop", "setdefault"))
+# Libraries whose job is to read the variables that the user names.
+_AGENTS = frozenset(("string", "decouple", "environs", "environ", "envparse", "omegaconf", "starlette", "jinja2"))
+
+
+class Variables:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        # The very objects that the latest iteration yielded, and the look-ups that were made with them.
+        self._listed: dict[Any, Any] = {}
+        self._fetched: list[tuple[str, tuple[list[Place], bool]]] = []
+        # Where each variable that project code has set came from, such as a call of `load_dotenv()`.
+        self._setters: dict[str, list[Place]] = {}
+
+    def install(self) -> None:
+        recorder, kind = self._recorder, type(os.environ)
+        get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
+
+        def __getitem__(environ: Any, key: Any) -> Any:
+            recorder.observe(self._read, key)
+            return get(environ, key)
+
+        def __setitem__(environ: Any, key: Any, value: Any) -> None:
+            put(environ, key, value)
+            recorder.observe(self._set, key)
+
+        def __iter__(environ: Any) -> Iterator[Any]:
+            keys = list(iterate(environ))
+            if package_of(sys._getframe(1)) not in _MAPPING or sys._getframe(1).f_code.co_qualname[:4] == "Keys":
+                recorder.observe(self._list, keys)
+            yield from keys
+
+        for method in (__getitem__, __setitem__, __iter__):
+            setattr(kind, method.__name__, method)
+
+    def _read(self, key: object) -> None:
+        caller = self._recorder.stack.caller() if isinstance(key, str | bytes) else None
+        if caller is None or not isinstance(key, str | bytes):
+            return
+        name = os.fsdecode(key)
+        beyond = [f for f in caller.through if package_of(f) not in _MAPPING or f.f_code.co_name not in _MAPPING_READS]
+        if beyond:
+            reader = beyond[0]
+            if package_of(reader) in _MAPPING or self._listed.get(key) is key:
+                return
+            on_request = package_of(reader) in _AGENTS or reader.f_code.co_name == "expandvars"
+            if not on_request and not (caller.user and _is_argument(name, beyond[-1].f_locals)):
+                return
+        elif self._listed.pop(key, None) is key:
+            self._fetched.append((name, self._recorder.places()))
+            return
+        self._recorder.read_variable(name)
+        if name in self._setters:
+            self._recorder.replay(self._setters[name])
+
+    def _set(self, key: Any) -> None:
+        if places := self._recorder.places()[0]:
+            self._setters[os.fsdecode(key)] = places[:1]
+
+    def _list(self, keys: list[Any]) -> None:
+        self._settle()
+        self._listed = {key: key for key in keys}
+        if self._settle not in (at_end := self._recorder.step.at_end):
+            at_end.append(self._settle)
+
+    def _settle(self) -> None:
+        """A loop that picks out some variables reads them. One that takes most is making a copy."""
+        if len(self._fetched) <= len(self._listed):
+            for name, where in self._fetched:
+                self._recorder.read_variable(name, where=where)
+        self._listed, self._fetched = {}, []
+
+
+def _is_argument(name: str, arguments: dict[str, Any]) -> bool:
+    texts = (value for value in arguments.values() if type(value) is str)
+    return any(f"${name}" in text or f"${{{name}" in text for text in texts)

@@ -1,0 +1,143 @@
+"""The worker's handle on all this: `install` once, then `begin` and `end` around each step."""
+
+from _thread import get_ident
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from barca_core.model.nodes import Module, Node
+from barca_core.model.results import Edit, Sighting
+from barca_core.watch import memo
+from barca_core.watch.forks import Forks
+from barca_core.watch.imports import Imports
+from barca_core.watch.python_io import PythonIO
+from barca_core.watch.recorder import Recorder
+from barca_core.watch.states import UNSTABLE, VARIABLES, locate, look
+from barca_core.watch.step import MAY_WRITE, WRITES, Opened, Reads, Report, Step, Write, merge
+from barca_core.watch.variables import Variables
+
+__all__ = ["NOTHING", "Report", "Watcher"]
+
+NOTHING = Report()
+
+
+class Watcher:
+    def __init__(
+        self,
+        root: str,
+        environ: Mapping[str, str],
+        modules: Sequence[Module],
+        ignore_env: Sequence[str],
+        known: Sequence[Sighting],
+    ) -> None:
+        self._recorder = Recorder(root, environ, modules, ignore_env, known)
+        self._forks = Forks(self._recorder)
+        # By node, for as long as nothing more is remembered: what it inherits, and its report if it adds nothing.
+        self._inherited: dict[str, Reads] = {}
+        self._plain_reports: dict[str, Report] = {}
+
+    def install(self) -> None:
+        recorder = self._recorder
+        for part in (Imports(recorder), PythonIO(recorder), Variables(recorder), self._forks):
+            part.install()
+        memo.install(recorder)
+
+    def begin(self, node: Node | None) -> None:
+        """Start to watch a step, or with None the export of a sink."""
+        recorder = self._recorder
+        recorder.node, recorder.current, recorder.step_thread = node, None, get_ident()
+        if node is not None and (node.files or (node.holders and recorder.held)):
+            self._prepare(node)
+        recorder.active = True
+
+    def adopt(self, report: Sequence[Any]) -> None:
+        """Count what a `parallel` branch did in another worker as the running step's."""
+        self._recorder.quietly(self._adopt, *report)
+
+    def end(self, value: object, failed: bool = False) -> Report:
+        recorder = self._recorder
+        recorder.active = False
+        if self._forks.spool:
+            self._forks.drain()
+        step, node = recorder.current, recorder.node
+        if step is not None:
+            return self._report(step, value, failed)
+        if node is None or failed or not (recorder.imported or (node.holders and recorder.held)):
+            return NOTHING
+        if recorder.imported:
+            return self._report(recorder.step, value, failed)
+        if node.id not in self._plain_reports:
+            self._plain_reports[node.id] = self._report(recorder.step, value, failed)._replace(sightings=())
+        return self._plain_reports[node.id]
+
+    def _prepare(self, node: Node) -> None:
+        recorder = self._recorder
+        for kind, name in self._inherit(node):
+            if kind == "database":
+                path = locate(recorder.root, name)
+                recorder.step.open(path, Opened(name, MAY_WRITE, look(path, True)[0], "", True))
+        if node.files and node.kind == "asset":
+            from barca_core.watch.sources import expand
+
+            for pattern in node.files:
+                for kind, name in expand(recorder, pattern):
+                    recorder.read_for([], True, kind, name)
+
+    def _inherit(self, node: Node) -> Reads:
+        if node.id not in self._inherited:
+            reads = self._inherited[node.id] = {}
+            for (file, line), held in self._recorder.held.items() if node.holders else ():
+                if file and any(file == span[0] and span[1] <= line <= span[2] for span in node.holders):
+                    for key, state in held.items():
+                        merge(reads, key, state)
+        return self._inherited[node.id]
+
+    def _adopt(self, trace: Sequence[Any], edits: Sequence[Any], sightings: Sequence[Any]) -> None:
+        recorder = self._recorder
+        step = recorder.step
+        for kind, name, state in trace:
+            if kind not in ("wrote", "changed") and (kind in VARIABLES or not step.made(locate(step.root, name))):
+                merge(step.reads, (kind, name), state)
+        for path, before, _after, how, _by_sink in (Edit(*edit) for edit in edits):
+            if name := recorder.names.of(path):
+                if how == "place":
+                    step.open(path, Opened(name, WRITES, before, "", True))
+                else:
+                    step.write(path, Write(name, how, before, True))
+        recorder.disk.learn(Sighting(*sighting) for sighting in sightings)
+
+    def _report(self, step: Step, value: object, failed: bool) -> Report:
+        recorder, node = self._recorder, self._recorder.node
+        for finish in (*step.at_end, *recorder.before_report):
+            finish()
+        step.review()
+        self._review_held(step)
+        wanted = node is not None and node.kind == "asset" and not failed
+        if node is not None and wanted and node.track_reads:
+            for key, state in (*self._inherit(node).items(), *recorder.imported.items()):
+                path = locate(step.root, key[1])
+                if key[0] != "database":
+                    merge(step.reads, key, state)
+                    if key[0] == "file" and path in step.writes and not step.made(path):
+                        step.signatures.setdefault(path, state)
+                elif path in step.opened:
+                    step.opened[path] = step.opened[path]._replace(owned=True)
+        edits = step.edits(by_sink=node is None)
+        touches = list(step.touches(edits, recorder.tracks)) if wanted else []
+        if wanted and recorder.tracks:
+            touches += step.results(edits, value)
+        recorder.current = None
+        return Report(tuple(sorted(touches)), tuple(edits.values()), recorder.disk.take_sightings())
+
+    def _review_held(self, step: Step) -> None:
+        """Later steps inherit no temporary file, and no content that changed under its reader."""
+        recorder = self._recorder
+        for place, key in recorder.newly_held:
+            kind, path = key[0], locate(step.root, key[1])
+            if kind not in VARIABLES and step.writes and step.is_transient(path):
+                recorder.held[place].pop(key, None)
+            elif kind == "file" and step.has_changed(path, recorder.held[place][key]):
+                recorder.held[place][key] = UNSTABLE
+            if place[0]:
+                self._inherited.clear()
+                self._plain_reports.clear()
+        recorder.newly_held.clear()
