@@ -37,7 +37,8 @@ class History:
 
     def __init__(self, before: str) -> None:
         self.before = self.last = before
-        self.afters: set[str] = set()
+        # The digest, or "", for each signature that an edit left.
+        self.afters: dict[str, str] = {}
         self.editors: set[Editor] = set()
 
     def explains(self, signature: str) -> bool:
@@ -47,9 +48,8 @@ class History:
 
 class Baselines:
     def __init__(self, world: World, memory: Reads, is_upstream: Callable[[str, str], bool]) -> None:
-        self._world, self._memory, self._is_upstream = world, memory, cache(is_upstream)
-        self._ran: set[str] = set()
-        self._histories: dict[str, History] = {}
+        self._world, self._memory, self._is_upstream = world, memory, is_upstream
+        self.histories: dict[str, History] = {}
         # By folder, the edits that added or removed a name anywhere below it, in order.
         self._below: dict[str, list[tuple[Editor, Edit]]] = {}
         self._shared: dict[str, None] = {}
@@ -63,14 +63,17 @@ class Baselines:
         self._not_before = 0.0
 
     def add(self, node_id: str, edits: Iterable[Edit]) -> None:
-        self._ran.add(node_id)
-        for edit in map(Edit._make, edits):
+        for edit in edits:
             path, editor = edit.path, (node_id, edit.by_sink)
-            history = self._histories.setdefault(path, History(self._world.at_start.get(path, edit.before)))
+            history = self.histories.setdefault(path, History(self._world.at_start.get(path, edit.before)))
             history.last = edit.after
-            history.afters.add(edit.after)
+            history.afters[edit.after] = edit.content
             history.editors.add(editor)
             self._dirty.add(path)
+            # Two quick writes can leave one signature.
+            self._world.disk.known.pop((path, edit.after), None)
+            if edit.content:
+                self._world.disk.known[path, edit.after] = edit.content
             if edit.how == "place":
                 self._shared[path] = None
             if edit.before != edit.after and (edit.before in NO_FILE or edit.after in NO_FILE):
@@ -79,35 +82,19 @@ class Baselines:
                     self._below.setdefault(path, []).append((editor, edit))
                     self._dirty.add(path)
 
-    def before(self, node_id: str, path: str) -> str | None:
-        """A file's signature before the run, unless a step above the node has or may have changed it since."""
-        history = self._histories.get(path)
-        if history is None and path not in self._world.at_start:
-            return None
-        explained = history is not None and history.explains(look(path, True)[0])
-        suspects = {editor for editor, _ in history.editors} if history and explained else self._ran
-        if any(suspect != node_id and self._is_upstream(suspect, node_id) for suspect in suspects):
-            return None
-        return history.before if history else self._world.at_start[path]
-
-    def has_one_editor(self, path: str, _state: str) -> bool:
-        """Whether only one node has written the file in this run, as when all its keys write the same one."""
-        history = self._histories.get(path)
-        return history is not None and len(history.editors) == 1 and history.last not in NO_FILE
-
     def settle(self, served: list[Served], final: bool) -> None:
         self._unindexed += served
         started = time.monotonic()
         if not final and started < self._not_before:
             return
-        for _, scope, trace_id in served if not self._histories else ():
-            self._drop_stale(scope, trace_id)
-        if not self._histories:
+        for _, scope, _ in self._unindexed if self._world.stale_baselines else ():
+            self._drop_stale(scope)
+        if not self.histories:
             return
         self._provisional |= self._dirty
         paths = self._provisional if final else self._dirty
         traces = self._index().union(*(self._traces_at.get(path, ()) for path in paths))
-        judge = _Judge(self._world, self._histories, self._below, self._is_upstream, final)
+        judge = _Judge(self._world, self.histories, self._below, self._is_upstream, final)
         for trace_id in traces:
             touches = [touch for touch in self._memory.trace(trace_id) if self._is_edited(touch)]
             for scope, node_id in self._results[trace_id].items() if touches else ():
@@ -123,7 +110,6 @@ class Baselines:
         served, self._unindexed = self._unindexed, []
         self._memory.prefetch({trace_id for _, _, trace_id in served if trace_id})
         for node_id, scope, trace_id in served:
-            self._drop_stale(scope, trace_id)
             if trace_id and trace_id not in self._results:
                 for touch in self._memory.trace(trace_id):
                     if touch.kind not in VARIABLES:
@@ -131,7 +117,7 @@ class Baselines:
             self._results.setdefault(trace_id, {})[scope] = node_id
         return {trace_id for _, _, trace_id in served if trace_id}
 
-    def _drop_stale(self, scope: str, served: str) -> None:
+    def _drop_stale(self, scope: str) -> None:
         """If the file came back to an old baseline, that would be somebody's edit and not the old run's."""
         for trace_id in self._world.stale_baselines.pop(scope, ()):
             self._memory.set_baseline(scope, trace_id, ())
@@ -144,7 +130,7 @@ class Baselines:
         return locate(self._world.root, touch.name)
 
     def _is_edited(self, touch: Touch) -> bool:
-        edited = self._below if touch.kind in PATTERNS else self._histories
+        edited = self._below if touch.kind in PATTERNS else self.histories
         return touch.kind not in VARIABLES and self._path(touch) in edited
 
     def _store(self, judge: "_Judge", node_id: str, scope: str, trace_id: str, touches: list[Touch]) -> None:
@@ -152,7 +138,9 @@ class Baselines:
         new = dict(old)
         for touch in touches:
             state = judge.baseline(node_id, touch, old.get(touch[:2]))
-            if state and state.partition("@")[0] != touch.state:
+            if state and state.partition("@")[0] == touch.state:
+                new.pop(touch[:2], None)
+            elif state:
                 new[touch[:2]] = state
         if new != old:
             self._memory.set_baseline(scope, trace_id, tuple(Touch(*key, state) for key, state in sorted(new.items())))
@@ -176,7 +164,7 @@ class _Judge:
         final: bool,
     ) -> None:
         self._world, self._histories, self._below = world, histories, below
-        self._is_upstream, self._final = is_upstream, final
+        self._is_upstream, self._final = cache(is_upstream), final
         self._left = cache(self._state_left)
         self._listings = cache(self._listing_states)
         self._forgives = cache(self._forgives_all)
@@ -187,9 +175,7 @@ class _Judge:
             now, undone = self._listings(node_id, kind, name)
             return now if state in undone or earlier in undone else None
         path = locate(self._world.root, name)
-        if kind in DATABASES or (kind == "wrote" and len(self._histories[path].afters) > 1):
-            return self._left(kind, path)
-        if kind == "wrote" or (state != UNSTABLE and self._forgives(node_id, path)):
+        if kind in DATABASES or kind == "wrote" or (state != UNSTABLE and self._forgives(node_id, path)):
             return self._left(kind, path)
         return None
 
@@ -209,6 +195,8 @@ class _Judge:
             return "@" + history.last if kind in CONTENTS else None
         if kind not in CONTENTS:
             return self._world.disk.state(kind, path)
+        if digest := history.afters.get(signature):
+            return f"{digest}@{signature}"
         if st and (not self._final or (st.st_size > _LARGEST_HASHED and not has_log(signature))):
             return "@" + signature
         return "@".join(self._world.content(path, kind in DATABASES))

@@ -1,15 +1,15 @@
 """Whether what a result read and wrote is still as the step found or left it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from barca_core.cache.world_words import change_of
 from barca_core.ledger.reads import Reads
 from barca_core.model.results import Edit, Touch
 from barca_core.project.project import Project
 from barca_core.watch.states import (
     CONTENTS,
     DATABASES,
-    MISSING,
     NO_FILE,
     PATTERNS,
     UNSTABLE,
@@ -39,12 +39,20 @@ class World:
         self._states: dict[tuple[str, str], str] = {}
         self._differences: dict[str, list[Touch]] = {}
         self._run: Baselines | None = None
+        # The nodes that have run a step, the results served so far, and those of them not yet settled.
+        self.ran: set[str] = set()
+        self._ever_served: set[tuple[str, str]] = set()
         self._served: list[tuple[str, str, str]] = []
         # By scope, the traces whose baselines no longer hold. They are dropped once another result is served.
         self.stale_baselines: dict[str, set[str]] = {}
-        # Signatures from before any step ran, since a step may be writing when another's result is checked.
-        shared = (locate(self.root, touch.name) for touch in memory.baseline(*SHARED_FILES))
-        self.at_start = {path: look(path, True)[0] for path in shared}
+        self.at_start = self._shared_signatures()
+
+    def forget(self) -> None:
+        """Look again at everything, since another command has run steps."""
+        self._states.clear()
+        self._differences.clear()
+        self._asked.clear()
+        self.at_start = self._shared_signatures()
 
     def prefetch(self, trace_ids: Iterable[str]) -> None:
         ids = {trace_id for trace_id in trace_ids if trace_id}
@@ -58,44 +66,43 @@ class World:
             return ""
         baseline = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
         for touch in differences:
-            forgiven = baseline.get(touch[:2])
-            accepted = (
-                (touch.state,) if not forgiven else (forgiven,) if touch.kind == "changed" else (touch.state, forgiven)
-            )
-            if not any(self._holds(node_id, touch, state) for state in accepted):
+            latest = baseline.get(touch[:2], touch.state)
+            accepted = {latest} if touch.kind == "changed" else {latest, touch.state}
+            before = self._before(node_id, touch)
+            # A result that is checked for a second time has its baseline from this run.
+            moments = (before, None) if (scope, trace_id) in self._ever_served else (before,)
+            if not any(self._holds(touch, state, moment) for state in accepted for moment in moments):
                 if baseline:
                     self.stale_baselines.setdefault(scope, set()).add(trace_id)
-                return _reason(touch, accepted[-1], self.state(touch.kind, touch.name))
+                return change_of(touch, latest, self.state(touch.kind, touch.name))
         return ""
 
     def served(self, node_id: str, scope: str, trace_id: str) -> None:
         """This result, cached or just computed, is an earlier step for the rest of the run."""
         if trace_id or scope in self.stale_baselines:
             self._served.append((node_id, scope, trace_id))
+            self._ever_served.add((scope, trace_id))
 
-    def edited(self, node_id: str, edits: Iterable[Edit]) -> None:
+    def edited(self, node_id: str, edits: Sequence[Edit]) -> None:
         """A step or a sink has ended, having made these edits."""
         self._states.clear()
         self._differences.clear()
-        self._baselines().add(node_id, edits)
+        self.ran.add(node_id)
+        if edits:
+            self._baselines().add(node_id, edits)
 
     def settle(self, final: bool = True) -> None:
         """Store what was learned. Before the run's end, that may be put off while it is costly."""
-        if self._run:
+        if self._run or (self.stale_baselines and self._served):
             served, self._served = self._served, []
-            self._run.settle(served, final)
+            self._baselines().settle(served, final)
         if sightings := self.disk.take_sightings():
             self._memory.remember(sightings)
 
     def spoiled(self, scope: str, trace_id: str) -> bool:
         """Whether a file that the step wrote has since been removed or rewritten by a later step."""
         differences = self._differing(trace_id) if trace_id else ()
-        return any(
-            touch.kind == "wrote"
-            and self.state("wrote", touch.name) != touch.state
-            and not (self._run and self._run.has_one_editor(locate(self.root, touch.name), touch.state))
-            for touch in differences
-        )
+        return any(touch.kind == "wrote" for touch in differences)
 
     def digest(self, path: str) -> str | None:
         digest = self.content(path)[0]
@@ -138,8 +145,8 @@ class World:
             ]
         return self._differences[trace_id]
 
-    def _holds(self, node_id: str, touch: Touch, accepted: str) -> bool:
-        """A content's state is a digest, "@" and a signature, or both."""
+    def _holds(self, touch: Touch, accepted: str, before: str | None) -> bool:
+        """Judged now, or when the file had the signature `before`. A content is a digest, "@" a signature, or both."""
         kind, name, _ = touch
         if accepted == UNSTABLE:
             return False
@@ -147,16 +154,25 @@ class World:
             return self.state(kind, name) == accepted
         path = locate(self.root, name)
         digest, _, signature = accepted.partition("@")
-        before = self._before(node_id, kind, path)
-        if before is not None and before != look(path, kind in DATABASES)[0]:
+        if before:
             return before == signature or self.disk.recall(path, before) == digest
         return self.state(kind, name) == digest if digest else look(path, kind in DATABASES)[0] == signature
 
-    def _before(self, node_id: str, kind: str, path: str) -> str | None:
-        """The signature that a shared file had before this run, if that is what the node is judged against."""
-        if kind == "file":
+    def _before(self, node_id: str, touch: Touch) -> str | None:
+        """The signature that a shared file had before this run, unless a step above the node may have changed it."""
+        if touch.kind not in CONTENTS or touch.kind == "file":
             return None
-        return self._run.before(node_id, path) if self._run else self.at_start.get(path)
+        path = locate(self.root, touch.name)
+        history = self._run.histories.get(path) if self._run else None
+        before = history.before if history else self.at_start.get(path)
+        if before is None or before == (now := look(path, touch.kind in DATABASES)[0]):
+            return None
+        suspects = {editor for editor, _ in history.editors} if history and history.explains(now) else self.ran
+        return None if any(self._is_upstream(suspect, node_id) for suspect in suspects) else before
+
+    def _shared_signatures(self) -> dict[str, str]:
+        """Taken before any step runs, since one may be writing while another's result is checked."""
+        return {touch.name: look(touch.name, True)[0] for touch in self._memory.baseline(*SHARED_FILES)}
 
     def _load_sightings(self, touches: Iterable[Touch]) -> None:
         self._load_paths(locate(self.root, touch.name) for touch in touches if touch.kind in CONTENTS)
@@ -164,46 +180,4 @@ class World:
     def _load_paths(self, paths: Iterable[str]) -> None:
         if new := set(paths) - self._asked:
             self._asked |= new
-            for path, sighting in self._memory.sightings(new).items():
-                self.disk.known.setdefault(path, sighting)
-
-
-def _reason(touch: Touch, accepted: str, now: str) -> str:
-    kind, name, _ = touch
-    if kind in VARIABLES:
-        return f"{name} changed"
-    if kind in PATTERNS:
-        return f"{_pattern_words(name)} changed"
-    if accepted == UNSTABLE:
-        return f"{name} changed while the step was running"
-    if now == MISSING:
-        return f"{name} is gone"
-    return f"{name} appeared" if MISSING in accepted.split("@") and kind != "link" else f"{name} changed"
-
-
-def _pattern_words(name: str) -> str:
-    return "the files in the project's folder" if name == "*" else f"the files that match {name}"
-
-
-def describe(touch: Touch) -> str:
-    """What the step did, such as "read data/orders.csv"."""
-    kind, name, state = touch
-    if kind in VARIABLES:
-        return f"read the variable {name}" + (", which was not set" if state == MISSING else "")
-    if kind in PATTERNS:
-        return f"listed {_pattern_words(name)}"
-    if state == MISSING and kind != "link":
-        return f"looked for {name}, which was missing"
-    return _DEEDS[kind].format(name)
-
-
-_DEEDS = {
-    "file": "read {}",
-    "database": "read the database {}",
-    "exists": "found {}",
-    "size": "read the size of {}",
-    "mtime": "read the modification time of {}",
-    "link": "followed the link {}",
-    "wrote": "wrote {}",
-    "changed": "changed {} in place",
-}
+            self.disk.known.update((sighting[:2], sighting.digest) for sighting in self._memory.sightings(new).values())

@@ -83,3 +83,5 @@ class Edit(NamedTuple):
     # "whole" (written anew or removed), "append", or "place" if the result depends on what it held before.
     how: str = "whole"
     by_sink: bool = False
+    # The digest that it was left with, if the step took one.
+    content: str = ""

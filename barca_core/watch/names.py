@@ -43,7 +43,7 @@ class Names:
         except FileNotFoundError:
             # The current folder has been deleted.
             return None
-        if f"{path}/".startswith(self.dismissed) or "/__pycache__" in path:
+        if f"{path}/".startswith(self.dismissed) or "/__pycache__" in path or "/share/zoneinfo" in path:
             return None
         if path.startswith(self._prefix) or path == self._root:
             return path[len(self._prefix) :] or "."

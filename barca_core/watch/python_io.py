@@ -42,9 +42,10 @@ class PythonIO:
 
         def audit(event: str, args: tuple[Any, ...]) -> None:
             if event in handlers and recorder.active:
-                path = args[0]
-                if type(path) is not str or not path.startswith(dismissed) or event in ("os.link", "os.rename"):
-                    recorder.observe(handlers[event], *args)
+                for path in args[: 2 if event in ("os.link", "os.rename") else 1]:
+                    if type(path) is not str or not path.startswith(dismissed):
+                        recorder.observe(handlers[event], *args)
+                        return
 
         sys.addaudithook(audit)
         for name in ("stat", "lstat", "access", "readlink"):
@@ -86,13 +87,6 @@ class PythonIO:
                 return None
         return caller
 
-    def _written_name(self, path: object) -> str | None:
-        recorder = self._recorder
-        if recorder.node is None:
-            return recorder.names.of(path)
-        caller = recorder.stack.caller()
-        return recorder.names.of(path, caller) if caller else None
-
     def _open(self, path: object, _mode: object, flags: int) -> None:
         recorder = self._recorder
         if isinstance(path, int):
@@ -102,7 +96,7 @@ class PythonIO:
             caller = self._reader()
             if caller and (name := recorder.names.of(path, caller)):
                 recorder.read("file", name)
-        if access == os.O_RDONLY or not (name := self._written_name(path)):
+        if access == os.O_RDONLY or not (name := self._recorder.written_name(path)):
             return
         before = look(locate(recorder.root, name))[0]
         if before == FOLDER:
@@ -172,11 +166,13 @@ class PythonIO:
             read_pattern(self._recorder, "glob-all", os.path.join(escape(str(folder)), text), caller)
 
     def _write(self, path: object, folder: int | None = None) -> None:
-        if name := self._written_name(_within(path, folder)):
+        if name := self._recorder.written_name(_within(path, folder)):
             self._recorder.write(name)
 
     def _touch(self, path: object, _times: object, _ns: object, folder: int | None) -> None:
-        if (name := self._written_name(_within(path, folder))) and os.path.exists(locate(self._recorder.root, name)):
+        if (name := self._recorder.written_name(_within(path, folder))) and os.path.exists(
+            locate(self._recorder.root, name)
+        ):
             caller = self._recorder.stack.caller()
             self._recorder.write(name, "whole" if caller and caller.function == "touch" else "append")
 

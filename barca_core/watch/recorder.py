@@ -2,16 +2,20 @@
 
 import os
 import sys
+import time
 from _thread import _local, get_ident
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import Sighting
+from barca_core.project.stats import settled
 from barca_core.watch.names import Names
 from barca_core.watch.stack import Place, Stack
 from barca_core.watch.states import MISSING, PATTERNS, SPECIAL, Disk, has_log, locate, look, variable_state
-from barca_core.watch.step import MAY_WRITE, ONLY_READS, Opened, Reads, Step, Write, merge
+from barca_core.watch.step import MAY_WRITE, Opened, Reads, Step, Write, merge
+
+_QUICK_TO_HASH = 1 << 20
 
 
 class _Thread(_local):
@@ -34,8 +38,9 @@ class Recorder:
         self.disk = Disk(known)
         self.thread = _Thread()
         self.active = False
-        # None while a sink is written.
+        # None between steps, when loading a value may still import a module, and while a sink is written.
         self.node: Node | None = None
+        self.in_sink = False
         self.step_thread = 0
         # None until the step touches something.
         self.current: Step | None = None
@@ -47,7 +52,7 @@ class Recorder:
         # In a forked child, what carries each note to the worker.
         self.forward: Callable[[tuple[Any, ...]], None] | None = None
         self.before_report: list[Callable[[], None]] = []
-        self._written_databases: set[str] = set()
+        self._writers: set[tuple[str, str]] = set()
 
     @property
     def step(self) -> Step:
@@ -60,7 +65,7 @@ class Recorder:
         return self.node is not None and self.node.kind == "asset" and self.node.track_reads
 
     def observe(self, handler: Callable[..., object], *args: Any) -> Any:
-        """Run a handler, unless no step is running or the recorder itself caused the event."""
+        """Run a handler, unless the recorder itself caused the event."""
         return self.quietly(handler, *args) if self.active and not self.thread.busy else None
 
     def quietly(self, function: Callable[..., Any], *args: Any) -> Any:
@@ -132,16 +137,19 @@ class Recorder:
         """A database is in use, or a file is open for update."""
         places, own = self.places()
         path = locate(self.root, name)
-        before = look(path, True)[0]
+        before, st = look(path, True)
         if before == SPECIAL:
             return
+        writer = (self.node.id if self.node else "", path)
         if use > MAY_WRITE:
-            self._written_databases.add(path)
+            self._writers.add(writer)
         elif before == MISSING:
             use = max(use, MAY_WRITE)
-        # Closing it may move the log into the file. Hashing a database before each write would be quadratic.
-        unsure = use == ONLY_READS and has_log(before) and path not in self._written_databases and self.tracks
-        content = self.disk.content(path, True)[0] if unsure else ""
+        # A signature can mislead: closing may move the log into the file, and a quick write may leave the times alone.
+        unsure = has_log(before) or (st and st.st_size < _QUICK_TO_HASH and not settled(st, time.time_ns()))
+        # Hashing it for each key that writes would be quadratic.
+        wanted = unsure and self.tracks and path not in self.step.opened and writer not in self._writers
+        content = self.disk.content(path, True)[0] if wanted else ""
         self.note("open", places, own, path, name, use, before, content)
 
     def note(self, *note: Any) -> None:
@@ -178,6 +186,13 @@ class Recorder:
             if reads.get(key) != state:
                 merge(reads, key, state)
                 self.newly_held.append((place, key))
+
+    def written_name(self, path: object) -> str | None:
+        """None if barca itself is writing, other than to a sink."""
+        if self.in_sink:
+            return self.names.of(path)
+        caller = self.stack.caller()
+        return self.names.of(path, caller) if caller else None
 
     def is_source(self, name: str) -> bool:
         return os.path.join(self.root, name) in self.stack.modules

@@ -57,8 +57,7 @@ def read_source(recorder: Recorder, given: object, globs: bool = False) -> None:
 
 def write_target(recorder: Recorder, given: object) -> Callable[[], None]:
     """Note a file or folder that is about to be written. The result, called afterwards, finds a folder's new files."""
-    watched = recorder.node is None or recorder.stack.caller()
-    names = [name for path in local_paths(given) if watched and (name := recorder.names.of(path))]
+    names = list(filter(None, map(recorder.written_name, local_paths(given))))
     before: dict[str, str] = {}
     for name in names:
         recorder.write(name)

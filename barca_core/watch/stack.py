@@ -50,7 +50,7 @@ def package_of(frame: FrameType) -> str:
 
 class Stack:
     def __init__(self, root: str, modules: Sequence[Module]) -> None:
-        self.modules = {os.path.join(root, module.path): module for module in modules}
+        self.modules = {os.path.normpath(os.path.join(root, module.path)): module for module in modules}
         folders = [
             os.path.dirname(os.__file__),
             *(p for p in sys.path if p.endswith(("site-packages", "dist-packages"))),

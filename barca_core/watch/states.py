@@ -77,12 +77,13 @@ class Disk:
     """Computes states, and hashes a file only if its signature is new."""
 
     def __init__(self, known: Iterable[Sighting] = ()) -> None:
-        self.known = {sighting[0]: Sighting(*sighting) for sighting in known}
+        # Digests, by path and signature.
+        self.known = {(path, signature): digest for path, signature, digest in known}
         self._new: list[Sighting] = []
 
     def learn(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:
-            self.known[sighting.path] = sighting
+            self.known[sighting.path, sighting.signature] = sighting.digest
             self._new.append(sighting)
 
     def take_sightings(self) -> tuple[Sighting, ...]:
@@ -102,10 +103,7 @@ class Disk:
 
     def recall(self, path: str, signature: str) -> str | None:
         """The content that the file had when it had this signature, if that is known."""
-        if signature in NO_FILE:
-            return signature
-        sighting = self.known.get(path)
-        return sighting.digest if sighting and sighting.signature == signature else None
+        return signature if signature in NO_FILE else self.known.get((path, signature))
 
     def content(self, path: str, database: bool = False) -> tuple[str, str]:
         """A file's digest (or one of NO_FILE), and the signature that goes with it."""

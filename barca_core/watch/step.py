@@ -105,7 +105,7 @@ class Step:
         for path, opened in self.opened.items():
             after = look(path, True)[0]
             before = self.writes[path].before if path in self.writes else opened.before
-            changed = opened.use == WRITES or (opened.use == MAY_WRITE and after != opened.before)
+            changed = opened.use == WRITES or (opened.use == MAY_WRITE and not self._is_as_opened(path))
             if changed and not before == after == MISSING:
                 edits[path] = Edit(path, before, after, "place", by_sink)
         for path, write in self.writes.items():
@@ -114,6 +114,12 @@ class Step:
                 was_read = self.signatures.get(path, MISSING) not in NO_FILE
                 edits[path] = Edit(path, write.before, after, "place" if was_read else write.how, by_sink)
         return edits
+
+    def _is_as_opened(self, path: str) -> bool:
+        opened = self.opened[path]
+        if opened.content:
+            return self.disk.content(path, True)[0] == opened.content
+        return look(path, True)[0] == opened.before
 
     def is_transient(self, path: str) -> bool:
         """Whether the path is gone, and was made by the step or lay in a folder that was."""
@@ -147,20 +153,19 @@ class Step:
         """What the step read, less what it wrote."""
         for path, opened in self.opened.items():
             if databases and opened.owned and path not in edits and path not in self.writes:
-                state, signature = self.disk.content(path, True)
-                steady = signature == opened.before or state == opened.content
-                merge(self.reads, ("database", opened.name), state if steady else UNSTABLE)
+                state = opened.content or self.disk.content(path, True)[0]
+                merge(self.reads, ("database", opened.name), state if self._is_as_opened(path) else UNSTABLE)
         for (kind, name), state in self.reads.items():
             if kind not in VARIABLES:
                 path = locate(self.root, name)
                 if (kind not in PATTERNS and path in edits) or (self.writes and self.is_transient(path)):
                     continue
-                if kind == "exists" and any((content, name) in self.reads for content in CONTENTS):
+                if kind == "exists" and (path in self.writes or any((each, name) in self.reads for each in CONTENTS)):
                     continue
             yield Touch(kind, name, state)
 
     def results(self, edits: dict[str, Edit], value: object) -> Iterator[Touch]:
-        """The files that the step is answerable for."""
+        """The files that the step is answerable for. Their edits gain their digests."""
         returned: set[str] | None = None
         for path, edit in edits.items():
             entry = self.writes.get(path) or self.opened[path]
@@ -176,7 +181,8 @@ class Step:
                     returned = _paths_in(value, self.root) if returned is None else returned
                     if returned.isdisjoint(_lineage(path)):
                         continue
-                yield Touch("wrote", name, self.disk.content(path)[0])
+                edits[path] = edit._replace(content=self.disk.content(path)[0])
+                yield Touch("wrote", name, edits[path].content)
 
 
 def _lineage(path: str) -> Iterator[str]:

@@ -13,6 +13,8 @@ _MAPPING = ("os", "collections", "_collections_abc")
 _MAPPING_READS = frozenset(("getenv", "getenvb", "get", "__contains__", "__getitem__", "pop", "setdefault"))
 # Libraries whose job is to read the variables that the user names.
 _AGENTS = frozenset(("string", "decouple", "environs", "environ", "envparse", "omegaconf", "starlette", "jinja2"))
+# Compiled libraries have no frames, so their own reads look like those of their caller.
+_NATIVE = ("PYARROW_", "ARROW_", "PANDAS_", "POLARS_", "NPY_", "DUCKDB_")
 
 
 class Variables:
@@ -58,6 +60,8 @@ class Variables:
             on_request = package_of(reader) in _AGENTS or reader.f_code.co_name == "expandvars"
             if not on_request and not (caller.user and _is_argument(name, beyond[-1].f_locals)):
                 return
+        elif name.startswith(_NATIVE) and not (caller.user and name in caller.user.f_code.co_consts):
+            return
         elif self._listed.pop(key, None) is key:
             self._fetched.append((name, self._recorder.places()))
             return

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.model.nodes import Module, Node
-from barca_core.model.results import Edit, Sighting
+from barca_core.model.results import Sighting
 from barca_core.watch import memo
 from barca_core.watch.forks import Forks
 from barca_core.watch.imports import Imports
@@ -40,34 +40,37 @@ class Watcher:
         for part in (Imports(recorder), PythonIO(recorder), Variables(recorder), self._forks):
             part.install()
         memo.install(recorder)
+        recorder.step_thread, recorder.active = get_ident(), True
 
     def begin(self, node: Node | None) -> None:
         """Start to watch a step, or with None the export of a sink."""
         recorder = self._recorder
-        recorder.node, recorder.current, recorder.step_thread = node, None, get_ident()
-        if node is not None and (node.files or (node.holders and recorder.held)):
-            self._prepare(node)
-        recorder.active = True
+        if recorder.newly_held:
+            recorder.quietly(self._review_held, recorder.step)
+        recorder.node, recorder.in_sink, recorder.current, recorder.step_thread = node, not node, None, get_ident()
+        if node and (node.files or (node.holders and recorder.held)):
+            recorder.quietly(self._prepare, node)
 
     def adopt(self, report: Sequence[Any]) -> None:
         """Count what a `parallel` branch did in another worker as the running step's."""
         self._recorder.quietly(self._adopt, *report)
 
     def end(self, value: object, failed: bool = False) -> Report:
-        recorder = self._recorder
+        recorder, node = self._recorder, self._recorder.node
+        # A thread that outlives the step must not add to it while it is summed up.
         recorder.active = False
-        if self._forks.spool:
-            self._forks.drain()
-        step, node = recorder.current, recorder.node
-        if step is not None:
-            return self._report(step, value, failed)
-        if node is None or failed or not (recorder.imported or (node.holders and recorder.held)):
-            return NOTHING
-        if recorder.imported:
-            return self._report(recorder.step, value, failed)
-        if node.id not in self._plain_reports:
-            self._plain_reports[node.id] = self._report(recorder.step, value, failed)._replace(sightings=())
-        return self._plain_reports[node.id]
+        try:
+            if self._forks.spool:
+                self._forks.drain()
+            if recorder.current or recorder.imported:
+                return self._report(recorder.step, value, failed)
+            if not node or failed or not (node.holders and recorder.held):
+                return NOTHING
+            if node.id not in self._plain_reports:
+                self._plain_reports[node.id] = self._report(recorder.step, value, failed)
+            return self._plain_reports[node.id]
+        finally:
+            recorder.node, recorder.in_sink, recorder.current, recorder.active = None, False, None, True
 
     def _prepare(self, node: Node) -> None:
         recorder = self._recorder
@@ -97,7 +100,7 @@ class Watcher:
         for kind, name, state in trace:
             if kind not in ("wrote", "changed") and (kind in VARIABLES or not step.made(locate(step.root, name))):
                 merge(step.reads, (kind, name), state)
-        for path, before, _after, how, _by_sink in (Edit(*edit) for edit in edits):
+        for path, before, _after, how, *_ in edits:
             if name := recorder.names.of(path):
                 if how == "place":
                     step.open(path, Opened(name, WRITES, before, "", True))
@@ -125,7 +128,6 @@ class Watcher:
         touches = list(step.touches(edits, recorder.tracks)) if wanted else []
         if wanted and recorder.tracks:
             touches += step.results(edits, value)
-        recorder.current = None
         return Report(tuple(sorted(touches)), tuple(edits.values()), recorder.disk.take_sightings())
 
     def _review_held(self, step: Step) -> None:

@@ -81,8 +81,10 @@ def _on(filesystem: Any, given: object) -> list[str]:
 
 def _visit_written(recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Callable[[], None] | None:
     """Ask for each file's name: many keys may write to one dataset, and it may be large."""
-    if not _paths(args, options, 1) or not (recorder.node is None or recorder.stack.caller()):
+    folder = next(map(recorder.written_name, _paths(args, options, 1)), None)
+    if not folder:
         return None
+    recorder.write(folder)
     visitor, written = options.get("file_visitor"), []
 
     def visit(file: Any) -> None:
