@@ -1,5 +1,6 @@
 """Tells the table libraries apart, and converts between them with no number changed."""
 
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -48,9 +49,14 @@ def require(reader: Reader) -> Any:
 def collected(table: Any) -> Any:
     """A lazy table's rows, or any other value as it is."""
     library = library_of(table)
-    if library == "duckdb":
-        return table.to_arrow_table()
-    return table.collect() if library == "polars_lazy" else table
+    if library != "duckdb":
+        return table.collect() if library == "polars_lazy" else table
+    rows = table.to_arrow_table()
+    # A sum of integers is a HUGEINT, which Arrow holds as a decimal.
+    for position in (position for position, kind in enumerate(table.types) if kind.id == "hugeint"):
+        with suppress(ValueError):
+            rows = rows.set_column(position, rows.column_names[position], rows[position].cast("int64"))
+    return rows
 
 
 def convert(table: Any, reader: Reader) -> Any:

@@ -164,10 +164,10 @@ class Remote:
 
 
 def _remote_state(info: Mapping[str, Any]) -> str:
-    # A listing and a look-up give the same tag, but times of different precision.
     for field in ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "modify", "created"):
-        if info.get(field):
-            return f"{info['size']}:{info[field]}"
+        if tag := info.get(field):
+            # Some drivers list a time as a number, and look it up as a datetime.
+            return f"{info['size']}:{tag.timestamp() if hasattr(tag, 'timestamp') else tag}"
     return str(info["size"])
 
 

@@ -3,8 +3,9 @@
 import copyreg
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from barca_core.model.digests import digest
@@ -13,6 +14,8 @@ from barca_core.values.errors import Unstorable, type_name
 
 # Their `repr` says both type and value, and holds no NUL.
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+# A container of only these is spelled out in one go, unless an integer is too long for `repr`.
+_BULK = _SCALARS - {bytes}
 _LONGEST = 64
 
 
@@ -76,7 +79,7 @@ def _token(root: Any, ordered: bool) -> str:
                 node.tokens.append(f"^{len(stack) - depths[id(part)]}")
             else:
                 depths[id(part)] = len(stack)
-                stack.append(_Node(part, *_parts(part)))
+                stack.append(_Node(part, *_parts(part, ordered)))
                 break
         else:
             stack.pop()
@@ -88,14 +91,29 @@ def _token(root: Any, ordered: bool) -> str:
             stack[-1].tokens.append(token)
 
 
-def _parts(value: Any) -> tuple[str, Iterable[Any]]:
+def _parts(value: Any, ordered: bool) -> tuple[str, Iterable[Any]]:
     """What kind of thing `value` is, and the values that it is made of."""
     kind = type(value)
     if kind is dict:
+        if _BULK.issuperset(map(type, value)) and _BULK.issuperset(map(type, value.values())):
+            with suppress(ValueError):
+                entries = [f"{key!r}:{item!r}" for key, item in value.items()]
+                return "flat dict\0" + "\0".join(entries if ordered else sorted(entries)), ()
         return "dict", chain.from_iterable(value.items())
     if kind in (list, tuple, set, frozenset):
+        if _BULK.issuperset(map(type, value)):
+            with suppress(ValueError):
+                return "flat\0" + (repr(value) if kind in (list, tuple) else repr((kind, sorted(map(repr, value))))), ()
         return kind.__name__, value
-    if isinstance(value, type | ModuleType | BuiltinFunctionType | FunctionType):
+    if isinstance(value, FunctionType) and "<" in value.__qualname__:
+        # Its name does not tell it from others.
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return "function", (value.__module__, value.__code__, value.__defaults__, value.__kwdefaults__, cells)
+    if kind is CodeType:
+        return "code", (value.co_code, value.co_consts, value.co_names)
+    if kind is MappingProxyType:
+        return "proxy", (dict(value),)
+    if isinstance(value, type | ModuleType | FunctionType):
         return "name", (getattr(value, "__module__", ""), getattr(value, "__qualname__", value.__name__))
     name = f"{kind.__module__}.{kind.__qualname__}"
     if library_of(value) or name.partition(".")[0] in ("numpy", "pandas", "polars", "pyarrow"):

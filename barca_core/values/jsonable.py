@@ -8,6 +8,7 @@ from typing import Any
 
 from barca_core.values.conversion import collected, library_of, to_arrow
 from barca_core.values.errors import Unstorable
+from barca_core.values.shapes import data_fields
 from barca_core.values.shelf import Reference, Shelf
 
 # Deeper values are cut off, as few JSON readers could take them.
@@ -24,7 +25,7 @@ def sample(shelf: Shelf, artifact: Reference, n: int) -> Any:
         import pyarrow.parquet as pq
 
         with pq.ParquetFile(shelf.check(artifact).path) as file:
-            batches = file.iter_batches(batch_size=max(n, 1))
+            batches = file.iter_batches(max(n, 1), columns=[field.name for field in data_fields(file.schema_arrow)])
             return plain(list(islice((row for batch in batches for row in batch.to_pylist()), n)))
     if artifact[1] == "pickle":
         return None
@@ -85,6 +86,10 @@ def _simpler(value: Any) -> Any:
         if value.dtype.kind in "mM":
             return list(value) if value.ndim else value.astype(f"{value.dtype.kind}8[us]").item()
         return float(value) if value.dtype.kind == "f" and not value.ndim else value.tolist()
+    if package == "pandas" and type(value).__name__ in ("Period", "Interval"):
+        return str(value)
+    if package == "pandas" and hasattr(value, "iloc") and value.index.is_unique and not hasattr(value.index, "step"):
+        return value.to_dict()
     if package in ("pandas", "polars") and hasattr(value, "to_list"):
         return value.to_list()
     if package == "pyarrow" and hasattr(value, "to_pylist"):

@@ -40,7 +40,12 @@ def parquet_shape(file: BinaryIO) -> Shape:
     import pyarrow.parquet as pq
 
     parquet = pq.ParquetFile(file)
-    return _table(parquet.metadata.num_rows, ((field.name, field.type) for field in parquet.schema_arrow))
+    return _table(parquet.metadata.num_rows, ((field.name, field.type) for field in data_fields(parquet.schema_arrow)))
+
+
+def data_fields(schema: Any) -> list[Any]:
+    """All of an Arrow schema but pandas' row numbers."""
+    return [field for field in schema if field.name != "__index_level_0__" or "int" not in str(field.type)[:4]]
 
 
 def _table(rows: int | None, columns: Iterable[tuple[object, object]]) -> Shape:

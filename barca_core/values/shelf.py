@@ -3,7 +3,7 @@
 import gc
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, BinaryIO, cast
 
@@ -141,22 +141,7 @@ class Shelf:
             raise Lost(f"{artifact[0]} can't be loaded: {type(error).__name__}: {error}") from None
 
     def load_many(self, artifacts: Iterable[Reference], reader: Reader = "") -> list[Any]:
-        values, lost, reason = [], [], ""
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            for index, artifact in enumerate(artifacts):
-                try:
-                    values.append(self.load(artifact, reader))
-                except Lost as error:
-                    lost.append(index)
-                    reason = reason or error.reason
-        finally:
-            if collecting:
-                gc.enable()
-        if lost:
-            raise Lost(reason, lost)
-        return values
+        return each(lambda artifact: self.load(artifact, reader), artifacts)
 
     def _serializer(self, artifact: Reference) -> Serializer:
         try:
@@ -200,6 +185,26 @@ class Shelf:
             if spool.fault:
                 raise spool.fault from None
             raise
+
+
+def each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) -> list[Any]:
+    """Load them all, or raise one Lost for all that are."""
+    values, lost, reason = [], [], ""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for index, artifact in enumerate(artifacts):
+            try:
+                values.append(load(artifact))
+            except Lost as error:
+                lost.append(index)
+                reason = reason or error.reason
+    finally:
+        if collecting:
+            gc.enable()
+    if lost:
+        raise Lost(reason, lost)
+    return values
 
 
 def _read_small(path: str, size: int) -> bytes:

@@ -3,7 +3,7 @@
 import io
 import os
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 from barca_core.model.digests import LENGTH, new_hasher
 
@@ -21,7 +21,7 @@ class Spool(io.BufferedIOBase):
         self.data = b""
         self._scratch = scratch
         self._pieces: list[bytes] = []
-        self._file: io.BufferedWriter | None = None
+        self._file: BinaryIO | None = None
         self._hasher = new_hasher()
 
     def writable(self) -> bool:
@@ -60,7 +60,7 @@ class Spool(io.BufferedIOBase):
             with suppress(FileNotFoundError):
                 os.unlink(self.path)
 
-    def _spill(self) -> io.BufferedWriter:
+    def _spill(self) -> BinaryIO:
         os.makedirs(self._scratch, exist_ok=True)
         self.path = os.path.join(self._scratch, f"{os.getpid()}-{os.urandom(8).hex()}.tmp")
         self._file = open(self.path, "xb", buffering=1 << 16)  # noqa: SIM115

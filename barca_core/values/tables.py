@@ -1,15 +1,16 @@
 """What steps do with tables besides storing them: views in DuckDB, and batches of keys."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from barca_core.model.nodes import Reader
-from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
+from barca_core.values.conversion import collected, is_lazy, library_of, require, to_arrow
 from barca_core.values.errors import Unstorable, type_name
-from barca_core.values.shelf import Reference, Shelf
+from barca_core.values.shelf import Reference, Shelf, each
 
-__all__ = ["cell_text", "concat_lazy", "is_lazy", "is_table", "rows_as_table", "split", "views"]
+__all__ = ["cell_text", "concat_lazy", "end_duckdb_query", "is_lazy", "is_table", "rows_as_table", "split", "views"]
 
 Key = tuple[Any, ...]
 
@@ -33,55 +34,35 @@ def views(inputs: Mapping[str, Any]) -> Iterator[None]:
             connection.register(name, relation)
         yield
     finally:
+        end_duckdb_query()
         for name in relations:
-            # The step may have closed the connection, or left a result open on it.
+            # The step may have closed the connection.
             with suppress(duckdb.Error):
                 connection.unregister(name)
+
+
+def end_duckdb_query() -> None:
+    """A result left half read on the default connection would refuse the next step's queries."""
+    if duckdb := sys.modules.get("duckdb"):
+        with suppress(duckdb.Error):
+            duckdb.execute("SELECT 1").fetchall()
 
 
 def concat_lazy(
     shelf: Shelf, artifacts: Sequence[Reference], dimensions: Sequence[str], keys: Sequence[Key], reader: Reader
 ) -> Any:
     """One lazy table over several keys' results, with a column for each dimension."""
-    tables = shelf.load_many(artifacts, reader)
+    from barca_core.values.keyed_dataset import keyed_dataset
+
+    def source(artifact: Reference) -> Any:
+        if artifact[1] == "parquet":
+            return shelf.check(artifact).path
+        value = shelf.restore(artifact, "arrow")
+        return to_arrow(value) if is_table(value) else rows_as_table(value)
+
     library = require(reader)
-    parts = []
-    for table, key in zip(tables, keys, strict=True):
-        if not is_table(table):
-            table = convert(rows_as_table(table), reader)
-        labels = {
-            d: v if type(v) in (int, float, bool) or hasattr(v, "isoformat") else str(v)
-            for d, v in zip(dimensions, key, strict=True)
-        }
-        if reader == "duckdb":
-            kept = library.StarExpression(exclude=[name for name in table.columns if name in labels])
-            parts.append(table.select(kept, *(library.ConstantExpression(v).alias(d) for d, v in labels.items())))
-        else:
-            typed = {d: library.lit(v, library.Int64 if type(v) is int else None) for d, v in labels.items()}
-            parts.append(table.with_columns(**typed))
-    return _union(parts) if reader == "duckdb" else library.concat(parts, how="diagonal_relaxed")
-
-
-def _union(relations: list[Any]) -> Any:
-    import duckdb
-
-    types: dict[str, None] = dict.fromkeys(name for relation in relations for name in relation.columns)
-    null = duckdb.ConstantExpression(None)
-    relations = [
-        relation.select(*(_column(name) if name in relation.columns else null.alias(name) for name in types))
-        for relation in relations
-    ]
-    # In pairs, because DuckDB limits a query's depth.
-    while len(relations) > 1:
-        pairs = zip(relations[::2], relations[1::2], strict=False)
-        relations = [left.union(right) for left, right in pairs] + relations[len(relations) // 2 * 2 :]
-    return relations[0]
-
-
-def _column(name: str) -> Any:
-    import duckdb
-
-    return duckdb.SQLExpression('"' + name.replace('"', '""') + '"')
+    dataset = keyed_dataset(each(source, artifacts), dimensions, keys)
+    return library.from_arrow(dataset) if reader == "duckdb" else library.scan_pyarrow_dataset(dataset)
 
 
 def rows_as_table(value: Any) -> Any:

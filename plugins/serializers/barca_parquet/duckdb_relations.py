@@ -1,6 +1,7 @@
 """DuckDB relations in parquet. They go through Arrow, because DuckDB's own writer makes a double of a HUGEINT."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -18,7 +19,7 @@ def write(relation: Any, file: BinaryIO, compression: str) -> None:
     names, kinds = _distinct(relation.columns), relation.types
     note = {"duckdb": [str(kind) for kind in kinds]}
     columns = [
-        f"#{position}{'::VARCHAR' if kind.id in _AS_TEXT else ''} AS {_quoted(name)}"
+        f"#{position}{'::VARCHAR' if _needs_text(kind) else ''} AS {_quoted(name)}"
         for position, (name, kind) in enumerate(zip(names, kinds, strict=True), 1)
     ]
     relation = relation.project(", ".join(columns))
@@ -29,7 +30,24 @@ def write(relation: Any, file: BinaryIO, compression: str) -> None:
         files.write(table.schema, [table], file, compression, note)
     else:
         with relation.to_arrow_reader(ROWS_AT_ONCE) as batches:
-            files.write(batches.schema, batches, file, compression, note)
+            files.write(batches.schema, _streamed(batches), file, compression, note)
+
+
+def _needs_text(kind: Any, nested: bool = False) -> bool:
+    if kind.id in ("list", "array", "struct", "map"):
+        return any(_needs_text(child, True) for _, child in kind.children if hasattr(child, "id"))
+    return kind.id in _AS_TEXT or (nested and kind.id == "interval")
+
+
+def _streamed(batches: Any) -> Iterator[Any]:
+    import duckdb
+
+    try:
+        yield from batches
+    except OSError as error:
+        # Arrow passes a query's error on as an OSError that starts like "Conversion Error: ".
+        name = str(error).partition(" Error:")[0].replace(" ", "")
+        raise getattr(duckdb, f"{name}Exception", duckdb.Error)(str(error)) from None
 
 
 def _narrowed(column: Any, kind: str) -> Any:

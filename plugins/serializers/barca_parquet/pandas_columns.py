@@ -27,6 +27,12 @@ def describe(column: Any) -> Recipe:
             return {"kind": "object", "missing": _check_objects(column.to_numpy())}
         if dtype.kind in "biufmM" and dtype.isnative and dtype.char != "g":
             return {"kind": "numpy", "dtype": dtype.name}
+    elif is_binned(dtype):
+        bins = dtype.categories
+        edges = {"left": describe_labels(bins.left), "right": describe_labels(bins.right), "closed": bins.closed}
+        return {**describe(as_text(column)), "bins": edges}
+    elif isinstance(dtype, pd.PeriodDtype):
+        return {"kind": "period", "dtype": dtype.name}
     elif isinstance(dtype, pd.CategoricalDtype):
         return {"kind": "category", "categories": describe_labels(dtype.categories), "ordered": dtype.ordered}
     elif isinstance(dtype, pd.StringDtype):
@@ -40,6 +46,15 @@ def describe(column: Any) -> Recipe:
     elif isinstance(column.array, _MASKED) and not (dtype.kind == "f" and _has_nan(column)):
         return {"kind": "named", "dtype": dtype.name}
     raise Unfit(f"parquet would change a column of dtype {dtype}")
+
+
+def is_binned(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) and isinstance(dtype.categories, pd.IntervalIndex)
+
+
+def as_text(bins: Any) -> Any:
+    """What `pd.cut` makes, with categories such as "(0, 5]": parquet has no form for the intervals themselves."""
+    return pd.CategoricalIndex(bins.array.rename_categories(str), name=bins.name)
 
 
 def describe_labels(labels: Any) -> Recipe:
@@ -106,7 +121,14 @@ def rebuild(column: Any, recipe: Recipe) -> Any:
         return cells
     if kind == "category":
         dtype = pd.CategoricalDtype(_index(rebuild_labels(recipe["categories"])), recipe["ordered"])
-        return pd.Categorical.from_codes(_codes(column, dtype.categories), dtype=dtype, validate=False)
+        codes = _codes(column, dtype.categories)
+        if bins := recipe.get("bins"):
+            edges = rebuild_labels(bins["left"]), rebuild_labels(bins["right"])
+            dtype = pd.CategoricalDtype(pd.IntervalIndex.from_arrays(*edges, bins["closed"]), recipe["ordered"])
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+    if kind == "period":
+        counts = column.cast(pa.int64()).fill_null(pd.NaT.value)
+        return pd.arrays.PeriodArray(_numbers(counts, "int64"), dtype=pd.api.types.pandas_dtype(recipe["dtype"]))
     if kind == "zoned":
         moments = pd.DatetimeIndex(_numbers(column, f"datetime64[{recipe['unit']}]"))
         return moments.tz_localize("UTC").tz_convert(recipe["zone"]).array

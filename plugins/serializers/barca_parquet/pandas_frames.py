@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from barca_core.plugin import Unfit
 from barca_parquet import files
-from barca_parquet.pandas_columns import Recipe, describe, describe_labels, rebuild, rebuild_labels
+from barca_parquet.pandas_columns import Recipe, as_text, describe, describe_labels, is_binned, rebuild, rebuild_labels
 
 
 def write(frame: Any, file: BinaryIO, compression: str, forced: bool) -> None:
@@ -22,7 +22,7 @@ def write(frame: Any, file: BinaryIO, compression: str, forced: bool) -> None:
     numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     try:
         with warnings.catch_warnings(action="ignore"):
-            table = pa.Table.from_pandas(frame, preserve_index=None if numbered else True)
+            table = pa.Table.from_pandas(_without_intervals(frame), preserve_index=None if numbered else True)
     except (*files.REFUSALS, ValueError, TypeError, OverflowError) as error:
         raise Unfit("; ".join(map(str, error.args))) from None
     if len(set(table.column_names)) < table.num_columns or table.num_rows != len(frame) or not table.num_columns:
@@ -30,6 +30,18 @@ def write(frame: Any, file: BinaryIO, compression: str, forced: bool) -> None:
     if not numbered and frame.index.names == [None] and frame.index.dtype.kind in "iu":
         note["hidden"] = table.column_names[-1:]
     files.write(table.schema, [table], file, compression, note)
+
+
+def _without_intervals(frame: Any) -> Any:
+    frame = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if is_binned(dtype):
+            frame.isetitem(position, as_text(frame.iloc[:, position]).array)
+    if isinstance(frame.index, pd.MultiIndex):
+        frame.index = frame.index.set_levels([as_text(v) if is_binned(v.dtype) else v for v in frame.index.levels])
+    elif is_binned(frame.index.dtype):
+        frame.index = as_text(frame.index)
+    return frame
 
 
 def _describe(frame: Any) -> Recipe:
