@@ -9,7 +9,7 @@ from functools import lru_cache
 from barca_core.model.digests import LENGTH, digest_of
 from barca_core.watch.states import FOLDER, MISSING, locate
 
-_NEVER_LISTED = frozenset((".barca", "__pycache__", ".git"))
+_NEVER_LISTED = frozenset((".barca", "__pycache__", ".git", ".."))
 _DATABASE_COMPANIONS = ("-wal", "-shm", "-journal", ".wal")
 _MAGIC = re.compile(r"[*?[]")
 
@@ -61,7 +61,12 @@ class Pattern:
         todo: list[tuple[str, set[int], tuple[str, ...]]] = [("", self._skipping({0}), ())]
         while todo:
             folder, positions, links = todo.pop()
+            last = len(self.parts) - 1
             for name, is_folder, is_link in self._entries(folder, positions):
+                if not is_folder and self.parts[last] != "**":
+                    if last in positions and self._accepts(self.parts[last], name):
+                        found.add(folder + name)
+                    continue
                 after = self._advance(positions, name)
                 if len(self.parts) in after:
                     found.add(f"{folder}{name}/" if is_folder else folder + name)
@@ -101,22 +106,18 @@ class Pattern:
         if ".." in wanted:
             yield "..", True, False
 
+    def _accepts(self, part: str, name: str) -> bool:
+        if part == name:
+            return True
+        if name in _NEVER_LISTED or (name[0] == "." and not self._hidden_too and part[0] != "."):
+            return False
+        return part in ("*", "**") or bool(_matcher(part)(name))
+
     def _advance(self, positions: set[int], name: str) -> set[int]:
         """The parts that may come next, after `name` has matched one of those at `positions`."""
-        after = set()
-        unseen = name in _NEVER_LISTED or name == ".."
-        hidden = name[:1] == "." and not self._hidden_too
-        for position in positions:
-            if position == len(self.parts):
-                continue
-            part = self.parts[position]
-            if part != name and (unseen or (hidden and part[0] != ".")):
-                continue
-            if part == "**":
-                after.add(position)
-            elif part == "*" or _matcher(part)(name):
-                after.add(position + 1)
-        return self._skipping(after)
+        parts = self.parts
+        matched = (at for at in positions if at < len(parts) and self._accepts(parts[at], name))
+        return self._skipping({at if parts[at] == "**" else at + 1 for at in matched})
 
     def _skipping(self, positions: set[int]) -> set[int]:
         """`**` may match nothing."""
