@@ -1,0 +1,1 @@
+"""The nodes of a project: read from source, checked, connected and hashed."""

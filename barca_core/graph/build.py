@@ -1,0 +1,134 @@
+"""Builds the graph: gathers the declarations, orders and joins them, and hashes each definition."""
+
+import marshal
+from functools import partial
+
+from barca_core.graph.drafts import Draft, Link
+from barca_core.graph.gather import Gathered, syntax_problem
+from barca_core.graph.graph import Contents
+from barca_core.graph.groups import finish_groups
+from barca_core.graph.problems import Invalid, Problem
+from barca_core.graph.wiring import wire
+from barca_core.model.nodes import Node
+from barca_core.source.components import components
+from barca_core.source.definitions import Definitions
+from barca_core.source.files import Files
+from barca_core.source.finder import Finder
+from barca_core.source.links import Links
+from barca_core.source.merkle import joined
+from barca_core.source.modules import Modules
+from barca_core.source.names import Names
+from barca_core.source.packages import Packages
+
+_SHOWN_IN_CYCLE = 10
+
+
+def build(files: Files, packages: Packages, pipelines: list[str], count_packages: bool) -> Contents:
+    modules = Modules(files, Finder(files.disk, packages))
+    names = Names(modules)
+    gathered = Gathered(names, pipelines)
+    drafts = gathered.drafts
+    functions = [(draft.module, draft.declared.unit) for draft in drafts if not draft.problem]
+    definitions = Definitions(Links(names, count_packages), functions)
+    nodes = _Joiner(gathered, definitions).nodes()
+    for reading in gathered.readings.values():
+        for module, name, line in reading.relied_on:
+            if definitions.timeline.changed(module, name):
+                message = f"this argument uses '{name}', which a statement may change when the file is imported."
+                gathered.problems.append(
+                    Problem(reading.module.path, line, message, "Write the value in the decorator.")
+                )
+    groups = finish_groups(gathered.groups, gathered.find, gathered.problems)
+    problems = sorted(dict.fromkeys(gathered.problems), key=lambda problem: problem[:2])
+    numbers = {problem: number for number, problem in enumerate(problems)}
+    table = {}
+    for module in modules.all:
+        imports = tuple([each.name for each in (*module.children, *module.may_load)])
+        table[module.name] = module.path, bool(module.location.folders), *definitions.extras(module), imports
+    return Contents(
+        nodes=nodes,
+        named=None,
+        groups=groups,
+        problems=problems,
+        dropped=[(d.id, d.module.path, d.declared.function, numbers[d.problem]) for d in drafts if d.problem],
+        sources=sorted({module.path for module in modules.all if module.location.file}),
+        parts=marshal.dumps(definitions.parts),
+        modules=marshal.dumps(table),
+        files=marshal.dumps(files.entries),
+    )
+
+
+class _Joiner:
+    def __init__(self, gathered: Gathered, definitions: Definitions) -> None:
+        self.gathered = gathered
+        self.definitions = definitions
+        self.joined: dict[Draft, Node] = {}
+
+    def nodes(self) -> list[Node]:
+        gathered = self.gathered
+        for draft in gathered.drafts:
+            try:
+                for link in () if draft.problem else draft.links():
+                    found = gathered.find(link)
+                    if isinstance(found, Draft):
+                        draft.children.append(found)
+                    else:
+                        draft.problem = found
+            except Invalid as invalid:
+                gathered.fail(draft, invalid)
+        for members in components(gathered.drafts):
+            draft = members[0]
+            if len(members) > 1 or draft in draft.children:
+                self._report_cycle(members)
+                continue
+            for child in draft.children:
+                draft.problem = draft.problem or child.problem
+            try:
+                if not draft.problem:
+                    self._join(draft)
+            except Invalid as invalid:
+                gathered.fail(draft, invalid)
+        return list(self.joined.values())
+
+    def _join(self, draft: Draft) -> None:
+        module, declared = draft.module, draft.declared
+        fields = draft.fields | wire(draft, self._upstream, partial(self.definitions.timeline.changed, module))
+        options = (
+            *(draft.kind, fields.get("serializer"), fields.get("cutoff", False), fields.get("track_reads", True)),
+            *(sorted(fields.get("env", ())), sorted(fields.get("files", ())), fields.get("text_dimensions", ())),
+            [dimension.name for dimension in fields.get("dimensions", ())],
+        )
+        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, ascii(options))
+        if broken:
+            draft.problem = syntax_problem(broken)
+            self.gathered.problems.append(draft.problem)
+            return
+        # A step may pass on an object that it was given.
+        inherited = {self.joined[child].classes for child in draft.children}
+        classes = joined({classes, *inherited}) if any(inherited) else classes
+        place = module.path, module.name, declared.function, declared.line, declared.end_line
+        self.joined[draft] = Node(draft.id, draft.kind, *place, digest, classes, holders, effects, **fields)  # type: ignore[arg-type]
+
+    def _upstream(self, link: Link) -> Node:
+        if link.line < 0:
+            raise Invalid(
+                -link.line, f"'{link.function}' is used before it is defined.", "Move its definition above this line."
+            )
+        found = self.gathered.find(link)
+        assert isinstance(found, Draft)
+        return self.joined[found]
+
+    def _report_cycle(self, members: list[Draft]) -> None:
+        inside = set(members)
+        path: dict[Draft, int] = {}
+        draft = members[0]
+        while draft not in path:
+            path[draft] = len(path)
+            draft = next(child for child in draft.children if child in inside)
+        names = [each.declared.function for each in (*list(path)[path[draft] :], draft)]
+        if len(names) > _SHOWN_IN_CYCLE:
+            names[_SHOWN_IN_CYCLE - 2 : -1] = ["..."]
+        message = f"these nodes form a cycle, each reading the next: {' -> '.join(names)}."
+        self.gathered.fail(draft, Invalid(draft.declared.line, message, "Remove one of these inputs."))
+        for member in members:
+            member.problem = member.problem or draft.problem

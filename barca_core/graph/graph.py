@@ -1,0 +1,142 @@
+"""A project's valid nodes, with all that was read to find them."""
+
+import marshal
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from barca_core.graph.problems import Problem
+from barca_core.model.digests import digest_of
+from barca_core.model.errors import NotFound, UsageError, did_you_mean
+from barca_core.model.nodes import Module, Node, NodeGroup, Part
+from barca_core.project.project import Project
+from barca_core.source.builtin_names import PURE_BUILTINS
+
+__all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem"]
+
+
+class Contents(NamedTuple):
+    nodes: Sequence[Node]
+    # The files that were named, or None if the whole project was searched.
+    named: Sequence[str] | None
+    groups: Sequence[NodeGroup]
+    problems: Sequence[Problem]
+    # The id, file and function of each node that was left out, with the number of the problem that is to blame.
+    dropped: Sequence[tuple[str, str, str, int]]
+    sources: Sequence[str]
+    # Marshalled, since most commands never look: the parts by digest, and the modules by name.
+    parts: bytes
+    modules: bytes
+    # The marshalled entries of the scanned files, by path.
+    files: bytes
+
+
+class Graph:
+    def __init__(self, project: Project, contents: Contents) -> None:
+        self._project = project
+        self._contents = contents
+        # Inputs come before their consumers.
+        self.nodes = {node.id: node for node in contents.nodes}
+        named = None if contents.named is None else set(contents.named)
+        self.chosen = list(self.nodes) if named is None else [node.id for node in contents.nodes if node.file in named]
+        self.groups = list(contents.groups)
+        self.problems = list(contents.problems)
+
+    @property
+    def sources(self) -> list[str]:
+        """The absolute paths of the source files that were read."""
+        return [os.path.join(self._project.root, path) for path in self._contents.sources]
+
+    def find(self, name: str) -> Node:
+        """The node with this id, `name=` or function name, or at "file:function" from the current folder."""
+        if name in self.nodes:
+            return self.nodes[name]
+        known = [(node.id, node.file, node.function, -1) for node in self.nodes.values()] + list(self._contents.dropped)
+        path, _, function = name.rpartition(":")
+        files = (
+            [os.path.relpath(os.path.join(self._project.cwd, path), self._project.root), os.path.normpath(path)]
+            if path
+            else []
+        )
+        matches = [each for each in known if each[0] == name]
+        for file in files or [""]:
+            matches = matches or [each for each in known if each[2] == function and file in ("", each[1])]
+        if self._contents.named is not None:
+            matches = [each for each in matches if each[1] in self._contents.named] or matches
+        if len(ids := list(dict.fromkeys(each[0] for each in matches))) > 1:
+            raise UsageError(
+                f"'{name}' is ambiguous: it names {', '.join(ids)}.", f"Give the full id, like '{ids[0]}'."
+            )
+        if matches and matches[0][3] < 0:
+            return self.nodes[matches[0][0]]
+        if matches:
+            raise self.problems[matches[0][3]].error()
+        for problem in self.problems:
+            if problem.file in files:
+                raise problem.error()
+        remedy = did_you_mean(name, {each[0] if path or ":" not in each[0] else each[2] for each in known})
+        if not remedy and self.problems:
+            remedy = f"It may be in a file with a mistake: {self.problems[0].error().message}"
+        if not remedy and not known:
+            remedy = f"No file that was read under {self._project.root} declares a node with @asset, @sensor or @task."
+        raise NotFound(f"There is no asset, sensor or task named '{name}'.", remedy or "`barca list` shows them all.")
+
+    def cone(self, ids: Iterable[str]) -> list[Node]:
+        """These nodes and all that they need, in order. A mistake in any of their files is raised."""
+        needed = set(ids)
+        cone = []
+        for node in reversed(self.nodes.values()):
+            if node.id in needed:
+                cone.append(node)
+                for edge in node.inputs:
+                    needed.add(edge.node)
+        if self.problems:
+            files = {node.file for node in cone}
+            for problem in self.problems:
+                if problem.file in files:
+                    raise problem.error()
+        return cone[::-1]
+
+    def part(self, digest: str) -> Part:
+        kind, name, meaning, path, line, end_line, children = self._parts[digest]
+        text = "\n".join(self._lines(path)[line - 1 : end_line]) if path else ""
+        return Part(
+            kind, name, meaning if kind == "package" else digest_of(meaning), text, tuple(dict.fromkeys(children))
+        )
+
+    def modules(self, nodes: Iterable[Node]) -> list[Module]:
+        """Every project module that these nodes may import, exactly as it was hashed."""
+        names = list(dict.fromkeys(node.module for node in nodes))
+        seen = set(names)
+        found = []
+        for name in names:
+            path, is_package, own_code, remembers, imports = self._modules[name]
+            source, code = self._files[path][3:] if path in self._files else (b"", b"")
+            found.append(Module(name, path, is_package, source, own_code or code, remembers))
+            names += [each for each in imports if each not in seen]
+            seen.update(imports)
+        return found
+
+    def _lines(self, path: str) -> list[str]:
+        if path not in self._texts:
+            from importlib.util import decode_source
+
+            self._texts[path] = decode_source(self._files[path][3]).split("\n")
+        return self._texts[path]
+
+    @cached_property
+    def _texts(self) -> dict[str, list[str]]:
+        return {}
+
+    @cached_property
+    def _parts(self) -> Any:
+        return marshal.loads(self._contents.parts)
+
+    @cached_property
+    def _modules(self) -> Any:
+        return marshal.loads(self._contents.modules)
+
+    @cached_property
+    def _files(self) -> Any:
+        return marshal.loads(self._contents.files)

@@ -1,0 +1,85 @@
+"""The digest of all that a step's function reaches."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from barca_core.model.digests import digest_of
+from barca_core.model.nodes import Span
+from barca_core.source.components import components
+from barca_core.source.effects import Actor, find_actors
+from barca_core.source.facts import Trait
+from barca_core.source.links import Links, Vertex
+from barca_core.source.memory import remembering
+from barca_core.source.merkle import Parts, hash_components, joined, part
+from barca_core.source.modules import SourceModule
+from barca_core.source.timeline import Timeline
+
+
+class Definition(NamedTuple):
+    digest: str
+    classes: str
+    holders: tuple[Span, ...]
+    effects: tuple[str, ...]
+    # A module that does not compile, and that the step needs.
+    broken: SourceModule | None
+
+
+class Definitions:
+    def __init__(self, links: Links, functions: Iterable[tuple[SourceModule, int]]) -> None:
+        self._links = links
+        roots = [links.unit(module, index) for module, index in functions]
+        candidates = self._link_all()
+        ordered = components([links.python, *roots, *candidates])
+        self.parts: Parts = {}
+        hash_components(ordered, self.parts)
+        asks_family = any(vertex.traits & Trait.ASKS_FAMILY for members in ordered for vertex in members)
+        actors = find_actors(candidates, asks_family)
+        for cell, positions in links.names.rebound.items():
+            actors += [Actor(cell[0], position, None, frozenset([cell])) for position in positions]
+        kept = remembering(ordered)
+        self._remembers: dict[SourceModule, set[tuple[int, int]]] = {}
+        for vertex in kept:
+            if vertex.module and vertex.unit and not vertex.traits & Trait.DECORATOR:
+                self._remembers.setdefault(vertex.module, set()).add((vertex.unit.line, vertex.unit.end_line))
+        self.timeline = Timeline(links.modules.all, ordered, actors, kept)
+
+    def of(self, module: SourceModule, index: int, options: str) -> Definition:
+        """`options` is whatever the step's decorator says that can change its result."""
+        vertex, python = self._links.unit(module, index), self._links.python.digest
+        context = self.timeline.context(module, vertex.mask)
+        actors = [actor.digest for actor in context.actors]
+        classes = joined({vertex.classes, *(actor.classes for actor in context.actors)}) if actors else vertex.classes
+        if context.asks_place:
+            options += f"{module.path}{classes}"
+        digest = digest_of(vertex.digest, python, context.order, *actors, options)
+        children = (*self.parts[vertex.digest][-1], *actors, python)
+        self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
+        return Definition(digest, classes, context.holders, context.effects, context.broken)
+
+    def extras(self, module: SourceModule) -> tuple[bytes, tuple[tuple[int, int], ...]]:
+        """A module's code, if it differs from that of its file, and `Module.remembers`."""
+        code = b""
+        renamed = {
+            name: top.name for name, top in module.tops.items() if isinstance(top, SourceModule) and top.name != name
+        }
+        if renamed:
+            from barca_core.source.renaming import redirected
+
+            code = redirected(module.path, module.file.source, renamed)
+        return code, tuple(sorted(self._remembers.get(module, ())))
+
+    def _link_all(self) -> list[Vertex]:
+        """Link the steps and every statement that may act at import time. Doing so can bring in more modules."""
+        links, modules = self._links, self._links.modules
+        candidates: list[Vertex] = []
+        done = 0
+        while True:
+            links.complete()
+            modules.follow_imports()
+            if done == len(modules.all):
+                return candidates
+            for module in modules.all[done:]:
+                for index, unit in enumerate(module.facts.units):
+                    if unit.traits & (Trait.ACTS | Trait.DECORATOR) == Trait.ACTS:
+                        candidates.append(links.unit(module, index))
+            done = len(modules.all)

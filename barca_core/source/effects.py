@@ -1,0 +1,235 @@
+"""What each statement may change while its module is imported: names of project modules, or the process itself."""
+
+import sys
+from typing import NamedTuple
+
+from barca_core.source import vocabulary as words
+from barca_core.source.components import components, set_bits
+from barca_core.source.facts import CALLED, CHANGED, SET, Trait, Use
+from barca_core.source.links import Edge, Vertex
+from barca_core.source.modules import SourceModule
+from barca_core.source.names import Cell
+
+# An effect is a set of bits: these, and then three for each cell, for the ways in which code can touch it.
+_PROCESS = 1
+# It changes, sets an attribute of, or calls something that it was given, or stores something in a cell.
+_CHANGES, _SETS, _RUNS, _STORES = 2, 4, 8, 16
+_HOOK = 32
+_FLAGS = 6
+_WRITTEN, _PASSED, _DEFINITION_PASSED = range(3)
+_STAND_INS: dict[object, int] = {CHANGED: _CHANGES | _RUNS, SET: _CHANGES | _SETS, CALLED: _RUNS}
+_DEFINITION = Trait.FUNCTION | Trait.CLASS
+
+
+class Actor(NamedTuple):
+    module: SourceModule
+    position: int
+    # None where only the position matters: a name is bound again there.
+    vertex: Vertex | None
+    cells: frozenset[Cell]
+    changes_process: bool = False
+    # It is only a subclass, which matters to code that asks for subclasses.
+    family: bool = False
+
+
+def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
+    effects = _Effects(candidates)
+    at_import = [effects.at_import(vertex) for vertex in candidates]
+    # Code that calls what it finds in a registry runs whatever other statements have put there.
+    held: dict[Cell, int] = {}
+    for vertex, effect in zip(candidates, at_import, strict=True):
+        for cell in effects.changed(effect):
+            held[cell] = held.get(cell, 0) | effects.whole[vertex]
+    actors = []
+    for vertex, effect in zip(candidates, at_import, strict=True):
+        assert vertex.module and vertex.unit
+        if effect & _RUNS:
+            for cell in effects.touched(effect, (_PASSED,)):
+                effect |= held.get(cell, 0)
+        cells = effects.changed(effect)
+        if cells or effect & _PROCESS:
+            actors.append(Actor(vertex.module, vertex.unit.position, vertex, cells, bool(effect & _PROCESS)))
+        if family_matters:
+            bases = frozenset(
+                cell for edge in vertex.edges if edge.use & Use.BASE for cell in edge.target.values if edge.target.units
+            )
+            actors += [Actor(vertex.module, vertex.unit.position, vertex, bases, family=True)] if bases else []
+    return actors
+
+
+class _Effects:
+    def __init__(self, roots: list[Vertex]) -> None:
+        self._cells: list[Cell] = []
+        self._numbers: dict[Cell, int] = {}
+        self._direct: dict[Edge, int] = {}
+        self._passed = 0
+        # What running every part of a vertex, and of all that it reaches, may do.
+        self.whole: dict[Vertex, int] = {}
+        for members in components(roots):
+            effect = 0
+            for member in members:
+                effect |= _HOOK if member.traits & Trait.HOOK else 0
+                for edge in member.edges:
+                    effect |= self._of(edge)
+                for child in member.children:
+                    effect |= self.whole.get(child, 0)
+            self.whole.update(dict.fromkeys(members, effect))
+
+    def touched(self, effect: int, ways: tuple[int, ...]) -> frozenset[Cell]:
+        return frozenset(self._cells[bit // 3] for bit in set_bits(effect >> _FLAGS) if bit % 3 in ways)
+
+    def changed(self, effect: int) -> frozenset[Cell]:
+        ways = [_WRITTEN]
+        ways += [_PASSED] if effect & (_CHANGES | _STORES) else []
+        ways += [_DEFINITION_PASSED] if effect & _SETS else []
+        return self.touched(effect, tuple(ways))
+
+    def at_import(self, vertex: Vertex) -> int:
+        """`latent` is what the functions that it only passes on would do, if anything called them."""
+        effect = latent = 0
+        for edge in vertex.edges:
+            if edge.use & Use.SOON:
+                latent |= self._of(edge) | self._behind(edge)
+            elif edge.use & (Use.NOW | Use.HINT) != Use.NOW:
+                continue
+            elif edge.use & Use.BASE:
+                effect |= self._subclassing(edge)
+            elif edge.use & Use.CALL or (vertex.traits & Trait.HOOK and self._behind(edge) & _HOOK):
+                effect |= self._of(edge) | self._behind(edge)
+            else:
+                effect |= self._of(edge) | self._aliased(edge)
+                latent |= self._behind(edge)
+        if vertex.traits & (Trait.HOOK | Trait.CLASS) == Trait.HOOK | Trait.CLASS:
+            effect |= latent
+        for decorator in vertex.decorators:
+            latent |= self.whole[vertex]
+            for edge in decorator.edges:
+                effect |= self._decorating(edge)
+        return effect | latent if effect & _RUNS else effect
+
+    def _behind(self, edge: Edge) -> int:
+        effect = 0
+        for vertex in edge.vertices:
+            effect |= self.whole[vertex]
+        return effect
+
+    def _aliased(self, edge: Edge) -> int:
+        """The cells that may be part of a value."""
+        effect = 0
+        if not edge.use & Use.READ:
+            for vertex in edge.vertices:
+                effect |= 0 if vertex.traits & Trait.FUNCTION else self.whole[vertex] & self._passed
+        return effect
+
+    def _subclassing(self, edge: Edge) -> int:
+        effect = self._behind(edge)
+        if effect & _HOOK and effect & (_CHANGES | _SETS | _STORES):
+            return effect | self._bits(edge.target.values, _WRITTEN)
+        return 0
+
+    def _decorating(self, edge: Edge) -> int:
+        if not edge.use & Use.CALL:
+            return self._of(edge) | self._aliased(edge)
+        # A library's decorator is taken to wrap or to register a function, and not to call it.
+        effect = self._of(edge) & ~_RUNS
+        for name, _ in edge.target.externals:
+            effect |= _PROCESS if "register" in name and not name.startswith(words.HARMLESS) else 0
+        for vertex in edge.vertices:
+            if vertex.traits & Trait.FUNCTION and not vertex.decorators:
+                for inner in vertex.edges:
+                    effect |= 0 if inner.use & Use.WRAPPED else self._of(inner) | self._behind(inner)
+            elif not vertex.traits & Trait.FUNCTION or not any(rest for _, _, rest in edge.target.units):
+                effect |= self.whole[vertex]
+        return effect
+
+    def _of(self, edge: Edge) -> int:
+        if edge not in self._direct:
+            self._direct[edge] = _STAND_INS.get(edge.root) or self._on_project(edge) | _on_externals(edge)
+        return self._direct[edge]
+
+    def _on_project(self, edge: Edge) -> int:
+        use, target = edge.use, edge.target
+        if use & (Use.KNOWN | Use.HINT | Use.WEAK):
+            return 0
+        if target.patterns:
+            runs_code = any(name == "builtins.exec" for name, _ in target.externals)
+            if use & (Use.WRITE | Use.POKE) or runs_code or (use & Use.DISCARD and target.externals):
+                return _STORES | self._bits(target.values, _WRITTEN)
+            return (
+                self._bits(target.values, _DEFINITION_PASSED if not target.externals else _PASSED)
+                if use & (Use.ESCAPE | Use.CALL)
+                else 0
+            )
+        if use & Use.WRITE:
+            return _STORES | self._bits(self._together(edge), _WRITTEN)
+        effect = 0
+        for vertex, (_, _, rest) in zip(edge.vertices, target.units, strict=False):
+            way = _way(use, vertex.traits, rest)
+            if way is not None:
+                effect |= self._bits(self._together(edge), way) | (_STORES if way == _WRITTEN else 0)
+        return effect
+
+    def _together(self, edge: Edge) -> list[Cell]:
+        """Names that one statement binds may share a value."""
+        units = [(module, module.facts.units[index]) for module, index, _ in edge.target.units]
+        partners = [
+            (module, name)
+            for module, unit in units
+            if unit.traits & Trait.EARLY or len(unit.binds) == 2
+            for name in unit.binds
+        ]
+        return edge.target.values + partners
+
+    def _bits(self, cells: list[Cell], way: int) -> int:
+        effect = 0
+        for cell in cells:
+            if cell not in self._numbers:
+                self._numbers[cell] = _FLAGS + 3 * len(self._cells)
+                self._cells.append(cell)
+                self._passed |= (1 << _PASSED | 1 << _DEFINITION_PASSED) << self._numbers[cell]
+            effect |= 1 << (self._numbers[cell] + way)
+        return effect
+
+
+def _way(use: int, traits: int, rest: tuple[str, ...]) -> int | None:
+    """How a use that is no assignment may touch a value."""
+    if traits & Trait.CONSTANT or (use & Use.BASE and traits & Trait.CLASS):
+        return None
+    if traits & Trait.FRAGILE or (rest and rest[-1] in words.MUTATORS):
+        return _WRITTEN
+    if traits & _DEFINITION:
+        if use & Use.POKE or (use & Use.CALL and len(rest) > 1 and rest[-1] not in words.READING_METHODS):
+            return _WRITTEN
+        return None if use & (Use.READ | Use.CALL) else _PASSED if rest else _DEFINITION_PASSED
+    if use & Use.POKE or (use & Use.CALL and rest and rest[-1] not in words.READING_METHODS):
+        return _WRITTEN
+    return None if use & Use.READ else _PASSED
+
+
+def _on_externals(edge: Edge) -> int:
+    effect = 0
+    for name, _ in edge.target.externals:
+        if edge.use & Use.KNOWN:
+            continue
+        top, last = name.partition(".")[0], name.rpartition(".")[2]
+        # An unbound global is taken for a builtin.
+        if edge.use & Use.WRITE and not (top == "builtins" and edge.root == last):
+            effect |= _PROCESS
+        if not edge.use & Use.CALL:
+            continue
+        if top not in sys.stdlib_module_names and top != "barca":
+            effect |= _CHANGES | _RUNS
+        effect |= _CHANGES if name.startswith(words.CHANGES_ARGUMENTS) else 0
+        effect |= _RUNS if name.startswith(words.CALLS_ARGUMENTS) else 0
+        if name.startswith(words.HARMLESS) or top == "pathlib":
+            continue
+        sets = (
+            last in words.SETTERS
+            or last in words.MUTATORS
+            and name.count(".") > 1
+            or last.partition("_")[0] in words.SETTING_VERBS
+        )
+        draws = name.startswith(words.CHANGES_PROCESS) and last not in words.OWN_GENERATORS
+        if sets or draws or edge.use & Use.DISCARD:
+            effect |= _PROCESS
+    return effect

@@ -1,0 +1,153 @@
+"""What one file says, whatever the other files say. The index stores these as plain tuples."""
+
+from typing import Any, NamedTuple
+
+
+class Use:
+    """How code uses a name. These are plain ints, because an IntFlag would dominate the time of a scan."""
+
+    READ = 1
+    CALL = 2
+    # Passed on, stored or returned, so that other code may change it.
+    ESCAPE = 4
+    WRITE = 8
+    # Some part of it gets a method call that may be a write.
+    POKE = 16
+    # Called for its effect, not for its result.
+    DISCARD = 32
+    BASE = 64
+    IMPORT = 128
+    # Named in a string, so it counts only if the module has such a value.
+    WEAK = 256
+    # A dynamic look-up whose argument was understood, and is recorded as a reference of its own.
+    KNOWN = 512
+
+    # Evaluated while the module is imported.
+    NOW = 1024
+    # In a lambda or a generator expression that may be.
+    SOON = 2048
+    # In the wrapper that a decorator returns, which decorating does not run.
+    WRAPPED = 4096
+    HINT = 8192
+
+
+class Trait:
+    """What kind of statement a unit is."""
+
+    FUNCTION = 1
+    CLASS = 2
+    # Its value can't be changed in place.
+    CONSTANT = 4
+    # An empty container, which is there to be filled.
+    EMPTY = 8
+    # Any use may change it: an iterator, a function with a mutable default, a class that keeps count.
+    FRAGILE = 16
+    # It calls something while the module is imported.
+    CALLS = 32
+    # It runs code when it is subclassed.
+    HOOK = 64
+    # It keeps values between calls by itself.
+    REMEMBERS = 128
+    # Its instances or closures keep values between calls.
+    STATEFUL = 256
+    # It defines a class, which a pickle would name by its module.
+    PICKLED = 512
+    # It asks in which module or file something is defined.
+    ASKS_PLACE = 1024
+    # It asks a class for its subclasses.
+    ASKS_FAMILY = 2048
+    # It uses a name while the module is imported, other than in an annotation.
+    EARLY = 4096
+    # It may change something while the module is imported.
+    ACTS = 8192
+    DECORATOR = 16384
+
+
+# The number of leading dots, the module, and the name taken from it: "" for the module itself, or one of these two.
+Import = tuple[int, str, str]
+STAR = "*"
+# Any module whose name starts like this.
+COMPUTED = "?"
+THIS_MODULE: Import = (0, "", "")
+
+# A global name or an import, the attributes taken from it, and the Use. An attribute ending in "*" is a prefix.
+Reference = tuple[str | Import, tuple[str, ...], int]
+# Stand-ins for a name, where code changes, sets an attribute of, or calls something that it was given.
+CHANGED, SET, CALLED = "<changed>", "<set>", "<called>"
+
+# The position of the statement, its unit (-1 for a plain import), whether it always binds, and what is known of the
+# value: the import, or the dotted name that it is another name for.
+Binding = tuple[int, int, bool, Import | None, tuple[str, ...]]
+
+
+class Unit(NamedTuple):
+    """A top-level statement, or one decorator of a top-level function."""
+
+    name: str
+    position: int
+    line: int
+    end_line: int
+    # The digest of its meaning, with each global name replaced by its place in `references`.
+    own: str
+    references: tuple[Reference, ...]
+    traits: int
+    binds: tuple[str, ...] = ()
+    # The digest of a function's docstring, which `own` leaves out.
+    doc: str = ""
+    # The units of a function's decorators, except those that the file itself shows to be barca's.
+    decorators: tuple[int, ...] = ()
+
+
+# An argument of a decorator: its form, its content, its line, and, if it needs nothing but literals and pure builtins,
+# source that leaves it in `__keys__` with the global names which that source uses. Forms and their contents:
+#   "literal": the value          "name": a dotted name      "call": (dotted name, arguments, keyword pairs)
+#   "dict": pairs of values       "list": values             "other": its text
+Value = tuple[str, Any, int, tuple[str, tuple[str, ...]] | None]
+
+# A parameter: its name, its annotation as dotted names from the outside in, whether it has a default, whether the
+# function mentions it, and its kind: "" if a keyword can fill it, else "/", "*" or "**".
+Parameter = tuple[str, tuple[tuple[str, ...], ...], bool, bool, str]
+
+
+class Declared(NamedTuple):
+    """A parser's declaration, joined to the function that Python sees."""
+
+    function: str
+    line: int
+    end_line: int
+    # -1 unless it is at the top level of a file that compiles.
+    unit: int
+    decorators: tuple[Value, ...]
+    parameters: tuple[Parameter, ...] = ()
+
+
+class Facts(NamedTuple):
+    units: tuple[Unit, ...] = ()
+    # In order. Imports with a star are listed under STAR.
+    bindings: dict[str, tuple[Binding, ...]] = {}  # noqa: RUF012
+    # Each with the position of its statement, or -1 if importing the module does not run it.
+    imports: tuple[tuple[int, Import], ...] = ()
+    # `__all__`, if it is one literal.
+    exports: tuple[str, ...] | None = None
+    # The values of the names that are bound once, to a literal.
+    constants: dict[str, Any] = {}  # noqa: RUF012
+    # The names that stand for an annotation, in the form that parameters have it.
+    hints: dict[str, tuple[tuple[str, ...], ...]] = {}  # noqa: RUF012
+    declared: tuple[Declared, ...] = ()
+    # Top-level calls that may be `group(...)`, each with its variable.
+    groups: tuple[tuple[str, Value], ...] = ()
+    # The folders that it puts on sys.path, from the root. None stands for one that can't be worked out.
+    search: tuple[str | None, ...] = ()
+    # Whether it may ask a logger for its name, which is otherwise taken to reach no result.
+    names_loggers: bool = False
+    # The line and the message, if it does not compile.
+    error: tuple[int, str] | None = None
+
+    def plain(self) -> tuple[Any, ...]:
+        return tuple(self._replace(units=tuple(map(tuple, self.units)), declared=tuple(map(tuple, self.declared))))  # type: ignore[arg-type]
+
+    @staticmethod
+    def of(plain: tuple[Any, ...]) -> "Facts":
+        facts, new = Facts(*plain), tuple.__new__
+        units = tuple([new(Unit, unit) for unit in facts.units])
+        return facts._replace(units=units, declared=tuple([new(Declared, each) for each in facts.declared]))
