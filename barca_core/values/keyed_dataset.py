@@ -1,4 +1,4 @@
-"""Many keys' tables as one Arrow dataset, which DuckDB and polars both scan lazily. A union of as many would overflow."""
+"""Many keys' tables as one Arrow dataset, for DuckDB or polars to scan. A union of as many would overflow."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import time
 from collections.abc import Callable, Iterable
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, BinaryIO, cast
@@ -14,6 +15,7 @@ from barca_core.model.errors import BarcaError
 from barca_core.model.nodes import Reader
 from barca_core.model.results import Shape
 from barca_core.model.serializing import Unfit
+from barca_core.project.stats import settled, signature
 from barca_core.values.claims import is_claimed
 from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
 from barca_core.values.errors import Lost, Unstorable, type_name
@@ -27,11 +29,11 @@ Reference = tuple[Any, ...]
 class Staged:
     """A serialized value that has no name yet. End it with `keep` or `discard`."""
 
-    __slots__ = ("_spool", "_store", "digest", "extension", "format", "shape", "size")
+    __slots__ = ("_shelf", "_spool", "digest", "extension", "format", "shape", "size")
     shape: Shape
 
-    def __init__(self, store: Store, spool: Spool, format: str, extension: str) -> None:
-        self._store = store
+    def __init__(self, shelf: "Shelf", spool: Spool, format: str, extension: str) -> None:
+        self._shelf = shelf
         self._spool = spool
         self.format = format
         self.extension = extension
@@ -43,10 +45,11 @@ class Staged:
 
     def keep(self, name: str) -> None:
         if not self._spool.path:
-            self._store.write(name, self._spool.data)
+            self._shelf.store.write(name, self._spool.data)
             return
         try:
-            self._store.upload(name, self._spool.path, move=True)
+            self._shelf.store.upload(name, self._spool.path, move=True)
+            self._shelf.vouch(name, self.digest)
         finally:
             self.discard()
 
@@ -82,9 +85,11 @@ class Shelf:
     def __init__(self, registry: Registry, store: Store, folder: str, scratch: str) -> None:
         """The blobs of `store` are the files under `folder`, and `scratch` is on the same disk."""
         self.registry = registry
-        self._store = store
+        self.store = store
         self._prefix = os.path.join(os.path.abspath(folder), "")
         self.scratch = os.path.abspath(scratch)
+        # For each large file, a signature and the digest that it had then.
+        self._known: dict[str, tuple[str, str]] = {}
         self._offers: dict[type, list[str]] = {}
 
     def stage(self, value: Any, serializer: str | None = None) -> Staged:
@@ -103,12 +108,20 @@ class Shelf:
             raise Unstorable(f"A value of type {type_name(value)} can't be stored as {serializer}: {why}.")
         raise Unstorable(f"A value of type {type_name(value)} can't be stored: {why}. Return plain data instead.")
 
+    def vouch(self, name: str, content: str) -> None:
+        """Note the digest of a large file that was just written, so that reading it back needs no hashing."""
+        path = self._prefix + name
+        # Any later write then changes the signature, even one in the same tick of the file system's clock.
+        earlier = os.stat(path).st_mtime_ns - 1000
+        os.utime(path, ns=(earlier, earlier))
+        self._known[path] = signature(os.stat(path)), content
+
     def check(self, artifact: Reference) -> Checked:
         """The artifact's file, if it holds the bytes that were written."""
         path, size = self._prefix + artifact[0], artifact[3]
         try:
             data = _read_small(path, size) if size <= SMALL else None
-            found = digest_file(path) if data is None else digest(data)
+            found = self._digest_large(path) if data is None else digest(data)
         except (FileNotFoundError, NotADirectoryError):
             raise Lost(f"{artifact[0]} is missing") from None
         except (IsADirectoryError, PermissionError) as error:
@@ -143,6 +156,16 @@ class Shelf:
     def load_many(self, artifacts: Iterable[Reference], reader: Reader = "") -> list[Any]:
         return each(lambda artifact: self.load(artifact, reader), artifacts)
 
+    def _digest_large(self, path: str) -> str:
+        """Hashed once, though every key of a node may load it."""
+        began, stat = time.time_ns(), os.stat(path)
+        seen, found = self._known.get(path, ("", ""))
+        if seen != signature(stat):
+            found = digest_file(path)
+            if settled(stat, began):
+                self._known[path] = signature(stat), found
+        return found
+
     def _serializer(self, artifact: Reference) -> Serializer:
         try:
             return self.registry.serializer(artifact[1])
@@ -171,9 +194,7 @@ class Shelf:
         spool = Spool(self.scratch)
         try:
             serializer.dump(value, cast("BinaryIO", spool), forced=forced)
-            if spool.fault:
-                raise spool.fault
-            staged = Staged(self._store, spool, name, serializer.extension)
+            staged = Staged(self, spool, name, serializer.extension)
             if name == "parquet":
                 with staged.open() as file:
                     staged.shape = parquet_shape(file)

@@ -29,7 +29,8 @@ def format_of(shelf: Shelf, name: str) -> str | None:
 
 def write_file(shelf: Shelf, artifact: Reference, format: str, path: str) -> None:
     if format == artifact[1]:
-        shutil.copyfile(shelf.check(artifact).path, path)
+        copy = _copy_parquet if format == "parquet" else shutil.copyfile
+        copy(shelf.check(artifact).path, path)
         return
     value = _as_returned(shelf, artifact)
     if format == "json" and library_of(value):
@@ -59,6 +60,20 @@ def write_parts(shelf: Shelf, artifact: Reference, sink: Sink, key: Mapping[str,
             else:
                 staged = shelf.stage(part, format)
                 staged.move(f"{stem}.{staged.extension}")
+
+
+def _copy_parquet(source: str, path: str) -> None:
+    """The cache uses lz4, which some warehouses can't read."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(source) as file:
+        footer = file.metadata
+        if not footer.num_row_groups or not footer.row_group(0).column(0).compression.startswith("LZ4"):
+            shutil.copyfile(source, path)
+            return
+        with pq.ParquetWriter(path, file.schema_arrow, compression="snappy") as writer:
+            for group in range(footer.num_row_groups):
+                writer.write(file.read_row_group(group))
 
 
 def _as_returned(shelf: Shelf, artifact: Reference) -> Any:

@@ -1,28 +1,29 @@
-"""The file that a serializer writes to: memory while it is small, then a temporary file that is hashed as it grows."""
+"""The file that a serializer writes to: memory while it is small, and then a temporary file."""
 
 import io
-import os
-from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
-from barca_core.model.digests import LENGTH, new_hasher
+from barca_core.model.digests import digest
+
+if TYPE_CHECKING:
+    from barca_core.values.spill import Spill
 
 # Artifacts up to this size are written and read in one piece.
 SMALL = 1 << 20
 
 
 class Spool(io.BufferedIOBase):
+    data = b""
     path = ""
     size = 0
-    # Native writers turn an OSError into one of their own, or into text.
+    # Kept because native writers turn an OSError into one of their own, or into text.
     fault: OSError | None = None
+    _spill: "Spill | None" = None
+    _spilled = 0
 
     def __init__(self, scratch: str) -> None:
-        self.data = b""
         self._scratch = scratch
         self._pieces: list[bytes] = []
-        self._file: BinaryIO | None = None
-        self._hasher = new_hasher()
 
     def writable(self) -> bool:
         return True
@@ -32,38 +33,42 @@ class Spool(io.BufferedIOBase):
 
     def write(self, data: Any) -> int:
         if type(data) is not bytes:
-            view = memoryview(data)
-            data = view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
+            return self._write_copy(memoryview(data))
+        self._pieces.append(data)
         self.size += len(data)
-        self._hasher.update(data)
-        if self.size <= SMALL:
-            self._pieces.append(bytes(data))
-            return len(data)
-        try:
-            return (self._file or self._spill()).write(data)
-        except OSError as error:
-            self.fault = error
-            raise
+        if self.size - self._spilled > SMALL:
+            self._hand_over()
+        return len(data)
 
     def finish(self) -> str:
         """The digest. The bytes are now at `path` or, if that is empty, in `data`."""
-        if self._file:
-            self._file.close()
-        else:
-            self.data = b"".join(self._pieces)
-        return self._hasher.hexdigest()[:LENGTH]
+        if self.fault:
+            raise self.fault
+        if self._spill:
+            self._hand_over()
+            return self._spill.finish()
+        self.data = b"".join(self._pieces)
+        return digest(self.data)
 
     def discard(self) -> None:
-        if self._file:
-            with suppress(OSError):
-                self._file.close()
-            with suppress(FileNotFoundError):
-                os.unlink(self.path)
+        if self._spill:
+            self._spill.discard()
 
-    def _spill(self) -> BinaryIO:
-        os.makedirs(self._scratch, exist_ok=True)
-        self.path = os.path.join(self._scratch, f"{os.getpid()}-{os.urandom(8).hex()}.tmp")
-        self._file = open(self.path, "xb", buffering=1 << 16)  # noqa: SIM115
-        self._file.writelines(self._pieces)
-        self._pieces.clear()
-        return self._file
+    def _write_copy(self, view: memoryview) -> int:
+        """The caller may reuse its buffer at once."""
+        if not view.c_contiguous or not view.nbytes:
+            return self.write(view.tobytes())
+        flat = view.cast("B")
+        return sum(self.write(flat[start : start + SMALL].tobytes()) for start in range(0, len(flat), SMALL))
+
+    def _hand_over(self) -> None:
+        from barca_core.values.spill import Spill
+
+        pieces, self._pieces, self._spilled = self._pieces, [], self.size
+        try:
+            self._spill = self._spill or Spill(self._scratch)
+            self.path = self._spill.path
+            self._spill.add(pieces)
+        except OSError as error:
+            self.fault = error
+            raise

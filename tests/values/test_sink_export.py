@@ -6,6 +6,7 @@ import uuid
 import duckdb
 import pandas as pd
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from shelving import Box
 
@@ -48,6 +49,13 @@ def test_the_format_is_the_serializer_then_the_extension_then_the_artifacts(site
     assert json.loads((out / "a.json").read_text())[1] == {"g": None, "v": 2}
     for back in (pd.read_pickle(out / "a.pkl"), pd.read_parquet(out / "a.PARQUET"), pd.read_parquet(out / "a.bin")):
         pd.testing.assert_frame_equal(back, FRAME)
+
+
+def test_parquet_is_exported_with_the_compression_that_every_reader_has(site):
+    site.export("a.parquet", FRAME)
+    site.export("ds/", FRAME)
+    for name in ("a.parquet", "ds/part-0.parquet"):
+        assert pq.read_metadata(site.root / name).row_group(0).column(0).compression == "SNAPPY"
 
 
 def test_rows_make_a_table_and_a_pickle_keeps_the_library(site):

@@ -6,14 +6,14 @@ from typing import Any, BinaryIO
 from barca_core.plugin import Options, Reader, Stored, Unfit, UsageError, read_options
 from barca_parquet import arrow_tables, duckdb_relations, files, polars_frames
 
-COMPRESSIONS = ("lz4", "snappy", "zstd", "gzip", "none")
+COMPRESSIONS = ("auto", "lz4", "snappy", "zstd", "gzip", "none")
 
 
 class ParquetSerializer:
     extension = "parquet"
 
     def __init__(self, options: Options) -> None:
-        self.compression: str = read_options("parquet", options, compression="snappy")["compression"]
+        self.compression: str = read_options("parquet", options, compression="auto")["compression"]
         if self.compression not in COMPRESSIONS:
             raise UsageError(
                 f"barca.toml: [plugins.parquet] compression = {self.compression!r} is not valid.",
@@ -25,16 +25,18 @@ class ParquetSerializer:
             kind: Any = getattr(sys.modules.get(library), name, ())
             return isinstance(value, kind) if forced else type(value) is kind
 
+        # lz4 is the fastest. A step or a sink that names the format has other programs in mind, and all read snappy.
+        compression = ("snappy" if forced else "lz4") if self.compression == "auto" else self.compression
         if is_a("pandas", "DataFrame"):
             from barca_parquet import pandas_frames
 
-            pandas_frames.write(value, file, self.compression, forced)
+            pandas_frames.write(value, file, compression, forced)
         elif is_a("pyarrow", "Table"):
-            arrow_tables.write(value, file, self.compression, forced)
+            arrow_tables.write(value, file, compression, forced)
         elif is_a("polars", "DataFrame") or is_a("polars", "LazyFrame"):
-            polars_frames.write(value, file, self.compression, forced)
+            polars_frames.write(value, file, compression, forced)
         elif is_a("duckdb", "DuckDBPyRelation"):
-            duckdb_relations.write(value, file, self.compression)
+            duckdb_relations.write(value, file, compression)
         else:
             raise Unfit("parquet holds only tables")
 
