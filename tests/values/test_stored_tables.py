@@ -185,6 +185,13 @@ def test_a_named_index_is_a_column_for_other_readers(box, serializer):
     assert back.to_dicts() == [{"a": 1, "b": "x"}, {"a": 4, "b": "y"}]
 
 
+@pytest.mark.parametrize("reader", ["polars", "arrow", "duckdb"])
+def test_extreme_integers_reach_every_reader(box, reader):
+    extremes = np.random.default_rng(0).choice([-(2**63), 2**63 - 1, 0, -1, BIG], 1000).tolist()
+    table = pa.table({"n": [*extremes, None]})
+    assert plain(box.back(table, reader)) == table.to_pylist()
+
+
 def test_nested_integers_with_nulls_reach_pandas_unchanged(box):
     back = box.back(pa.table({"l": [[BIG, None]], "s": [{"n": BIG}], "d": pa.array([BIG]).dictionary_encode()}))
     assert plain(back) == [{"l": [BIG, None], "s": {"n": BIG}, "d": BIG}]

@@ -19,8 +19,12 @@ REFUSALS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 def write(schema: Any, tables: Iterable[Any], file: Any, compression: str, note: Note | None = None) -> None:
     # Dictionaries pay for text, and slow numbers down.
     texts = [field.name for field in schema if not pa.types.is_primitive(field.type)]
+    # Ids and times shrink to their differences. Like lz4, that is too new for some programs that an export goes to.
+    counts = [field.name for field in schema if field.type == pa.int64() or pa.types.is_timestamp(field.type)]
+    # A name with a dot could be taken for the path of a nested column.
+    deltas = {name: "DELTA_BINARY_PACKED" for name in counts if compression == "lz4" and "." not in name}
     try:
-        writer = pq.ParquetWriter(file, schema, compression=compression, use_dictionary=texts)
+        writer = pq.ParquetWriter(file, schema, compression=compression, use_dictionary=texts, column_encoding=deltas)
     except REFUSALS as error:
         raise Unfit(str(error)) from None
     with writer:
