@@ -99,5 +99,15 @@ class Registry:
         remedy = did_you_mean(name, self.names(kind), "`barca plugins` lists what is loaded and what is disabled.")
         raise UsageError(f"There is no {kind} '{name}'.{faults}", remedy)
 
+    def clash(self, plugin: str) -> str | None:
+        """The error that using one of a plugin's providers would give, if another plugin has taken its name."""
+        try:
+            for entry in self.entries:
+                if entry.plugin == plugin:
+                    self.entry(entry.kind, entry.provider.name)
+        except UsageError as error:
+            return error.message
+        return None
+
     def _build(self, kind: str, name: str) -> Any:
         return self.load(kind, name)(self.options.get(name, {}))

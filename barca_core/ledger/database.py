@@ -27,6 +27,7 @@ class Database:
         self._project = project
         self._create = create
         self._connection: sqlite3.Connection | None = None
+        self._connections = 0
         self._pending: dict[str, list[Sequence[object]]] = {}
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
@@ -70,6 +71,10 @@ class Database:
         finally:
             self.read("COMMIT")
 
+    def version(self) -> tuple[int, int]:
+        """Changes whenever another connection may have committed."""
+        return self.read("PRAGMA data_version")[0][0], self._connections
+
     def backup(self, path: str) -> None:
         copy = sqlite3.connect(path)
         try:
@@ -107,6 +112,7 @@ class Database:
         except OSError as error:
             raise unwritable(self.path, error) from None
         self._connection = connection
+        self._connections += 1
         return connection
 
     def _start(self) -> None:

@@ -9,7 +9,7 @@ class Exports:
         self._database = database
 
     def get(self, node: str, sink: str) -> dict[str, tuple[str, str]]:
-        """By label: the digest of the artifact that was exported, and the state that this left the sink in."""
+        """By label: a digest of what was exported, and the state that this left the sink in."""
         rows = self._database.read("SELECT packed FROM exports WHERE node = ? AND sink = ?", node, sink)
         return dict(unpack(rows[0][0])) if rows else {}
 

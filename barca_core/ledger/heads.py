@@ -43,7 +43,8 @@ class Head(NamedTuple):
     # Covers all that decides every key's lookup. "" if the table is not exactly the outcome of that decision.
     signature: str
     token: str
-    # The digests of its declared variables, and the tokens of its inputs.
+    # The digests of its keys and of its declared variables, and the tokens of its inputs.
+    keys: str
     variables: dict[str, str]
     inputs: dict[str, str]
     traces: tuple[str, ...]

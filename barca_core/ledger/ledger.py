@@ -29,9 +29,12 @@ class Ledger:
     def is_live(self, run_id: str) -> bool:
         return self.locks.is_held(f"run {run_id}")
 
-    def version(self) -> int:
-        """Changes when another connection commits."""
-        return int(self.database.read("PRAGMA data_version")[0][0])
+    def catch_up(self) -> None:
+        """Drop what is held in memory, to see what other commands have stored since."""
+        self.database.flush()
+        self.results.forget()
+        self.heads.forget()
+        self.reads.forget_baselines()
 
     def close(self) -> None:
         self.database.close()

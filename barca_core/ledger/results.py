@@ -10,6 +10,7 @@ from barca_core.model.results import Result
 class Results:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._generations: dict[str, int] | None = None
 
     def find(self, lookups: Sequence[str]) -> dict[str, list[tuple[Result, bytes]]]:
         """For each lookup digest that has results, those results and their packed form, newest first."""
@@ -37,17 +38,25 @@ class Results:
         )
 
     def generation(self, definition: str) -> int:
-        rows = self._database.read("SELECT number FROM generations WHERE definition = ?", definition)
-        return rows[0][0] if rows else 0
+        return self._all_generations().get(definition, 0)
 
     def outdate(self, definition: str) -> None:
         """Stop heads from standing in for this definition's results."""
+        self._all_generations()[definition] = self.generation(definition) + 1
         self._database.write(
             "INSERT INTO generations VALUES (?, 1) ON CONFLICT DO UPDATE SET number = number + 1", definition
         )
 
     def total_bytes(self) -> int:
         return int(self._database.read("SELECT artifact_bytes FROM totals")[0][0])
+
+    def forget(self) -> None:
+        self._generations = None
+
+    def _all_generations(self) -> dict[str, int]:
+        if self._generations is None:
+            self._generations = dict(self._database.read("SELECT * FROM generations"))
+        return self._generations
 
 
 def _slot(lookup: str) -> int:

@@ -1,5 +1,6 @@
 """The one hash function behind every digest: the first 128 bits of SHA-256, in hex."""
 
+from collections.abc import Iterable
 from hashlib import file_digest, sha256
 
 LENGTH = 32
@@ -18,3 +19,8 @@ def digest_of(*parts: str) -> str:
 def digest_file(path: str) -> str:
     with open(path, "rb", buffering=0) as file:
         return file_digest(file, sha256).hexdigest()[:LENGTH]
+
+
+def digests_of(rows: Iterable[Iterable[str]]) -> list[str]:
+    """`digest_of` for each of many rows."""
+    return [sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:LENGTH] for text in map("\0".join, rows)]

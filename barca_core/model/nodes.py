@@ -1,6 +1,7 @@
 """The nodes of a valid graph, with every name resolved."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 Kind = Literal["asset", "sensor", "task"]
 
@@ -104,6 +105,17 @@ class Node(NamedTuple):
     sinks: tuple[Sink, ...] = ()
     description: str = ""
     tags: tuple[tuple[str, str], ...] = ()
+
+    @staticmethod
+    def of(plain: Sequence[Any]) -> "Node":
+        """From the nested tuples that packing makes of one."""
+        node = tuple.__new__(Node, plain)
+        return node._replace(
+            inputs=tuple(map(Input._make, node.inputs)),
+            dimensions=tuple(map(Dimension._make, node.dimensions)),
+            schedule=node.schedule and Cron._make(node.schedule),
+            sinks=tuple(map(Sink._make, node.sinks)),
+        )
 
     @property
     def name(self) -> str:

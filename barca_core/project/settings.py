@@ -18,7 +18,7 @@ class Settings(NamedTuple):
     executor: str = "pool"
     pool_size: int | None = None
     capacity: int | None = None
-    max_size: Size = Size(share=0.1)  # noqa: RUF009
+    max_size: Size = Size(share=0.1)
     ignore_env: tuple[str, ...] = ()
     packages: bool = True
     disable: tuple[str, ...] = ()

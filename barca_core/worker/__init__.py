@@ -1,1 +1,1 @@
-"""The step's side of a run: import, load inputs, call, save."""
+"""The step's side of a run: import, load inputs, call, save. Executors start it through `worker.process`."""

@@ -1,0 +1,100 @@
+"""The commands, for Python programs. Each call reads the project afresh, from the root or any folder below it."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+
+from barca_core.model.errors import BarcaError as BarcaError
+from barca_core.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from barca_core.service.session import Session
+
+File = str | os.PathLike[str]
+Partition = str | Mapping[str, Any] | None
+
+
+class RunOptions(TypedDict, total=False):
+    refresh: Sequence[str] | None
+    refresh_all: bool
+    cascade: bool
+    partition: Partition
+    batch: int | str | Sequence[str] | Mapping[str, int | str] | None
+    # True for the configured server, or a URL.
+    server: bool | str
+    env: str | None
+
+
+def get(target_or_file: File, *files: File, **options: Unpack[RunOptions]) -> Any:
+    """Bring an asset up to date and return its value; for a partitioned one, a dict of label to value.
+
+    Given a file, it does so for every asset in it and returns the last one's value. Given "a,b", it returns a dict.
+    """
+    return _execute("get", (target_or_file, *files), options)
+
+
+def run(target: str, *files: File, **options: Unpack[RunOptions]) -> Any:
+    """Run a task and return its value."""
+    return _execute("run", (target, *files), options)
+
+
+def _execute(command: Literal["get", "run"], words: Sequence[File], options: RunOptions) -> Any:
+    from barca_core.cli.progress import Progress
+    from barca_core.service.call import targets_and_files
+    from barca_core.service.objects import show_objects
+    from barca_core.service.requests import Request
+    from barca_core.service.running import execute
+
+    for keyword in options.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"{command}() got an unexpected keyword argument '{keyword}'")
+    targets, files = targets_and_files(command, _words(words))
+    refresh = options.get("refresh") or ()
+    request = Request(
+        command,
+        targets,
+        refresh.split(",") if isinstance(refresh, str) else refresh,
+        options.get("refresh_all", False),
+        options.get("cascade", True),
+        _partition(options.get("partition")),
+        _batch(options.get("batch")),
+        every_key=True,
+        triggered_by="api",
+    )
+    progress = Progress(explain=False, agent=False, quiet=True)
+    with _session(files, options.get("env")) as session:
+        session.prompt = progress.prompt if sys.stdin and sys.stdin.isatty() else None
+        report, error = execute(session, request, progress, show=show_objects)
+    if error:
+        raise error from None
+    if "targets" in report:
+        return {name: entry["final_output"] for name, entry in report["targets"].items()}
+    return report["final_output"]
+
+
+def _session(files: Sequence[File], env: str | None) -> "Session":
+    from barca_core.service.session import Session
+
+    return Session.open(env=env, files=_words(files))
+
+
+def _words(words: Sequence[File]) -> list[str]:
+    """A path object is a file or a folder, whatever its name ends in."""
+    if not all(isinstance(word, str | os.PathLike) for word in words):
+        raise UsageError("Targets and files are given by name.", 'Pass a string, as in barca.get("total").')
+    return [word if isinstance(word, str) else os.fspath(word) + "/" * os.path.isdir(word) for word in words]
+
+
+def _partition(given: Partition) -> Sequence[str] | Mapping[str, Any]:
+    return [given] if isinstance(given, str) else given or ()
+
+
+def _batch(given: int | str | Sequence[str] | Mapping[str, int | str] | None) -> list[str]:
+    if isinstance(given, Mapping):
+        return [f"{name}={size}" for name, size in given.items()]
+    return [str(given)] if isinstance(given, int | str) else list(given or ())
+
+
+def plan(*files: File) -> Any: ...
+def stats(*files: File) -> Any: ...
+def history(*files: File) -> Any: ...

@@ -1,0 +1,196 @@
+"""One command's view of the cache: which nodes it needs, and what has been decided about each."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from barca_core.cache.decision import Decider, Decision, Wish
+from barca_core.cache.hashes import Hasher, named_edges, rows_of
+from barca_core.cache.heads import is_pinnable
+from barca_core.cache.keyring import Keyring, Selection
+from barca_core.cache.reasons import Reason, why_run
+from barca_core.cache.served import Served
+from barca_core.cache.world import World
+from barca_core.graph.graph import Graph
+from barca_core.ledger.ledger import Ledger
+from barca_core.model.digests import digest
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
+from barca_core.project.project import Project
+
+# Below this, reading an artifact costs less than keeping its signature.
+_SMALL_BYTES = 1_000_000
+
+
+class Goal(NamedTuple):
+    """What a command asks for, with every name resolved to an id."""
+
+    targets: Sequence[str]
+    refresh: Collection[str] = ()
+    cascade: bool = True
+    selection: Selection = {}
+    # Overrides of `batch=`.
+    batch: Mapping[str, int | str] = {}
+    # A tick runs no Manual asset, and fires the `conditional` tasks only if an input has changed.
+    tick: bool = False
+    conditional: Collection[str] = ()
+
+
+class Plan:
+    def __init__(self, project: Project, graph: Graph, ledger: Ledger, keyring: Keyring, goal: Goal) -> None:
+        self.project = project
+        self.graph = graph
+        self.ledger = ledger
+        self.goal = goal
+        self.keyring = keyring
+        self.world = World(project, ledger.reads, self._is_upstream)
+        self._decider = Decider(ledger, self.world, Hasher(project, graph.nodes, keyring))
+        self._ancestors: dict[str, set[str]] = {}
+        self.state = project.state
+        self.decisions: dict[str, Decision] = {}
+        self.served: dict[str, Served] = {}
+        # By node: results that this command computed, and results whose artifacts it can't use.
+        self.fresh: dict[str, dict[str, bytes]] = {}
+        self.lost: dict[str, set[bytes]] = {}
+        # Pinned nodes that have a key to compute after all, and so need what is above them.
+        self.opened: set[str] = set()
+
+    def restart(self) -> None:
+        self.decisions.clear()
+        self.served.clear()
+
+    def needed(self) -> list[Node]:
+        """In graph order. What is above a pinned result is not needed for its sake."""
+        wanted = {*self.goal.targets, *self.goal.refresh}
+        for node in reversed(self.graph.nodes.values()):
+            if node.id in wanted:
+                wanted.update(self.waits_for(node))
+        return [node for node in self.graph.nodes.values() if node.id in wanted]
+
+    def waits_for(self, node: Node) -> list[str]:
+        if self.is_closed(node):
+            return list({dimension.origin for dimension in node.dimensions if dimension.listed})
+        return node.upstream
+
+    def is_closed(self, node: Node) -> bool:
+        if not is_pinnable(node) or node.id in self.opened or node.id in self.goal.refresh:
+            return False
+        return self.goal.tick or node.id in self.ledger.heads.all()
+
+    def decide(self, node: Node, *, hold: bool = False) -> Decision | None:
+        """None if its keys are not known, or if it collects keys that `--partition` leaves out."""
+        keys = self.keyring.keys(node, self.served)
+        if keys is None or (self.goal.selection and not self.is_closed(node) and self.fans_in(node)):
+            return None
+        refresh = node.id in self.goal.refresh
+        wish = Wish(refresh, hold or is_pinnable(node), self.fresh.get(node.id, {}), self.lost.get(node.id, ()))
+        decision = self._decider.decide(node, keys, self.served, wish)
+        if decision.todo and not refresh and self._held_back(decision):
+            decision = self._decider.decide(node, keys, self.served, wish._replace(hold=True))
+        if self.goal.tick and is_pinnable(node):
+            decision.todo, decision.blocked = [], decision.todo + decision.blocked
+        self.decisions[node.id] = decision
+        self.served[node.id] = decision.served
+        return decision
+
+    def check_keys(self, nodes: Iterable[Node]) -> None:
+        """Work out the declared keys that no run has had yet, so that a mistake in them stops this one early."""
+        for node in nodes:
+            head = self.ledger.heads.all().get(node.id)
+            if node.dimensions and (keys := self.keyring.keys(node, {})) and not (head and head.keys == keys.digest):
+                _ = keys.labels
+
+    def reason(self, decision: Decision) -> Reason:
+        return why_run(decision, self.ledger, self.graph, refresh=decision.node.id in self.goal.refresh)
+
+    def fans_in(self, node: Node) -> str | None:
+        """The input that it collects although `--partition` narrows it."""
+        for edge in node.inputs:
+            dimensions = self.graph.nodes[edge.node].dimensions
+            if edge.mode == "collect" and any(dimension.name in self.goal.selection for dimension in dimensions):
+                return edge.node
+        return None
+
+    def inputs_of(self, node: Node, rows: Collection[int], *, loaded: bool) -> Iterator[tuple[str, Iterable[int]]]:
+        """The rows of other nodes that these rows depend on, or only those whose values they load."""
+        for edge in node.inputs:
+            if (source := self.served.get(edge.node)) and (edge.loaded or not loaded):
+                if edge.mode == "key":
+                    mapped = rows_of(node, self.served[node.id].keys, source)
+                    yield edge.node, {mapped[row] for row in rows}
+                else:
+                    yield edge.node, range(source.rows)
+
+    def spread_losses(self, running: Mapping[str, Collection[int]]) -> bool:
+        """Mark as lost each damaged artifact that these rows need, and so on upwards. Whether there was one."""
+        rows = {node_id: set(wanted) for node_id, wanted in running.items()}
+        found = False
+        for node in reversed(self.graph.nodes.values()):
+            if rows.get(node.id) and node.id in self.served:
+                for source, needed in self.inputs_of(node, rows[node.id], loaded=True):
+                    results = self.served[source].table.results
+                    for row in needed:
+                        if results[row] and row not in rows.get(source, ()) and not self.intact(results[row]):
+                            self.lost.setdefault(source, set()).add(results[row])
+                            rows.setdefault(source, set()).add(row)
+                            found = True
+        return found
+
+    def spoiled_inputs(self, decision: Decision, running: Collection[int]) -> dict[str, set[bytes]]:
+        """Inputs of the rows to run that left a file behind, which a later step then removed or rewrote."""
+        spoiled: dict[str, set[bytes]] = {}
+        if not any(edge.node in self.decisions and self.decisions[edge.node].traces for edge in decision.node.inputs):
+            return spoiled
+        for source, rows in self.inputs_of(decision.node, running, loaded=False):
+            above = self.decisions[source]
+            if traces := {trace for trace in above.traces if self.world.spoiled(above.basis.scope, trace)}:
+                table, fresh = above.served.table, self.fresh.get(source, {})
+                for row in rows:
+                    if table.traces[row] in traces and table.labels[row] not in fresh:
+                        spoiled.setdefault(source, set()).add(table.results[row])
+        return spoiled
+
+    def intact(self, packed: bytes) -> bool:
+        result = Result.of(packed)
+        if result.size < _SMALL_BYTES:
+            return self.read(result) is not None
+        return self.world.digest(os.path.join(self.state, result.path)) == result.digest
+
+    def read(self, result: Result) -> bytes | None:
+        """The artifact's bytes, or None if it is missing or damaged."""
+        try:
+            with open(f"{self.state}/{result.path}", "rb", buffering=0) as file:
+                data = file.read()
+        except OSError:
+            return None
+        return data if digest(data) == result.digest else None
+
+    def _held_back(self, decision: Decision) -> bool:
+        """Whether a tick spares it, or `--no-cascade` does because nothing but a refreshed input has changed."""
+        node, basis = decision.node, decision.basis
+        head = self.ledger.heads.all().get(node.id)
+        if node.id in self.goal.conditional:
+            return bool(head and head.signature and head.inputs == basis.inputs)
+        if self.goal.cascade or not head or node.kind != "asset" or decision.passed_over:
+            return False
+        changed = {edge.node for name, edge in named_edges(node) if basis.inputs[name] != head.inputs.get(name)}
+        same = (head.definition, head.variables) == (node.definition, basis.variables)
+        return same and bool(changed) and all(node_id in self.goal.refresh for node_id in changed)
+
+    def _is_upstream(self, above: str, below: str) -> bool:
+        if below not in self._ancestors:
+            self._ancestors = {below: reachable(self.graph.nodes[below].upstream, self._upstream_of)}
+        return above in self._ancestors[below]
+
+    def _upstream_of(self, node_id: str) -> list[str]:
+        return self.graph.nodes[node_id].upstream
+
+
+def reachable(starts: Iterable[str], next_to: Callable[[str], Iterable[str]]) -> set[str]:
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        new = [node_id for node_id in next_to(waiting.pop()) if node_id not in found]
+        found.update(new)
+        waiting += new
+    return found

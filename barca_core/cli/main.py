@@ -1,0 +1,82 @@
+"""The `barca` command."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from barca_core.cli.binding import bind
+from barca_core.cli.printing import print_error, print_reply, wants_json
+from barca_core.host.leaving import leave
+from barca_core.host.plugins import Host
+from barca_core.model.commands import Command
+from barca_core.model.errors import BarcaError, Cancelled, InfraError, UsageError
+from barca_core.project.project import Project, find_project
+from barca_core.project.settings import Settings
+from barca_core.service.call import Call
+
+
+def main() -> NoReturn:
+    # A command builds many small objects and no garbage to speak of. One that runs for long turns this back on.
+    gc.disable()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    leave(run(sys.argv[1:]))
+
+
+def run(argv: Sequence[str]) -> int:
+    as_json = wants_json(argv, os.environ.get("BARCA_OUTPUT"))
+    try:
+        return _dispatch(["version"] if list(argv) in (["--version"], ["-V"]) else argv, as_json)
+    except KeyboardInterrupt:
+        error: BarcaError = Cancelled("The command was cancelled.")
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    except MemoryError:
+        error = InfraError("barca ran out of memory.", "Narrow the command with a target or --partition.")
+    except OSError as fault:
+        error = InfraError(f"{fault}", "Check the path, its permissions and the free space, then try again.")
+    except BarcaError as raised:
+        error = raised
+    print_error(error, as_json)
+    return error.code
+
+
+def _dispatch(argv: Sequence[str], as_json: bool) -> int:
+    project, host, mistake = _open()
+    registry = host.registry
+    bound = None
+    if argv and argv[0] in registry.names("command"):
+        command: Command = registry.load("command", argv[0])
+        bound = bind(argv[0], command, argv[1:])
+    if bound is None:
+        from barca_core.cli.typer_app import bind_slowly
+
+        if (bound := bind_slowly(project, host, argv)) is None:
+            return 0
+    name, words, options = bound
+    command = registry.load("command", name)
+    if mistake and not command.prefers_text:
+        raise mistake
+    if command.prefers_text:
+        as_json = options["json"]
+    project = project._replace(chosen_env=options.get("env"))
+    reply = command.run(Call(name, words, options, as_json, project, host))
+    print_reply(command, reply, options.get("fields"), as_json)
+    if reply.error:
+        raise reply.error
+    return 0
+
+
+def _open() -> tuple[Project, Host, UsageError | None]:
+    """Help and the manual have to work while barca.toml is wrong, so its mistake is held back."""
+    try:
+        project = find_project()
+        return project, Host(project.settings.disable, project.settings.plugins), None
+    except UsageError as mistake:
+        return Project(os.curdir, os.curdir, Settings(), {}), Host((), {}), mistake

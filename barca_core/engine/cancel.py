@@ -1,0 +1,27 @@
+"""Asks a run to stop."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Cancel:
+    def __init__(self) -> None:
+        # The first request interrupts the running steps and lets them clean up. The second kills them.
+        self.requests = 0
+
+    def request(self, *_: object) -> None:
+        self.requests += 1
+
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        """Ctrl-C and SIGTERM become requests, so that they never cut the bookkeeping short. Main thread only."""
+        try:
+            before = {number: signal.signal(number, self.request) for number in (signal.SIGINT, signal.SIGTERM)}
+        except ValueError:
+            before = {}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)

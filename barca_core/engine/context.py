@@ -1,0 +1,25 @@
+"""What the engine works with."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from barca_core.engine.cancel import Cancel
+from barca_core.graph.graph import Graph
+from barca_core.host.interfaces import Executor
+from barca_core.host.registry import Registry
+from barca_core.ledger.ledger import Ledger
+from barca_core.project.project import Project
+
+
+class Context(NamedTuple):
+    project: Project
+    registry: Registry
+    graph: Graph
+    ledger: Ledger
+    cancel: Cancel
+    may_fork: bool = False
+    # One that the caller keeps across runs, in place of the one that the settings name.
+    executor: Executor | None = None
+    # Shows a step's prompt and returns the user's line. Without it, steps have no standard input.
+    prompt: Callable[[str], str] | None = None
+    post_mortem: bool = False

@@ -1,0 +1,208 @@
+"""The workers of one command: starts them as they are needed, gives them jobs, and listens to them."""
+
+import select
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from barca_core.engine.jobs import Demand, Job
+from barca_core.engine.output import Output
+from barca_core.engine.seat import Say, Seat
+from barca_core.engine.staffing import Staffing
+from barca_core.ledger.locks import Locks
+from barca_core.model.messages import BEGAN, BRANCHES, DONE, OUTCOME, PROMPT, Answer, Fault, Outcome
+
+# How long a worker may take to import a step's module, on top of the step's own limit.
+_IMPORT_SECONDS = 60
+# How long a worker may take to exit, or an interrupted step to clean up.
+_LEAVE_SECONDS = 3
+_CLEAN_UP_SECONDS = 30
+_LONGEST_NAP = 0.004
+
+
+class Crew:
+    def __init__(self, staffing: Staffing, locks: Locks, say: Say, prompt: Callable[[str], str]) -> None:
+        self._staffing = staffing
+        self._locks = locks
+        self._say = say
+        self._prompt = prompt
+        self._queue: deque[Demand] = deque()
+        self._seats: list[Seat] = []
+        self._poll = select.poll()
+        self._readers: dict[int, tuple[Seat, Output | None]] = {}
+        self._closing = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._queue) or any(seat.job for seat in self._seats)
+
+    @property
+    def gone(self) -> bool:
+        return not self._seats
+
+    def submit(self, demand: Demand, *, first: bool = False) -> None:
+        (self._queue.appendleft if first else self._queue.append)(demand)
+
+    def dispatch(self) -> None:
+        passed: list[Demand] = []
+        refused: set[str] = set()
+        while self._queue and not self._closing:
+            working = [seat.job.weight for seat in self._seats if seat.job and seat.working]
+            if len(working) >= self._staffing.size:
+                break
+            demand = self._queue.popleft()
+            fits = not (demand.weight and sum(working)) or sum(working) + demand.weight <= self._staffing.capacity
+            if fits and demand.wants_worker and demand.lock not in refused:
+                lock = demand.lock and self._locks.take(demand.lock)
+                if lock is not None or not demand.lock:
+                    seat = self._seat_for(demand)
+                    seat.lock = lock or None
+                    self._assign(seat, demand.take(self._staffing.size, self._staffing.reuses_workers))
+                    if not demand.exhausted:
+                        self._queue.appendleft(demand)
+                    continue
+                refused.add(demand.lock)
+            if not demand.exhausted:
+                passed.append(demand)
+        self._queue.extendleft(reversed(passed))
+
+    def listen(self, seconds: float) -> None:
+        """Wait until a worker has something to say, and act on it."""
+        left = min((seat.job.seconds_left() for seat in self._seats if seat.job), default=0.0)
+        if left > _LONGEST_NAP / 2:
+            # Waking for every tiny step would cost more than the steps do.
+            time.sleep(min(left / 2, _LONGEST_NAP))
+        for descriptor, _ in self._poll.poll(seconds * 1000):
+            if descriptor in self._readers:
+                seat, output = self._readers[descriptor]
+                if output is None:
+                    self._hear(seat)
+                elif output.read() is False:
+                    self._ignore(descriptor)
+        for seat in [seat for seat in self._seats if seat.deadline and seat.deadline < time.monotonic()]:
+            timeout = seat.job and seat.job.timeout
+            self._remove(seat, f"it timed out after {timeout:g} s" if timeout else "it did not stop")
+
+    def dismiss(self) -> None:
+        """Drop the waiting jobs, interrupt the running ones, and tell every worker to leave."""
+        self._closing = True
+        self._queue.clear()
+        for seat in self._seats:
+            if seat.job:
+                seat.worker.interrupt()
+                seat.deadline = time.monotonic() + _CLEAN_UP_SECONDS
+            elif not seat.leaving:
+                self._retire(seat)
+
+    def close(self) -> None:
+        for seat in self._seats:
+            seat.worker.close()
+        self._seats.clear()
+        self._staffing.close()
+
+    def _seat_for(self, demand: Demand) -> Seat:
+        idle = [seat for seat in self._seats if not seat.job and not seat.leaving]
+        # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
+        effects = demand.node.effects if demand.node else None
+        for seat in idle:
+            if effects is None or seat.effects.issubset(effects):
+                return seat
+        if idle and len(idle) + sum(seat.working for seat in self._seats) >= self._staffing.size:
+            self._retire(idle[0])
+        seat = Seat(self._staffing.start(), self._say)
+        self._seats.append(seat)
+        for output in (*seat.outputs, None):
+            descriptor = output.descriptor if output else seat.channel.descriptor
+            self._readers[descriptor] = seat, output
+            self._poll.register(descriptor, select.POLLIN)
+        seat.send_packed(self._staffing.setup)
+        return seat
+
+    def _assign(self, seat: Seat, job: Job) -> None:
+        seat.job = job
+        seat.deadline = job.timeout and time.monotonic() + job.timeout + _IMPORT_SECONDS
+        if job.node:
+            seat.effects.update(job.node.effects)
+        seat.send(job.request)
+        job.request = ()
+
+    def _hear(self, seat: Seat) -> None:
+        alive = seat.channel.fill()
+        while (job := seat.job) and (message := seat.channel.take()):
+            tag = message[0]
+            if tag == OUTCOME:
+                job.report(tuple.__new__(Outcome, message[1:]))
+            elif tag == DONE:
+                self._finish(seat, Answer(*message[1:]))
+                if self._closing or not self._staffing.reuses_workers:
+                    self._retire(seat)
+            elif tag == BRANCHES and not self._closing:
+                self._branch(seat, job, message[1])
+            elif tag == PROMPT:
+                self._ask_user(seat, job)
+            if tag in (BEGAN, OUTCOME) and job.timeout and not self._closing:
+                seat.deadline = time.monotonic() + job.timeout
+        if not alive:
+            self._remove(seat, "")
+
+    def _branch(self, seat: Seat, parent: Job, callables: list[bytes]) -> None:
+        answers: dict[int, Answer] = {}
+
+        def answered(place: int, answer: Answer) -> None:
+            answers[place] = answer
+            if len(answers) == len(callables) and seat.job is parent:
+                parent.children = []
+                seat.send([answers[place] for place in range(len(callables))])
+
+        name = parent.speaker(None)
+        parent.children = [
+            Job(("branch", parent.node, pickled), partial(answered, place), parent.node, name=name, weight=1)
+            for place, pickled in enumerate(callables)
+        ]
+        # Depth first, so that only a few steps are ever waiting for theirs.
+        self._queue.extendleft(reversed(parent.children))
+
+    def _ask_user(self, seat: Seat, job: Job) -> None:
+        job.timeout = seat.deadline = None
+        for output in seat.outputs:
+            output.drain()
+        asked = time.monotonic()
+        seat.send((self._prompt(seat.outputs[0].take_unfinished()),))
+        for other in self._seats:
+            other.deadline = other.deadline and other.deadline + time.monotonic() - asked
+
+    def _finish(self, seat: Seat, answer: Answer) -> None:
+        if job := seat.end_job():
+            for child in job.children:
+                child.exhausted = True
+            for other in [other for other in self._seats if other.job in job.children and not self._closing]:
+                self._remove(other, "the step that started it has ended")
+            job.finish(answer)
+        if seat.lock:
+            self._locks.release(seat.lock)
+            seat.lock = None
+
+    def _retire(self, seat: Seat) -> None:
+        seat.leaving = True
+        seat.deadline = time.monotonic() + _LEAVE_SECONDS
+        seat.send(("stop",))
+
+    def _remove(self, seat: Seat, cause: str) -> None:
+        if seat not in self._seats:
+            return
+        self._seats.remove(seat)
+        seat.worker.kill()
+        for output in seat.outputs:
+            output.end_job()
+            self._ignore(output.descriptor)
+        seat.outputs = []
+        self._ignore(seat.channel.descriptor)
+        seat.worker.close()
+        self._finish(seat, Answer(None, Fault("step", cause or seat.cause_of_death())))
+
+    def _ignore(self, descriptor: int) -> None:
+        self._readers.pop(descriptor, None)
+        with suppress(KeyError):
+            self._poll.unregister(descriptor)

@@ -1,0 +1,66 @@
+"""One worker, with the job that it is doing."""
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from barca_core.engine.jobs import Job
+from barca_core.engine.output import Output
+from barca_core.host.interfaces import Worker
+from barca_core.ledger.locks import Lock
+from barca_core.model.messages import Channel
+from barca_core.model.packing import pack
+
+# Takes the step, the stream and the lines.
+Say = Callable[[str, str, str], None]
+
+
+class Seat:
+    def __init__(self, worker: Worker, say: Say) -> None:
+        self.worker = worker
+        self.channel = Channel(worker.channel)
+        self.outputs = [Output(getattr(worker, name), partial(self._heard, name)) for name in ("stdout", "stderr")]
+        self.job: Job | None = None
+        self.lock: Lock | None = None
+        self.deadline: float | None = None
+        self.leaving = False
+        # The modules with outside effects that it may have imported.
+        self.effects: set[str] = set()
+        self._say = say
+        self._last_speaker = "barca"
+
+    @property
+    def working(self) -> bool:
+        """A step that waits for its branches gives up its place, or a small pool would deadlock."""
+        return self.job is not None and not self.job.children
+
+    def send(self, message: object) -> None:
+        self.send_packed(pack(message))
+
+    def send_packed(self, packed: bytes) -> None:
+        # A dead worker is noticed when its channel is next read.
+        with suppress(ConnectionError):
+            self.channel.send_packed(packed)
+
+    def end_job(self) -> Job | None:
+        for output in self.outputs:
+            output.end_job()
+        job, self.job, self.deadline = self.job, None, None
+        if job:
+            self._last_speaker = job.name
+        return job
+
+    def cause_of_death(self) -> str:
+        status = self.worker.poll()
+        if status is None:
+            return "its worker was lost"
+        if status >= 0:
+            return f"its process exited with status {status} (os._exit, or exit in native code)"
+        if -status == signal.SIGKILL:
+            return "its process was killed (SIGKILL), most likely for lack of memory"
+        name = signal.Signals(-status).name if -status in signal.Signals.__members__.values() else f"signal {-status}"
+        return f"its process crashed: {signal.strsignal(-status)} ({name})"
+
+    def _heard(self, stream: str, row: int | None, lines: str) -> None:
+        self._say(self.job.speaker(row) if self.job else self._last_speaker, stream, lines)

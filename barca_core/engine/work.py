@@ -1,0 +1,200 @@
+"""The steps of one node that must run: sends them out in jobs, takes their outcomes, and retries."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import Any
+
+from barca_core.cache.decision import Decision
+from barca_core.cache.hashes import rows_of, trace_id
+from barca_core.cache.keys import step_id
+from barca_core.engine.jobs import Job
+from barca_core.engine.office import Office, error_of
+from barca_core.engine.recorder import Recorder
+from barca_core.model.messages import Answer, Fault, Outcome
+from barca_core.model.nodes import Node
+from barca_core.model.results import Edit, Result, Sighting, Touch
+
+# Tiny steps travel together, in jobs of about this length.
+_JOB_SECONDS = 0.08
+_OVERHEAD_SECONDS = 0.00005
+
+
+class Work:
+    def __init__(
+        self,
+        office: Office,
+        recorder: Recorder,
+        decision: Decision,
+        calls: Iterable[list[int]],
+        lose: Callable[[Node, Fault], bool],
+        done: Callable[[], None],
+    ) -> None:
+        """Each call is the rows of one call of the function. `lose` says whether lost inputs will be computed again."""
+        node = self.own = decision.node
+        self.node: Node | None = node
+        self.weight = node.weight
+        self.lock = node.lock and f"lock {node.lock}"
+        self.labels = decision.served.keys.labels
+        self.pace = 0.0
+        self.stopped = False
+        self._office = office
+        self._plan = plan = office.plan
+        self._recorder = recorder
+        self._decision = decision
+        self._lose = lose
+        self._done = done
+        self._calls = deque(calls)
+        self._retries: list[tuple[float, list[int]]] = []
+        self._attempts: dict[int, int] = {}
+        self._out = 0
+        self._queued = True
+        self._size = 1
+        self._fresh = plan.fresh.setdefault(node.id, {})
+        self._shared: dict[str, list[bytes]] = {}
+        self._by_key: list[tuple[list[bytes], Sequence[int]]] = []
+        for edge in node.inputs:
+            source = plan.served[edge.node]
+            if edge.loaded and edge.mode == "key":
+                self._by_key.append((source.table.results, rows_of(node, decision.served.keys, source)))
+            elif edge.loaded:
+                self._shared[edge.param] = source.table.results
+        latest = plan.ledger.heads.latest(node.id) if node.kind == "sensor" else None
+        self._observed = dict(zip(latest[1].labels, latest[1].results, strict=True)) if latest else {}
+
+    @property
+    def wants_worker(self) -> bool:
+        while self._retries and self._retries[0][0] <= time.monotonic():
+            self._calls.append(heappop(self._retries)[1])
+        return bool(self._calls)
+
+    @property
+    def exhausted(self) -> bool:
+        self._queued = bool(self._calls or self._retries)
+        return not self._queued
+
+    def take(self, workers: int, reused: bool) -> Job:
+        # Jobs shrink towards the end, so that the workers finish together.
+        count = min(self._size, -(-len(self._calls) // (workers + 1))) if reused else 1
+        calls = [self._calls.popleft() for _ in range(count)]
+        steps = [[self._step(row) for row in call] for call in calls]
+        self._out += 1
+        if self._recorder.detailed:
+            self._recorder.emit("step_started", node_id=step_id(self.own.id, self.labels[calls[0][0]]))
+        return _StepsJob(self, calls, ("steps", self.own, self._shared, steps, self.own.batch is not None))
+
+    def take_outcome(self, outcome: Outcome) -> bool:
+        """Whether the step is to be tried again."""
+        row, node, plan = outcome.row, self.own, self._plan
+        if outcome.report:
+            absorb(self._office, node, outcome.report)
+        if outcome.fault:
+            return self.take_fault(row, Fault(*outcome.fault), outcome.seconds)
+        packed = outcome.result
+        result = Result.of(packed)
+        self._recorder.stored(self._decision, result, packed)
+        if result.trace:
+            plan.world.served(node.id, self._decision.basis.scope, result.trace)
+        label = self.labels[row]
+        last = outcome.unchanged and self._observed.get(label)
+        if last and last not in plan.lost.get(node.id, ()) and plan.intact(last):
+            packed, result = last, Result.of(last)
+        self._decision.served.table.put(row, result.token, result.trace, packed)
+        self._fresh[label] = packed
+        self._recorder.ended(node, label, self._attempts.get(row, 0) + 1, outcome.seconds, None)
+        return False
+
+    def take_fault(self, row: int, fault: Fault, seconds: float) -> bool:
+        if self.stopped or self._office.context.cancel.requests:
+            return False
+        if fault.kind in ("usage", "infra"):
+            raise error_of(fault, "", self.own)
+        if fault.kind == "lost" and self._lose(self.own, fault):
+            if set(fault.lost).intersection(result for results in self._shared.values() for result in results):
+                self._calls.clear()
+            return False
+        attempts = self._attempts[row] = self._attempts.get(row, 0) + 1
+        if attempts < self.own.retries:
+            step = step_id(self.own.id, self.labels[row])
+            self._recorder.say(step, "stderr", f"attempt {attempts} of {self.own.retries} failed: {fault.message}")
+            return True
+        self._recorder.ended(self.own, self.labels[row], attempts, seconds, fault)
+        return False
+
+    def take_back(self, unstarted: Sequence[list[int]], retries: list[list[int]], calls: int, seconds: float) -> None:
+        """A job has ended, after making this many calls."""
+        self._out -= 1
+        self._calls.extendleft(reversed(unstarted))
+        for call in retries:
+            heappush(self._retries, (time.monotonic() + self.own.retry_backoff * self._attempts[call[0]], call))
+        self.pace = seconds / max(calls, 1) + _OVERHEAD_SECONDS
+        self._size = max(1, min(self._size * 8, int(_JOB_SECONDS / self.pace)))
+        if self.stopped:
+            return
+        if not (self._calls or self._retries or self._out):
+            self._done()
+        elif not self._queued and not self.exhausted:
+            self._office.crew.submit(self, first=True)
+
+    def _step(self, row: int) -> tuple[Any, ...]:
+        decision = self._decision
+        if decision.node.id in self._plan.goal.refresh:
+            stamp = self._recorder.run.run_id
+        else:
+            stamp = earlier[0].stamp if (earlier := decision.passed_over.get(row)) else ""
+        inputs = [results[rows[row]] for results, rows in self._by_key]
+        return row, decision.served.keys.rows[row], decision.served.table.lookups[row], stamp, inputs
+
+
+class _StepsJob(Job):
+    def __init__(self, work: Work, calls: list[list[int]], request: tuple[Any, ...]) -> None:
+        super().__init__(request, self._finish, work.own, weight=work.weight, lock=work.lock)
+        self.timeout = work.own.timeout_seconds
+        self._work = work
+        self._calls = calls
+        # The call in progress, and how many of its rows have reported.
+        self._call = self._reported = 0
+        self._retries: dict[int, list[int]] = {}
+        self._seconds = 0.0
+        self._started = time.monotonic()
+
+    def speaker(self, row: int | None) -> str:
+        call = self._calls[min(self._call, len(self._calls) - 1)]
+        if len(call) > 1:
+            return self.name
+        labels = self._work.labels
+        return step_id(self.name, labels[call[0] if row is None or row >= len(labels) else row])
+
+    def report(self, outcome: Outcome) -> None:
+        self._seconds += outcome.seconds
+        self._advance(outcome.row, self._work.take_outcome(outcome))
+
+    def seconds_left(self) -> float:
+        return (len(self._calls) - self._call - 1) * self._work.pace
+
+    def _advance(self, row: int, retry: bool) -> None:
+        if retry:
+            self._retries.setdefault(self._call, []).append(row)
+        self._reported += 1
+        if self._reported == len(self._calls[self._call]):
+            self._call, self._reported = self._call + 1, 0
+
+    def _finish(self, answer: Answer) -> None:
+        if answer.fault and self._call < len(self._calls):
+            # Outcomes are sent one by one, so the first call without one is the call that ended the worker.
+            seconds = max(time.monotonic() - self._started - self._seconds, 0)
+            for row in self._calls[self._call][self._reported :]:
+                self._advance(row, self._work.take_fault(row, Fault(*answer.fault), seconds))
+        self._work.take_back(self._calls[self._call :], list(self._retries.values()), self._call, self._seconds)
+
+
+def absorb(office: Office, node: Node, report: Any) -> None:
+    """Take in what the watcher saw a step or a sink do."""
+    touches, edits, sightings = report
+    reads = office.plan.ledger.reads
+    trace = tuple(map(Touch._make, touches))
+    reads.add(trace_id(trace), trace)
+    reads.remember(map(Sighting._make, sightings))
+    if edits:
+        office.plan.world.edited(node.id, [Edit(*edit) for edit in edits])

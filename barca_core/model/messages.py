@@ -1,0 +1,126 @@
+"""What the engine and a worker say to each other: msgpack arrays on a socket, each after its length.
+
+The engine sends a Setup, then one job at a time as (action, *arguments). The worker sends what it has to, tagged as
+below, and ends each job with DONE. Source travels in the Setup, and artifacts by their name in the store.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from barca_core.model.packing import pack, unpack
+
+# (BEGAN,): the step's module is imported, so its time limit starts.
+BEGAN = 0
+# (OUTCOME, *Outcome)
+OUTCOME = 1
+# (BRANCHES, pickled callables), answered with an (Answer, ...) for each.
+BRANCHES = 2
+# (PROMPT,), answered with a line of the user's input.
+PROMPT = 3
+# (DONE, *Answer)
+DONE = 4
+
+# In a worker's output, TAG + row + NUL says which key the lines that follow come from.
+TAG = b"\0barca:"
+
+# A partition key: a str as it is; anything else as its text, what sets it apart from others with that text, what it
+# sorts by, and itself or its pickle.
+Key = str | tuple[str, str, Any, Any]
+
+
+class Setup(NamedTuple):
+    root: str
+    state: str
+    scratch: str
+    # Unique to the run. It stamps the results that must differ from every earlier one.
+    nonce: str
+    environ: Mapping[str, str]
+    path: Sequence[str]
+    registry: Any
+    modules: Sequence[Any]
+    ignore_env: Sequence[str]
+    sightings: Sequence[Any]
+    storage_options: Mapping[str, Any]
+    interactive: bool
+    post_mortem: bool
+
+
+class Step(NamedTuple):
+    """One key of a node, to be run."""
+
+    row: int
+    # A Key for each dimension.
+    key: Sequence[Key]
+    lookup: str
+    stamp: str
+    # The packed Result of each loaded input of mode "key".
+    inputs: Sequence[bytes]
+
+
+class Fault(NamedTuple):
+    # "step" is the user's; "usage" and "infra" end the command; "lost" means that inputs must be computed again.
+    kind: str
+    message: str
+    traceback: str = ""
+    # Packed Results.
+    lost: Sequence[bytes] = ()
+
+
+class Outcome(NamedTuple):
+    row: int
+    seconds: float
+    # A packed Result, or empty with a fault.
+    result: bytes
+    fault: Any
+    # The watcher's Report, unless it is empty.
+    report: Any
+    # A sensor said that nothing changed.
+    unchanged: bool = False
+
+
+class Answer(NamedTuple):
+    value: Any
+    fault: Any = None
+    report: Any = None
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._buffer = bytearray()
+
+    def send(self, message: object) -> None:
+        self.send_packed(pack(message))
+
+    def send_packed(self, packed: bytes) -> None:
+        frame = len(packed).to_bytes(8) + packed
+        sent = os.write(self.descriptor, frame)
+        while sent < len(frame):
+            sent += os.write(self.descriptor, memoryview(frame)[sent:])
+
+    def fill(self) -> bool:
+        """Read once. False at the end of the stream."""
+        try:
+            data = os.read(self.descriptor, 1 << 16)
+        except ConnectionError:
+            return False
+        self._buffer += data
+        return bool(data)
+
+    def take(self) -> Any:
+        """The next message if all of it has been read, or None."""
+        end = 8 + int.from_bytes(self._buffer[:8])
+        if len(self._buffer) < end:
+            return None
+        with memoryview(self._buffer) as view:
+            message = unpack(view[8:end])
+        del self._buffer[:end]
+        return message
+
+    def receive(self) -> Any:
+        """Wait for a message. Raises EOFError when the other side has gone."""
+        while (message := self.take()) is None:
+            if not self.fill():
+                raise EOFError
+        return message

@@ -1,0 +1,1 @@
+"""What barca does, as plain functions with plain results. The CLI, the Python API and the server all call these."""

@@ -1,0 +1,47 @@
+"""`--dry-run`: what a `get` or a `run` would do."""
+
+from typing import Any
+
+from barca_core.engine.forecast import Outlook, forecast_run
+from barca_core.model.results import Result
+from barca_core.service.notices import notices
+from barca_core.service.outputs import MOST_LISTED
+from barca_core.service.reports import partition_counts
+from barca_core.service.requests import Request, resolve
+from barca_core.service.session import Session
+
+
+def dry_run(session: Session, request: Request) -> dict[str, Any]:
+    goal = resolve(request, session.graph, session.host.registry)
+    office = session.office(goal)
+    office.plan.keyring.expect(office.cone)
+    shown = goal.targets if request.targets else goal.targets[-1:]
+    outlooks = forecast_run(office.plan, shown, None if request.every_key or goal.selection else MOST_LISTED).values()
+    counted = [outlook for outlook in outlooks if outlook.action != "skipped"]
+    will_run = sum(len(outlook.running) for outlook in counted)
+    unknown = sum(len(outlook.unknown) for outlook in counted)
+    return {
+        "dry_run": True,
+        "steps": list(map(_entry, outlooks)),
+        "summary": {
+            "will_run": will_run,
+            "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,
+            "unknown": unknown,
+        },
+        "warnings": list(notices(session, office.cone)),
+    }
+
+
+def _entry(outlook: Outlook) -> dict[str, Any]:
+    node, decision = outlook.node, outlook.decision
+    entry: dict[str, Any] = {"id": node.id, "kind": node.kind, "action": outlook.action}
+    if outlook.reason:
+        entry["reason"], entry["detail"] = outlook.reason
+    if decision and node.dimensions:
+        running = [decision.served.keys.labels[row] for row in sorted(outlook.running)]
+        entry["partitions"] = partition_counts(
+            outlook.rows, outlook.rows - len(running) - len(outlook.unknown), running
+        )
+    elif decision and outlook.action == "cached":
+        entry["run_hash"] = Result.of(decision.served.table.results[0]).run_hash
+    return entry

@@ -1,0 +1,53 @@
+"""A target's `final_output`: pointers to its artifacts, or its values."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from barca_core.engine.office import LostResults, Office
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
+from barca_core.project.project import Project
+
+# Past this, only the keys that the run computed are listed.
+MOST_LISTED = 1000
+
+# Turns packed results into what is shown for each. It raises LostResults for those that it can't use.
+Show = Callable[[Office, Sequence[bytes]], list[Any]]
+
+
+def final_output(office: Office, node: Node, show: Show, *, every_key: bool) -> Any:
+    served = office.plan.served[node.id]
+    if not node.dimensions:
+        return show(office, served.table.results)[0]
+    if every_key or served.rows <= MOST_LISTED or office.plan.goal.selection:
+        return dict(zip(served.table.labels, show(office, served.table.results), strict=True))
+    fresh = office.plan.fresh.get(node.id, {})
+    labels = [label for label in served.table.labels if label in fresh][:MOST_LISTED] if fresh else []
+    summary = {
+        "keys": served.rows,
+        "computed": len(fresh),
+        "cached": served.rows - len(fresh),
+        "outputs": dict(zip(labels, show(office, [fresh[label] for label in labels]), strict=True)),
+        "truncated": len(labels) < len(fresh),
+    }
+    return {"_barca_partitions": summary}
+
+
+def show_values(office: Office, results: Sequence[bytes]) -> list[Any]:
+    return office.read_json(results)
+
+
+def show_pointers(office: Office, results: Sequence[bytes]) -> list[Any]:
+    if lost := [result for result in results if not office.plan.intact(result)]:
+        raise LostResults("it is missing or damaged", lost)
+    folder = state_folder(office.plan.project)
+    return [
+        {"_barca_artifact": {"path": f"{folder}/{result.path}", "format": result.format, "size_bytes": result.size}}
+        for result in map(Result.of, results)
+    ]
+
+
+def state_folder(project: Project) -> str:
+    """From the root, as paths in JSON are."""
+    return os.path.relpath(project.state, project.root)

@@ -1,0 +1,93 @@
+"""The parts of a run's JSON that describe its steps and its failure."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from barca_core.cache.keys import step_id
+from barca_core.cache.plan import Plan
+from barca_core.engine.recorder import Recorder, Tally
+from barca_core.graph.graph import Graph
+from barca_core.model.errors import StepFailed
+from barca_core.model.messages import Fault
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
+from barca_core.service.session import Session
+
+MOST_KEYS_NAMED = 1000
+
+
+def step_entries(plan: Plan, nodes: Iterable[Node], tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:
+    return [_step_entry(plan, node, tallies.get(node.id)) for node in nodes]
+
+
+def partition_counts(total: int, cached: int, running: Sequence[str]) -> dict[str, Any]:
+    return {"total": total, "cached": cached, "will_run": len(running), "will_run_keys": running[:MOST_KEYS_NAMED]}
+
+
+def _step_entry(plan: Plan, node: Node, tally: Tally | None) -> dict[str, Any]:
+    entry: dict[str, Any] = {"id": node.id, "kind": node.kind}
+    decision = plan.decisions.get(node.id)
+    served = decision and decision.served
+    executed = tally.executed if tally else []
+    if tally and tally.faults:
+        entry |= {"status": "failed", "error": next(iter(tally.faults.values())).message}
+    elif served and executed:
+        entry["status"] = "ran" if len(set(executed)) >= served.rows else "partial"
+    elif served and served.token:
+        entry["status"] = "cached"
+    else:
+        narrowed = plan.goal.selection and not decision
+        reason = ("fan_in", "it needs keys that --partition leaves out") if narrowed else _UPSTREAM
+        entry |= {"status": "skipped", "reason": reason[0], "detail": reason[1]}
+    if tally and executed:
+        entry["reason"], entry["detail"] = tally.reason
+        entry["attempts"], entry["elapsed_seconds"] = tally.attempts, round(tally.seconds, 6)
+    if served and node.dimensions:
+        have = served.rows if served.token else sum(map(bool, served.table.results))
+        entry["partitions"] = partition_counts(served.rows, have - len(plan.fresh.get(node.id, ())), executed)
+    elif served and served.token:
+        entry["run_hash"] = Result.of(served.table.results[0]).run_hash
+    return entry
+
+
+_UPSTREAM = "upstream_failed", "a step that it depends on did not finish"
+
+
+def target_entry(graph: Graph, node: Node, outputs: Mapping[str, Any], recorder: Recorder) -> dict[str, Any]:
+    if node.id in outputs:
+        return {"status": "success", "final_output": outputs[node.id]}
+    for above in graph.cone([node.id]):
+        for label, fault in recorder.tally(above).faults.items():
+            return {"status": "failed", "failed_node": step_id(above.id, label), "error": fault.message}
+    return {"status": "skipped"}
+
+
+def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder) -> StepFailed:
+    node, label = next(
+        (session.graph.nodes[node_id], label)
+        for node_id, tally in recorder.tallies.items()
+        for label in tally.faults
+        if step_id(node_id, label) == step
+    )
+    others = sum(len(tally.faults) for tally in recorder.tallies.values()) - 1
+    more = f" {others:,} more failed too; `barca logs` has their errors." if others else ""
+    remediation = f"Steps that finished are cached.{more} To run just this one again:\n  {_rerun(session, node, label)}"
+    return StepFailed(f"step {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
+
+
+def _rerun(session: Session, node: Node, label: str) -> str:
+    import json
+    import shlex
+
+    unique = sum(other.name == node.name for other in session.graph.nodes.values()) == 1
+    words = ["barca", "run" if node.kind == "task" else "get", node.name if unique else node.id, *session.files]
+    if label:
+        # The last dimension first, since a key's own text may hold commas and equals signs.
+        keys, rest = {}, f",{label}"
+        for dimension in reversed(node.dimensions):
+            rest, _, keys[dimension.name] = rest.partition(f",{dimension.name}=")
+        plain = not any("," in key for key in keys.values())
+        words += ["--partition", label if plain else json.dumps(keys, ensure_ascii=False)]
+    if session.project.chosen_env:
+        words += ["--env", session.project.env]
+    return shlex.join(words)

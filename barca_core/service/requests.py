@@ -1,0 +1,173 @@
+"""A `get` or a `run` as the user put it, and its resolution against the graph."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from barca_core.cache.keyring import Selection
+from barca_core.cache.plan import Goal, reachable
+from barca_core.graph.graph import Graph
+from barca_core.host.registry import Registry
+from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.model.nodes import Node
+
+
+class Request(NamedTuple):
+    # A "tick" has one target, the scheduled node.
+    command: Literal["get", "run", "tick"]
+    targets: Sequence[str] = ()
+    refresh: Sequence[str] = ()
+    refresh_all: bool = False
+    cascade: bool = True
+    # Texts as for `--partition`, or one mapping of dimension to a key or a list of keys.
+    partition: Sequence[str] | Mapping[str, Any] = ()
+    # Texts as for `--batch`.
+    batch: Sequence[str] = ()
+    # What `final_output` holds. By default, pointers for `get` and values for `run`.
+    output: Literal["path", "value"] | None = None
+    # Whether to list every key however many there are.
+    every_key: bool = False
+    fail_fast: bool = False
+    triggered_by: str = "manual"
+    run_id: str | None = None
+
+
+def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
+    targets = _targets(request, graph)
+    below = _always_below(targets[0], graph) if request.command == "tick" else []
+    cone = graph.cone([node.id for node in targets + below])
+    formats = registry.names("serializer")
+    for node in cone:
+        for name in (node.serializer, *[sink.serializer for sink in node.sinks]):
+            if name and name not in formats:
+                remedy = did_you_mean(name, formats, f"The serializers are: {', '.join(formats)}.")
+                raise UsageError(f"{node.place}: there is no serializer '{name}'.", remedy)
+    goal = Goal(
+        [node.id for node in targets + below],
+        _refreshed(request, graph, cone),
+        request.cascade,
+        _selection(request.partition),
+        _batches(request.batch, graph, cone),
+        tick=request.command == "tick",
+        conditional={node.id for node in below if node.kind == "task"},
+    )
+    if goal.selection and request.targets:
+        _refuse_fan_in(cone, graph, goal.selection)
+    return goal
+
+
+def every_node(graph: Graph) -> list[Node]:
+    """The nodes of the named files. A command with no target needs every file to be sound."""
+    if graph.problems:
+        raise graph.problems[0].error()
+    return [graph.nodes[node_id] for node_id in graph.chosen]
+
+
+def _targets(request: Request, graph: Graph) -> list[Node]:
+    if not request.targets:
+        nodes = every_node(graph)
+        tasks = [node.name for node in nodes if node.kind == "task"]
+        if request.command == "run":
+            known = f"The tasks are: {', '.join(tasks[:20])}." if tasks else "There are no tasks; try `barca get`."
+            raise UsageError("`barca run` needs a task: barca run TASK [FILES]", known)
+        if not nodes:
+            raise UsageError(
+                "No assets, sensors or tasks were found.",
+                "Decorate a function with @asset in a file that imports barca. `barca docs discovery` says where "
+                "barca looks.",
+            )
+        return [node for node in nodes if node.kind != "task"]
+    nodes = list({node.id: node for node in map(graph.find, request.targets)}.values())
+    for name, node in zip(request.targets, map(graph.find, request.targets), strict=True):
+        right = "run" if node.kind == "task" else "get"
+        if request.command not in (right, "tick"):
+            kind = "an asset" if node.kind == "asset" else f"a {node.kind}"
+            raise UsageError(
+                f"{node.place}: '{name}' is {kind}, not for `barca {request.command}`.", f"Run: barca {right} {name}"
+            )
+    return nodes
+
+
+def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
+    below: dict[str, list[str]] = {}
+    for node in graph.nodes.values():
+        for above in node.upstream if node.freshness == "always" else ():
+            below.setdefault(above, []).append(node.id)
+    found = reachable(below.get(scheduled.id, ()), lambda node_id: below.get(node_id, ()))
+    return [node for node in graph.nodes.values() if node.id in found]
+
+
+def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
+    if not request.cascade and not request.refresh:
+        raise UsageError("--no-cascade only has a meaning with --refresh.", "Add --refresh NAME, or drop --no-cascade.")
+    assets = {node.id: node.name for node in cone if node.kind == "asset"}
+    refreshed = set(assets) if request.refresh_all else set()
+    for name in request.refresh:
+        inside = [node_id for node_id, short in assets.items() if name in (node_id, short)]
+        node = graph.nodes[inside[0]] if len(inside) == 1 else graph.find(name)
+        if node.id not in assets:
+            why = "the target does not depend on it" if node.kind == "asset" else f"a {node.kind} is never cached"
+            known = ", ".join(list(assets.values())[:20]) or "none"
+            raise UsageError(f"--refresh: '{name}' can't be refreshed, since {why}.", f"Assets that can: {known}.")
+        refreshed.add(node.id)
+    return refreshed
+
+
+def _selection(given: Sequence[str] | Mapping[str, Any]) -> Selection:
+    selection: dict[str, list[str]] = {}
+    for part in [given] if isinstance(given, Mapping) else map(_parsed_partition, given):
+        for name, keys in part.items():
+            texts = [str(key) for key in keys] if isinstance(keys, list | set | range) else [str(keys)]
+            if not texts:
+                raise UsageError(f"--partition: no key is given for '{name}'.", f"Name one or more: {name}=a,b")
+            selection.setdefault(name, []).extend(texts)
+    return selection
+
+
+def _parsed_partition(text: str) -> Mapping[str, Any]:
+    remedy = 'Write region=emea,apac, or JSON for keys with commas: \'{"region": ["a,b"]}\''
+    if text.lstrip().startswith("{"):
+        try:
+            return dict(json.loads(text))
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"--partition: the JSON is not valid: {error}", remedy) from None
+    if "=" not in text.partition(",")[0]:
+        raise UsageError(f"--partition: '{text}' does not name a dimension.", remedy)
+    parsed: dict[str, list[str]] = {}
+    keys: list[str] = []
+    for piece in text.split(","):
+        name, equals, key = piece.partition("=")
+        # A label of several dimensions, "region=a,year=2024", is accepted as it is printed.
+        if equals and (name.strip().isidentifier() or not parsed):
+            keys = parsed.setdefault(name.strip(), [])
+            keys.append(key)
+        else:
+            keys.append(piece)
+    return parsed
+
+
+def _batches(given: Sequence[str], graph: Graph, cone: list[Node]) -> dict[str, int | str]:
+    sizes: dict[str, int | str] = {}
+    for text in sorted(given, key=lambda text: "=" in text):
+        name, _, size = text.rpartition("=")
+        if size not in ("none", "all") and not (size.isdecimal() and len(size) < 10 and int(size)):
+            raise UsageError(f"--batch: '{size}' is not a size.", "Write [NODE=]none, all or a number, 1 or more.")
+        nodes = [graph.find(name)] if name else cone
+        if name and nodes[0].batch is None:
+            raise UsageError(
+                f"{nodes[0].place}: --batch names '{name}', whose function takes one key at a time.",
+                "Declare batch= on it first. `barca docs partitions` shows how.",
+            )
+        sizes |= {node.id: 1 if size == "none" else size if size == "all" else int(size) for node in nodes}
+    return sizes
+
+
+def _refuse_fan_in(cone: list[Node], graph: Graph, selection: Selection) -> None:
+    for node in cone:
+        for edge in node.inputs:
+            source = graph.nodes[edge.node]
+            if edge.mode == "collect" and any(dimension.name in selection for dimension in source.dimensions):
+                raise UsageError(
+                    f"--partition: '{node.name}' collects every key of '{source.name}', so it can't be narrowed.",
+                    f"Drop --partition, or ask for the keys themselves: barca get {source.name} --partition ...",
+                )

@@ -1,0 +1,143 @@
+"""`get`, `run` and ticks."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from barca_core.engine.office import Office
+from barca_core.engine.recorder import Recorder
+from barca_core.engine.run import FailedFast, Runner
+from barca_core.ledger.history import Run
+from barca_core.model.errors import BarcaError, Cancelled
+from barca_core.model.events import Event, Listener
+from barca_core.model.nodes import Node
+from barca_core.service.notices import notices
+from barca_core.service.outputs import Show, final_output, show_pointers, show_values
+from barca_core.service.reports import failure_error, step_entries, target_entry
+from barca_core.service.requests import Request, resolve
+from barca_core.service.session import Session
+
+
+class Finished(NamedTuple):
+    # The command's JSON.
+    report: dict[str, Any]
+    # Set if a step failed.
+    error: BarcaError | None
+
+
+def new_run_id() -> str:
+    return os.urandom(6).hex()
+
+
+def execute(
+    session: Session,
+    request: Request,
+    listener: Listener | None = None,
+    *,
+    detailed: bool = False,
+    show: Show | None = None,
+) -> Finished:
+    """Run a request. A step's failure is in the result; any other error is raised.
+
+    With `detailed`, the listener gets events for each step and not only for each node.
+    """
+    started = time.time()
+    graph, host = session.graph, session.host
+    goal = resolve(request, graph, host.registry)
+    host.registry.entry("executor", session.project.settings.executor)
+    targets = [graph.nodes[node_id] for node_id in goal.targets]
+    if request.command == "tick":
+        targets, command = targets[:1], "run" if targets[0].kind == "task" else "get"
+    else:
+        command = request.command
+    show = show or (
+        show_values if request.output == "value" or (command == "run" and not request.output) else show_pointers
+    )
+
+    named = ",".join(request.targets)
+    run = Run(request.run_id or new_run_id(), command, named, request.triggered_by, started)
+    recorder = Recorder(run, _broadcaster(session, listener), detailed=detailed or host.listening)
+    office = session.office(goal, run.run_id, recorder.say)
+    runner = Runner(office, recorder, fail_fast=request.fail_fast)
+    shown = targets if request.targets else _last_asset(office, targets)
+
+    def deliver() -> dict[str, Any]:
+        ready = [node for node in shown if (served := office.plan.served.get(node.id)) and served.token]
+        return {node.id: final_output(office, node, show, every_key=request.every_key) for node in ready}
+
+    with session.cancel.on_signals():
+        recorder.start(office.plan)
+        outputs = _drive(session, office, runner, recorder, deliver)
+        report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
+        error = recorder.failure and failure_error(session, *recorder.failure, recorder)
+        if recorder.failure:
+            report |= {"failed_node": recorder.failure[0], "error": recorder.failure[1].message}
+        recorder.finish(report["status"], report.get("failed_node"), report.get("error"))
+        office.close()
+
+    report |= {
+        "elapsed_seconds": round(time.time() - started, 6),
+        "steps_executed": recorder.executed,
+        "warnings": recorder.warnings,
+        "steps": step_entries(office.plan, runner.nodes, recorder.tallies),
+    }
+    if len(request.targets) > 1:
+        names = zip(request.targets, map(graph.find, request.targets), strict=True)
+        report["targets"] = {name: target_entry(graph, node, outputs, recorder) for name, node in names}
+    elif outputs or not error:
+        report["final_output"] = next(iter(outputs.values()), None)
+    if not request.targets:
+        report["skipped_tasks"] = [node_id for node_id in graph.chosen if graph.nodes[node_id].kind == "task"]
+    recorder.emit("run_finished", ok=not error, outcome={**report, "envelope": error.envelope()} if error else report)
+    return Finished(report, error)
+
+
+def _drive(
+    session: Session, office: Office, runner: Runner, recorder: Recorder, deliver: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    try:
+        for notice in notices(session, office.cone):
+            recorder.warn(**notice)
+        office.plan.keyring.expect(office.cone)
+        outputs = runner.run(deliver)
+        office.dismiss()
+        return outputs
+    except FailedFast:
+        runner.stop()
+        return {}
+    except BaseException as error:
+        status = "cancelled" if isinstance(error, Cancelled | KeyboardInterrupt) else "error"
+        message = error.message if isinstance(error, BarcaError) else repr(error)
+        # The first error is the one to report, even if it also stops the ledger from taking note of it.
+        with suppress(BarcaError):
+            runner.stop()
+            recorder.finish(status, None, message)
+        envelope = (error if isinstance(error, BarcaError) else BarcaError(message)).envelope()
+        recorder.emit("run_finished", ok=False, outcome={"status": status, "envelope": envelope})
+        raise
+
+
+def _last_asset(office: Office, targets: list[Node]) -> list[Node]:
+    """What a `get` with no target shows. `--partition` may rule out the very last."""
+    skipped: set[str] = set()
+    for node in office.cone if office.plan.goal.selection else ():
+        if office.plan.fans_in(node) or skipped.intersection(node.upstream):
+            skipped.add(node.id)
+    possible = [node for node in targets if node.id not in skipped]
+    return ([node for node in possible if node.kind == "asset"] or possible)[-1:]
+
+
+def _broadcaster(session: Session, listener: Listener | None) -> Listener:
+    if not session.host.listening:
+        return listener or (lambda event: None)
+
+    def broadcast(event: Event) -> None:
+        faults = session.host.notify(event)
+        if listener:
+            listener(event)
+            for fault in faults:
+                listener({**event, "type": "warning", "kind": "plugin_failed", "node": None, "message": f"the {fault}"})
+
+    return broadcast

@@ -1,0 +1,82 @@
+"""One command's hold on a project."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+from barca_core.cache.heads import adopt_moved
+from barca_core.cache.plan import Goal
+from barca_core.engine.cancel import Cancel
+from barca_core.engine.context import Context
+from barca_core.engine.office import Office
+from barca_core.graph.graph import Graph
+from barca_core.graph.load import load_graph
+from barca_core.host.interfaces import Executor
+from barca_core.host.plugins import Host
+from barca_core.ledger.ledger import Ledger
+from barca_core.project.project import Project, find_project
+
+
+class Session:
+    """Use it in a `with` block, from one thread. It reads the project once, so a later command needs a new one."""
+
+    def __init__(self, project: Project, host: Host, files: Sequence[str] = (), *, may_fork: bool = False) -> None:
+        self.project = project
+        self.host = host
+        self.files = files
+        self.may_fork = may_fork
+        self.cancel = Cancel()
+        # See `Context` for these three.
+        self.executor: Executor | None = None
+        self.prompt: Callable[[str], str] | None = None
+        self.post_mortem = False
+        self._ledger: Ledger | None = None
+        self._offices: list[Office] = []
+
+    @classmethod
+    def open(cls, cwd: str | None = None, env: str | None = None, files: Sequence[str] = ()) -> Self:
+        project = find_project(cwd, env)
+        return cls(project, host_of(project), files)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            for office in self._offices:
+                office.dismiss()
+                office.close()
+        finally:
+            if self._ledger:
+                self._ledger.close()
+
+    def configure(self, **settings: Any) -> None:
+        """Put flags over the settings. None leaves one as it is."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        self.project = self.project._replace(settings=self.project.settings._replace(**given))
+
+    @cached_property
+    def graph(self) -> Graph:
+        return load_graph(self.project, self.host.registry, self.files, may_fork=self.may_fork)
+
+    def ledger(self, *, create: bool = False) -> Ledger:
+        """Without `create`, a project that has never run reads as empty."""
+        if self._ledger is None:
+            self._ledger = Ledger(self.project, create=create)
+        return self._ledger
+
+    def office(self, goal: Goal, run_id: str = "", say: Callable[[str, str, str], None] = lambda *_: None) -> Office:
+        """With no run, for looking only."""
+        graph, registry = self.graph, self.host.registry
+        ledger = self.ledger(create=bool(run_id))
+        context = Context(
+            *(self.project, registry, graph, ledger, self.cancel),
+            *(self.may_fork, self.executor, self.prompt, self.post_mortem),
+        )
+        adopt_moved(ledger, graph, self.project.root, store=bool(run_id))
+        self._offices.append(Office(context, goal, run_id, say))
+        return self._offices[-1]
+
+
+def host_of(project: Project) -> Host:
+    return Host(project.settings.disable, project.settings.plugins)

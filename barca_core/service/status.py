@@ -1,0 +1,175 @@
+"""`status`: where each node stands."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from barca_core.cache.heads import is_pinnable
+from barca_core.cache.plan import Goal, Plan
+from barca_core.cache.reasons import differences, listed
+from barca_core.engine.forecast import Outlook, forecast, with_losses
+from barca_core.engine.office import LostResults, Office
+from barca_core.model.results import Result
+from barca_core.service.notices import notices
+from barca_core.service.outputs import state_folder
+from barca_core.service.reports import MOST_KEYS_NAMED
+from barca_core.service.session import Session
+
+STATES = ("cached", "stale", "never_run", "partial", "unknown", "always_runs")
+
+
+def status(
+    session: Session,
+    targets: Sequence[str] = (),
+    states: Sequence[str] = (),
+    problems: bool = False,
+    sample: int | None = None,
+) -> dict[str, Any]:
+    office, outlooks = survey(session, targets)
+    plan, folder = office.plan, state_folder(session.project)
+    nodes = [_entry(plan, outlook, outlooks, folder) for outlook in outlooks.values()]
+    summary = dict.fromkeys(STATES, 0)
+    for node in nodes:
+        summary[node["cache"]["state"]] += 1
+    if states:
+        nodes = [node for node in nodes if node["cache"]["state"] in states]
+    if problems:
+        nodes = [node for node in nodes if _is_problem(node)]
+    for node in nodes if sample else ():
+        _add_sample(office, outlooks[node["id"]], node, sample or 0)
+    return {"nodes": nodes, "summary": summary, "warnings": list(notices(session, ()))}
+
+
+def survey(session: Session, targets: Sequence[str] = ()) -> tuple[Office, dict[str, Outlook]]:
+    """The outlook of these nodes and all above them, or of every node."""
+    graph = session.graph
+    if not targets and graph.problems and not graph.nodes:
+        raise graph.problems[0].error()
+    office = session.office(Goal([graph.find(name).id for name in targets] or graph.chosen))
+    plan = office.plan
+    outlooks = forecast(plan, office.cone)
+    for node_id, outlook in outlooks.items():
+        if outlook.decision and outlook.node.kind == "asset" and (missing := _missing(plan, outlook)):
+            plan.lost[node_id] = missing
+    return office, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
+
+
+def last_result(plan: Plan, outlook: Outlook) -> Result | None:
+    """The result that is served, or else the one that last was. Of a partitioned node, that of its last key."""
+    results = outlook.decision.served.table.results if outlook.decision else []
+    if not any(results) and (latest := plan.ledger.heads.latest(outlook.node.id)):
+        results = latest[1].results
+    return next((Result.of(result) for result in reversed(results) if result), None)
+
+
+def timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
+
+
+def _missing(plan: Plan, outlook: Outlook) -> set[bytes]:
+    assert outlook.decision
+    results = [result for result in outlook.decision.served.table.results if result]
+    if len(results) == 1:
+        result = Result.of(results[0])
+        try:
+            return set() if os.stat(f"{plan.state}/{result.path}").st_size == result.size else set(results)
+        except OSError:
+            return set(results)
+    paths = [Result.of(result).path for result in results]
+    present = set()
+    for folder in {path.rpartition("/")[0] for path in paths}:
+        if os.path.isdir(f"{plan.state}/{folder}"):
+            present.update([f"{folder}/{name}" for name in os.listdir(f"{plan.state}/{folder}")])
+    return {result for result, path in zip(results, paths, strict=True) if path not in present}
+
+
+def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: str) -> dict[str, Any]:
+    node = outlook.node
+    head, failure = plan.ledger.heads.all().get(node.id), plan.ledger.heads.failures().get(node.id)
+    result = last_result(plan, outlook)
+    last: dict[str, Any] | None = None
+    if result:
+        last = {
+            "status": "success",
+            "created_at": timestamp(head.at) if head else None,
+            "run_hash": result.run_hash,
+            "artifact": f"{folder}/{result.path}",
+            "format": result.format,
+            "size_bytes": result.size,
+        }
+    if failure and outlook.action != "cached":
+        blank = dict.fromkeys(("run_hash", "artifact", "format", "size_bytes"))
+        last = {**(last or blank), "status": "failed", "created_at": timestamp(failure.at), "error": failure.error}
+    entry = {
+        "id": node.id,
+        "name": node.name,
+        "kind": node.kind,
+        "inputs": node.upstream,
+        "partitioned": bool(node.dimensions),
+        "cache": _cache(plan, outlook, outlooks),
+        "last_materialization": last,
+        "shape": result and result.shape,
+    }
+    if node.dimensions and outlook.decision:
+        missing = sorted({*outlook.running, *outlook.unknown})
+        entry["partitions"] = {
+            "total": outlook.rows,
+            "cached": outlook.rows - len(missing),
+            "missing": len(missing),
+            "missing_keys": [outlook.decision.served.keys.labels[row] for row in missing[:MOST_KEYS_NAMED]],
+        }
+    return entry
+
+
+def _cache(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
+    node, action = outlook.node, outlook.action
+    code, detail = outlook.reason or ("materialized", "up to date")
+    failure = plan.ledger.heads.failures().get(node.id)
+    if node.kind != "asset":
+        state = "always_runs"
+    elif action == "cached" and is_pinnable(node):
+        if behind := why_behind(plan, outlook, outlooks):
+            detail = f"pinned, and behind: {behind}. `--refresh {node.name}` replaces it"
+        return {"state": "cached", "reason": "pinned", "detail": detail if behind else "pinned", "behind": bool(behind)}
+    elif action != "run":
+        state = action
+    elif failure and failure.definition == node.definition and code != "upstream_stale":
+        state, code, detail = "stale", "failed", f"its last run failed: {failure.error}"
+    elif node.id in plan.ledger.heads.all() or code != "not_materialized":
+        state, code = "stale", "changed" if code == "not_materialized" else code
+    else:
+        state = "never_run"
+    return {"state": state, "reason": code, "detail": detail}
+
+
+def why_behind(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> str:
+    """How a pinned result differs from what a refresh would give, or ""."""
+    node, decision, head = outlook.node, outlook.decision, plan.ledger.heads.all().get(outlook.node.id)
+    if not decision or not head:
+        return ""
+    table = decision.served.table
+    found = []
+    if any(Result.of(result).lookup != lookup for result, lookup in zip(table.results, table.lookups, strict=True)):
+        found = differences(decision, head, plan.ledger, plan.graph)
+        stale = [outlooks[name].node.name for name in node.upstream if not plan.served.get(name, decision.served).token]
+        found += [f"{name} is stale" for name in stale]
+    found += filter(None, (plan.world.why_stale(node.id, decision.basis.scope, trace) for trace in set(table.traces)))
+    return listed(found)
+
+
+def _is_problem(node: dict[str, Any]) -> bool:
+    failed = (node["last_materialization"] or {}).get("status") == "failed"
+    return failed or node["cache"].get("behind") or node["cache"]["state"] in ("stale", "never_run", "partial")
+
+
+def _add_sample(office: Office, outlook: Outlook, entry: dict[str, Any], rows: int) -> None:
+    import json
+
+    if result := last_result(office.plan, outlook):
+        try:
+            sample = json.loads(office.ask("sample", result.packed(), rows, doing="Reading a sample"))
+        except LostResults:
+            return
+        if sample is not None:
+            entry["shape"] = {**result.shape, "sample": sample}

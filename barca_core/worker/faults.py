@@ -1,0 +1,101 @@
+"""Turns an exception in a worker into a Fault that shows the user's frames and none of barca's."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from barca_core.model.errors import BarcaError
+from barca_core.model.messages import Fault
+from barca_core.values.errors import Unstorable
+from barca_core.worker.workbench import LostInputs, Workbench
+
+if TYPE_CHECKING:
+    from traceback import TracebackException
+
+_MOST_CHARACTERS = 20_000
+
+
+class Refusal(Exception):
+    """barca fails the step, with a message that needs no traceback."""
+
+
+class DiskFault(Exception):
+    """barca can't store a result, through no fault of the step's."""
+
+
+def fault_of(error: BaseException, bench: Workbench) -> Fault:
+    if isinstance(error, LostInputs):
+        return Fault("lost", str(error), lost=error.results)
+    if isinstance(error, DiskFault):
+        return Fault("infra", str(error))
+    if isinstance(error, Refusal | Unstorable):
+        return Fault("step", str(error))
+    from traceback import TracebackException
+
+    _show_hashed_source(bench)
+    outline = TracebackException.from_exception(error)
+    for link in _chain(outline):
+        _keep_user_frames(link, bench)
+    if isinstance(error, BarcaError) and not outline.stack:
+        return Fault(error.kind, str(error))
+    if isinstance(error, SystemExit):
+        message = f"the step called sys.exit({error.code!r})"
+    else:
+        lines = [line for line in outline.format_exception_only() if not line.startswith(" ")]
+        message = lines[0].strip() if lines else type(error).__name__
+    return Fault("step", _bounded(message), _bounded("".join(outline.format()).rstrip()))
+
+
+def _chain(first: "TracebackException") -> Iterator["TracebackException"]:
+    waiting = [first]
+    while waiting:
+        link = waiting.pop()
+        yield link
+        waiting += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
+
+
+def _keep_user_frames(link: "TracebackException", bench: Workbench) -> None:
+    import sys
+
+    packages = [
+        module for name, module in list(sys.modules.items()) if name.partition("_")[0] == "barca" and "." not in name
+    ]
+    ours = tuple(
+        folder + os.sep
+        for module in packages
+        if module.__name__ not in bench.modules
+        for folder in getattr(module, "__path__", ())
+    )
+    frames = [frame for frame in link.stack if not frame.filename.startswith((*ours, "<frozen importlib"))]
+    # What comes before the project's first frame is the machinery that called it: importlib, or asyncio.
+    files = {os.path.join(bench.setup.root, module.path) for module in bench.modules.values()}
+    first = next((place for place, frame in enumerate(frames) if frame.filename in files), 0)
+    link.stack[:] = frames[first:]
+    for frame in link.stack:
+        frame.filename = frame.filename.removeprefix(bench.setup.root + os.sep)
+
+
+def _show_hashed_source(bench: Workbench) -> None:
+    """A file may have been edited since the run began, or not exist on this machine."""
+    import linecache
+    from importlib.util import decode_source
+
+    for module in bench.modules.values():
+        path = os.path.join(bench.setup.root, module.path)
+        if module.code and len(linecache.cache.get(path, ())) != 4:
+            lines = [f"{line}\n" for line in decode_source(module.source).split("\n")]
+            linecache.cache[path] = len(module.source), None, lines, path
+
+
+def _bounded(text: str) -> str:
+    half = _MOST_CHARACTERS // 2
+    text = text if len(text) <= _MOST_CHARACTERS else f"{text[:half]}\n...\n{text[-half:]}"
+    return text.encode(errors="backslashreplace").decode()
+
+
+def post_mortem(error: BaseException) -> None:
+    import pdb
+    import traceback
+
+    print(*traceback.format_exception_only(error), sep="", end="")
+    pdb.post_mortem(error.__traceback__)

@@ -1,0 +1,53 @@
+"""Imports project modules from the bytes that were hashed, whatever the files hold by now."""
+
+import _imp
+import marshal
+import os
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+
+from barca_core.model.nodes import Module
+
+Importing = Callable[[], AbstractContextManager[None]]
+
+
+class ProjectFinder:
+    def __init__(self, root: str, modules: Mapping[str, Module], importing: Importing) -> None:
+        self._root = root
+        self._modules = modules
+        self._importing = importing
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if (module := self._modules.get(name)) is None:
+            return None
+        location = os.path.normpath(os.path.join(self._root, module.path))
+        if not module.code:
+            spec = ModuleSpec(name, None, is_package=True)
+            spec.submodule_search_locations = [location]
+            return spec
+        spec = ModuleSpec(name, _Loader(module, location, self._importing), origin=location)
+        spec.has_location = True
+        if module.is_package:
+            spec.submodule_search_locations = [os.path.dirname(location)]
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, module: Module, location: str, importing: Importing) -> None:
+        super().__init__(module.name, location)
+        self._module = module
+        self._importing = importing
+
+    def get_code(self, fullname: str) -> CodeType:
+        code: CodeType = marshal.loads(self._module.code)
+        _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined, unused-ignore]
+        return code
+
+    def get_data(self, path: str) -> bytes:
+        return self._module.source if path == self.path else super().get_data(path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        with self._importing():
+            exec(self.get_code(self.name), module.__dict__)

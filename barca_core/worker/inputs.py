@@ -1,0 +1,98 @@
+"""Builds the arguments of one call from its keys and its inputs' artifacts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from barca_core.cache.keys import decode, text
+from barca_core.model.messages import Step
+from barca_core.model.nodes import Input, Node
+from barca_core.model.packing import unpack
+from barca_core.values.errors import Lost
+from barca_core.worker.workbench import LostInputs, Workbench
+
+# By parameter, the packed results of an input that all keys share.
+Shared = Mapping[str, Sequence[bytes]]
+_ABSENT = object()
+
+
+def arguments(bench: Workbench, node: Node, shared: Shared, steps: Sequence[Step], batched: bool) -> dict[str, Any]:
+    """Each call loads its own copy of every input, so a step that changes one affects no other."""
+    keys = [key_values(node, step) for step in steps]
+    given: dict[str, Any] = {}
+    for place, dimension in enumerate(node.dimensions):
+        given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
+    own = 0
+    for edge in node.inputs:
+        if not edge.loaded:
+            if edge.param:
+                given[edge.param] = None
+        elif edge.mode == "whole":
+            given[edge.param] = bench.load(shared[edge.param][0], edge.reader)
+        elif edge.mode == "collect":
+            given[edge.param] = _load_all(bench, shared[edge.param], edge)
+        elif edge.mode == "item":
+            items = [_item(bench, node, edge, shared[edge.param][0], step) for step in steps]
+            if items[0] is not _ABSENT:
+                given[edge.param] = _by_key(keys, items) if batched else items[0]
+        else:
+            results = [step.inputs[own] for step in steps]
+            own += 1
+            given[edge.param] = (
+                _batch(bench, node, edge, keys, results) if batched else bench.load(results[0], edge.reader)
+            )
+    return given
+
+
+def key_values(node: Node, step: Step) -> tuple[Any, ...]:
+    """The keys as the function receives them."""
+    return tuple(
+        text(key) if dimension.name in node.text_dimensions else decode(key)
+        for dimension, key in zip(node.dimensions, step.key, strict=True)
+    )
+
+
+def dict_key(key: tuple[Any, ...]) -> Any:
+    return key[0] if len(key) == 1 else key
+
+
+def _by_key(keys: Sequence[tuple[Any, ...]], values: Sequence[Any]) -> dict[Any, Any]:
+    return dict(zip(map(dict_key, keys), values, strict=True))
+
+
+def _batch(bench: Workbench, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
+    if edge.reader not in ("duckdb", "polars_lazy"):
+        return _by_key(keys, _load_all(bench, results, edge))
+    from barca_core.values.tables import concat_lazy
+
+    names = [dimension.name for dimension in node.dimensions]
+    try:
+        return concat_lazy(bench.shelf, list(map(unpack, results)), names, keys, edge.reader)
+    except Lost as lost:
+        raise _lost_among(lost, results) from None
+
+
+def _load_all(bench: Workbench, results: Sequence[bytes], edge: Input) -> list[Any]:
+    try:
+        return bench.shelf.load_many(map(unpack, results), edge.reader)
+    except Lost as lost:
+        raise _lost_among(lost, results) from None
+
+
+def _lost_among(lost: Lost, results: Sequence[bytes]) -> LostInputs:
+    return LostInputs(str(lost), [results[place] for place in lost.indexes] or list(results))
+
+
+def _item(bench: Workbench, node: Node, edge: Input, result: bytes, step: Step) -> Any:
+    """This key's entry in the dict that the keys come from. A list has none to give."""
+    if bench.items[0] != result:
+        bench.items = result, bench.load(result)
+    source = bench.items[1]
+    if not isinstance(source, Mapping):
+        return _ABSENT
+    place = next(place for place, dimension in enumerate(node.dimensions) if dimension.origin == edge.node)
+    item = source[decode(step.key[place])]
+    if type(item) in (str, int, float, bool):
+        return item
+    from copy import deepcopy
+
+    return deepcopy(item)

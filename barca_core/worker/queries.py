@@ -1,0 +1,107 @@
+"""The jobs that are not steps: whatever else needs the user's code or the user's values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from barca_core.cache.keys import decode, text
+from barca_core.model import markers
+from barca_core.model.errors import UsageError
+from barca_core.model.messages import Answer, Key
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
+from barca_core.values.errors import Lost
+from barca_core.worker.faults import fault_of
+from barca_core.worker.inputs import dict_key
+from barca_core.worker.workbench import LostInputs, Workbench
+
+
+def evaluate_keys(bench: Workbench, plain: Any, dimension: str) -> Answer:
+    from barca_core.cache.listing import list_values
+
+    node = Node.of(plain)
+    return Answer(list_values(_declared(bench, node)["partitions"][dimension].values, node))
+
+
+def list_keys(bench: Workbench, plain: Any, result: bytes) -> Answer:
+    from barca_core.cache.listing import list_result
+
+    return Answer(list_result(bench.load(result), Node.of(plain)))
+
+
+def group_keys(bench: Workbench, plain: Any, keys: Sequence[Sequence[Key]]) -> Answer:
+    """The positions of the keys that share each call, under `batches` or `batches_by`."""
+    node = Node.of(plain)
+    rule: markers.Batches = _declared(bench, node)["batch"]
+    rule.groups = [list(group) for group in rule.groups]
+    declared = {_texts(key, len(node.dimensions)): place for place, group in enumerate(rule.groups) for key in group}
+    groups: dict[Any, list[int]] = {}
+    for place, key in enumerate(keys):
+        texts = tuple(map(text, key))
+        if rule.by:
+            named = zip(node.dimensions, key, strict=True)
+            name = rule.by(dict_key(tuple(text(k) if d.name in node.text_dimensions else decode(k) for d, k in named)))
+        elif rule.strict and texts not in declared:
+            raise UsageError(
+                f"{node.place}: the key {', '.join(texts)} of '{node.name}' is in none of its batches.",
+                "Add it to a group, or drop strict=True to run it alone.",
+            )
+        else:
+            name = declared.get(texts, texts)
+        groups.setdefault(name, []).append(place)
+    size = rule.max_size or len(keys)
+    return Answer([group[start : start + size] for group in groups.values() for start in range(0, len(group), size)])
+
+
+def as_json(bench: Workbench, results: Sequence[bytes]) -> Answer:
+    from barca_core.values.jsonable import to_json
+
+    return Answer([to_json(bench.load(result)) for result in results])
+
+
+def sample(bench: Workbench, result: bytes, rows: int) -> Answer:
+    from barca_core.values import jsonable
+
+    try:
+        return Answer(jsonable.to_json(jsonable.sample(bench.shelf, Result.of(result).artifact, rows)))
+    except Lost as lost:
+        raise LostInputs(str(lost), [result]) from None
+
+
+def export(
+    bench: Workbench, plain: Any, place: int, items: Sequence[tuple[tuple[str, ...], bytes]], current: Any
+) -> Answer:
+    from barca_core.values import sinks
+
+    node = Node.of(plain)
+    artifacts = [(key, Result.of(result).artifact) for key, result in items]
+    names = [dimension.name for dimension in node.dimensions]
+    bench.watcher.begin(None)
+    try:
+        sinks.export(
+            bench.shelf, node.sinks[place], bench.setup.root, bench.setup.storage_options, names, artifacts, current
+        )
+    except Exception as error:
+        report = bench.watcher.end(None, failed=True)
+        cause = LostInputs(str(error), [result for _, result in items]) if isinstance(error, Lost) else error
+        return Answer(None, fault_of(cause, bench), report)
+    return Answer(None, None, bench.watcher.end(None))
+
+
+def _declared(bench: Workbench, node: Node) -> dict[str, Any]:
+    """The arguments of the node's decorator, as importing its module evaluated them."""
+    bench.node = None
+    bench.watcher.begin(node)
+    try:
+        module = bench.module_of(node)
+    finally:
+        bench.watcher.end(None, failed=True)
+    for line, options in markers.declared.get(module.__name__, {}).items():
+        if node.line <= line <= node.end_line:
+            return options
+    raise UsageError(
+        f"{node.place}: importing the file did not declare '{node.name}'.", "Define it at the top level of the file."
+    )
+
+
+def _texts(key: Any, dimensions: int) -> tuple[str, ...]:
+    return (str(key),) if dimensions == 1 else tuple(map(str, key))

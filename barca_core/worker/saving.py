@@ -1,0 +1,111 @@
+"""Stores what a step returned, under the hash of what it turned out to read."""
+
+import errno
+from collections.abc import Container
+from typing import Any, NamedTuple
+
+from barca_core.cache import hashes
+from barca_core.model.digests import digest_of
+from barca_core.model.messages import Step
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result, Trace
+from barca_core.values.shelf import Staged
+from barca_core.worker.faults import DiskFault
+from barca_core.worker.workbench import Workbench
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
+
+
+class Draft(NamedTuple):
+    """A value that is serialized but has no name yet."""
+
+    staged: Staged
+    # What consumers of a sensor or a cutoff asset compare.
+    content: str
+    names_code: bool
+    # What a sensor said: changed, not changed, or None for a plain value.
+    signal: bool | None
+
+
+def draft(bench: Workbench, node: Node, value: Any) -> Draft:
+    signal = None
+    if node.kind == "sensor":
+        signal, value = _observation(value)
+    try:
+        staged = bench.shelf.stage(value, node.serializer)
+    except OSError as error:
+        ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(bench.setup.state)
+        raise _disk_fault(error, bench.setup.state) if ours else error from None
+    content = ""
+    if node.kind == "sensor" or node.cutoff:
+        from barca_core.values.fingerprint import fingerprint
+        from barca_core.values.tables import is_lazy
+
+        content = staged.digest if is_lazy(value) else fingerprint(value, ordered=node.cutoff)
+    names_code = bool(node.classes) and staged.format == "pickle" and _names_code(value, bench.modules)
+    return Draft(staged, content, names_code, signal)
+
+
+def keep(bench: Workbench, node: Node, folder: str, step: Step, made: Draft, trace: Trace) -> Result:
+    staged, nonce = made.staged, bench.setup.nonce
+    stamp = step.stamp
+    if node.kind == "task" or made.signal or (trace and hashes.changed_in_place(trace)):
+        stamp = nonce
+    run_hash = hashes.run_hash(step.lookup, trace) if node.kind == "asset" else digest_of(step.lookup, staged.digest)
+    identity = made.content if node.cutoff else f"{made.content or run_hash + staged.digest}{stamp}"
+    path = f"{folder}/{run_hash}.{staged.extension}"
+    try:
+        staged.keep(path)
+    except OSError as error:
+        raise _disk_fault(error, f"{bench.setup.state}/{path}") from None
+    return Result(
+        *(path, staged.format, staged.digest, staged.size, step.lookup, run_hash),
+        *(hashes.token(identity, trace), stamp, hashes.trace_id(trace), staged.shape, made.names_code),
+    )
+
+
+def folder_of(node: Node) -> str:
+    """Only for people to find their way: the file names alone tell results apart."""
+    name = node.id.replace(":", "--").replace("/", "--")
+    safe = "".join(c if c.isalnum() or c in "._-" else "_" for c in name).encode()[-200:].decode(errors="ignore")
+    return f"artifacts/{safe.lstrip('.') or '_'}"
+
+
+def _observation(value: Any) -> tuple[bool | None, Any]:
+    if _is_bool(value):
+        return bool(value), None
+    if type(value) is tuple and len(value) == 2 and _is_bool(value[0]):
+        return bool(value[0]), value[1]
+    return None, value
+
+
+def _is_bool(value: Any) -> bool:
+    """A comparison in numpy or pandas gives numpy's own bool."""
+    return type(value).__name__ in ("bool", "bool_") and type(value).__module__ in ("builtins", "numpy")
+
+
+def _disk_fault(error: OSError, path: str) -> DiskFault:
+    from barca_core.project.project import unwritable
+
+    return DiskFault(str(unwritable(path, error)))
+
+
+def _names_code(value: Any, modules: Container[str]) -> bool:
+    import os
+    import pickle
+
+    class Found(Exception):
+        pass
+
+    class Finder(pickle.Pickler):
+        def reducer_override(self, item: Any) -> Any:
+            if isinstance(module := getattr(item, "__module__", None), str) and module in modules:
+                raise Found
+            return NotImplemented
+
+    with open(os.devnull, "wb") as nowhere:
+        try:
+            Finder(nowhere, 5, buffer_callback=lambda _: False).dump(value)
+        except Found:
+            return True
+    return False

@@ -1,0 +1,65 @@
+"""A worker's life: take the setup, then do one job after another until it is told to stop."""
+
+import gc
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from barca_core.model import markers
+from barca_core.model.messages import DONE, Answer, Channel, Setup
+from barca_core.worker import branches, queries, steps
+from barca_core.worker.faults import fault_of
+from barca_core.worker.workbench import Workbench
+
+_ACTIONS: dict[str, Callable[..., Any]] = {
+    "steps": steps.run_steps,
+    "branch": branches.run_branch,
+    "keys": queries.evaluate_keys,
+    "list": queries.list_keys,
+    "groups": queries.group_keys,
+    "json": queries.as_json,
+    "sample": queries.sample,
+    "export": queries.export,
+}
+
+
+def serve(descriptor: int) -> None:
+    channel = Channel(descriptor)
+    # A step's forked child must not keep the channel open, or a crash of the worker would go unseen.
+    os.register_at_fork(after_in_child=lambda: _hang_up(channel))
+    # Steps build large structures with no cycles, which the default threshold would scan over and over.
+    gc.set_threshold(50_000, 20, 20)
+    gc.enable()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
+        bench = _set_up(channel)
+        markers.run_branches = lambda callables: branches.hand_over(bench, callables)
+        while not bench.interrupted:
+            action, *arguments = channel.receive()
+            if action == "stop":
+                break
+            try:
+                answer = _ACTIONS[action](bench, *arguments)
+            except (Exception, SystemExit) as error:
+                answer = Answer(None, fault_of(error, bench))
+            bench.streams.flush(native=True)
+            channel.send((DONE, *answer))
+
+
+def _set_up(channel: Channel) -> Workbench:
+    """A spare worker is first sent lists of libraries to import while it waits."""
+    while (message := channel.receive())[0] == "preload":
+        for name in message[1]:
+            with suppress(Exception):
+                import_module(name)
+    return Workbench(channel, Setup(*message[1:]))
+
+
+def _hang_up(channel: Channel) -> None:
+    markers.run_branches = None
+    if channel.descriptor >= 0:
+        os.close(channel.descriptor)
+        channel.descriptor = -1

@@ -1,0 +1,145 @@
+"""Runs the steps of a job, and reports each as soon as it ends."""
+
+import gc
+import os
+from collections.abc import Mapping, Sequence
+from time import perf_counter
+from types import CoroutineType
+from typing import Any
+
+from barca_core.model.markers import Failed
+from barca_core.model.messages import BEGAN, OUTCOME, Answer, Fault, Step
+from barca_core.model.nodes import Node
+from barca_core.watch.watcher import Report
+from barca_core.worker.faults import Refusal, fault_of, post_mortem
+from barca_core.worker.inputs import Shared, arguments, dict_key, key_values
+from barca_core.worker.saving import Draft, draft, folder_of, keep
+from barca_core.worker.workbench import Workbench
+
+# After this long the rest of a job is handed back, so that slow keys spread over the workers.
+_JOB_SECONDS = 0.25
+_SLOW_SECONDS = 0.001
+
+
+def run_steps(bench: Workbench, plain: Any, shared: Shared, calls: Sequence[Sequence[Any]], batched: bool) -> Answer:
+    node = Node.of(plain)
+    folder = folder_of(node)
+    began = perf_counter()
+    seconds = 0.0
+    for call in calls:
+        steps = list(map(Step._make, call))
+        if len(calls) > 1:
+            bench.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
+        started = perf_counter()
+        drafts, report = _attempt(bench, node, shared, steps, batched)
+        ended = perf_counter()
+        seconds = ended - started
+        news = report if any(report) else None
+        for step, made in zip(steps, drafts, strict=True):
+            result, fault = _kept(bench, node, folder, step, made, report)
+            unchanged = isinstance(made, Draft) and made.signal is False
+            bench.channel.send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
+            news = None
+        if ended - began > _JOB_SECONDS or bench.interrupted or isinstance(drafts[0], Fault):
+            break
+    bench.streams.begin(None, at_once=False)
+    if node.lock:
+        # A connection that only a cycle keeps alive would still hold the file that the lock guards.
+        gc.collect()
+    return Answer(None)
+
+
+def finished(value: Any) -> Any:
+    """The value itself, or for an `async def` step, what awaiting it gives."""
+    if type(value) is not CoroutineType:
+        return value
+    import asyncio
+
+    return asyncio.run(value)
+
+
+def _attempt(
+    bench: Workbench, node: Node, shared: Shared, steps: list[Step], batched: bool
+) -> tuple[list[Draft | Fault], Report]:
+    drafts: list[Draft | Fault] = []
+    bench.node = node
+    bench.watcher.begin(node)
+    try:
+        function = getattr(bench.module_of(node), node.function)
+        if node.timeout_seconds:
+            bench.channel.send((BEGAN,))
+        given = arguments(bench, node, shared, steps, batched)
+        if any(edge.reader == "duckdb" for edge in node.inputs):
+            from barca_core.values.tables import views
+
+            with views(given):
+                value = _call(bench, node, steps, batched, function, given, drafts)
+        else:
+            value = _call(bench, node, steps, batched, function, given, drafts)
+        report = bench.watcher.end(value)
+    except BaseException as error:
+        report = bench.watcher.end(None, failed=True)
+        for made in drafts:
+            if isinstance(made, Draft):
+                made.staged.discard()
+        fault = fault_of(error, bench)
+        if bench.setup.post_mortem and fault.traceback and not bench.interrupted:
+            post_mortem(error)
+        drafts = [fault] * len(steps)
+    bench.streams.flush()
+    if os.getpid() != bench.pid:
+        # The step forked, and its child ran on past the end of the function.
+        os._exit(0)
+    bench.surroundings.restore()
+    return drafts, report
+
+
+def _call(
+    bench: Workbench,
+    node: Node,
+    steps: list[Step],
+    batched: bool,
+    function: Any,
+    given: dict[str, Any],
+    drafts: list[Draft | Fault],
+) -> Any:
+    value = finished(function(**given))
+    # Inputs that the value doesn't hold can go before it is serialized.
+    given.clear()
+    for part in _split(node, steps, value) if batched else [value]:
+        if isinstance(part, Failed):
+            drafts.append(Fault("step", part.reason or "the step returned Failed() for this key"))
+        else:
+            drafts.append(draft(bench, node, part))
+    return value
+
+
+def _split(node: Node, steps: list[Step], value: Any) -> list[Any]:
+    """What a batched call returned for each of its keys."""
+    from barca_core.values.tables import is_table, split
+
+    keys = [key_values(node, step) for step in steps]
+    left_out = Failed("the batched call returned nothing for this key")
+    if isinstance(value, Mapping):
+        return [value.get(dict_key(key), left_out) for key in keys]
+    if is_table(value):
+        parts = split(value, [dimension.name for dimension in node.dimensions], keys)
+        return [parts.get(key, left_out) for key in keys]
+    if value is None and node.kind == "task":
+        return [None] * len(steps)
+    raise Refusal(
+        f"a step with batch= must return a dict of key to value, or a table with a column for each dimension, "
+        f"and this one returned {type(value).__name__}"
+    )
+
+
+def _kept(
+    bench: Workbench, node: Node, folder: str, step: Step, made: Draft | Fault, report: Report
+) -> tuple[bytes, Fault | None]:
+    if isinstance(made, Fault):
+        return b"", made
+    try:
+        return keep(bench, node, folder, step, made, report.trace).packed(), None
+    except Exception as error:
+        made.staged.discard()
+        return b"", fault_of(error, bench)

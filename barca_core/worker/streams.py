@@ -1,0 +1,64 @@
+"""A worker's standard streams. Output goes down its pipes, tagged with the key that wrote it."""
+
+import io
+import os
+import sys
+from typing import Any
+
+from barca_core.model.messages import PROMPT, TAG, Channel
+
+
+class Streams:
+    def __init__(self, terminal: Channel | None) -> None:
+        """With a channel, reading standard input asks the user, which is what makes debuggers work."""
+        self._stdin = _Input(terminal) if terminal else open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
+        self._open()
+
+    def begin(self, row: int | None, *, at_once: bool) -> None:
+        """Output that bypasses `sys.stdout` has no tag of its own, so slow steps are tagged before they start."""
+        for raw in self._raws:
+            raw.tag = b"" if row is None else b"%b%d\0" % (TAG, row)
+            if at_once:
+                raw.write(b"")
+
+    def flush(self, *, native: bool = False) -> None:
+        """Send what the step printed, and put back the streams that it replaced or closed."""
+        try:
+            self._stdout.flush()
+            self._stderr.flush()
+        except ValueError:
+            self._open()
+        sys.stdin, sys.stdout, sys.stderr = self._stdin, self._stdout, self._stderr
+        if native and (ctypes := sys.modules.get("ctypes")):
+            ctypes.pythonapi.fflush(None)
+
+    def _open(self) -> None:
+        self._raws = _Tagged(1, "w", closefd=False), _Tagged(2, "w", closefd=False)
+        self._stdout, self._stderr = (
+            io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "backslashreplace", line_buffering=True)
+            for raw in self._raws
+        )
+        sys.stdin, sys.stdout, sys.stderr = self._stdin, self._stdout, self._stderr
+
+
+class _Tagged(io.FileIO):
+    tag = b""
+
+    def write(self, data: Any) -> int:
+        if self.tag:
+            tag, self.tag = self.tag, b""
+            os.write(self.fileno(), tag)
+        return super().write(data)
+
+
+class _Input(io.StringIO):
+    def __init__(self, channel: Channel) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        if self._channel.descriptor < 0:
+            return ""
+        sys.stdout.flush()
+        self._channel.send((PROMPT,))
+        return str(self._channel.receive()[0])

@@ -1,0 +1,66 @@
+"""All that a worker holds from one job to the next."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from barca_core.host.registry import Registry
+from barca_core.model.messages import Channel, Setup
+from barca_core.model.nodes import Module, Node
+from barca_core.model.results import Result, Sighting
+from barca_core.values.errors import Lost
+from barca_core.values.shelf import Shelf
+from barca_core.watch.watcher import Watcher
+from barca_core.worker.imports import ProjectFinder
+from barca_core.worker.streams import Streams
+from barca_core.worker.surroundings import Surroundings
+
+
+class LostInputs(Exception):
+    def __init__(self, reason: str, results: list[bytes]) -> None:
+        super().__init__(reason)
+        self.results = results
+
+
+class Workbench:
+    def __init__(self, channel: Channel, setup: Setup) -> None:
+        self.channel = channel
+        self.setup = setup
+        self.pid = os.getpid()
+        self.interrupted = False
+        self.streams = Streams(channel if setup.interactive else None)
+        self.modules = {module.name: module for module in map(Module._make, setup.modules)}
+        registry = Registry.of(setup.registry)
+        self.shelf = Shelf(registry, registry.store("local", setup.state), setup.state, setup.scratch)
+        self.node: Node | None = None
+        # The last dict that keys took their items from, with its result.
+        self.items: tuple[bytes, Any] = b"", None
+
+        # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
+        sys.path[:] = [*setup.path, setup.root]
+        self.surroundings = Surroundings(setup.root, setup.environ)
+        sightings = list(map(Sighting._make, setup.sightings))
+        self.watcher = Watcher(setup.root, setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
+        sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes))
+        self.watcher.install()
+        signal.signal(signal.SIGINT, self._interrupt)
+
+    def module_of(self, node: Node) -> ModuleType:
+        module = sys.modules.get(node.module)
+        if module is None:
+            module = import_module(node.module)
+            os.chdir(self.setup.root)
+        return module
+
+    def load(self, result: bytes, reader: Any = "") -> Any:
+        try:
+            return self.shelf.load(Result.of(result).artifact, reader)
+        except Lost as lost:
+            raise LostInputs(str(lost), [result]) from None
+
+    def _interrupt(self, *_: object) -> None:
+        self.interrupted = True
+        raise KeyboardInterrupt

@@ -1,0 +1,18 @@
+from barca_core.plugin import Launch, Options, Worker, read_options
+from barca_core.worker.process import LocalWorker, cores
+
+
+class PoolExecutor:
+    reuses_workers = True
+
+    def __init__(self, options: Options) -> None:
+        self._fork = read_options("pool", options, fork=True)["fork"]
+
+    def size(self, requested: int | None) -> int:
+        return requested or cores()
+
+    def start(self, launch: Launch) -> Worker:
+        return LocalWorker(launch, fork=self._fork)
+
+    def close(self) -> None:
+        pass
