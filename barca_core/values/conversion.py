@@ -115,14 +115,22 @@ def _to_pandas(table: Any) -> Any:
     import pyarrow as pa
 
     # Left to itself, pyarrow makes floats of integers with nulls.
-    integers = [(i, column) for i, column in enumerate(table.columns) if pa.types.is_integer(column.type)]
+    integers = [
+        (name, column)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if pa.types.is_integer(column.type)
+    ]
     nullable = {
         column.type: pd.api.types.pandas_dtype(str(column.type).replace("u", "U").replace("int", "Int"))
         for _, column in integers
         if column.null_count
     }
-    frame = table.to_pandas(types_mapper=nullable.get, integer_object_nulls=True, ignore_metadata=True)
-    for position, column in integers:
-        if column.type in nullable and not column.null_count:
-            frame.isetitem(position, column.to_numpy().copy())
+    frame = table.to_pandas(types_mapper=nullable.get, integer_object_nulls=True)
+    whole = {name for name, column in integers} - {name for name, column in integers if column.null_count}
+    for position, (name, dtype) in enumerate(frame.dtypes.items()):
+        if name in whole and dtype in nullable.values():
+            frame.isetitem(position, frame.iloc[:, position].astype(dtype.numpy_dtype))
+        elif isinstance(dtype, pd.CategoricalDtype | pd.DatetimeTZDtype):
+            # These may share Arrow's memory, which is read-only.
+            frame.isetitem(position, frame.iloc[:, position].copy())
     return frame

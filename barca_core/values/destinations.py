@@ -146,14 +146,19 @@ class Remote:
         return {
             path.removeprefix(self._prefix): _remote_state(info)
             for path, info in found.items()
-            if path.startswith(self._prefix + folder) and not path.endswith("/")
+            if path.startswith(self._prefix + folder) and not path.endswith("/") and TEMPORARY not in path
         }
 
     def put(self, name: str, source: str) -> None:
-        # Object stores have no folders, and there `makedirs` would create a bucket.
-        if not self._filesystem.async_impl:
-            self._filesystem.makedirs((self._prefix + name).rpartition("/")[0], exist_ok=True)
-        self._filesystem.put_file(source, self._prefix + name)
+        # These drivers are for object stores, which have no folders and replace an object whole.
+        if self._filesystem.async_impl:
+            self._filesystem.put_file(source, self._prefix + name)
+            return
+        folder = (self._prefix + name).rpartition("/")[0]
+        nearby = f"{folder}/{TEMPORARY}{os.urandom(8).hex()}"
+        self._filesystem.makedirs(folder, exist_ok=True)
+        self._filesystem.put_file(source, nearby)
+        self._filesystem.mv(nearby, self._prefix + name)
 
     def put_folder(self, folder: str, source: str) -> None:
         _put_each(self, folder, source)

@@ -77,6 +77,8 @@ ORDINARY = {
     "daily": BASE.set_axis(DAYS),
     "described": BASE.describe(),
     "numbered columns": pd.DataFrame(np.eye(2)),
+    "noted": (sourced := BASE.copy(), sourced.attrs.update(source="shop"))[0],
+    "named categories": frame(a=pd.Categorical(["x"], pd.Index(["x"], name="letter"))),
     "no rows": BASE.iloc[:0].astype({"b": object, "a": "category"}),
 }
 ODD = {
@@ -154,6 +156,45 @@ def test_categories_survive_several_row_groups(box):
     codes = np.repeat(np.array([2, -1, 0], "int8"), 450_000)
     made = frame(a=pd.Categorical.from_codes(codes, ["c", "b", "a"]), b=np.arange(len(codes)))
     assert box.back(made).equals(made)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_wide_frame_takes_another_column_without_a_warning(box):
+    assert box.back(pd.DataFrame(np.eye(150))).assign(more=1).shape == (150, 151)
+
+
+def test_a_frame_made_from_another_librarys_table_is_writable(box):
+    made = ORDINARY["zones"].assign(c=pd.Categorical(["x", "y", "x"]), n=[1, 2, 3], d=DAYS, f=0.5)
+    for table in (pa.Table.from_pandas(made), pa.Table.from_pandas(made[["n"]]), pl.from_pandas(made)):
+        back = box.back(table)
+        for position in range(back.shape[1]):
+            back.iat[0, position] = back.iat[1, position]
+        assert back["n"].tolist() == [2, 2, 3]
+
+
+def test_an_index_survives_a_forced_format_and_a_trip_through_arrow(box):
+    made = frame(k=["a", "b"], n=objects(1, 2.5)).set_index("k")
+    for back in (box.back(made, "", "parquet"), box.back(pa.Table.from_pandas(made))):
+        assert back["n"].to_dict() == {"a": 1, "b": 2.5}
+
+
+def test_a_relation_outlives_the_function_that_made_it(box):
+    def from_a_local_frame():
+        local = BASE[["a"]]  # noqa: F841
+        return duckdb.sql("SELECT a FROM local ORDER BY a DESC")
+
+    def from_its_own_connection():
+        return duckdb.connect().sql("SELECT unnest([2, 2, 1]) AS a")
+
+    for make in (from_a_local_frame, from_its_own_connection):
+        assert box.back(make())["a"].tolist() == [2, 2, 1]
+
+
+def test_a_lazy_frame_inside_a_dict_is_stored_with_its_rows(box, tmp_path):
+    (tmp_path / "a.csv").write_text("n\n1\n")
+    artifact = box.put({"rows": pl.scan_csv(tmp_path / "a.csv")})
+    (tmp_path / "a.csv").write_text("n\n2\n")
+    assert box.load(artifact)["rows"].collect().item() == 1
 
 
 class Ledger(pd.DataFrame):
@@ -269,6 +310,12 @@ def test_a_relation_comes_back_with_its_types_and_numbers(box, expression):
 def test_a_sum_from_duckdb_reaches_pandas_as_integers(box):
     back = box.back(duckdb.sql(f"SELECT sum(n) AS total, sum(n * 0) AS total FROM (VALUES ({BIG}), (2)) t(n)"))
     assert_same(back, frame(total=[BIG + 2], total_1=[0]))
+
+
+@pytest.mark.parametrize("number", [2**100, 2**127 - 1])
+@pytest.mark.parametrize("reader", READERS)
+def test_a_huge_integer_keeps_every_digit(box, number, reader):
+    assert int(plain(box.back(duckdb.sql(f"SELECT {number}::HUGEINT AS n"), reader))[0]["n"]) == number
 
 
 def test_a_failing_query_raises_its_own_error(box):

@@ -15,6 +15,8 @@ from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
 
 SMALL_BYTES = 1 << 16
 RUN_ITEMS = 2048
+# orjson refuses deeper nesting. The standard library might write it, and then overflow the stack of a consumer.
+_DEEPEST = 255
 
 _INEXACT = "JSON would not give it back exactly"
 _decode = json.JSONDecoder().raw_decode
@@ -59,8 +61,9 @@ def _exact(value: Any, small: int = SMALL_BYTES) -> bytes | None:
         packed = msgpack.Packer(strict_types=True, buf_size=256).pack(value)
         if len(packed) <= small:
             text = _encode(value)
-            # Keys that are no strings would become strings.
-            return text.encode() if "{" not in text or _decode(text)[0] == value else None
+            if len(text) < _DEEPEST or text.count("[") + text.count("{") < _DEEPEST:
+                # Keys that are no strings would become strings.
+                return text.encode() if "{" not in text or _decode(text)[0] == value else None
         import orjson
 
         data = orjson.dumps(value)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from barca_parquet import files
 
 ROWS_AT_ONCE = 1 << 18
+_DECIMAL_DIGITS = 38
 
 # Arrow or parquet would lose something of these, so they are stored as text.
 _AS_TEXT = ("bit", "bignum", "varint", "uhugeint", "time with time zone")
@@ -54,6 +55,9 @@ def _narrowed(column: Any, kind: str) -> Any:
     if kind == "hugeint":
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
+        numbers = [number if number is None else int(number) for number in column.to_pylist()]
+        if any(number and abs(number) >= 10**_DECIMAL_DIGITS for number in numbers):
+            return pa.array([number if number is None else str(number) for number in numbers])
     if kind == "interval":
         spans = column.to_pylist()
         if any(span and span.months for span in spans):

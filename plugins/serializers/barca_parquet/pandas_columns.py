@@ -16,6 +16,7 @@ from barca_parquet import arrow_tables, files
 Recipe = dict[str, Any]
 
 _MISSING = {"None": None, "nan": float("nan"), "NA": pd.NA, "NaT": pd.NaT}
+_MOST_LABELS = 200_000
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -27,6 +28,9 @@ def describe(column: Any) -> Recipe:
             return {"kind": "object", "missing": _check_objects(column.to_numpy())}
         if dtype.kind in "biufmM" and dtype.isnative and dtype.char != "g":
             return {"kind": "numpy", "dtype": dtype.name}
+    elif isinstance(dtype, pd.CategoricalDtype) and dtype.categories.name is not None:
+        if type(name := dtype.categories.name) is str:
+            return {**describe(pd.Series(column.array.rename_categories(dtype.categories.rename(None)))), "name": name}
     elif is_binned(dtype):
         bins = dtype.categories
         edges = {"left": describe_labels(bins.left), "right": describe_labels(bins.right), "closed": bins.closed}
@@ -59,6 +63,8 @@ def as_text(bins: Any) -> Any:
 
 def describe_labels(labels: Any) -> Recipe:
     """A recipe that holds the values too, for column names and categories."""
+    if len(labels) > _MOST_LABELS:
+        raise Unfit("it has too many categories for a file's footer")
     recipe, values = describe(labels), labels.tolist()
     if recipe["kind"] not in ("numpy", "string", "object") or len(kinds := set(map(type, values))) > 1:
         raise Unfit("its labels or categories are of several types")
@@ -113,24 +119,26 @@ def rebuild(column: Any, recipe: Recipe) -> Any:
     """An array that the consumer may write to."""
     kind = recipe["kind"]
     if kind == "numpy":
-        return _numbers(column, recipe["dtype"])
+        return _cells(column, recipe["dtype"])
     if kind == "object":
-        cells = np.fromiter(column.to_pylist(), object, len(column))
+        text = pa.types.is_string(column.type)
+        cells = _cells(column, "O") if text else np.fromiter(column.to_pylist(), object, len(column))
         if recipe["missing"] != "None":
-            cells[_numbers(column.is_null(), "bool")] = _MISSING[recipe["missing"]]
+            cells[_cells(column.is_null(), "bool")] = _MISSING[recipe["missing"]]
         return cells
     if kind == "category":
-        dtype = pd.CategoricalDtype(_index(rebuild_labels(recipe["categories"])), recipe["ordered"])
-        codes = _codes(column, dtype.categories)
+        categories = as_index(rebuild_labels(recipe["categories"]))
+        codes = _codes(column, categories)
         if bins := recipe.get("bins"):
             edges = rebuild_labels(bins["left"]), rebuild_labels(bins["right"])
-            dtype = pd.CategoricalDtype(pd.IntervalIndex.from_arrays(*edges, bins["closed"]), recipe["ordered"])
+            categories = pd.IntervalIndex.from_arrays(*edges, bins["closed"])
+        dtype = pd.CategoricalDtype(categories.rename(recipe.get("name")), recipe["ordered"])
         return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
     if kind == "period":
         counts = column.cast(pa.int64()).fill_null(pd.NaT.value)
-        return pd.arrays.PeriodArray(_numbers(counts, "int64"), dtype=pd.api.types.pandas_dtype(recipe["dtype"]))
+        return pd.arrays.PeriodArray(_cells(counts, "int64"), dtype=pd.api.types.pandas_dtype(recipe["dtype"]))
     if kind == "zoned":
-        moments = pd.DatetimeIndex(_numbers(column, f"datetime64[{recipe['unit']}]"))
+        moments = pd.DatetimeIndex(_cells(column, f"datetime64[{recipe['unit']}]"))
         return moments.tz_localize("UTC").tz_convert(recipe["zone"]).array
     if kind == "arrow":
         return pd.arrays.ArrowExtensionArray(column)
@@ -143,8 +151,8 @@ def rebuild_labels(recipe: Recipe) -> Any:
     return np.array(recipe["values"], recipe.get("dtype", object))
 
 
-def _index(cells: Any) -> Any:
-    return pd.Index(cells, dtype=cells.dtype)
+def as_index(cells: Any) -> Any:
+    return pd.Index(cells, dtype=cells.dtype, copy=False)
 
 
 def _dtype(recipe: Recipe) -> Any:
@@ -153,7 +161,7 @@ def _dtype(recipe: Recipe) -> Any:
     return pd.StringDtype(recipe["storage"], **({"na_value": np.nan} if recipe["nan"] else {}))
 
 
-def _numbers(column: Any, dtype: str) -> Any:
+def _cells(column: Any, dtype: str) -> Any:
     cells = np.empty(len(column), dtype)
     start = 0
     for chunk in column.chunks:

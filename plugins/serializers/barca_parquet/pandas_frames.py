@@ -8,11 +8,20 @@ import pyarrow as pa
 
 from barca_core.plugin import Unfit
 from barca_parquet import files
-from barca_parquet.pandas_columns import Recipe, as_text, describe, describe_labels, is_binned, rebuild, rebuild_labels
+from barca_parquet.pandas_columns import (
+    Recipe,
+    as_index,
+    as_text,
+    describe,
+    describe_labels,
+    is_binned,
+    rebuild,
+    rebuild_labels,
+)
 
 
 def write(frame: Any, file: BinaryIO, compression: str, forced: bool) -> None:
-    note: files.Note = {}
+    note: files.Note = {"pandas": None}
     try:
         note["pandas"] = _describe(frame)
     except Unfit:
@@ -45,9 +54,12 @@ def _without_intervals(frame: Any) -> Any:
 
 
 def _describe(frame: Any) -> Recipe:
-    if frame.attrs or not frame.flags.allows_duplicate_labels:
-        raise Unfit("it has attrs or flags")
+    if not all(type(key) is str and type(value) in (str, int, float, bool) for key, value in frame.attrs.items()):
+        raise Unfit("its attrs are no plain values")
+    if not frame.flags.allows_duplicate_labels:
+        raise Unfit("it has flags")
     return {
+        "attrs": frame.attrs,
         "labels": _describe_axis(frame.columns, describe_labels),
         "index": _describe_axis(frame.index, describe),
         "columns": [describe(column) for _, column in frame.items()],
@@ -71,13 +83,17 @@ def _describe_axis(axis: Any, describe_level: Any) -> Recipe:
     return {**recipe, "levels": [describe_level(axis.get_level_values(level)) for level in range(axis.nlevels)]}
 
 
-def read(file: Any, recipe: Recipe) -> Any:
+def read(file: Any, recipe: Recipe | None) -> Any:
+    if recipe is None:
+        return file.read().to_pandas(integer_object_nulls=True).copy()
     # Each column is let go once it is converted.
     stored = file.read().columns[::-1]
     columns = {position: rebuild(stored.pop(), column) for position, column in enumerate(recipe["columns"])}
     index = _rebuild_axis(recipe["index"], lambda level: rebuild(stored.pop(), level))
     series = {position: pd.Series(cells, dtype=cells.dtype, copy=False) for position, cells in columns.items()}
-    frame = pd.DataFrame(series, index=pd.RangeIndex(len(index)), copy=False)
+    # Only a copy joins the columns into blocks, and pandas warns about a frame that has over 100 of those.
+    frame = pd.DataFrame(series, index=pd.RangeIndex(len(index)), copy=len(series) > 32)
+    frame.attrs = recipe["attrs"]
     frame.index, frame.columns = index, _rebuild_axis(recipe["labels"], rebuild_labels)
     return frame
 
@@ -85,7 +101,7 @@ def read(file: Any, recipe: Recipe) -> Any:
 def _rebuild_axis(recipe: Recipe, rebuild_level: Any) -> Any:
     if "range" in recipe:
         return pd.RangeIndex(*recipe["range"], name=recipe["names"][0])
-    levels = [pd.Index(cells, dtype=cells.dtype, copy=False) for cells in map(rebuild_level, recipe["levels"])]
+    levels = [as_index(rebuild_level(level)) for level in recipe["levels"]]
     if recipe["multi"]:
         return pd.MultiIndex.from_arrays(levels, names=recipe["names"])
     axis = type(levels[0])(levels[0], freq=recipe["freq"]) if "freq" in recipe else levels[0]

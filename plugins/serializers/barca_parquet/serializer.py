@@ -43,12 +43,14 @@ class ParquetSerializer:
     def load(self, stored: Stored, reader: Reader) -> Any:
         with files.opened(stored.path) as file:
             note = files.note_of(file)
-            if reader == "duckdb":
+            # DuckDB would make doubles of the widest decimals. Given an Arrow table, a library says what it lacks.
+            scannable = bool(types := file.schema_arrow.types) and "decimal256" not in str(types)
+            if scannable and reader == "duckdb":
                 return duckdb_relations.read(stored.path, file.schema_arrow, note)
-            if reader in ("polars", "polars_lazy"):
+            if scannable and reader in ("polars", "polars_lazy"):
                 frame = polars_frames.scan(stored.path, note)
                 return frame if reader == "polars_lazy" else frame.collect()
-            if reader != "arrow" and "pandas" in note:
+            if reader in ("", "pandas") and "pandas" in note:
                 from barca_parquet import pandas_frames
 
                 return pandas_frames.read(file, note["pandas"])

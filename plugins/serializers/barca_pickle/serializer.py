@@ -1,6 +1,8 @@
 """pickle, for any value that Python can copy between processes."""
 
+import copyreg
 import pickle
+import sys
 from typing import Any, BinaryIO
 
 from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
@@ -13,8 +15,11 @@ class PickleSerializer:
         read_options("pickle", options)
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
+        pickler = pickle.Pickler(file, protocol=5)
+        if lazy := getattr(sys.modules.get("polars"), "LazyFrame", None):
+            pickler.dispatch_table = {**copyreg.dispatch_table, lazy: _with_rows}
         try:
-            pickle.dump(value, file, protocol=5)
+            pickler.dump(value)
         except (OSError, MemoryError):
             raise
         except RecursionError:
@@ -26,3 +31,9 @@ class PickleSerializer:
     def load(self, stored: Stored, reader: Reader) -> Any:
         with open(stored.path, "rb") as file:
             return pickle.load(file)
+
+
+def _with_rows(lazy: Any) -> tuple[Any, ...]:
+    """Left to itself, a LazyFrame pickles its query, which would read files as they are when a consumer runs it."""
+    frame = lazy.collect()
+    return type(frame).lazy, (frame,)
