@@ -101,6 +101,7 @@ class Draft:
 def follow(reading: Reading, value: Value, position: int) -> Link:
     """The definition that a name or an `asset_ref` stands for."""
     line = value[2]
+    remedy: str | None
     if value[0] == "call" and reading.marker(value) == "asset_ref":
         return _by_id(reading, reading.constant(reading.arguments(value, "asset_ref", ("id",), ())["id"]), line)
     if value[0] != "name":
@@ -124,9 +125,10 @@ def follow(reading: Reading, value: Value, position: int) -> Link:
             return Link(reading.module.path, dotted[0], -line)
     for missing, found in target.externals:
         if found is None:
+            missing = missing.rpartition(".")[0] or missing
             raise Invalid(
                 line,
-                f"'{name}' is imported from '{missing.rpartition('.')[0] or missing}', which was not found.",
+                f"'{name}' is imported from '{missing}', which was not found.",
                 "Import it by its path from the project root.",
             )
     owner = target.cells[-1][0] if target.cells else reading.module
@@ -159,7 +161,7 @@ def _check_import(reading: Reading, module: SourceModule, function: str, line: i
         )
         raise Invalid(
             line,
-            f"'{function}' is imported from the file beside this one by its bare name, which would give {module.path} two module names.",
+            f"'{function}' is imported by its file's bare name, which would give {module.path} two module names.",
             f"Use its path from the project root: {way}",
         )
 

@@ -6,7 +6,7 @@ from barca_core.graph.options import KEYWORDS
 from barca_core.graph.problems import MAX_NODES, Invalid, Problem
 from barca_core.graph.reading import Reading
 from barca_core.model.errors import did_you_mean
-from barca_core.source.facts import STAR, Declared, Trait
+from barca_core.source.facts import STAR, Declared, Trait, Use
 from barca_core.source.links import barca_name
 from barca_core.source.modules import SourceModule
 from barca_core.source.names import Names
@@ -152,17 +152,20 @@ class Gathered:
         imported = {name for name, (*_, last) in facts.bindings.items() if last[3] and last[3][1] == "barca"}
         roots = imported | set(KEYWORDS) if STAR in imported else imported
         for index, unit in enumerate(facts.units):
-            for root, attributes, _ in unit.references:
-                if root in roots and not unit.traits & Trait.DECORATOR:
+            for root, attributes, use in unit.references:
+                if (
+                    (root in roots or root[1:2] == ("barca",))
+                    and not unit.traits & Trait.DECORATOR
+                    and not use & Use.IMPORT
+                ):
                     kind = barca_name(self.names.resolve(module, root, attributes))
                     if kind not in KEYWORDS or any(
                         b[1] == index and b[4] for name in unit.binds for b in facts.bindings[name]
                     ):
                         continue
-                    if not any(unit.line <= each.end_line <= unit.end_line for each in facts.declared if each.unit < 0):
-                        message = (
-                            f"`{kind}` is used here other than as a decorator, so barca can't see what it declares."
-                        )
+                    reported = (each.line for each in self.problems if each.file == module.path)
+                    if not any(unit.line <= line <= unit.end_line for line in reported):
+                        message = f"`{kind}` is used here other than as a decorator at the top level."
                         self.problems.append(Problem(module.path, unit.line, message, _TOP_LEVEL))
 
 

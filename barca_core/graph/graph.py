@@ -75,7 +75,7 @@ class Graph:
         for problem in self.problems:
             if problem.file in files:
                 raise problem.error()
-        remedy = did_you_mean(name, {each[0] if path or ":" not in each[0] else each[2] for each in known})
+        remedy = did_you_mean(name, {spelling for each in known for spelling in (each[0], each[2])})
         if not remedy and self.problems:
             remedy = f"It may be in a file with a mistake: {self.problems[0].error().message}"
         if not remedy and not known:
@@ -107,16 +107,16 @@ class Graph:
 
     def modules(self, nodes: Iterable[Node]) -> list[Module]:
         """Every project module that these nodes may import, exactly as it was hashed."""
-        names = list(dict.fromkeys(node.module for node in nodes))
-        seen = set(names)
-        found = []
-        for name in names:
+        pending = list(dict.fromkeys(node.module for node in nodes))
+        found: dict[str, Module] = {}
+        for name in pending:
+            if name in found:
+                continue
             path, is_package, own_code, remembers, imports = self._modules[name]
             source, code = self._files[path][3:] if path in self._files else (b"", b"")
-            found.append(Module(name, path, is_package, source, own_code or code, remembers))
-            names += [each for each in imports if each not in seen]
-            seen.update(imports)
-        return found
+            found[name] = Module(name, path, is_package, source, own_code or code, remembers)
+            pending += imports
+        return list(found.values())
 
     def _lines(self, path: str) -> list[str]:
         if path not in self._texts:

@@ -26,9 +26,9 @@ def wire(draft: Draft, upstream: Callable[[Link], Node], is_changed: Callable[[s
     edges = [
         (name, sources[link], _mode(draft, link, sources[link], dimensions)) for name, link in draft.inputs.items()
     ]
-    for link in draft.partitions.values():
-        if isinstance(link, Link):
-            node = sources[link]
+    for source in draft.partitions.values():
+        if isinstance(source, Link):
+            node = sources[source]
             mode = "key" if node.dimensions else "item"
             if not any(other is node and its_mode == mode for _, other, its_mode in edges):
                 free = node.function in parameters and node.function not in (
@@ -97,7 +97,7 @@ def _mode(draft: Draft, link: Link, node: Node, dimensions: dict[str, Dimension]
     if missing := [dimension.name for dimension in node.dimensions if dimension.name not in dimensions]:
         raise Invalid(
             link.line,
-            f"{draft} reads '{node.function}', which is partitioned by '{missing[0]}', and has no such dimension itself.",
+            f"{draft} reads '{node.function}', which is partitioned by '{missing[0]}', a dimension that it lacks.",
             f"Write collect({node.function}) to get every key's result, or add "
             f'partitions={{"{missing[0]}": partitions_from({node.function})}}.',
         )

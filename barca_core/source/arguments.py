@@ -26,7 +26,7 @@ class Arguments:
         self, declarations: Sequence[Declaration], statements: list[ast.stmt], encoders: dict[int, tuple[int, Encoder]]
     ) -> tuple[Declared, ...]:
         functions = {(each.name, each.lineno): each for each in statements if isinstance(each, FUNCTIONS)}
-        found = []
+        found: list[Declared] = []
         for declaration in declarations:
             function = functions.get((declaration.function, declaration.line))
             if function is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Span
 from barca_core.source.components import components
-from barca_core.source.effects import Actor, find_actors
+from barca_core.source.effects import find_actors, rebindings
 from barca_core.source.facts import Trait
 from barca_core.source.links import Links, Vertex
 from barca_core.source.memory import remembering
@@ -34,8 +34,7 @@ class Definitions:
         hash_components(ordered, self.parts)
         asks_family = any(vertex.traits & Trait.ASKS_FAMILY for members in ordered for vertex in members)
         actors = find_actors(candidates, asks_family)
-        for cell, positions in links.names.rebound.items():
-            actors += [Actor(cell[0], position, None, frozenset([cell])) for position in positions]
+        actors += rebindings(links.names, actors, ordered)
         kept = remembering(ordered)
         self._remembers: dict[SourceModule, set[tuple[int, int]]] = {}
         for vertex in kept:
@@ -51,6 +50,8 @@ class Definitions:
         classes = joined({vertex.classes, *(actor.classes for actor in context.actors)}) if actors else vertex.classes
         if context.asks_place:
             options += f"{module.path}{classes}"
+        if context.asks_text:
+            options += _all_text(module)
         digest = digest_of(vertex.digest, python, context.order, *actors, options)
         children = (*self.parts[vertex.digest][-1], *actors, python)
         self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
@@ -83,3 +84,15 @@ class Definitions:
                     if unit.traits & (Trait.ACTS | Trait.DECORATOR) == Trait.ACTS:
                         candidates.append(links.unit(module, index))
             done = len(modules.all)
+
+
+def _all_text(module: SourceModule) -> str:
+    """The digest of every byte of a module, and of all that it may import."""
+    if "text" not in module.memo:
+        found, pending = set(), [module]
+        while pending:
+            if (each := pending.pop()) not in found:
+                found.add(each)
+                pending += (*each.children, *each.may_load)
+        module.memo["text"] = joined({each.file.digest for each in found})
+    return str(module.memo["text"])

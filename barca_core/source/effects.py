@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from barca_core.source import vocabulary as words
 from barca_core.source.components import components, set_bits
-from barca_core.source.facts import CALLED, CHANGED, SET, Trait, Use
+from barca_core.source.facts import CALLED, CHANGED, SET, STAR, Trait, Use
 from barca_core.source.links import Edge, Vertex
 from barca_core.source.modules import SourceModule
-from barca_core.source.names import Cell
+from barca_core.source.names import Cell, Names
 
 # An effect is a set of bits: these, and then three for each cell, for the ways in which code can touch it.
 _PROCESS = 1
@@ -55,6 +55,29 @@ def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
             )
             actors += [Actor(vertex.module, vertex.unit.position, vertex, bases, family=True)] if bases else []
     return actors
+
+
+def rebindings(names: Names, actors: list[Actor], ordered: list[list[Vertex]]) -> list[Actor]:
+    """The moments that decide which of a name's values other code gets."""
+    found = [
+        Actor(cell[0], at, None, frozenset([cell])) for cell, positions in names.rebound.items() for at in positions
+    ]
+    if not actors:
+        return found
+    # `from a import N` takes the value of that moment, before or after some statement sets `a.N`.
+    edges = (edge for members in ordered for vertex in members for edge in vertex.edges if edge.use & Use.REBIND)
+    assigned = {cell for edge in edges for cell in edge.target.values} & {c for actor in actors for c in actor.cells}
+    wanted = {name for _, name in assigned}
+    for module in names.modules.all if assigned else ():
+        for name, bindings in module.facts.bindings.items():
+            for position, _, _, imported, _ in bindings:
+                if imported and (imported[2] in wanted or name == STAR):
+                    taken = [(*imported[:2], each) for each in (wanted if name == STAR else [imported[2]])]
+                    cells = assigned.intersection(
+                        cell for each in taken for cell in names.resolve(module, each, ()).cells
+                    )
+                    found += [Actor(module, position, None, frozenset(cells))] if cells else []
+    return found
 
 
 class _Effects:
@@ -165,6 +188,9 @@ class _Effects:
         effect = 0
         for vertex, (_, _, rest) in zip(edge.vertices, target.units, strict=False):
             way = _way(use, vertex.traits, rest)
+            # A cache gives every caller the same object.
+            if way is None and vertex.decorators and use & Use.CALL:
+                way = _PASSED
             if way is not None:
                 effect |= self._bits(self._together(edge), way) | (_STORES if way == _WRITTEN else 0)
         return effect
@@ -225,8 +251,7 @@ def _on_externals(edge: Edge) -> int:
             continue
         sets = (
             last in words.SETTERS
-            or last in words.MUTATORS
-            and name.count(".") > 1
+            or (last in words.MUTATORS and name.count(".") > 1)
             or last.partition("_")[0] in words.SETTING_VERBS
         )
         draws = name.startswith(words.CHANGES_PROCESS) and last not in words.OWN_GENERATORS

@@ -42,6 +42,8 @@ class ExpressionEncoder:
         self.imports: list[tuple[Import, bool]] = []
         self.strings: list[str] = []
         self.traits = 0
+        # Where it calls eval or exec.
+        self.evaluates: list[Scope] = []
         self.pending: list[tuple[Any, int, Scope]] = []
         # By id: the attributes taken from an expression with their use, and the uses that replace the usual ones.
         self._tails: dict[int, tuple[tuple[str, ...], int]] = {}
@@ -100,8 +102,8 @@ class ExpressionEncoder:
         self.encoding.append(f"={value:#x}" if type(value) is int else f"={value!a}")
         if type(value) is str:
             self.strings.append(value)
-            if value in words.PLACE_ATTRIBUTES:
-                self.traits |= Trait.ASKS_PLACE
+            if value.startswith("__"):
+                self.traits |= words.QUESTIONS.get(value, 0)
             if scope.when & Use.HINT:
                 for name, *attributes in names_in_annotation(value):
                     self.mention(name, READ, Scope("inline", scope, Use.HINT), tuple(attributes))
@@ -124,12 +126,10 @@ class ExpressionEncoder:
         base, attributes = split(node)
         use = self._overrides.get(id(node), use)
         if type(node.ctx) is not ast.Load:
-            use = WRITE
+            use = WRITE | Use.REBIND
             self.encoding.append(f":{type(node.ctx).__name__}")
-        if not words.PLACE_ATTRIBUTES.isdisjoint(attributes):
-            self.traits |= Trait.ASKS_PLACE
-        if not words.FAMILY_ATTRIBUTES.isdisjoint(attributes):
-            self.traits |= Trait.ASKS_FAMILY
+        for name in attributes:
+            self.traits |= words.QUESTIONS.get(name, 0)
         if type(base) is ast.Name:
             self.mentions.append((base.id, attributes, use, scope, len(self.encoding)))
             self.encoding.append(".".join((base.id, *attributes)))
@@ -161,6 +161,9 @@ class ExpressionEncoder:
             self.traits |= Trait.CALLS
         if use & _CHANGE:
             self.mention(CHANGED, 0, scope)
+        self.traits |= words.QUESTIONS.get(name, 0)
+        if name in ("eval", "exec") and type(node.func) is ast.Name:
+            self.evaluates.append(scope)
         if use & WRITE and name == "type":
             self.traits |= Trait.FRAGILE
         if name in words.CLASS_MAKERS and len(arguments) + len(node.keywords) > 1:
@@ -168,7 +171,7 @@ class ExpressionEncoder:
         argument_use = READ if name in words.READING_BUILTINS and type(node.func) is ast.Name else ESCAPE
         if name in ("setattr", "delattr"):
             self.mention(SET, 0, scope)
-            self._look_up(node, WRITE, scope)
+            self._look_up(node, WRITE | Use.REBIND, scope)
         elif name in LOOKUP_FUNCTIONS or name == "get":
             self._look_up(node, use, scope)
         elif name in ("vars", "locals", "dir") and not arguments and scope.statement_scope().kind == "module":

@@ -29,6 +29,8 @@ class Use:
     # In the wrapper that a decorator returns, which decorating does not run.
     WRAPPED = 4096
     HINT = 8192
+    # With WRITE: the name itself gets another value.
+    REBIND = 16384
 
 
 class Trait:
@@ -61,6 +63,8 @@ class Trait:
     # It may change something while the module is imported.
     ACTS = 8192
     DECORATOR = 16384
+    # It asks for source text, or for the globals of code that can't be told.
+    ASKS_TEXT = 32768
 
 
 # The number of leading dots, the module, and the name taken from it: "" for the module itself, or one of these two.
@@ -69,6 +73,7 @@ STAR = "*"
 # Any module whose name starts like this.
 COMPUTED = "?"
 THIS_MODULE: Import = (0, "", "")
+ANY_MODULE: Import = (0, "", COMPUTED)
 
 # A global name or an import, the attributes taken from it, and the Use. An attribute ending in "*" is a prefix.
 Reference = tuple[str | Import, tuple[str, ...], int]
@@ -124,15 +129,15 @@ class Declared(NamedTuple):
 class Facts(NamedTuple):
     units: tuple[Unit, ...] = ()
     # In order. Imports with a star are listed under STAR.
-    bindings: dict[str, tuple[Binding, ...]] = {}  # noqa: RUF012
+    bindings: dict[str, tuple[Binding, ...]] = {}
     # Each with the position of its statement, or -1 if importing the module does not run it.
     imports: tuple[tuple[int, Import], ...] = ()
     # `__all__`, if it is one literal.
     exports: tuple[str, ...] | None = None
     # The values of the names that are bound once, to a literal.
-    constants: dict[str, Any] = {}  # noqa: RUF012
+    constants: dict[str, Any] = {}
     # The names that stand for an annotation, in the form that parameters have it.
-    hints: dict[str, tuple[tuple[str, ...], ...]] = {}  # noqa: RUF012
+    hints: dict[str, tuple[tuple[str, ...], ...]] = {}
     declared: tuple[Declared, ...] = ()
     # Top-level calls that may be `group(...)`, each with its variable.
     groups: tuple[tuple[str, Value], ...] = ()

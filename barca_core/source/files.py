@@ -45,7 +45,8 @@ class Files:
         if not self._entry(path)[2]:
             self.prepare([path])
         digest, may_declare, packed, source, code = self.entries[path]
-        return File(digest, may_declare, self._fresh.pop(path, None) or Facts.of(marshal.loads(packed)), source, code)
+        facts = self._fresh.pop(path) if path in self._fresh else Facts.of(marshal.loads(packed))
+        return File(digest, may_declare, facts, source, code)
 
     def prepare(self, paths: Iterable[str]) -> None:
         """Scan those that need it, on two cores if that pays."""

@@ -3,7 +3,7 @@
 import sys
 
 from barca_core.source import vocabulary as words
-from barca_core.source.facts import COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
+from barca_core.source.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
 from barca_core.source.finder import External
 from barca_core.source.modules import SourceModule
 from barca_core.source.names import Names, Target
@@ -153,17 +153,13 @@ class Links:
 
     def _introspection(self, edge: Edge, module: SourceModule, name: str) -> None:
         target = edge.target
-        if name in words.SEES_GLOBALS or name in words.SEES_FRAMES:
+        if name in words.SEES_GLOBALS:
             target.patterns.append((module, ""))
             target.values.append((module, STAR))
-            edge.label += module.path if name in words.SEES_FRAMES else ""
-        elif name in words.SEES_TEXT:
-            edge.label += module.file.digest
         elif name.startswith(words.SEES_MODULES) and not edge.use & Use.READ:
-            anything = (0, "", COMPUTED)
-            edge.loads = tuple(self.modules.loaded_by(module, anything))
+            edge.loads = tuple(self.modules.loaded_by(module, ANY_MODULE))
             module.may_load.update(dict.fromkeys(edge.loads))
-            found = self.names.resolve(module, anything, ())
+            found = self.names.resolve(module, ANY_MODULE, ())
             target.patterns += found.patterns
             edge.label += found.label
 

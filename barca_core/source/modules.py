@@ -173,7 +173,8 @@ class Modules:
         if name not in importer.tops:
             if "folders" not in importer.memo:
                 importer.memo["folders"] = self._own_folders(importer)
-            key = (name, *importer.memo["folders"])
+            first, last = importer.memo["folders"]
+            key = name, first, last
             if key not in self._tops:
                 self._tops[key] = self._locate(*key)
             found = self._tops[key]
@@ -199,9 +200,9 @@ class Modules:
             found = self.submodule(parent, name)
         elif name.isidentifier() and name not in sys.stdlib_module_names:
             found = self._locate(name, (), ())
-        if isinstance(found, SourceModule) and found.location.file == location.file:
-            if set(location.folders) <= set(found.location.folders):
-                return found
+        is_there = isinstance(found, SourceModule) and found.location.file == location.file
+        if is_there and isinstance(found, SourceModule) and set(location.folders) <= set(found.location.folders):
+            return found
         return self._register(parent, _unique(name, self._path_of(location)), location)
 
     def _register(self, parent: SourceModule | None, name: str, location: Location) -> SourceModule:

@@ -122,7 +122,7 @@ class Names:
             elif alias and (module, unit) not in seen:
                 seen.add((module, unit))
                 pending.append((module, alias + rest, _GLOBAL, position))
-        if not rest or not any(binding[3] for binding in bindings) and (bindings or not module.location.folders):
+        if not rest or (not any(binding[3] for binding in bindings) and (bindings or not module.location.folders)):
             target.values.append(cell)
         if how == _ATTRIBUTE and module.location.folders and (not certain or rest):
             found = self.modules.submodule(module, name)

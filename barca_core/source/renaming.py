@@ -1,8 +1,10 @@
-"""Two folders can each hold a `helpers.py`. A worker has one name for each module, so their importers are redirected."""
+"""Two folders can each hold a `helpers.py`, but a name stands for one module, so their importers are redirected."""
 
 import ast
 import marshal
 import warnings
+
+from barca_core.source.syntax import last_name
 
 
 def redirected(path: str, source: bytes, names: dict[str, str]) -> bytes:
@@ -15,13 +17,10 @@ def redirected(path: str, source: bytes, names: dict[str, str]) -> bytes:
                 node.module = _renamed(node.module, names)
             elif isinstance(node, ast.Import):
                 node.names = [ast.copy_location(new, alias) for alias in node.names for new in _aliases(alias, names)]
-            elif (
-                isinstance(node, ast.Call)
-                and node.args
-                and getattr(node.func, "attr", getattr(node.func, "id", "")) == "import_module"
-            ):
-                if isinstance(name := node.args[0], ast.Constant) and isinstance(name.value, str):
-                    name.value = _renamed(name.value, names)
+            elif isinstance(node, ast.Call) and last_name(node) == "import_module":
+                for name in node.args[:1]:
+                    if isinstance(name, ast.Constant) and isinstance(name.value, str):
+                        name.value = _renamed(name.value, names)
         return marshal.dumps(compile(tree, path, "exec", dont_inherit=True, optimize=0))
 
 

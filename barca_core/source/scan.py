@@ -37,7 +37,7 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
                 message = f"syntax error: {getattr(error, 'msg', error)}"
             facts, raising = broken(path, getattr(error, "lineno", None) or 1, message)
             return facts._replace(declared=declared_only(parse(source)) if parse else ()), raising
-        return _Scan(path, tree, text).facts(parse(text) if parse else None), marshal.dumps(code)
+        return Scan(path, tree, text).facts(parse(text) if parse else None), marshal.dumps(code)
 
 
 def broken(path: str, line: int, message: str) -> tuple[Facts, bytes]:
@@ -45,7 +45,7 @@ def broken(path: str, line: int, message: str) -> tuple[Facts, bytes]:
     return Facts(error=(line, message)), marshal.dumps(code)
 
 
-class _Scan:
+class Scan:
     def __init__(self, path: str, tree: ast.Module, text: bytes) -> None:
         self.path = path
         self.text = text
@@ -169,8 +169,8 @@ class _Scan:
     def _summary(self, node: Any) -> str:
         """What to call a statement that binds no name."""
         inner = node.targets[0] if type(node) is ast.Assign else getattr(node, "target", getattr(node, "value", node))
-        while type(inner) is ast.Call or type(inner) is ast.Subscript:
-            inner = inner.func if type(inner) is ast.Call else inner.value
+        while isinstance(inner, ast.Call | ast.Subscript):
+            inner = inner.func if isinstance(inner, ast.Call) else inner.value
         return ".".join(dotted(inner)) or f"{type(node).__name__.lower()} statement"
 
 

@@ -43,6 +43,13 @@ class Scope:
             scope = scope.parent
         return scope
 
+    def mangled(self, name: str) -> str:
+        """What a private name stands for inside a class."""
+        scope = self
+        while scope.kind != "class" and scope.parent:
+            scope = scope.parent
+        return f"_{scope.name.lstrip('_')}{name}" if scope.kind == "class" else name
+
     def owner(self, name: str) -> "Scope | None":
         """The function or comprehension that a name belongs to, if any."""
         scope = self
@@ -72,7 +79,8 @@ def settle(mentions: list[Mention], encoding: list[str]) -> tuple[tuple[Referenc
             owner.used[root] = owner.used.get(root, 0) | use | (Use.READ if attributes else 0)
             for imported in owner.imports.get(root, ()):
                 references.setdefault((imported, attributes, use | scope.when), len(references))
-            if use & (Use.WRITE | Use.POKE | Use.CALL) and root not in owner.imports:
+            acts = use & (Use.WRITE | Use.POKE | Use.CALL) or (attributes and attributes[-1] in MUTATORS)
+            if acts and root not in owner.imports:
                 stand_in, shown = _local_effect(root, attributes, use, scope, owner)
                 traits |= shown
                 if stand_in:
@@ -83,6 +91,8 @@ def settle(mentions: list[Mention], encoding: list[str]) -> tuple[tuple[Referenc
                 references.setdefault((imported, attributes, use | scope.when), len(references))
             if root in home.bound:
                 index = 0
+        if isinstance(root, str) and root.startswith("__") and not root.endswith("__"):
+            references.setdefault((scope.mangled(root), attributes, use | scope.when), len(references))
         number = references.setdefault((root, attributes, use | scope.when), len(references))
         if index:
             encoding[index] = f"#{number}"
@@ -107,5 +117,6 @@ def _local_effect(name: str, attributes: tuple[str, ...], use: int, scope: Scope
     if scope.statement_scope() is not owner.statement_scope():
         return CHANGED, Trait.STATEFUL
     if name not in owner.shared:
-        return "", 0
+        # A bound method that is handed out lets others change the value.
+        return (CHANGED, Trait.STATEFUL) if use == Use.ESCAPE else ("", 0)
     return (SET if use & Use.WRITE and attributes else CHANGED), 0

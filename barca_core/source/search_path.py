@@ -16,12 +16,10 @@ def added_folders(path: str, tree: ast.Module, values: dict[str, ast.expr]) -> t
     for node in ast.walk(tree):
         if type(node) is ast.Call and node.args and dotted(node.func)[:2] == ("sys", "path"):
             added += [node.args[-1]] if last_name(node) in ("insert", "append", "extend") else []
-        elif type(node) is ast.AugAssign and dotted(node.target) == ("sys", "path"):
-            added.append(node.value)
-        elif type(node) is ast.Assign and dotted(getattr(node.targets[0], "value", None))[:2] == ("sys", "path"):
-            added.append(node.value)
-        elif type(node) is ast.Assign and dotted(node.targets[0]) == ("sys", "path"):
-            added.append(node.value)
+        elif isinstance(node, ast.Assign | ast.AugAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if dotted(target.value if type(target) is ast.Subscript else target) == ("sys", "path"):
+                added.append(node.value)
     items = [item for node in added for item in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node])]
     known = {**values, "__file__": ast.Constant(path)}
     folders: list[str | None] = []

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from barca_core.source.encoding import CALL, DISCARD, ESCAPE, READ, WRITE, ExpressionEncoder, later
-from barca_core.source.facts import CHANGED, Import, Reference, Trait, Use
+from barca_core.source.facts import ANY_MODULE, CHANGED, Import, Reference, Trait, Use
 from barca_core.source.scopes import Scope, settle
 from barca_core.source.syntax import FUNCTIONS, Function, assignment, docstring, is_container, last_name
 from barca_core.source.vocabulary import PLAIN_DECORATORS
@@ -29,10 +29,14 @@ class Encoder(ExpressionEncoder):
         for scope in self._with_globals:
             for name in scope.declared_global:
                 if name in scope.bound:
-                    self.mention(name, WRITE, scope)
+                    self.mention(name, WRITE | Use.REBIND, scope)
                     self.traits |= Trait.REMEMBERS
                 for imported in scope.imports.get(name, ()):
                     self.mention(imported, ESCAPE, scope)
+        if self.evaluates and any("import" in text for text in self.strings):
+            for scope in self.evaluates:
+                self.mention(ANY_MODULE, ESCAPE, scope)
+                self.note_import(ANY_MODULE, scope)
         if own := _own_variables(self.top):
             self._keep_local(own)
         references, traits = settle(self.mentions, self.encoding)
@@ -113,7 +117,7 @@ class Encoder(ExpressionEncoder):
 
     def class_(self, node: ast.ClassDef, use: int, scope: Scope) -> None:
         scope.bound.add(node.name)
-        inner = Scope("class", scope, scope.when)
+        inner = Scope("class", scope, scope.when, node.name)
         self.encoding.append(f":Class {node.name},{len(node.bases)},{len(node.keywords)},{len(node.body)}")
         if scope.when & Use.NOW:
             self.traits |= Trait.PICKLED

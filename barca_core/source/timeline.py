@@ -16,7 +16,9 @@ from barca_core.source.facts import STAR, Trait, Use
 from barca_core.source.links import Vertex
 from barca_core.source.modules import SourceModule
 
-_PROCESS, _FAMILY, _PLACE = 1, 2, 4
+_PROCESS, _FAMILY, _PLACE, _TEXT = 1, 2, 4, 8
+_QUESTIONS = {Trait.ASKS_FAMILY: _FAMILY, Trait.ASKS_PLACE: _PLACE, Trait.ASKS_TEXT: _TEXT}
+_ASKS = sum(_QUESTIONS)
 
 
 class Context(NamedTuple):
@@ -26,6 +28,7 @@ class Context(NamedTuple):
     holders: tuple[Span, ...] = ()
     effects: tuple[str, ...] = ()
     asks_place: bool = False
+    asks_text: bool = False
     # A module that does not compile, and that the step needs.
     broken: SourceModule | None = None
 
@@ -42,7 +45,7 @@ class Timeline:
         self, modules: list[SourceModule], ordered: list[list[Vertex]], actors: list[Actor], remembering: set[Vertex]
     ) -> None:
         self._remembering = remembering
-        self._things: list[Hashable] = [None] * 3
+        self._things: list[Hashable] = [None] * 4
         self._bits: dict[Hashable, int] = {}
         self._events: dict[SourceModule, list[_Event]] = {module: [] for module in modules if module.facts.error}
         self._effectful: set[SourceModule] = set()
@@ -50,7 +53,7 @@ class Timeline:
         self._runs: dict[tuple[SourceModule, ...], tuple[list[_Event], dict[Vertex, int], list[SourceModule]]] = {}
         for actor in actors:
             self._add(actor)
-        self._cells = (1 << len(self._things)) - 1 & ~(_FAMILY | _PLACE)
+        self._cells = (1 << len(self._things)) - 1 & ~(_FAMILY | _PLACE | _TEXT)
         for vertex in (vertex for members in ordered for vertex in members) if actors else ():
             if _is_early(vertex) and vertex.module and vertex.unit:
                 self._events.setdefault(vertex.module, []).append(_Event(vertex.unit.position, vertex))
@@ -85,7 +88,7 @@ class Timeline:
             # Code that sees a whole module sees the names that others add to it.
             added = name[0] != "=" and name not in module.facts.bindings
             writes |= self._bit((module, name)) | (self._bit((module, "")) if added else 0)
-        if actor.changes_process or any(module is not actor.module for module, _ in actor.cells):
+        if actor.vertex and (actor.changes_process or any(module is not actor.module for module, _ in actor.cells)):
             self._effectful.add(actor.module)
         event = _Event(actor.position, actor.vertex, writes, _FAMILY if actor.family else 0)
         self._events.setdefault(actor.module, []).append(event)
@@ -95,10 +98,8 @@ class Timeline:
         for vertex in members:
             for child in vertex.children:
                 mask |= child.mask
-            if vertex.traits & (Trait.ASKS_FAMILY | Trait.ASKS_PLACE):
-                mask |= _FAMILY * bool(vertex.traits & Trait.ASKS_FAMILY) | _PLACE * bool(
-                    vertex.traits & Trait.ASKS_PLACE
-                )
+            if vertex.traits & _ASKS:
+                mask |= sum(bit for trait, bit in _QUESTIONS.items() if vertex.traits & trait)
             if _is_early(vertex) or vertex in self._remembering:
                 mask |= self._bit(vertex)
             for edge in vertex.edges if self._events else ():
@@ -135,6 +136,7 @@ class Timeline:
             ),
             effects=tuple(sorted(each.name for each in modules if each in self._effectful)),
             asks_place=bool(mask & _PLACE),
+            asks_text=bool(mask & _TEXT),
             broken=next((each for each in modules if each.facts.error), None),
         )
 
@@ -175,6 +177,7 @@ class Timeline:
                         continue
                     entered[item] = None
                     seen |= self._own.get(item, 0)
+                    steps: list[tuple[int, SourceModule | _Event]]
                     steps = [*item.loads, *((event.position, event) for event in self._events.get(item, ()))]
                     stack.append(iter([step for _, step in sorted(steps, key=lambda step: step[0])]))
             ranks = {event.vertex: rank for rank, event in enumerate(events) if event.vertex and not event.writes}
@@ -194,6 +197,9 @@ def _may_read(vertex: Vertex) -> bool:
         if edge.use & (Use.NOW | Use.HINT) == Use.NOW:
             if any(not name.startswith("builtins.") for name, _ in edge.target.externals):
                 return True
-            if any(not each.traits & (Trait.CONSTANT | Trait.FUNCTION) for each in edge.vertices):
+            if any(
+                each.traits & (Trait.CALLS | Trait.CLASS) or each.name.endswith(":__getattr__")
+                for each in edge.vertices
+            ):
                 return True
     return False

@@ -1,5 +1,7 @@
 """What the analysis knows about Python's own names. Whatever is not listed here is assumed to do the most."""
 
+from barca_core.source.facts import Trait
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -49,14 +51,18 @@ PLAIN_DECORATORS = _words("""
     register setter singledispatch staticmethod total_ordering unique wraps
 """)
 
-PLACE_ATTRIBUTES = _words("__module__ __file__ __code__ __globals__ getfile getmodule getsourcefile")
-# SQLAlchemy's base classes list their subclasses in the last two.
-FAMILY_ATTRIBUTES = _words("__subclasses__ metadata registry")
+# What code asks by using an attribute or a function with one of these names.
+QUESTIONS = {
+    **dict.fromkeys(_words("__module__ __file__ co_filename getfile getmodule getsourcefile"), Trait.ASKS_PLACE),
+    # SQLAlchemy's base classes list their subclasses in the last two.
+    **dict.fromkeys(_words("__subclasses__ metadata registry"), Trait.ASKS_FAMILY),
+    **dict.fromkeys(
+        _words("__globals__ f_globals co_firstlineno getcomments getsource getsourcelines"), Trait.ASKS_TEXT
+    ),
+}
 
 # These see every name of the module that calls them.
 SEES_GLOBALS = _words("builtins.eval builtins.exec builtins.globals")
-SEES_FRAMES = _words("inspect.currentframe inspect.stack sys._getframe traceback.extract_stack traceback.format_stack")
-SEES_TEXT = _words("inspect.getsource inspect.getsourcelines inspect.getcomments")
 # These can reach any module.
 SEES_MODULES = (
     "builtins.__import__",

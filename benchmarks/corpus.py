@@ -1,0 +1,99 @@
+"""Runs the analysis over the standard library and pandas, and checks that reformatting changes no digest.
+
+python benchmarks/corpus.py [FOLDER ...]
+"""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from importlib.util import find_spec
+from pathlib import Path
+
+from barca_core.source.definitions import Definitions
+from barca_core.source.disk import Disk
+from barca_core.source.facts import Trait
+from barca_core.source.files import Files
+from barca_core.source.finder import Finder
+from barca_core.source.links import Links
+from barca_core.source.modules import Modules
+from barca_core.source.names import Names
+from barca_core.source.packages import Packages
+from barca_core.source.scan import Scan, scan
+from barca_treesitter.parser import TreeSitterParser
+
+PARSER = TreeSitterParser({})
+
+
+def meanings(source: bytes) -> list[object]:
+    """All that goes into the digests of a file's statements, with the whitespace of docstrings removed."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+            node.value.value = "".join(node.value.value.split())
+    return [(unit.own, unit.references, unit.traits, unit.doc) for unit in Scan("", tree, b"").units]
+
+
+def compare(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
+    with tempfile.TemporaryDirectory() as copy:
+        for number, path in enumerate(paths):
+            shutil.copyfile(path, f"{copy}/{number}.py")
+        subprocess.run([sys.executable, "-m", "ruff", "format", "--isolated", "--no-cache", "-s", copy])
+        for number, path in enumerate(paths):
+            source = path.read_bytes()
+            facts, _ = scan(str(path), source, PARSER.parse)
+            counts["files"] += 1
+            if facts.error:
+                counts["files that Python refuses"] += 1
+                continue
+            tree = ast.parse(source)
+            functions = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
+            decorated = {(function.name, function.end_lineno) for function in functions if function.decorator_list}
+            counts["decorated functions"] += len(decorated)
+            counts["WRONG: lost by the parser"] += max(0, len(decorated) - len(facts.declared))
+            original = meanings(source)
+            counts["statements"] += len(original)
+            versions = {
+                "ruff format": Path(f"{copy}/{number}.py").read_bytes(),
+                "ast.unparse": ast.unparse(tree).encode(),
+            }
+            for tool, version in versions.items():
+                changed = sum(a != b for a, b in zip(original, meanings(version), strict=True))
+                counts[f"WRONG: changed by {tool}"] += changed
+                if changed:
+                    print(f"{path.relative_to(folder)}: {changed} changed by {tool}")
+
+
+def link(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
+    """Treat the folder as one project, and every function in it as a step."""
+    root = folder.parent if (folder / "__init__.py").exists() else folder
+    disk = Disk(str(root), {})
+    modules = Modules(Files(disk, {}, lambda: PARSER, may_fork=True), Finder(disk, Packages(disk, [])))
+    modules.files.prepare(str(path.relative_to(root)) for path in paths)
+    found = [modules.at(str(path.relative_to(root))) for path in paths]
+    functions = [(m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & Trait.FUNCTION]
+    definitions = Definitions(Links(Names(modules), count_packages=False), functions)
+    counts["parts hashed"] += len(definitions.parts)
+    counts["functions hashed as steps"] += len([definitions.of(*each, "") for each in functions[::100]])
+
+
+def main() -> int:
+    warnings.simplefilter("ignore")
+    folders = [Path(name).resolve() for name in sys.argv[1:]]
+    wrong = 0
+    for folder in folders or [Path(os.__file__).parent, Path(find_spec("pandas").origin).parent]:
+        paths = sorted(path for path in folder.rglob("*.py") if "site-packages" not in path.relative_to(folder).parts)
+        counts: Counter[str] = Counter()
+        compare(folder, paths, counts)
+        link(folder, paths, counts)
+        print(folder.name, *(f"  {count:>8,} {what}" for what, count in counts.items()), sep="\n", flush=True)
+        wrong += sum(count for what, count in counts.items() if what.startswith("WRONG"))
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
