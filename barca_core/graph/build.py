@@ -1,9 +1,9 @@
 """Builds the graph: gathers the declarations, orders and joins them, and hashes each definition."""
 
 import marshal
-from functools import partial
+from typing import Any
 
-from barca_core.graph.drafts import Draft, Link
+from barca_core.graph.drafts import Draft
 from barca_core.graph.gather import Gathered, syntax_problem
 from barca_core.graph.graph import Contents
 from barca_core.graph.groups import finish_groups
@@ -21,6 +21,7 @@ from barca_core.source.names import Names
 from barca_core.source.packages import Packages
 
 _SHOWN_IN_CYCLE = 10
+_HASHED = ("serializer", "cutoff", "track_reads", "env", "files", "dimensions", "text_dimensions")
 
 
 def build(files: Files, packages: Packages, pipelines: list[str], count_packages: bool) -> Contents:
@@ -68,7 +69,7 @@ class _Joiner:
         gathered = self.gathered
         for draft in gathered.drafts:
             try:
-                for link in () if draft.problem else draft.links():
+                for link in () if draft.problem else draft.links:
                     found = gathered.find(link)
                     if isinstance(found, Draft):
                         draft.children.append(found)
@@ -92,31 +93,19 @@ class _Joiner:
 
     def _join(self, draft: Draft) -> None:
         module, declared = draft.module, draft.declared
-        fields = draft.fields | wire(draft, self._upstream, partial(self.definitions.timeline.changed, module))
-        options = (
-            *(draft.kind, fields.get("serializer"), fields.get("cutoff", False), fields.get("track_reads", True)),
-            *(sorted(fields.get("env", ())), sorted(fields.get("files", ())), fields.get("text_dimensions", ())),
-            [dimension.name for dimension in fields.get("dimensions", ())],
-        )
-        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, ascii(options))
+        upstream = dict(zip(draft.links, map(self.joined.__getitem__, draft.children), strict=True))
+        fields = draft.fields | wire(draft, upstream, self.definitions.timeline.changed)
+        options = _hashed_options(draft.kind, fields)
+        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, options)
         if broken:
             draft.problem = syntax_problem(broken)
             self.gathered.problems.append(draft.problem)
             return
         # A step may pass on an object that it was given.
-        inherited = {self.joined[child].classes for child in draft.children}
+        inherited = {node.classes for node in upstream.values()}
         classes = joined({classes, *inherited}) if any(inherited) else classes
         place = module.path, module.name, declared.function, declared.line, declared.end_line
         self.joined[draft] = Node(draft.id, draft.kind, *place, digest, classes, holders, effects, **fields)  # type: ignore[arg-type]
-
-    def _upstream(self, link: Link) -> Node:
-        if link.line < 0:
-            raise Invalid(
-                -link.line, f"'{link.function}' is used before it is defined.", "Move its definition above this line."
-            )
-        found = self.gathered.find(link)
-        assert isinstance(found, Draft)
-        return self.joined[found]
 
     def _report_cycle(self, members: list[Draft]) -> None:
         inside = set(members)
@@ -132,3 +121,14 @@ class _Joiner:
         self.gathered.fail(draft, Invalid(draft.declared.line, message, "Remove one of these inputs."))
         for member in members:
             member.problem = member.problem or draft.problem
+
+
+def _hashed_options(kind: str, fields: dict[str, Any]) -> str:
+    """What a decorator says that can change a result. Stating a default is the same as leaving it out."""
+    said = [kind]
+    for name in _HASHED:
+        if name in fields and (value := fields[name]) != Node._field_defaults[name]:
+            if type(value) is tuple:
+                value = sorted(each.name if name == "dimensions" else each for each in value)
+            said.append(f"{name}={value!a}")
+    return " ".join(said)

@@ -16,6 +16,7 @@ class Link(NamedTuple):
 
     file: str
     function: str
+    # Negated if the function is defined only further down.
     line: int
     collected: bool = False
 
@@ -31,6 +32,7 @@ class Draft:
         self.inputs: dict[str, Link] = {}
         # Per dimension: where its keys come from, or a key expression's pure code and names, if it has any.
         self.partitions: dict[str, Link | tuple[str, tuple[str, ...]]] = {}
+        self.links: list[Link] = []
         self.problem: Problem | None = None
         # The drafts that it needs.
         self.children: list[Draft] = []
@@ -74,12 +76,9 @@ class Draft:
         for name, value in _entries("partitions", partitions):
             self.partitions[name] = self._dimension(value)
 
-    def links(self) -> list[Link]:
-        return [*self.inputs.values(), *(each for each in self.partitions.values() if isinstance(each, Link))]
-
     def _input(self, value: Value) -> Link:
         if value[0] == "call" and self.reading.marker(value) == "collect":
-            return self._link(self.reading.arguments(value, "collect", ("node",), ())["node"])._replace(collected=True)
+            return self._link(self.reading.arguments(value, "collect", ("node",), ())["node"], collected=True)
         return self._link(value)
 
     def _dimension(self, value: Value) -> Link | tuple[str, tuple[str, ...]]:
@@ -94,8 +93,10 @@ class Draft:
             raise Invalid(value[2], "partitions(...) needs a list of keys, not one value.", "Put the keys in a list.")
         return self.reading.pure(keys) or ("", ())
 
-    def _link(self, value: Value) -> Link:
-        return follow(self.reading, value, self.module.facts.units[self.declared.unit].position)
+    def _link(self, value: Value, collected: bool = False) -> Link:
+        link = follow(self.reading, value, self.module.facts.units[self.declared.unit].position)
+        self.links.append(link._replace(collected=True) if collected else link)
+        return self.links[-1]
 
 
 def follow(reading: Reading, value: Value, position: int) -> Link:
@@ -109,11 +110,12 @@ def follow(reading: Reading, value: Value, position: int) -> Link:
         raise Invalid(line, f"{shown(value)} does not name a node.", remedy)
     dotted = value[1]
     target = reading.resolve(dotted, position)
-    units = [(module, module.facts.units[index]) for module, index, rest in target.units if not rest]
-    if units:
-        module, unit = units[0]
-        _check_import(reading, module, unit.name, line)
-        return Link(module.path, unit.name if len(unit.binds) == 1 else dotted[-1], line)
+    for module, index, rest in target.units:
+        if not rest:
+            unit = module.facts.units[index]
+            if module is not reading.module and module.base != reading.names.modules.finder.root:
+                _check_import(reading, module, unit.name, line)
+            return Link(module.path, unit.name if len(unit.binds) == 1 else dotted[-1], line)
     for module, _ in target.cells:
         if module.facts.error:
             return Link(module.path, dotted[-1], line)
@@ -136,9 +138,13 @@ def follow(reading: Reading, value: Value, position: int) -> Link:
     raise Invalid(line, f"'{name}' is not an asset, sensor or task of this project.", remedy)
 
 
+def too_early(link: Link) -> Invalid:
+    return Invalid(
+        -link.line, f"'{link.function}' is used before it is defined.", "Move its definition above this line."
+    )
+
+
 def _check_import(reading: Reading, module: SourceModule, function: str, line: int) -> None:
-    if module is reading.module:
-        return
     if os.path.isabs(module.path):
         raise Invalid(
             line,

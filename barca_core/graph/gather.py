@@ -66,7 +66,7 @@ class Gathered:
                     self._add(draft)
                 except Invalid as invalid:
                     self.fail(draft, invalid)
-                links += draft.links()
+                links += draft.links
         for variable, call in module.facts.groups:
             try:
                 if reading.marker(call) == "group":

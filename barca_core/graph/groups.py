@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from barca_core.graph.drafts import Draft, Link, follow
-from barca_core.graph.options import checked, description
+from barca_core.graph.drafts import Draft, Link, follow, too_early
+from barca_core.graph.options import description
 from barca_core.graph.problems import Invalid, Problem
 from barca_core.graph.reading import Reading
 from barca_core.model.nodes import NodeGroup
@@ -18,9 +18,7 @@ class GroupDraft:
         if "output" not in given or "members" not in given or given["members"][0] != "list" or not given["members"][1]:
             remedy = 'Write group("Name", members=[a, b], output=b), with the list in the call.'
             raise Invalid(call[2], "a group needs a literal list of members and an output.", remedy)
-        self.name: str = (
-            checked(reading, "path", given["name"]) if given["name"][0] != "literal" else str(given["name"][1])
-        )
+        self.name = description(reading, given["name"]) or variable
         self.description = description(reading, given["description"]) if "description" in given else ""
         position = reading.module.facts.bindings[variable][-1][0]
         self.links = [follow(reading, each, position) for each in (*given["members"][1], given["output"])]
@@ -37,9 +35,7 @@ def finish_groups(
             ids = []
             for link in group.links:
                 if link.line < 0:
-                    raise Invalid(
-                        -link.line, f"'{link.function}' is used before it is defined.", "Move the group below it."
-                    )
+                    raise too_early(link)
                 member = by_id.get(f"group:{link.file}:{link.function}") or find(link)
                 if isinstance(member, GroupDraft) or (isinstance(member, Draft) and not member.problem):
                     ids.append(member.id)

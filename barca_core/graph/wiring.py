@@ -3,19 +3,24 @@
 from collections.abc import Callable
 from typing import Any
 
-from barca_core.graph.drafts import Draft, Link
+from barca_core.graph.drafts import Draft, Link, too_early
 from barca_core.graph.problems import Invalid
 from barca_core.model.errors import did_you_mean
 from barca_core.model.nodes import Dimension, Input, Node
 from barca_core.source.facts import Parameter
+from barca_core.source.modules import SourceModule
+
+# Whether some statement may change a global while modules are imported.
+IsChanged = Callable[[SourceModule, str], bool]
 
 
-def wire(draft: Draft, upstream: Callable[[Link], Node], is_changed: Callable[[str], bool]) -> dict[str, Any]:
-    """The fields of a Node that say how it is connected. `is_changed` tells the globals that some statement changes."""
+def wire(draft: Draft, sources: dict[Link, Node], is_changed: IsChanged) -> dict[str, Any]:
+    """The fields of a Node that say how it is connected."""
     declared, reading = draft.declared, draft.reading
     parameters = {parameter[0]: parameter for parameter in declared.parameters if not parameter[4]}
-    sources = {link: upstream(link) for link in draft.links()}
     for link, node in sources.items():
+        if link.line < 0:
+            raise too_early(link)
         if node.kind == "task" and draft.kind != "task":
             raise Invalid(
                 link.line,
@@ -63,12 +68,16 @@ def wire(draft: Draft, upstream: Callable[[Link], Node], is_changed: Callable[[s
     return fields
 
 
-def _dimensions(draft: Draft, sources: dict[Link, Node], is_changed: Callable[[str], bool]) -> dict[str, Dimension]:
+def _dimensions(draft: Draft, sources: dict[Link, Node], is_changed: IsChanged) -> dict[str, Dimension]:
     found: dict[str, Dimension] = {}
     for name, source in draft.partitions.items():
         if not isinstance(source, Link):
             code, relied_on = source
-            given = [Dimension(name, draft.id, code="" if any(map(is_changed, relied_on)) else code)]
+            given = [
+                Dimension(
+                    name, draft.id, code="" if any(is_changed(draft.module, each) for each in relied_on) else code
+                )
+            ]
         elif not (node := sources[source]).dimensions:
             given = [Dimension(name, node.id, listed=True)]
         elif name in (names := [dimension.name for dimension in node.dimensions]):

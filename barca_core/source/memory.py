@@ -11,6 +11,11 @@ _KEEPS, _CHANGES = 1, 2
 
 def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
     """`ordered` is the components of the graph, each after those that it reaches."""
+    vertices = [vertex for members in ordered for vertex in members]
+    if not any(vertex.traits & (Trait.REMEMBERS | Trait.STATEFUL | Trait.ACTS) for vertex in vertices):
+        edges = {edge for vertex in vertices for edge in vertex.edges}
+        if not any(_stores(edge, _CHANGES) for edge in edges):
+            return set()
     below: dict[Vertex, int] = {}
     found: set[Vertex] = set()
     for members in ordered:

@@ -95,6 +95,8 @@ class Modules:
 
     def find(self, importer: SourceModule, level: int, name: str) -> tuple[Found, list[str]]:
         """The module that an import names, or else the last thing found on the way and the parts after it."""
+        if known := importer.memo.get((level, name)):
+            return known, []
         parts = name.split(".") if name else []
         found: Found = importer
         if level:
@@ -109,6 +111,7 @@ class Modules:
             found = self.submodule(found, part) if isinstance(found, SourceModule) else found
             if not isinstance(found, SourceModule):
                 return found, parts[number:]
+        importer.memo[level, name] = found
         return found, []
 
     def submodule(self, package: SourceModule, name: str) -> Found:

@@ -104,12 +104,13 @@ class Names:
         cell = module, name
         target.cells += (cell, (module, STAR))
         bindings = facts.bindings.get(name, ())
-        if len(bindings) != 1 or at is not None or STAR in facts.bindings:
+        if len(bindings) != 1 or (at is not None and at <= bindings[0][0]) or STAR in facts.bindings:
             bindings = self._visible(target, module, name, at)
-        certain = False
+        certain = is_imported = False
         for binding in bindings:
             position, unit, always, imported, alias = binding
             certain = certain or always
+            is_imported = is_imported or imported is not None
             if unit >= 0:
                 target.units.insert(0, (module, unit, rest))
                 target.label += f"{'.'.join(path)};"
@@ -122,7 +123,7 @@ class Names:
             elif alias and (module, unit) not in seen:
                 seen.add((module, unit))
                 pending.append((module, alias + rest, _GLOBAL, position))
-        if not rest or (not any(binding[3] for binding in bindings) and (bindings or not module.location.folders)):
+        if not rest or (not is_imported and (bindings or not module.location.folders)):
             target.values.append(cell)
         if how == _ATTRIBUTE and module.location.folders and (not certain or rest):
             found = self.modules.submodule(module, name)

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.util import decode_source
+from types import CodeType
 from typing import Any
 
 from barca_core.model.declarations import Declaration
@@ -28,8 +29,8 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            code = compile(source, path, "exec", dont_inherit=True, optimize=0)
             tree = ast.parse(source)
+            code = _compiled(path, tree, source)
             text = source if source.isascii() and b"\r" not in source else decode_source(source).encode()
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             message = "the code is nested more deeply than Python allows"
@@ -38,6 +39,14 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
             facts, raising = broken(path, getattr(error, "lineno", None) or 1, message)
             return facts._replace(declared=declared_only(parse(source)) if parse else ()), raising
         return Scan(path, tree, text).facts(parse(text) if parse else None), marshal.dumps(code)
+
+
+def _compiled(path: str, tree: ast.Module, source: bytes) -> CodeType:
+    try:
+        return compile(tree, path, "exec", dont_inherit=True, optimize=0)
+    except RecursionError:
+        # Compiling a tree is faster, but allows less nesting.
+        return compile(source, path, "exec", dont_inherit=True, optimize=0)
 
 
 def broken(path: str, line: int, message: str) -> tuple[Facts, bytes]:

@@ -125,9 +125,10 @@ def test_every_keyword_reaches_the_node(tmp_path):
         """
         from settings import TRIES
         OUT = "exports"
-        @asset(name="n", serializer="csv", timeout_seconds=5 * 60, retries=TRIES, retry_backoff=0.5, env=["A"], weight=2,
-               lock="db", cutoff=True, track_reads=False, files=("*.csv",), description="d", tags={"a": "b"},
-               freshness=Schedule("*/5 0 5 * * *", max_failures=3), partitions={"k": partitions("ab".split())}, batch="all")
+        @asset(name="n", serializer="csv", timeout_seconds=5 * 60, retries=TRIES, retry_backoff=0.5,
+               env=["A"], weight=2, lock="db", cutoff=True, track_reads=False, files=("*.csv",),
+               description="d", tags={"a": "b"}, freshness=Schedule("*/5 0 5 * * *", max_failures=3),
+               partitions={"k": partitions("ab".split())}, batch="all")
         @sink(f"{OUT}/a.json")
         @sink("b/", partition_by="c", rows_per_file=10)
         def out(k: list[str], extra=1): pass
@@ -154,8 +155,8 @@ def test_every_keyword_reaches_the_node(tmp_path):
         "text_dimensions": ("k",),
         "required": ("k",),
         "line": 4,
-        "end_line": 9,
-        "sinks": (Sink("exports/a.json", 7), Sink("b/", 8, None, ("c",), 10)),
+        "end_line": 10,
+        "sinks": (Sink("exports/a.json", 8), Sink("b/", 9, None, ("c",), 10)),
     }
     for node in tree.node(), tree.node():
         assert {field: getattr(node, field) for field in expected} == expected

@@ -111,7 +111,8 @@ def test_classes_cover_the_code_and_the_place_of_what_a_pickle_could_name(root):
         ("class A:\n    def get(self): self.c = open('x')\nONE = A()\ndef f(): ONE.get()", [1, 3], [1]),
         ("class A:\n    def get(self): self.c = open('x')\ndef f(): A().get()", [], []),
         (
-            "def memo(g):\n    c = {}\n    def h(*a, **k): return c.setdefault(1, g())\n    return h\n@memo\ndef f(): open('x')",
+            "def memo(g):\n    c = {}\n    def h(*a, **k): return c.setdefault(1, g())\n    return h\n"
+            "@memo\ndef f(): open('x')",
             [1, 5],
             [1, 5],
         ),

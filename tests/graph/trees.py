@@ -7,7 +7,10 @@ from barca_core.graph.load import load_graph
 from barca_core.host.plugins import Host
 from barca_core.project.project import find_project
 
-IMPORTS = "from barca import Always, Manual, Schedule, asset, asset_ref, collect, group, partitions, partitions_from, sensor, sink, task\n"
+IMPORTS = (
+    "from barca import Always, Manual, Schedule, asset, asset_ref, collect, group, partitions, partitions_from, "
+    "sensor, sink, task\n"
+)
 
 
 @cache

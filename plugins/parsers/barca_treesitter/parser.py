@@ -2,13 +2,14 @@
 
 import ast
 import re
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from unicodedata import normalize
 
 import tree_sitter
-import tree_sitter_python
 
 from barca_core.model.declarations import Declaration
-from barca_core.plugin import Options, read_options
+from barca_core.plugin import InfraError, Options, read_options
 
 _DECORATOR = re.compile(rb"^[ \t\f]*@", re.MULTILINE)
 
@@ -16,7 +17,7 @@ _DECORATOR = re.compile(rb"^[ \t\f]*@", re.MULTILINE)
 class TreeSitterParser:
     def __init__(self, options: Options) -> None:
         read_options("treesitter", options)
-        self._language = tree_sitter.Language(tree_sitter_python.language())
+        self._language = tree_sitter.Language(_grammar())
 
     def parse(self, source: bytes) -> list[Declaration]:
         root = tree_sitter.Parser(self._language).parse(source).root_node
@@ -35,9 +36,21 @@ class TreeSitterParser:
                 if node.type == "function_definition" and (name := node.child_by_field_name("name")):
                     texts = tuple(_expression(source, each) for each in decorators if each.type == "decorator")
                     found.append(Declaration(normalize("NFKC", _text(source, name)), node.start_point[0] + 1, texts))
-            if _DECORATOR.search(source, source.rfind(b"\n", 0, node.start_byte) + 1, node.end_byte):
+            start, end = node.start_byte, node.end_byte
+            if source.find(b"@", start, end) >= 0 and _DECORATOR.search(source, source.rfind(b"\n", 0, start) + 1, end):
                 pending += reversed(node.named_children)
         return found
+
+
+def _grammar() -> object:
+    """`tree_sitter_python.language()`, without that package's own imports, which take longer than most parses."""
+    package = find_spec("tree_sitter_python")
+    binding = package and PathFinder.find_spec("tree_sitter_python._binding", package.submodule_search_locations)
+    if not binding or not binding.loader:
+        raise InfraError("The library tree-sitter-python is missing.", "pip install tree-sitter-python")
+    module = module_from_spec(binding)
+    binding.loader.exec_module(module)
+    return module.language()
 
 
 def _text(source: bytes, node: tree_sitter.Node) -> str:
@@ -45,7 +58,10 @@ def _text(source: bytes, node: tree_sitter.Node) -> str:
 
 
 def _expression(source: bytes, decorator: tree_sitter.Node) -> str:
-    return next((_text(source, child) for child in decorator.named_children if not child.is_extra), "")
+    for child in decorator.named_children:
+        if not child.is_extra:
+            return _text(source, child)
+    return ""
 
 
 def _as_python_reads(source: bytes) -> list[Declaration]:
