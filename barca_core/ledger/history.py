@@ -79,21 +79,32 @@ class History:
         statuses: Sequence[str] = (),
         targets: Sequence[str] = (),
         since: float = 0,
+        triggers: Sequence[str] = (),
     ) -> tuple[list[Run], int]:
         """The newest runs that match, and how many match in all. `targets` are alternative names."""
         self._mark_interrupted()
         where = "started >= ?"
-        if statuses:
-            where += f" AND status IN ({', '.join('?' * len(statuses))})"
+        for column, allowed in (("status", statuses), ("triggered_by", triggers)):
+            if allowed:
+                where += f" AND {column} IN ({', '.join('?' * len(allowed))})"
         if targets:
             where += " AND (" + " OR ".join(["instr(',' || target || ',', ',' || ? || ',')"] * len(targets)) + ")"
-        values = (since, *statuses, *map(storable, targets))
+        values = (since, *statuses, *triggers, *map(storable, targets))
         rows = self._database.read(
             f"SELECT * FROM runs WHERE {where} ORDER BY started DESC LIMIT ? OFFSET ?",
             *(*values, -1 if limit is None else limit, offset),
         )
         total = self._database.read(f"SELECT count(*) FROM runs WHERE {where}", *values)[0][0]
         return [Run(*row) for row in rows], total
+
+    def ids_starting(self, start: str) -> list[str]:
+        """The first two at most."""
+        sql = "SELECT run_id FROM runs WHERE run_id >= ? ORDER BY run_id LIMIT 2"
+        return [run_id for (run_id,) in self._database.read(sql, storable(start)) if run_id.startswith(start)]
+
+    def nodes(self, run_id: str) -> list[str]:
+        """Those of which the run has executed a step."""
+        return [node for (node,) in self._database.read("SELECT DISTINCT node FROM steps WHERE run_id = ?", run_id)]
 
     def live(self) -> list[Run]:
         return self.runs(None, statuses=["running"])[0]

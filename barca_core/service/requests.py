@@ -46,7 +46,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         [node.id for node in targets + below],
         _refreshed(request, graph, cone),
         request.cascade,
-        _selection(request.partition),
+        selection_of(request.partition),
         _batches(request.batch, graph, cone),
         tick=request.command == "tick",
         conditional={node.id for node in below if node.kind == "task"},
@@ -113,7 +113,7 @@ def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
     return refreshed
 
 
-def _selection(given: Sequence[str] | Mapping[str, Any]) -> Selection:
+def selection_of(given: Sequence[str] | Mapping[str, Any]) -> Selection:
     selection: dict[str, list[str]] = {}
     for part in [given] if isinstance(given, Mapping) else map(_parsed_partition, given):
         for name, keys in part.items():

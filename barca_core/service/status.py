@@ -1,7 +1,6 @@
 """`status`: where each node stands."""
 
 import os
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +9,13 @@ from barca_core.cache.plan import Goal, Plan
 from barca_core.cache.reasons import differences, listed
 from barca_core.engine.forecast import Outlook, forecast, with_losses
 from barca_core.engine.office import LostResults, Office
+from barca_core.ledger.heads import Table
 from barca_core.model.results import Result
 from barca_core.service.notices import notices
 from barca_core.service.outputs import state_folder
 from barca_core.service.reports import MOST_KEYS_NAMED
 from barca_core.service.session import Session
+from barca_core.service.times import timestamp
 
 STATES = ("cached", "stale", "never_run", "partial", "unknown", "always_runs")
 
@@ -55,16 +56,21 @@ def survey(session: Session, targets: Sequence[str] = ()) -> tuple[Office, dict[
     return office, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
 
 
+def last_results(plan: Plan, outlook: Outlook) -> Table:
+    """For each current key, the result that is served, or else the one that last was."""
+    table = outlook.decision.served.table if outlook.decision else None
+    if (table and all(table.results)) or not (latest := plan.ledger.heads.latest(outlook.node.id)):
+        return table or Table.blank([], [])
+    if not table:
+        return latest[1]
+    earlier = {row[0]: row for row in zip(*latest[1], strict=True)}
+    rows = [row if row[-1] else earlier.get(row[0], row) for row in zip(*table, strict=True)]
+    return Table(*map(list, zip(*rows, strict=True)))
+
+
 def last_result(plan: Plan, outlook: Outlook) -> Result | None:
-    """The result that is served, or else the one that last was. Of a partitioned node, that of its last key."""
-    results = outlook.decision.served.table.results if outlook.decision else []
-    if not any(results) and (latest := plan.ledger.heads.latest(outlook.node.id)):
-        results = latest[1].results
-    return next((Result.of(result) for result in reversed(results) if result), None)
-
-
-def timestamp(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(seconds))
+    """Of a partitioned node, that of its last key."""
+    return next((Result.of(result) for result in reversed(last_results(plan, outlook).results) if result), None)
 
 
 def _missing(plan: Plan, outlook: Outlook) -> set[bytes]:
@@ -107,7 +113,7 @@ def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: s
         "kind": node.kind,
         "inputs": node.upstream,
         "partitioned": bool(node.dimensions),
-        "cache": _cache(plan, outlook, outlooks),
+        "cache": cache_state(plan, outlook, outlooks),
         "last_materialization": last,
         "shape": result and result.shape,
     }
@@ -122,7 +128,7 @@ def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: s
     return entry
 
 
-def _cache(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
+def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
     node, action = outlook.node, outlook.action
     code, detail = outlook.reason or ("materialized", "up to date")
     failure = plan.ledger.heads.failures().get(node.id)

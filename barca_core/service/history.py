@@ -1,0 +1,183 @@
+"""`history`, `stats` and `logs`: what past and current runs have done."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from barca_core.cache.keys import step_id
+from barca_core.ledger.history import Execution, Output, Run
+from barca_core.model.errors import NotFound, UsageError, did_you_mean
+from barca_core.service.listing import page
+from barca_core.service.session import Session
+from barca_core.service.times import moment_of, precise_timestamp, timestamp
+
+STATUSES = ("running", "success", "failed", "cancelled", "interrupted", "error")
+TRIGGERS = ("manual", "api", "schedule", "client")
+_RECENT = 10
+_POLL_SECONDS = 0.1
+
+
+def history(
+    session: Session,
+    limit: int | None,
+    offset: int = 0,
+    statuses: Sequence[str] = (),
+    target: str | None = None,
+    since: str | float | None = None,
+    triggers: Sequence[str] = (),
+) -> dict[str, Any]:
+    """`since` is in epoch seconds, or a text as for `--since`."""
+    start = moment_of(since) if isinstance(since, str) else since or 0
+    targets = _spellings(session, target) if target else ()
+    runs, total = session.ledger().history.runs(limit, offset, statuses, targets, start, triggers)
+    return page("runs", list(map(run_entry, runs)), total, offset)
+
+
+def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[str, Any]:
+    """Its steps are those that it executed, in the order they started. A limit keeps the failed ones first."""
+    run = find_run(session, run_id)
+    steps = session.ledger().history.steps(run.run_id)
+    kept = sorted(steps, key=lambda step: (step[1].error is None, step[1].started))[:limit]
+    entries = [
+        {"node_id": step_id(node, step.label), "started_at": step.started, **_outcome(step)}
+        for node, step in sorted(kept, key=lambda step: step[1].started)
+    ]
+    return {"run": run_entry(run), **page("steps", entries, len(steps))}
+
+
+def stats(session: Session, target: str) -> dict[str, Any]:
+    """Times are of the executions that succeeded. Each key of a partitioned node is one execution."""
+    node = session.graph.find(target)
+    executions = session.ledger().history.executions(node.id)
+    times = sorted(step.seconds for _, step in executions if step.error is None)
+    figures: dict[str, float | None] = dict.fromkeys(("avg", "median", "p95", "max"))
+    if count := len(times):
+        figures = {
+            "avg": sum(times) / count,
+            "median": (times[(count - 1) // 2] + times[count // 2]) / 2,
+            "p95": times[-(-count * 95 // 100) - 1],
+            "max": times[-1],
+        }
+    recent = [
+        {"run_id": run_id, "created_at": timestamp(step.started + step.seconds), **_outcome(step)}
+        | ({"partition": step.label} if step.label else {})
+        for run_id, step in executions[: -_RECENT - 1 : -1]
+    ]
+    return {
+        "id": node.id,
+        "total_runs": len(executions),
+        "failed_runs": len(executions) - count,
+        **{f"{name}_elapsed_seconds": value and round(value, 6) for name, value in figures.items()},
+        "recent_runs": recent,
+    }
+
+
+def logs(
+    session: Session, run_id: str | None = None, step: str | None = None, stream: str | None = None
+) -> list[dict[str, Any]]:
+    """By default, of the newest run."""
+    return next(follow_logs(session, run_id, step, stream), [])
+
+
+def follow_logs(
+    session: Session, run_id: str | None = None, step: str | None = None, stream: str | None = None
+) -> Iterator[list[dict[str, Any]]]:
+    """The lines so far, then those that follow, until the run ends."""
+    ledger = session.ledger()
+    run = find_run(session, run_id) if run_id is not None else newest_run(session)
+    if not run:
+        return
+    wanted = _step_filter(session, run, step) if step else None
+    seen = 0
+    while True:
+        # Asked first, so that nothing written before the run's end is missed.
+        live = ledger.is_live(run.run_id)
+        outputs = ledger.history.output(run.run_id, seen)
+        seen = outputs[-1].id if outputs else seen
+        yield [
+            line
+            for output in outputs
+            if stream in (None, output.stream) and (not wanted or _is_of(output.step, *wanted))
+            for line in _lines(output)
+        ]
+        if not live:
+            return
+        time.sleep(_POLL_SECONDS)
+
+
+def newest_run(session: Session) -> Run | None:
+    return next(iter(session.ledger().history.runs(1)[0]), None)
+
+
+def find_run(session: Session, run_id: str) -> Run:
+    """By its id, or by a start of it that no other run has."""
+    history = session.ledger().history
+    ids = history.ids_starting(run_id) if run_id else []
+    if len(ids) > 1 and run_id not in ids:
+        raise UsageError(f"More than one run has an id that starts with '{run_id}'.", "Give more of the id.")
+    if ids and (run := history.run(min(ids))):
+        return run
+    raise NotFound(f"There is no run '{run_id}' in the environment '{session.project.env}'.", _SEE_HISTORY)
+
+
+_SEE_HISTORY = "`barca history` lists the runs. For a node's own, use `barca stats NAME` or `barca logs --step NAME`."
+
+
+def run_entry(run: Run) -> dict[str, Any]:
+    end = run.finished or (time.time() if run.status == "running" else None)
+    return {
+        "run_id": run.run_id,
+        "command": run.command,
+        "target": run.target or None,
+        "status": run.status,
+        "started_at": timestamp(run.started),
+        "finished_at": run.finished and timestamp(run.finished),
+        "elapsed_seconds": end and round(end - run.started, 6),
+        "steps_total": run.steps_total,
+        "steps_executed": run.steps_executed,
+        "steps_cached": run.steps_cached,
+        "triggered_by": run.triggered_by,
+        "failed_node": run.failed_node,
+        "error": run.error,
+    }
+
+
+def _outcome(step: Execution) -> dict[str, Any]:
+    status = "success" if step.error is None else "failed"
+    return {"status": status, "attempts": step.attempts, "elapsed_seconds": round(step.seconds, 6), "error": step.error}
+
+
+def _spellings(session: Session, name: str) -> list[str]:
+    """A run keeps its target as it was typed. History outlives nodes, so the name need not be one today."""
+    try:
+        node = session.graph.find(name)
+    except UsageError:
+        return [name]
+    return list({name, node.id, node.name})
+
+
+def _step_filter(session: Session, run: Run, step: str) -> tuple[str, str]:
+    """The name and, in its brackets, the label. A name that is neither in the run nor in the project is refused."""
+    name, bracket, label = step.partition("[") if step.endswith("]") else (step, "", "")
+    ran = session.ledger().history.nodes(run.run_id)
+    if not any(_is_of(node, name, "") for node in ran):
+        try:
+            name = session.graph.find(name).id
+        except NotFound as error:
+            known = [node.rpartition(":")[2] for node in ran]
+            raise NotFound(f"--step: {error.message}", did_you_mean(name, known, error.remediation)) from None
+    return name, bracket + label
+
+
+def _is_of(step: str, name: str, key: str) -> bool:
+    # A key's text may hold anything, so the name is looked for from the left.
+    rest = step[len(name) :] if step.startswith(name) else None
+    if rest is None or rest[:1] not in ("", "["):
+        function = step.partition(".py:")[2]
+        rest = function[len(name) :] if function.startswith(name) else None
+    return rest is not None and (rest == key if key else rest[:1] in ("", "["))
+
+
+def _lines(output: Output) -> list[dict[str, Any]]:
+    entry = {"node_id": output.step, "stream": output.stream, "ts": precise_timestamp(output.at)}
+    return [{**entry, "line": line} for line in output.text.split("\n")]

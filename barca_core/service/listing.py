@@ -1,0 +1,111 @@
+"""`list` and `plan`: what the source declares."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from barca_core.cache.plan import Goal
+from barca_core.engine.forecast import forecast
+from barca_core.model.nodes import Node
+from barca_core.service.notices import notices
+from barca_core.service.requests import selection_of
+from barca_core.service.session import Session
+from barca_core.service.times import local_timestamp
+
+
+def list_nodes(session: Session, limit: int | None = None) -> dict[str, Any]:
+    nodes = readable_nodes(session)
+    entries = list(map(node_entry, nodes[:limit]))
+    return {**page("nodes", entries, len(nodes)), "root": session.project.root, "warnings": list(notices(session, ()))}
+
+
+def list_groups(session: Session) -> dict[str, Any]:
+    readable_nodes(session)
+    groups = [{**group._asdict(), "members": list(group.members)} for group in session.graph.groups]
+    return {"groups": groups, "warnings": list(notices(session, ()))}
+
+
+def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) -> dict[str, Any]:
+    """Every step, cached or not. A stream's steps run in order, and a phase needs only the phases before it."""
+    ids = [node.id for node in session.graph.cone(node.id for node in readable_nodes(session))]
+    office = session.office(Goal(ids, selection=selection_of(partition)))
+    office.plan.keyring.expect(office.cone)
+    # Only keys that come from a result need the cache.
+    sources = {dimension.origin for node in office.cone for dimension in node.dimensions if dimension.listed}
+    forecast(office.plan, session.graph.cone(sources))
+    labels: dict[str, list[str]] = {}
+    unknown = []
+    for node in office.cone:
+        if not office.plan.fans_in(node) and all(above in labels for above in node.upstream):
+            keys = office.plan.keyring.keys(node, office.plan.served) if node.dimensions else None
+            labels[node.id] = keys.labels if keys else [""]
+            if node.dimensions and not keys:
+                unknown.append(node.id)
+    nodes = [node for node in office.cone if node.id in labels]
+    phases = [
+        {"streams": [{"steps": [node.id for node in chain for _ in labels[node.id]]} for chain in chains]}
+        for chains in _phases(nodes)
+    ]
+    return {
+        "total_steps": sum(map(len, labels.values())),
+        "phases": phases,
+        "nodes": list(map(node_entry, office.cone)),
+        "unknown_keys": unknown,
+        "warnings": list(notices(session, office.cone)),
+    }
+
+
+def readable_nodes(session: Session) -> list[Node]:
+    """The nodes that were read. A mistake in a file is raised only if it leaves none to show."""
+    graph = session.graph
+    if graph.problems and not graph.chosen:
+        raise graph.problems[0].error()
+    return list(graph.nodes.values())
+
+
+def node_entry(node: Node) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "id": node.id,
+        "name": node.name,
+        "kind": node.kind,
+        "freshness": node.freshness,
+        "inputs": node.upstream,
+        "env": list(node.env),
+        "file": node.file,
+        "line": node.line,
+    }
+    if node.schedule:
+        from barca_core.service.cron import next_fire
+
+        entry["schedule"] = node.schedule.expression
+        entry["next_fire"] = local_timestamp(next_fire(node.schedule.expression, time.time()))
+    if node.dimensions:
+        entry["dimensions"] = [dimension.name for dimension in node.dimensions]
+    if node.description:
+        entry["description"] = node.description
+    if node.tags:
+        entry["tags"] = dict(node.tags)
+    return entry
+
+
+def page(key: str, entries: list[Any], total: int, offset: int = 0) -> dict[str, Any]:
+    """Part of a list, as `--limit` gives it."""
+    return {key: entries, "total": total, "truncated": offset + len(entries) < total}
+
+
+def _phases(nodes: Sequence[Node]) -> list[list[list[Node]]]:
+    """A node goes on the end of its latest input's stream if nothing else has, and else starts one a phase later."""
+    phases: list[list[list[Node]]] = []
+    places: dict[str, tuple[int, list[Node]]] = {}
+    for node in nodes:
+        above = [places[node_id] for node_id in node.upstream]
+        phase, stream = max(above, key=lambda place: place[0], default=(-1, []))
+        alone = all(other is stream for number, other in above if number == phase)
+        if not (stream and alone and stream[-1].id in node.upstream):
+            phase, stream = phase + 1, []
+            if phase == len(phases):
+                phases.append([])
+            phases[phase].append(stream)
+        stream.append(node)
+        places[node.id] = phase, stream
+    return phases

@@ -1,0 +1,89 @@
+"""`why`: the chain from a node back to what changed, and all that its hash covers."""
+
+from collections.abc import Iterator
+from difflib import unified_diff
+from typing import Any
+
+from barca_core.cache.changes import Change
+from barca_core.cache.plan import Plan, reachable
+from barca_core.cache.reasons import code_changes
+from barca_core.cache.world_words import describe
+from barca_core.engine.forecast import Outlook
+from barca_core.model.nodes import Node
+from barca_core.service.notices import notices
+from barca_core.service.session import Session
+from barca_core.service.status import cache_state, last_results, survey
+from barca_core.watch.states import VARIABLES
+
+_MOST_READS = 1000
+
+
+def why(session: Session, name: str) -> dict[str, Any]:
+    """`chain` starts at the node. Each later link is an input of an earlier one, which its `needed_by` names."""
+    node = session.graph.find(name)
+    office, outlooks = survey(session, [node.id])
+    plan = office.plan
+    chain = []
+    waiting: list[tuple[str, str | None]] = [(node.id, None)]
+    seen = {node.id}
+    while waiting:
+        node_id, below = waiting.pop()
+        chain.append(_link(plan, outlooks[node_id], outlooks) | {"needed_by": below})
+        for above in reversed(outlooks[node_id].node.upstream):
+            if above not in seen and _is_cause(outlooks[above]):
+                seen.add(above)
+                waiting.append((above, node_id))
+    return {
+        **{key: chain[0][key] for key in ("id", "name", "kind", "state", "reason", "detail")},
+        "chain": chain,
+        "covers": _covers(plan, outlooks[node.id]),
+        "warnings": list(notices(session, ())),
+    }
+
+
+def _is_cause(outlook: Outlook) -> bool:
+    if outlook.node.kind == "sensor":
+        return not (outlook.decision and outlook.decision.served.token)
+    return outlook.action != "cached"
+
+
+def _link(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
+    node, cache = outlook.node, cache_state(plan, outlook, outlooks)
+    head = plan.ledger.heads.all().get(node.id)
+    # After going back to earlier code, the result for that code is served, and the head's is of no interest.
+    current = cache["state"] == "cached" and not cache.get("behind")
+    changes = code_changes(node, head, plan.ledger, plan.graph) if head and not current else []
+    return {"id": node.id, "name": node.name, "kind": node.kind, **cache, "changes": list(map(_change, changes))}
+
+
+def _change(change: Change) -> dict[str, Any]:
+    part = change.new or change.old
+    assert part
+    old, new = (each.text.split("\n") if each and each.text else [] for each in change)
+    diff = unified_diff(old, new, f"{part.name} (last run)", f"{part.name} (now)", lineterm="")
+    return {"kind": part.kind, "name": part.name, "summary": str(change), "diff": "\n".join(diff)}
+
+
+def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
+    """Variables are only ever named: barca keeps a digest of each, and no value."""
+    node, graph = outlook.node, plan.graph
+    parts = list(map(graph.part, reachable([node.definition], lambda digest: graph.part(digest).children)))
+    traces = set(last_results(plan, outlook).traces) - {""}
+    plan.ledger.reads.prefetch(traces)
+    touches = sorted({touch for trace in traces for touch in plan.ledger.reads.trace(trace)})
+    files = list({touch[:2]: touch for touch in touches if touch.kind not in VARIABLES}.values())
+    packages = sorted({(part.name, part.own) for part in parts if part.kind == "package"})
+    return {
+        "code": sorted({part.name for part in parts if part.kind == "code"}),
+        "packages": [{"name": name, "version": version} for name, version in packages],
+        "inputs": list(_inputs(node)),
+        "dimensions": [dimension.name for dimension in node.dimensions],
+        "variables": sorted({*node.env, *(touch.name for touch in touches if touch.kind in VARIABLES)}),
+        "files": [{"kind": touch.kind, "path": touch.name, "detail": describe(touch)} for touch in files[:_MOST_READS]],
+        "files_total": len(files),
+    }
+
+
+def _inputs(node: Node) -> Iterator[dict[str, Any]]:
+    for edge in node.inputs:
+        yield {"id": edge.node, "param": edge.param or None, "mode": edge.mode}
