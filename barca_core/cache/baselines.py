@@ -3,47 +3,24 @@
 import os
 import time
 from collections.abc import Callable, Iterable
-from functools import cache
 
 from barca_core.cache.world import SHARED_FILES, World
+from barca_core.cache.world_edits import Editor, History, Judge
 from barca_core.ledger.reads import Reads
 from barca_core.model.results import Edit, Touch
 from barca_core.watch.states import (
-    CONTENTS,
-    DATABASES,
     NO_FILE,
     PATTERNS,
-    UNSTABLE,
     VARIABLES,
-    has_log,
     locate,
-    look,
 )
 
-# A larger file that is changed in place is known by its signature alone.
-_LARGEST_HASHED = 256 << 20
 _MOST_SHARED_FILES = 64
 # While a run goes on, settling takes at most one part in this many of its time.
 _PATIENCE = 20
 
-# A node, and whether it was one of its sinks.
-Editor = tuple[str, bool]
 # A node, a scope and a trace.
 Served = tuple[str, str, str]
-
-
-class History:
-    """The edits that this run has made to one path."""
-
-    def __init__(self, before: str) -> None:
-        self.before = self.last = before
-        # The digest, or "", for each signature that an edit left.
-        self.afters: dict[str, str] = {}
-        self.editors: set[Editor] = set()
-
-    def explains(self, signature: str) -> bool:
-        """Whether the run's edits, and nothing after them, gave the file this signature."""
-        return signature in self.afters or has_log(self.last)
 
 
 class Baselines:
@@ -94,7 +71,7 @@ class Baselines:
         self._provisional |= self._dirty
         paths = self._provisional if final else self._dirty
         traces = self._index().union(*(self._traces_at.get(path, ()) for path in paths))
-        judge = _Judge(self._world, self.histories, self._below, self._is_upstream, final)
+        judge = Judge(self._world, self.histories, self._below, self._is_upstream, final)
         for trace_id in traces:
             touches = [touch for touch in self._memory.trace(trace_id) if self._is_edited(touch)]
             for scope, node_id in self._results[trace_id].items() if touches else ():
@@ -133,7 +110,7 @@ class Baselines:
         edited = self._below if touch.kind in PATTERNS else self.histories
         return touch.kind not in VARIABLES and self._path(touch) in edited
 
-    def _store(self, judge: "_Judge", node_id: str, scope: str, trace_id: str, touches: list[Touch]) -> None:
+    def _store(self, judge: Judge, node_id: str, scope: str, trace_id: str, touches: list[Touch]) -> None:
         old = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
         new = dict(old)
         for touch in touches:
@@ -150,67 +127,3 @@ class Baselines:
         touches = tuple(Touch("changed", path, "") for path in paths)
         if touches != self._memory.baseline(*SHARED_FILES):
             self._memory.set_baseline(*SHARED_FILES, touches)
-
-
-class _Judge:
-    """Decides, at one moment, which of the run's edits each earlier step forgives."""
-
-    def __init__(
-        self,
-        world: World,
-        histories: dict[str, History],
-        below: dict[str, list[tuple[Editor, Edit]]],
-        is_upstream: Callable[[str, str], bool],
-        final: bool,
-    ) -> None:
-        self._world, self._histories, self._below = world, histories, below
-        self._is_upstream, self._final = cache(is_upstream), final
-        self._left = cache(self._state_left)
-        self._listings = cache(self._listing_states)
-        self._forgives = cache(self._forgives_all)
-
-    def baseline(self, node_id: str, touch: Touch, earlier: str | None) -> str | None:
-        kind, name, state = touch
-        if kind in PATTERNS:
-            now, undone = self._listings(node_id, kind, name)
-            return now if state in undone or earlier in undone else None
-        path = locate(self._world.root, name)
-        if kind in DATABASES or kind == "wrote" or (state != UNSTABLE and self._forgives(node_id, path)):
-            return self._left(kind, path)
-        return None
-
-    def _is_later(self, node_id: str, editor: Editor) -> bool:
-        return editor[1] if editor[0] == node_id else self._is_upstream(node_id, editor[0])
-
-    def _forgives_all(self, node_id: str, path: str) -> bool:
-        """Whether the graph's edges put every edit before or after the node, and some after."""
-        editors = self._histories[path].editors
-        others = [editor[0] for editor in editors if not self._is_later(node_id, editor)]
-        return len(others) < len(editors) and all(n != node_id and self._is_upstream(n, node_id) for n in others)
-
-    def _state_left(self, kind: str, path: str) -> str | None:
-        history = self._histories[path]
-        signature, st = look(path, kind in DATABASES)
-        if not history.explains(signature):
-            return "@" + history.last if kind in CONTENTS else None
-        if kind not in CONTENTS:
-            return self._world.disk.state(kind, path)
-        if digest := history.afters.get(signature):
-            return f"{digest}@{signature}"
-        if st and (not self._final or (st.st_size > _LARGEST_HASHED and not has_log(signature))):
-            return "@" + signature
-        return "@".join(self._world.content(path, kind in DATABASES))
-
-    def _listing_states(self, node_id: str, kind: str, name: str) -> tuple[str, set[str]]:
-        """A pattern's state now, and each state that it had before a name was added or removed by a later step."""
-        from barca_core.watch.patterns import Pattern, sum_state, total
-
-        pattern = Pattern(self._world.root, kind, name)
-        number = total(pattern.members())
-        now = sum_state(number)
-        undone = {now}
-        for editor, edit in reversed(self._below[pattern.folder]):
-            if editor[0] == node_id or self._is_later(node_id, editor):
-                number += total(pattern.member(edit.path, edit.before)) - total(pattern.member(edit.path, edit.after))
-                undone.add(sum_state(number))
-        return now, undone

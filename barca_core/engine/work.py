@@ -87,6 +87,8 @@ class Work:
     def take_outcome(self, outcome: Outcome) -> bool:
         """Whether the step is to be tried again."""
         row, node, plan = outcome.row, self.own, self._plan
+        # Even a step that was seen to touch nothing may have changed files, through a child process.
+        plan.world.edited(node.id, ())
         if outcome.report:
             absorb(self._office, node, outcome.report)
         if outcome.fault:

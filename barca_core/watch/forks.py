@@ -20,11 +20,8 @@ class Forks:
         os.register_at_fork(before=lambda: self._recorder.observe(self._prepare), after_in_child=self._in_child)
 
     def drain(self) -> None:
-        if (
-            self.spool
-            and not self._recorder.forward
-            and (waiting := os.fstat(self.spool.fileno()).st_size - self._taken)
-        ):
+        if self.spool and not self._recorder.forward:
+            waiting = os.fstat(self.spool.fileno()).st_size - self._taken
             notes = BytesIO(os.pread(self.spool.fileno(), waiting, self._taken))
             self._taken += waiting
             while notes.tell() < waiting:

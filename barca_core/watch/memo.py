@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from barca_core.watch.recorder import Recorder
-from barca_core.watch.stack import Place
+from barca_core.watch.stack import Place, vocabulary
 
 
 def install(recorder: Recorder) -> None:
@@ -43,6 +43,5 @@ def _is_keyed_helper(function: object, recorder: Recorder) -> bool:
         return False
     code = function.__code__
     # A recursive function would pay for the two extra frames in depth and in speed.
-    codes = [code, *(constant for constant in code.co_consts if isinstance(constant, type(code)))]
-    recursive = any(code.co_name in (*each.co_names, *each.co_freevars) for each in codes)
+    recursive = code.co_name in vocabulary(code)[0]
     return bool(code.co_argcount or code.co_kwonlyargcount) and not recursive

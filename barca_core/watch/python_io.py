@@ -8,7 +8,7 @@ from typing import Any
 
 from barca_core.watch.names import of_descriptor
 from barca_core.watch.recorder import Recorder
-from barca_core.watch.stack import Caller, package_of
+from barca_core.watch.stack import Caller, package_of, vocabulary
 from barca_core.watch.states import FOLDER, MISSING, locate, look
 from barca_core.watch.step import MAY_WRITE
 
@@ -33,7 +33,7 @@ class PythonIO:
             "os.remove": self._write,
             "os.rmdir": self._write,
             "os.mkdir": lambda path, _mode, folder: self._write(path, folder),
-            "os.symlink": lambda _target, path, folder: self._write(path, folder),
+            "os.symlink": self._symlink,
             "os.link": self._link,
             "os.rename": self._rename,
             "os.truncate": lambda path, _length: self._open(path, None, os.O_RDWR),
@@ -176,6 +176,14 @@ class PythonIO:
             caller = self._recorder.stack.caller()
             self._recorder.write(name, "whole" if caller and caller.function == "touch" else "append")
 
+    def _symlink(self, _target: object, path: object, folder: int | None) -> None:
+        recorder, step = self._recorder, self._recorder.step
+        if name := recorder.written_name(_within(path, folder)):
+            recorder.write(name)
+            if recorder.tracks:
+                link = locate(recorder.root, name)
+                step.at_end.append(lambda: step.reads.update({("link", name): step.disk.state("link", link)}))
+
     def _link(self, source: Any, target: Any, source_folder: int | None, target_folder: int | None) -> None:
         self._open(_within(source, source_folder), None, os.O_RDONLY)
         self._write(target, target_folder)
@@ -186,10 +194,8 @@ class PythonIO:
             self._open(source, None, os.O_RDONLY)
             return
         moved = [""]
-        if not os.path.islink(source):
-            moved += (
-                f"{top}/{name}"[len(source) :] for top, *lists in os.walk(source) for each in lists for name in each
-            )
+        for top, folders, files in () if os.path.islink(source) else os.walk(source):
+            moved += (f"{top}/{name}"[len(source) :] for name in (*folders, *files))
         for tail in moved:
             self._open(source + tail, None, os.O_RDONLY)
             self._write(source + tail)
@@ -220,12 +226,8 @@ def _within(path: Any, folder: int | None) -> Any:
 
 
 def _stat_kind(caller: Caller) -> str | None:
-    """Which fields of a stat the calling function names, in its own body or in a lambda's."""
-    names: set[str] = set()
-    codes = [caller.user.f_code] if caller.user else []
-    for code in codes:
-        names.update(code.co_names)
-        codes += (constant for constant in code.co_consts if isinstance(constant, type(code)))
+    """Which fields of a stat the calling function names."""
+    names = vocabulary(caller.user.f_code)[0] if caller.user else set()
     return "mtime" if names & _TIMES else "size" if "st_size" in names else None
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
-from types import FrameType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 from barca_core.model.nodes import Module
@@ -11,18 +11,20 @@ from barca_core.model.nodes import Module
 # Where a value may outlive its step: a file as in `Module.path` and a line, or "" and a memoized call's number.
 Place = tuple[str, int]
 
-_USER, _LIBRARY, _MACHINERY, _BARCA, _WATCH = range(5)
+_USER, _LIBRARY, _MACHINERY, _BARCA, _RUNNER, _WATCH = range(6)
 # Whatever is read below these is about code, not data.
 _MACHINERY_MODULES = (
     *("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata", "pkg_resources"),
     *("zipimport", "traceback", "warnings", "_py_warnings", "sysconfig", "ctypes.util"),
 )
+# These call what the user handed over, which may be a library's function.
+_RUNNER_MODULES = ("barca_core.worker.steps", "barca_core.worker.branches")
 _WATCH_FOLDER = os.path.dirname(__file__) + "/"
 _MEMO_FILE = _WATCH_FOLDER + "memo.py"
 
 
 class Caller(NamedTuple):
-    # The innermost frame of the user's code. A thread that runs a library's function has none.
+    # The innermost frame of the user's code. A thread or a branch that runs a library's function has none.
     user: FrameType | None
     # The library frames between that and the read, innermost first.
     through: list[FrameType]
@@ -42,6 +44,16 @@ class Caller(NamedTuple):
         values = list(self.through[-1].f_locals.values())
         values += [item for value in values if type(value) in (tuple, list) for item in value[:20]]
         return any(text in str(value) for value in values if isinstance(value, str | os.PathLike))
+
+
+def vocabulary(code: CodeType) -> tuple[set[str], set[str]]:
+    """The names and the strings in a function, with those of its lambdas and comprehensions."""
+    codes = [code]
+    for each in codes:
+        codes += (constant for constant in each.co_consts if isinstance(constant, CodeType))
+    constants = (c for each in codes for one in each.co_consts for c in (one if isinstance(one, tuple) else (one,)))
+    names = {name for each in codes for name in (*each.co_names, *each.co_freevars)}
+    return names, {constant for constant in constants if isinstance(constant, str)}
 
 
 def package_of(frame: FrameType) -> str:
@@ -76,7 +88,9 @@ class Stack:
                 break
             if role == _LIBRARY:
                 through.append(frame)
-            elif role == _BARCA or (role == _MACHINERY and frame.f_code.co_name != "get_data"):
+            elif role == _RUNNER:
+                return Caller(None, through)
+            elif role != _WATCH and frame.f_code.co_name != "get_data":
                 return None
             frame = frame.f_back
         return Caller(frame, through)
@@ -127,7 +141,7 @@ class Stack:
         if name.startswith(_MACHINERY_MODULES):
             return _MACHINERY
         if name == "barca" or name.startswith(("barca.", "barca_")):
-            return _BARCA
+            return _RUNNER if name in _RUNNER_MODULES else _BARCA
         return _LIBRARY if name.partition(".")[0] in sys.stdlib_module_names or self.is_installed(file) else _USER
 
     def _files_installed_in(self, folder: str) -> set[str]:

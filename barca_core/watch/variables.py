@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import ItemsView, Iterator
+from types import FrameType
 from typing import Any
 
 from barca_core.watch.recorder import Recorder
-from barca_core.watch.stack import Place, package_of
+from barca_core.watch.stack import Place, package_of, vocabulary
 
 # The methods of `os.environ`, and `os.getenv`.
 _MAPPING = ("os", "collections", "_collections_abc")
@@ -30,8 +31,11 @@ class Variables:
         recorder, kind = self._recorder, type(os.environ)
         get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
 
+        items = ItemsView.__iter__.__code__
+
         def __getitem__(environ: Any, key: Any) -> Any:
-            recorder.observe(self._read, key)
+            if sys._getframe(1).f_code is not items:
+                recorder.observe(self._read, key)
             return get(environ, key)
 
         def __setitem__(environ: Any, key: Any, value: Any) -> None:
@@ -40,15 +44,14 @@ class Variables:
 
         def __iter__(environ: Any) -> Iterator[Any]:
             keys = list(iterate(environ))
-            if package_of(sys._getframe(1)) not in _MAPPING or sys._getframe(1).f_code.co_qualname[:4] == "Keys":
-                recorder.observe(self._list, keys)
+            recorder.observe(self._list, keys)
             yield from keys
 
         for method in (__getitem__, __setitem__, __iter__):
             setattr(kind, method.__name__, method)
 
     def _read(self, key: object) -> None:
-        caller = self._recorder.stack.caller() if isinstance(key, str | bytes) else None
+        caller = self._recorder.stack.caller()
         if caller is None or not isinstance(key, str | bytes):
             return
         name = os.fsdecode(key)
@@ -76,6 +79,10 @@ class Variables:
     def _list(self, keys: list[Any]) -> None:
         self._settle()
         self._listed = {key: key for key in keys}
+        caller = self._recorder.stack.caller()
+        if caller and caller.user and all(package_of(frame) in _MAPPING for frame in caller.through):
+            for prefix in _prefixes(caller.user):
+                self._recorder.read_variable(prefix + "*", "env-like")
         if self._settle not in (at_end := self._recorder.step.at_end):
             at_end.append(self._settle)
 
@@ -85,6 +92,15 @@ class Variables:
             for name, where in self._fetched:
                 self._recorder.read_variable(name, where=where)
         self._listed, self._fetched = {}, []
+
+
+def _prefixes(frame: FrameType) -> list[str]:
+    """What a function that goes through all the variables may be picking them by."""
+    names, texts = vocabulary(frame.f_code)
+    if "startswith" not in names:
+        return []
+    values = (*texts, *frame.f_locals.values(), *map(frame.f_globals.get, names))
+    return [value for value in values if type(value) is str and value.isidentifier() and value.isupper()]
 
 
 def _is_argument(name: str, arguments: dict[str, Any]) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial, wraps
 from types import ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from barca_core.watch.libraries import sql
 from barca_core.watch.libraries.wrapping import Handler, argument, wrap
@@ -26,6 +27,8 @@ _PATH_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs", "path", "
 
 Arguments = tuple[Any, ...]
 Options = dict[str, Any]
+# A name, and how the file is used.
+Database = tuple[str, int]
 
 
 def patch(module: ModuleType, recorder: Recorder) -> None:
@@ -71,20 +74,22 @@ class _Watch:
         self._definitions: dict[str, set[str]] = {}
         # By path, what would give a new connection to a database if this process has it open.
         self._openers: dict[str, Callable[[], Any]] = {}
+        self._databases: WeakKeyDictionary[Any, set[Database]] = WeakKeyDictionary()
 
-    def connect(self, args: Arguments, options: Options) -> None:
+    def connect(self, args: Arguments, options: Options) -> Any:
         config = argument(args, options, 2, "config") or {}
         read_only = argument(args, options, 1, "read_only") or str(config.get("access_mode")).lower() == "read_only"
-        if path := self._open(argument(args, options, 0, "database"), bool(read_only)):
+        if opened := self._open(argument(args, options, 0, "database"), bool(read_only)):
+            path = locate(self._recorder.root, opened[0])
             self._openers[path] = partial(self._connect, path, config=config)
+        return opened
 
     def keeping(self, recorder: Recorder, original: Callable[..., Any], handler: Handler) -> Callable[..., Any]:
         @wraps(original)
         def wrapper(*args: Any, **options: Any) -> Any:
-            recorder.observe(handler, args, options)
+            opened = recorder.observe(handler, args, options)
             connection = original(*args, **options)
-            if any(map(os.path.isfile, local_paths(recorder.quietly(argument, args, options, 0, "database")))):
-                recorder.observe(self._learn_views, connection)
+            recorder.observe(self._connected, connection, opened)
             return connection
 
         return wrapper
@@ -95,6 +100,10 @@ class _Watch:
         if not isinstance(text, str):
             return None
         connection = args[0] if position == 1 else options.get("connection") or self._module
+        # A pool or a global may have kept the connection from an earlier step.
+        for name, use in self._databases.get(connection, ()):
+            if locate(self._recorder.root, name) not in self._recorder.step.opened:
+                self._recorder.open(name, use)
         return self._follow(text, argument(args, options, position + 1, "parameters", "params"), connection)
 
     def many(self, position: int, args: Arguments, options: Options) -> None:
@@ -120,13 +129,14 @@ class _Watch:
                 with suppress(self._module.Error), self._openers[path]() as connection:
                     connection.execute("checkpoint")
 
-    def _open(self, given: object, read_only: bool) -> str | None:
+    def _open(self, given: object, read_only: bool) -> Database | None:
         recorder = self._recorder
         for path in local_paths(given):
             path = re.sub(r"^(duckdb|sqlite):", "", path)
             if not re.match(r"\w*:|\w+=", path) and recorder.stack.caller() and (name := recorder.names.of(path)):
-                recorder.open(name, ONLY_READS if read_only else MAY_WRITE)
-                return locate(recorder.root, name)
+                database = name, ONLY_READS if read_only else MAY_WRITE
+                recorder.open(*database)
+                return database
         return None
 
     def _follow(self, text: str, parameters: object, connection: Any) -> Callable[[], None]:
@@ -144,8 +154,8 @@ class _Watch:
                 elif use == "list":
                     for pattern in local_paths(path):
                         read_pattern(recorder, "glob-all", pattern)
-                elif self._open(path, "read_only" in sql.words(each)) and connection:
-                    afterwards.append(partial(self._learn_views, connection))
+                elif (opened := self._open(path, "read_only" in sql.words(each))) and connection:
+                    afterwards.append(partial(self._connected, connection, opened))
         for statement in text.split(";"):
             if defined := _DEFINITION.search(statement[:500]):
                 self._definitions[defined[1].lower()] = {statement}
@@ -156,7 +166,10 @@ class _Watch:
 
         return finish
 
-    def _learn_views(self, connection: Any) -> None:
+    def _connected(self, connection: Any, database: Database | None) -> None:
+        if database is None:
+            return
+        self._databases.setdefault(connection, set()).add(database)
         with suppress(self._module.Error), connection.cursor() as cursor:
             for name, text in cursor.execute(_STORED_DEFINITIONS).fetchall():
                 self._definitions.setdefault(name.lower(), set()).add(text)

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 from weakref import ref
 
-from barca_core.watch.libraries.wrapping import argument, stand_in
+from barca_core.watch.libraries.wrapping import Handler, argument, stand_in, wrap
 from barca_core.watch.recorder import Recorder
 from barca_core.watch.step import MAY_WRITE, ONLY_READS, WRITES
 
@@ -19,17 +19,14 @@ _FACTORY_POSITION = 5
 
 
 def patch(module: ModuleType, recorder: Recorder) -> None:
-    dbapi = sys.modules["sqlite3.dbapi2"]
-    connect = module.connect
+    connect, plain = module.connect, module.Connection
     # A subclass can be watched from its start, and referred to without being kept open.
-    watched = stand_in(module, "Connection", slots=("__weakref__",))
-    initialize = watched.__init__
+    watched = stand_in(module, "Connection", slots=("__weakref__", "_barca"))
 
     def __init__(connection: Any, *args: Any, **options: Any) -> None:
         name = recorder.observe(_open, recorder, argument(args, options, 0, "database"))
-        initialize(connection, *args, **options)
-        if name is not None:
-            connection.set_authorizer(_authorizer(recorder, name, ref(connection)))
+        plain.__init__(connection, *args, **options)
+        connection._barca = None if name is None else _Usage(recorder, name, connection, plain.set_authorizer)
 
     @wraps(connect)
     def wrapper(*args: Any, **options: Any) -> Any:
@@ -40,8 +37,29 @@ def patch(module: ModuleType, recorder: Recorder) -> None:
             recorder.observe(_open, recorder, argument(args, options, 0, "database"), MAY_WRITE)
         return connect(*args, **options)
 
+    def using(method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def use(connection: Any, *args: Any, **options: Any) -> Any:
+            usage = connection._barca
+            if usage and usage.step is not recorder.current:
+                recorder.observe(usage.resume)
+            return method(connection, *args, **options)
+
+        return use
+
+    def bypassing(position: int, keyword: str) -> Handler:
+        def handler(args: tuple[Any, ...], options: dict[str, Any]) -> None:
+            if usage := getattr(argument(args, options, position, keyword), "_barca", None):
+                usage.give_up()
+
+        return handler
+
     watched.__init__ = __init__
-    vars(dbapi).update(connect=wrapper, Connection=watched)
+    for name in ("cursor", "execute", "executemany", "executescript"):
+        setattr(watched, name, using(getattr(plain, name)))
+    wrap(recorder, watched, "set_authorizer blobopen", bypassing(0, "self"))
+    wrap(recorder, watched, "backup", bypassing(1, "target"))
+    vars(sys.modules["sqlite3.dbapi2"]).update(connect=wrapper, Connection=watched)
     vars(module).update(connect=wrapper)
 
 
@@ -62,43 +80,70 @@ def _open(recorder: Recorder, given: object, use: int = ONLY_READS) -> str | Non
     return name or ""
 
 
-def _authorizer(recorder: Recorder, main: str, connection: Callable[[], Any]) -> Callable[..., int]:
-    """SQLite calls this as it compiles a statement, so it costs nothing per row."""
-    attached: list[str] = []
+class _Usage:
+    """What one connection does. SQLite calls the authorizer as it compiles a statement, so rows cost nothing."""
 
-    def attach(path: str) -> None:
-        if name := _open(recorder, path):
-            attached.append(name)
+    def __init__(self, recorder: Recorder, main: str, connection: Any, set_authorizer: Callable[..., None]) -> None:
+        self._recorder, self._connection, self._set_authorizer = recorder, ref(connection), set_authorizer
+        self._main = main
+        self._attached: list[str] = []
+        self._sees_writes = True
+        # The step that last used it, and the writes noted for that step.
+        self.step = recorder.current
+        self._noted: set[tuple[str | None, int]] = set()
+        set_authorizer(connection, self._authorize)
 
-    def attach_traced(statement: str) -> None:
+    def resume(self) -> None:
+        """Another step is using the connection, which a pool or a global has kept."""
+        self.step = self._recorder.step
+        self._noted.clear()
+        self._note(None, ONLY_READS if self._sees_writes else MAY_WRITE)
+        if self._sees_writes:
+            # This makes SQLite compile its cached statements again.
+            self._set_authorizer(self._connection(), self._authorize)
+
+    def give_up(self) -> None:
+        """It may be written to in a way that the authorizer is not told of."""
+        self._sees_writes = False
+        self._note(None, MAY_WRITE)
+
+    def _note(self, schema: str | None, use: int) -> None:
+        self._noted.add((schema, use))
+        names = [self._main] if schema == "main" else self._attached if schema else [self._main, *self._attached]
+        for name in filter(None, names):
+            # Which of several files it is shows in their signatures.
+            self._recorder.open(name, use if len(names) == 1 else min(use, MAY_WRITE))
+
+    def _attach(self, path: str) -> None:
+        if name := _open(self._recorder, path):
+            self._attached.append(name)
+            self._noted.clear()
+
+    def _attach_all(self, statement: str) -> None:
+        from barca_core.watch.libraries.sql import scan
+
+        for use, path in scan(statement, ()):
+            if use == "attach":
+                self._attach(path)
+
+    def _trace(self, statement: str) -> None:
         if statement.lstrip()[:6].lower() == "attach":
-            from barca_core.watch.libraries.sql import scan
+            self._recorder.observe(self._attach_all, statement)
 
-            for use, path in recorder.observe(lambda: list(scan(statement, ()))) or ():
-                if use == "attach":
-                    recorder.observe(attach, path)
-
-    def write(schema: str | None, use: int) -> None:
-        for name in [main] if schema == "main" else attached if schema else [main, *attached]:
-            if name:
-                # Which of several attached files it is shows in their signatures.
-                recorder.open(name, use if schema == "main" or len(attached) == 1 else MAY_WRITE)
-
-    def authorize(action: int, first: str | None, second: str | None, schema: str | None, _trigger: object) -> int:
-        if action == _ATTACH:
-            if first is None:
-                # The path is a parameter, which only the text of the running statement shows.
-                connection().set_trace_callback(attach_traced)
-            elif first:
-                recorder.observe(attach, first)
-            else:
-                # VACUUM attaches a nameless file.
-                recorder.observe(write, "main", MAY_WRITE)
+    def _authorize(self, action: int, first: str | None, second: str | None, schema: str | None, _: object) -> int:
+        use = ONLY_READS
+        if action == _ATTACH and first is None:
+            # The path is a parameter, which only the text of the running statement shows.
+            connection: Any = self._connection()
+            connection.set_trace_callback(self._trace)
+        elif action == _ATTACH and first:
+            self._recorder.observe(self._attach, first)
         elif action in (_INSERT, _UPDATE, _DELETE) and schema != "temp":
             # Reading a table-valued function, or `create ... if not exists`, only seems to write the schema.
-            recorder.observe(write, schema, MAY_WRITE if str(first).startswith("sqlite_") else WRITES)
-        elif action == _ALTER or (action == _PRAGMA and second and str(first).lower() in _STORED_PRAGMAS):
-            recorder.observe(write, None, MAY_WRITE)
+            use = MAY_WRITE if str(first).startswith("sqlite_") else WRITES
+        # VACUUM attaches a nameless file.
+        elif action in (_ALTER, _ATTACH) or (action == _PRAGMA and second and str(first).lower() in _STORED_PRAGMAS):
+            schema, use = None, MAY_WRITE
+        if use != ONLY_READS and (schema, use) not in self._noted:
+            self._recorder.observe(self._note, schema, use)
         return 0
-
-    return authorize
