@@ -43,6 +43,9 @@ class Recorder:
         # The first step that failed.
         self.failure: tuple[str, Fault] | None = None
         self.total = self.executed = self.cached = 0
+        # When each node that is being worked on started.
+        self.active: dict[str, float] = {}
+        self._stored_active: dict[str, float] = {}
         self._listener = listener
         self._plan: Plan | None = None
         self._executions: dict[str, list[Execution]] = {}
@@ -116,6 +119,7 @@ class Recorder:
 
     def settled(self, decision: Decision, claim: Lock | None = None) -> None:
         """Nothing more will happen to this node. Its claim is kept until others can see its results."""
+        self.active.pop(decision.node.id, None)
         if not decision.recorded or self.plan.ledger.heads.failures():
             self._settled.append(decision)
         if claim:
@@ -135,6 +139,7 @@ class Recorder:
 
     def finish(self, status: str, failed_node: str | None, error: str | None) -> None:
         self.run = self.run._replace(status=status, finished=time.time(), failed_node=failed_node, error=error)
+        self.active.clear()
         self.catch_up(now=True)
 
     def _flush(self, *, final: bool) -> None:
@@ -144,6 +149,9 @@ class Recorder:
         for definition in self._outdated:
             ledger.results.outdate(definition)
         self._executions, self._outdated = {}, set()
+        if self.active != self._stored_active:
+            self._stored_active = dict(self.active)
+            ledger.history.set_active(self.run.run_id, self.active)
         self.plan.world.settle(final)
         before, self.run = (
             self.run,

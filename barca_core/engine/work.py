@@ -80,6 +80,7 @@ class Work:
         calls = [self._calls.popleft() for _ in range(count)]
         steps = [[self._step(row) for row in call] for call in calls]
         self._out += 1
+        self._recorder.active.setdefault(self.own.id, time.time())
         if self._recorder.detailed:
             self._recorder.emit("step_started", node_id=step_id(self.own.id, self.labels[calls[0][0]]))
         return _StepsJob(self, calls, ("steps", self.own, self._shared, steps, self.own.batch is not None))

@@ -1,6 +1,6 @@
 """Runs, the steps that they executed, and what those printed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from barca_core.ledger.database import Database, storable
@@ -61,6 +61,17 @@ class History:
         packed = pack(steps)
         self._database.write("INSERT INTO steps VALUES (NULL, ?, ?, ?)", run_id, node, packed)
         return len(packed)
+
+    def set_active(self, run_id: str, since: Mapping[str, float]) -> None:
+        if since:
+            self._database.write("INSERT OR REPLACE INTO active VALUES (?, ?)", run_id, pack(since))
+        else:
+            self._database.write("DELETE FROM active WHERE run_id = ?", run_id)
+
+    def active(self, run: Run) -> dict[str, float]:
+        """The nodes that it is working on, with the time that each started."""
+        rows = self._database.read("SELECT packed FROM active WHERE run_id = ?", run.run_id)
+        return dict(unpack(rows[0][0])) if rows and run.status == "running" else {}
 
     def add_output(self, run_id: str, step: str, stream: str, at: float, text: str) -> None:
         self._database.write(
@@ -130,7 +141,7 @@ class History:
             *(MAX_RUNS, MAX_BYTES),
         )
         for (run_id,) in old:
-            for table in ("runs", "steps", "logs"):
+            for table in ("runs", "steps", "active", "logs"):
                 self._database.write(f"DELETE FROM {table} WHERE run_id = ?", run_id)
 
     def _executions(self, sql: str, value: str) -> list[tuple[str, Execution]]:

@@ -38,6 +38,8 @@ CREATE INDEX runs_unfinished ON runs (run_id) WHERE status = 'running';
 CREATE TABLE steps (id INTEGER PRIMARY KEY, run_id TEXT, node TEXT, packed BLOB);
 CREATE INDEX steps_by_run ON steps (run_id);
 CREATE INDEX steps_by_node ON steps (node);
+-- The nodes that a run is working on now, so that other processes can show them.
+CREATE TABLE active (run_id TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE logs (id INTEGER PRIMARY KEY, run_id TEXT, step TEXT, stream TEXT, at REAL, text TEXT);
 CREATE INDEX logs_by_run ON logs (run_id);
 """
