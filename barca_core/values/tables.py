@@ -43,9 +43,11 @@ def views(inputs: Mapping[str, Any]) -> Iterator[None]:
 
 def end_duckdb_query() -> None:
     """A result left half read on the default connection would refuse the next step's queries."""
-    if duckdb := sys.modules.get("duckdb"):
+    duckdb: Any = sys.modules.get("duckdb")
+    # The versions that lack `abort` drop such a result themselves.
+    if hasattr(getattr(duckdb, "DuckDBPyConnection", None), "abort"):
         with suppress(duckdb.Error):
-            duckdb.execute("SELECT 1").fetchall()
+            duckdb.default_connection().abort()
 
 
 def concat_lazy(

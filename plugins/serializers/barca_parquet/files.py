@@ -38,7 +38,7 @@ def write(schema: Any, tables: Iterable[Any], file: Any, compression: str, note:
 
 
 def opened(source: str | BinaryIO) -> Any:
-    return pq.ParquetFile(source)
+    return pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
 
 
 def note_of(file: Any) -> Note:

@@ -162,6 +162,11 @@ def _dtype(recipe: Recipe) -> Any:
 
 
 def _cells(column: Any, dtype: str) -> Any:
+    if column.num_chunks == 1 and len(column) and not column.null_count and pa.types.is_primitive(column.type):
+        chunk = column.chunk(0)
+        # pyarrow's own view is read-only. Nothing else holds this buffer, so it can be the consumer's.
+        if chunk.to_numpy(zero_copy_only=False).dtype == dtype != "bool" and chunk.buffers()[1].is_mutable:
+            return np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * np.dtype(dtype).itemsize)
     cells = np.empty(len(column), dtype)
     start = 0
     for chunk in column.chunks:
