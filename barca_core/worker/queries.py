@@ -10,6 +10,7 @@ from barca_core.model.messages import Answer, Key
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.values.errors import Lost
+from barca_core.values.shelf import each
 from barca_core.worker.faults import fault_of
 from barca_core.worker.inputs import dict_key
 from barca_core.worker.workbench import LostInputs, Workbench
@@ -55,7 +56,11 @@ def group_keys(bench: Workbench, plain: Any, keys: Sequence[Sequence[Key]]) -> A
 def as_json(bench: Workbench, results: Sequence[bytes]) -> Answer:
     from barca_core.values.jsonable import to_json
 
-    return Answer([to_json(bench.load(result)) for result in results])
+    try:
+        # Not `load`, which would make pandas of every table.
+        return Answer(each(lambda artifact: to_json(bench.shelf.restore(artifact, "")), map(Result.of, results)))
+    except Lost as lost:
+        raise LostInputs(str(lost), [results[place] for place in lost.indexes]) from None
 
 
 def sample(bench: Workbench, result: bytes, rows: int) -> Answer:

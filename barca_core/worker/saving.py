@@ -41,7 +41,9 @@ def draft(bench: Workbench, node: Node, value: Any) -> Draft:
         from barca_core.values.fingerprint import fingerprint
         from barca_core.values.tables import is_lazy
 
-        content = staged.digest if is_lazy(value) else fingerprint(value, ordered=node.cutoff)
+        # JSON's text says all that a consumer can see, the order of dicts included.
+        by_bytes = is_lazy(value) or (node.cutoff and staged.format == "json")
+        content = staged.digest if by_bytes else fingerprint(value, ordered=node.cutoff)
     names_code = bool(node.classes) and staged.format == "pickle" and _names_code(value, bench.modules)
     return Draft(staged, content, names_code, signal)
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from time import perf_counter
 from types import CoroutineType
@@ -91,6 +92,10 @@ def _attempt(
         # The step forked, and its child ran on past the end of the function.
         os._exit(0)
     bench.surroundings.restore()
+    if "duckdb" in sys.modules:
+        from barca_core.values.tables import end_duckdb_query
+
+        end_duckdb_query()
     return drafts, report
 
 
