@@ -44,7 +44,8 @@ def build(files: Files, packages: Packages, pipelines: list[str], count_packages
     numbers = {problem: number for number, problem in enumerate(problems)}
     table = {}
     for module in modules.all:
-        imports = tuple([each.name for each in (*module.children, *module.may_load)])
+        # Python itself must put together a namespace package that installed packages share.
+        imports = tuple([each.name for each in (*module.children, *module.may_load) if not each.location.distributions])
         table[module.name] = module.path, bool(module.location.folders), *definitions.extras(module), imports
     return Contents(
         nodes=nodes,

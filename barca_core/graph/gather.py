@@ -23,6 +23,7 @@ class Gathered:
         self.readings: dict[str, Reading] = {}
         self._by_place: dict[tuple[str, str], Draft] = {}
         self._by_id: dict[str, Draft] = {}
+        self._by_function: dict[str, list[Draft]] = {}
         modules = names.modules
         modules.files.prepare(pipelines)
         wave = pipelines
@@ -34,15 +35,19 @@ class Gathered:
 
     def find(self, link: Link) -> Draft | Problem:
         """The draft that a link leads to, or the reason why its file has none."""
-        if draft := self._by_place.get(link[:2]) or (not link.file and self._by_id.get(link.function)):
+        if draft := self._by_place.get(link[:2]):
             return draft
-        nearby = [each for each in self.drafts if link.file in ("", each.module.path)]
-        named = [each for each in nearby if link.function in (each.id, each.declared.function)]
-        if len(named) == 1:
+        named = (
+            [self._by_id[link.function]] if link.function in self._by_id else self._by_function.get(link.function, [])
+        )
+        if len(named) == 1 and link.file in ("", named[0].module.path):
             return named[0]
+        nearby = [each for each in self.drafts if link.file in ("", each.module.path)]
         if link.file and self.readings[link.file].module.facts.error:
             return syntax_problem(self.readings[link.file].module)
-        remedy = did_you_mean(link.function, [each.id if named else each.declared.function for each in nearby])
+        remedy = did_you_mean(
+            link.function, [each.id if named and not link.file else each.declared.function for each in nearby]
+        )
         where = f" in {link.file}" if link.file else ""
         raise Invalid(
             abs(link.line),
@@ -115,6 +120,7 @@ class Gathered:
                 "Use partitions for similar steps.",
             ).error()
         self.drafts.append(draft)
+        self._by_function.setdefault(declared.function, []).append(draft)
         first = self._by_place.setdefault((module.path, declared.function), draft)
         if module.facts.error:
             draft.problem = syntax_problem(module)

@@ -50,5 +50,6 @@ def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), 
 def _search_folders(root: str) -> list[str]:
     """The folders of sys.path that a worker shares, except the root and those of the standard library."""
     standard = os.path.dirname(os.__file__)
+    archive = f"{os.path.dirname(standard)}/python{sys.version_info[0]}{sys.version_info[1]}.zip"
     folders = dict.fromkeys(os.path.abspath(folder) for folder in sys.path if folder)
-    return [each for each in folders if each not in (root, standard) and not each.endswith(("lib-dynload", ".zip"))]
+    return [each for each in folders if each not in (root, standard, archive) and not each.endswith("lib-dynload")]

@@ -44,7 +44,10 @@ _CHECKS: dict[str, Check] = {
     ),
     "serializer": _optional(_TEXT),
     "timeout_seconds": _optional((lambda value: _is_seconds(value) and value > 0, "a number of seconds above 0")),
-    "retries": (_is_count, "the total number of attempts, 1 or more"),
+    "retries": (
+        lambda value: type(value) is int and 0 <= value < _LARGEST,
+        "the total number of attempts, as a whole number",
+    ),
     "retry_backoff": (_is_seconds, "a number of seconds"),
     "env": _optional(
         (lambda names: _is_texts(names) and "=" not in "".join(names), 'a list of names, like ["REGION"]')
@@ -96,6 +99,8 @@ def read_options(reading: Reading, kind: str, given: dict[str, Value]) -> dict[s
             fields["batch"] = "groups"
         elif keyword == "description":
             fields["description"] = description(reading, value)
+        elif keyword == "retries":
+            fields["retries"] = max(1, checked(reading, keyword, value))
         elif keyword == "tags":
             fields["tags"] = _tags(reading.constant(value))
         elif keyword in _CHECKS and (constant := checked(reading, keyword, value)) is not None:

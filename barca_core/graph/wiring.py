@@ -97,9 +97,6 @@ def _dimensions(draft: Draft, sources: dict[Link, Node], is_changed: IsChanged) 
 
 def _mode(draft: Draft, link: Link, node: Node, dimensions: dict[str, Dimension]) -> Any:
     if not node.dimensions:
-        if link.collected:
-            message = f"{draft} collects '{node.function}', which is not partitioned."
-            raise Invalid(link.line, message, f"Name it without collect(): {node.function}.")
         return "whole"
     if link.collected:
         return "collect"

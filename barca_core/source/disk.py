@@ -48,6 +48,8 @@ class Disk:
 
     def digest(self, path: str) -> str:
         """The digest of a file's content, or "" if it can't be read."""
+        if path in self.stamps:
+            return self.stamps[path][1]
         stamp = self.earlier.get(path)
         try:
             if stamp and stamp[0] == signature(os.stat(self.absolute(path))):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from barca_core.source import vocabulary as words
 from barca_core.source.components import components, set_bits
-from barca_core.source.facts import CALLED, CHANGED, SET, STAR, Trait, Use
+from barca_core.source.facts import CALLED, CHANGED, SAVED, SET, STAR, Trait, Use
 from barca_core.source.links import Edge, Vertex
 from barca_core.source.modules import SourceModule
 from barca_core.source.names import Cell, Names
@@ -17,7 +17,7 @@ _CHANGES, _SETS, _RUNS, _STORES = 2, 4, 8, 16
 _HOOK = 32
 _FLAGS = 6
 _WRITTEN, _PASSED, _DEFINITION_PASSED = range(3)
-_STAND_INS: dict[object, int] = {CHANGED: _CHANGES | _RUNS, SET: _CHANGES | _SETS, CALLED: _RUNS}
+_STAND_INS: dict[object, int] = {CHANGED: _CHANGES | _RUNS, SET: _CHANGES | _SETS, CALLED: _RUNS, SAVED: _PROCESS}
 _DEFINITION = Trait.FUNCTION | Trait.CLASS
 
 
@@ -198,13 +198,7 @@ class _Effects:
     def _together(self, edge: Edge) -> list[Cell]:
         """Names that one statement binds may share a value."""
         units = [(module, module.facts.units[index]) for module, index, _ in edge.target.units]
-        partners = [
-            (module, name)
-            for module, unit in units
-            if unit.traits & Trait.EARLY or len(unit.binds) == 2
-            for name in unit.binds
-        ]
-        return edge.target.values + partners
+        return edge.target.values + [(module, name) for module, unit in units for name in unit.binds]
 
     def _bits(self, cells: list[Cell], way: int) -> int:
         effect = 0
@@ -222,6 +216,9 @@ def _way(use: int, traits: int, rest: tuple[str, ...]) -> int | None:
     if traits & Trait.CONSTANT or (use & Use.BASE and traits & Trait.CLASS):
         return None
     if traits & Trait.FRAGILE or (rest and rest[-1] in words.MUTATORS):
+        return _WRITTEN
+    # As in `frame.replace(..., inplace=True)`.
+    if use & Use.DISCARD and rest and rest[-1] in words.PURE_METHODS and not traits & _DEFINITION:
         return _WRITTEN
     if traits & _DEFINITION:
         if use & Use.POKE or (use & Use.CALL and len(rest) > 1 and rest[-1] not in words.READING_METHODS):
@@ -247,14 +244,12 @@ def _on_externals(edge: Edge) -> int:
             effect |= _CHANGES | _RUNS
         effect |= _CHANGES if name.startswith(words.CHANGES_ARGUMENTS) else 0
         effect |= _RUNS if name.startswith(words.CALLS_ARGUMENTS) else 0
-        if name.startswith(words.HARMLESS) or top == "pathlib":
-            continue
         sets = (
             last in words.SETTERS
             or (last in words.MUTATORS and name.count(".") > 1)
             or last.partition("_")[0] in words.SETTING_VERBS
         )
         draws = name.startswith(words.CHANGES_PROCESS) and last not in words.OWN_GENERATORS
-        if sets or draws or edge.use & Use.DISCARD:
+        if draws or ((sets or edge.use & Use.DISCARD) and not name.startswith(words.HARMLESS)):
             effect |= _PROCESS
     return effect

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from barca_core.source import vocabulary as words
-from barca_core.source.facts import CALLED, CHANGED, SET, THIS_MODULE, Import, Trait, Use
+from barca_core.source.facts import CALLED, CHANGED, SAVED, SET, THIS_MODULE, Import, Trait, Use
 from barca_core.source.lookups import LOOKUP_FUNCTIONS, lookup, names_in_annotation, names_in_query
 from barca_core.source.scopes import Mention, Scope
 from barca_core.source.syntax import last_name, split, text_of
@@ -162,6 +162,8 @@ class ExpressionEncoder:
         if use & _CHANGE:
             self.mention(CHANGED, 0, scope)
         self.traits |= words.QUESTIONS.get(name, 0)
+        if name in words.SAVING_METHODS or (name == "open" and _opens_for_writing(node)):
+            self.mention(SAVED, 0, scope)
         if name in ("eval", "exec") and type(node.func) is ast.Name:
             self.evaluates.append(scope)
         if use & WRITE and name == "type":
@@ -205,6 +207,13 @@ class ExpressionEncoder:
         self.encoding.append(f"::={node.target.id}")
         scope.statement_scope().bind(node.target.id)
         self.pending.append((node.value, use | ESCAPE, scope))
+
+
+def _opens_for_writing(call: ast.Call) -> bool:
+    return any(
+        text_of(getattr(each, "value", None) if type(each) is ast.keyword else each) in ("w", "wb", "wt")
+        for each in (*call.args, *call.keywords)
+    )
 
 
 def later(scope: Scope) -> int:

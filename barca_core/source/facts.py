@@ -79,6 +79,8 @@ ANY_MODULE: Import = (0, "", COMPUTED)
 Reference = tuple[str | Import, tuple[str, ...], int]
 # Stand-ins for a name, where code changes, sets an attribute of, or calls something that it was given.
 CHANGED, SET, CALLED = "<changed>", "<set>", "<called>"
+# And where it writes a file.
+SAVED = "<saved>"
 
 # The position of the statement, its unit (-1 for a plain import), whether it always binds, and what is known of the
 # value: the import, or the dotted name that it is another name for.

@@ -51,7 +51,12 @@ class Finder:
             found = self.search((self.root,), name)
             return found if isinstance(found, Location) and found.file else External()
         shared = (self.root, *self.added, *self.packages.folders, f"{self.root}/src")
-        return self.search((*first, *shared, *last), name) or self._editable(name) or self._anywhere(name)
+        return (
+            self.search((*first, *shared, *last), name)
+            or self._editable(name)
+            or self._anywhere(name)
+            or self._archives()
+        )
 
     def search(self, folders: tuple[str, ...], name: str) -> Location | External | None:
         has = self.disk.has
@@ -86,6 +91,12 @@ class Finder:
                 file = spec.origin if spec.has_location and spec.origin else ""
                 return Location(file, folders) if not file or file.endswith(".py") else External(files=(file,))
         return None
+
+    def _archives(self) -> External | None:
+        """What is found nowhere else may be in a zip file on sys.path."""
+        folders = (*self.added, *self.packages.folders)
+        archives = [each for each in folders if self.disk.has(*os.path.split(each)) and not self.disk.has(each, ".")]
+        return External(files=tuple(archives)) if archives else None
 
     def _anywhere(self, name: str) -> Location | External | None:
         if not self.adds_unknown:

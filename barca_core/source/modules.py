@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from barca_core.model.digests import digest_of
-from barca_core.source.facts import COMPUTED, STAR, THIS_MODULE, Facts, Import
+from barca_core.source.facts import COMPUTED, STAR, Facts, Import
 from barca_core.source.files import File, Files
 from barca_core.source.finder import External, Finder, Location
 
@@ -132,10 +132,12 @@ class Modules:
         level, name, taken = imported
         if taken == COMPUTED:
             return [module for module in self.matching(importer, level, name) if not self.read(module).facts.error]
-        found, _ = self.find(importer, level, name)
+        found, rest = self.find(importer, level, name)
         if not isinstance(found, SourceModule):
-            return self.loaded_by(importer, (level, name.rpartition(".")[0], "")) if "." in name[:200] else []
-        if not found.location.folders or not taken or imported == THIS_MODULE:
+            # The packages above a native or missing module still run.
+            above = name.split(".")[: -len(rest)]
+            return self.loaded_by(importer, (level, ".".join(above), "")) if above else []
+        if not found.location.folders or not taken:
             return [found]
         names = self.read(found).facts.exports or () if taken == STAR else (taken,)
         return [found, *(each for name in names if isinstance(each := self.submodule(found, name), SourceModule))]

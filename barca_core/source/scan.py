@@ -14,11 +14,12 @@ from barca_core.model.digests import digest_of
 from barca_core.source import vocabulary as words
 from barca_core.source.arguments import Arguments, annotation, declared_only
 from barca_core.source.disk import MAX_SOURCE_BYTES
-from barca_core.source.facts import STAR, Binding, Facts, Import, Trait, Unit, Use
+from barca_core.source.facts import CHANGED, SET, STAR, Binding, Facts, Import, Trait, Unit, Use
 from barca_core.source.search_path import added_folders
 from barca_core.source.statements import Encoder, imported_names
 from barca_core.source.syntax import FUNCTIONS, assignment, docstring, dotted, is_constant, is_container, last_name
 
+_ACTING = Use.WRITE | Use.POKE | Use.BASE
 Parse = Callable[[bytes], Sequence[Declaration]]
 
 
@@ -159,9 +160,9 @@ class Scan:
                 alias = dotted(value)  # type: ignore[assignment]
             elif type(node).__name__ == "TypeAlias":
                 self.values[names[0]] = node
-        for _, _, use in references:
+        for root, _, use in references:
             if use & (Use.NOW | Use.HINT) == Use.NOW:
-                traits |= Trait.EARLY | (Trait.ACTS if use & (Use.WRITE | Use.POKE | Use.BASE) else 0)
+                traits |= Trait.EARLY | (Trait.ACTS if use & _ACTING or root in (CHANGED, SET) else 0)
         if traits & Trait.CALLS or decorators:
             traits |= Trait.ACTS
         for name in names:

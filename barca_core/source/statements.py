@@ -163,7 +163,8 @@ class Encoder(ExpressionEncoder):
 
     def bare(self, node: ast.Expr, use: int, scope: Scope) -> None:
         self.encoding.append(":Expr")
-        self.pending.append((node.value, READ | DISCARD, scope))
+        # An operator whose result is dropped, as in `a >> b`, is there for what it does.
+        self.pending.append((node.value, Use.POKE if type(node.value) is ast.BinOp else READ | DISCARD, scope))
 
     def return_(self, node: ast.Return, use: int, scope: Scope) -> None:
         self.encoding.append(":Return")

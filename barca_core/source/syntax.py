@@ -54,12 +54,14 @@ def is_constant(value: ast.expr) -> bool:
         if isinstance(node, ast.Tuple):
             pending += node.elts
         elif isinstance(node, ast.BinOp):
-            if not isinstance(node.op, ast.Div):
-                pending += (node.left, node.right)
+            is_path = isinstance(node.op, ast.Div) and text_of(node.right)
+            pending += () if is_path else (node.left, node.right)
+        elif isinstance(node, ast.UnaryOp):
+            pending.append(node.operand)
         elif isinstance(node, ast.Call):
             if last_name(node) not in CONSTANT_MAKERS:
                 return False
-        elif not isinstance(node, ast.Constant | ast.JoinedStr | ast.UnaryOp):
+        elif not isinstance(node, ast.Constant | ast.JoinedStr):
             return False
     return True
 

@@ -48,6 +48,7 @@ class Timeline:
         self._things: list[Hashable] = [None] * 4
         self._bits: dict[Hashable, int] = {}
         self._events: dict[SourceModule, list[_Event]] = {module: [] for module in modules if module.facts.error}
+        self._rebound = 0
         self._effectful: set[SourceModule] = set()
         self._contexts: dict[tuple[SourceModule, int], Context] = {}
         self._runs: dict[tuple[SourceModule, ...], tuple[list[_Event], dict[Vertex, int], list[SourceModule]]] = {}
@@ -87,6 +88,7 @@ class Timeline:
         for module, name in actor.cells:
             # Code that sees a whole module sees the names that others add to it.
             added = name[0] != "=" and name not in module.facts.bindings
+            self._rebound |= self._bit((module, name)) if name[0] == "=" else 0
             writes |= self._bit((module, name)) | (self._bit((module, "")) if added else 0)
         if actor.vertex and (actor.changes_process or any(module is not actor.module for module, _ in actor.cells)):
             self._effectful.add(actor.module)
@@ -145,7 +147,9 @@ class Timeline:
         histories: dict[int, list[list[str]]] = {}
         moments = [(rank, event.vertex, event.writes & mask, True) for rank, event in writers.items()]
         moments += [
-            (rank, vertex, (vertex.mask | _PROCESS) & self._cells, False) for rank, vertex in readers if writers
+            (rank, vertex, (vertex.mask | _PROCESS * _may_read(vertex)) & self._cells, False)
+            for rank, vertex in readers
+            if writers
         ]
         for _, vertex, cells, writes in sorted(moments, key=lambda moment: moment[0]):
             for cell in set_bits(cells):
@@ -154,7 +158,11 @@ class Timeline:
                     history.append([f"!{vertex.digest if vertex else ''}"])
                 elif vertex:
                     history[-1].append(vertex.digest)
-        written = [history for history in histories.values() if len(history) > 1]
+        # Where an import takes a value matters only if a statement that this step runs changes it.
+        changed = 0
+        for event in writers.values():
+            changed |= event.writes if event.vertex else event.writes & self._rebound
+        written = [history for cell, history in histories.items() if changed >> cell & 1]
         return digest_of(*sorted(str([sorted(period) for period in history]) for history in written)) if written else ""
 
     def _run(self, roots: tuple[SourceModule, ...]) -> tuple[list[_Event], dict[Vertex, int], list[SourceModule]]:

@@ -96,7 +96,11 @@ HARMLESS = (
     *("os.mkdir", "pprint.", "structlog.", "sys.exit", "sys.stderr.", "sys.stdout.", "time.sleep", "warnings.warn"),
 )
 # Calls that change the process even when their result is used.
-CHANGES_PROCESS = ("decimal.getcontext", "numpy.random.", "os.umask", "random.", "unittest.mock.patch")
+CHANGES_PROCESS = (
+    *("barca.duckdb_connection", "decimal.getcontext", "duckdb.default_connection", "numpy.random.", "os.umask"),
+    *("random.", "unittest.mock.patch"),
+)
+SAVING_METHODS = _words("commit executescript to_csv to_parquet write_bytes write_csv write_parquet write_text")
 OWN_GENERATORS = _words("Generator PCG64 Random RandomState SeedSequence SystemRandom default_rng")
 SETTING_VERBS = _words("chdir config configure disable enable init install patch putenv register seed set setup use")
 SETTERS = _words("load_dotenv manual_seed setlocale setcontext setrecursionlimit field_size_limit")

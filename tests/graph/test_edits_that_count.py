@@ -127,6 +127,10 @@ CASES = [
     case("source text", "inspect.getsource(f)", "import inspect\nfrom a import f", "41", "42", a="def f():\n    return 1  # 41\n"),
     case("folder put on sys.path", "a.N", "import sys, pathlib\nsys.path.insert(0, str(pathlib.Path(__file__).parent / 'lib'))\nimport a", "41", "42", lib__a="N = 41"),
     case("unknown folder put on sys.path", "a.N", "import sys\nsys.path.append('bil'[::-1])\nimport a", "41", "42", lib__a="N = 41"),
+    case("item set in a loop over values", "A", "A = {}\nfor t in [A]:\n    t['k'] = 41", "41", "42"),
+    case("operator with an effect", "P.steps", "class Pipe:\n    steps = ()\n    def __rshift__(self, n): self.steps += (n,)\nP = Pipe()\nP >> 41", "41", "42"),
+    case("file written at import", "open('x').read()", "with open('x', 'w') as f:\n    f.write('41')", "41", "42"),
+    case("path written at import", "open('x').read()", "import pathlib\nP = pathlib.Path('x')\nP.write_text('41')", "41", "42"),
     case("negative zero", "N", "N = 0.0", "0.0", "-0.0"),
     case("bytes and text", "N", "N = 'x'", "'x'", "b'x'"),
 ]
@@ -171,6 +175,24 @@ def test_each_of_these_edits_does_change_the_value(tmp_path):
 )
 def test_a_global_that_a_query_names_counts(tmp_path, expression):
     tree = returning(tmp_path, expression, "RATES = [41]")
+    before = tree.node().definition
+    tree.replace("41", "42")
+    assert tree.node().definition != before
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "F.replace(1, 41, inplace=True)",
+        "pd.set_option('display.precision', 41)",
+        "pd.options.display.precision = 41",
+        "found = dotenv.load_dotenv('41')",
+        "db = duckdb.default_connection()\ndb.execute('create macro m() as 41')",
+        "@pd.api.extensions.register_dataframe_accessor('a')\nclass A: n = 41",
+    ],
+)
+def test_setting_up_a_library_at_import_counts(tmp_path, statement):
+    tree = returning(tmp_path, "F", f"import dotenv, duckdb, pandas as pd\nF = pd.DataFrame()\n{statement}")
     before = tree.node().definition
     tree.replace("41", "42")
     assert tree.node().definition != before

@@ -166,3 +166,9 @@ def test_how_a_file_is_saved_changes_nothing(tmp_path, save):
     plain = tree.node("café")
     saved = tree.write({"p.py": save(text)}).node("café")
     assert (saved.definition, saved.description, saved.retries) == (plain.definition, "é", 2)
+
+
+def test_a_digest_does_not_depend_on_which_other_files_are_read(tmp_path):
+    other = "import barca, a, random\na.N = 2\nrandom.seed(1)\nclass B(a.A): pass\na.A.__subclasses__()"
+    tree = returning(tmp_path, "M, A", "from a import N, A\nM = abs(N)", a="N = 1\nclass A: pass", q=other)
+    assert tree.graph("p.py").find("out") == tree.node()
