@@ -29,6 +29,12 @@ class Call(NamedTuple):
     def targets_and_files(self) -> tuple[list[str], list[str]]:
         return targets_and_files(self.command, self.words)
 
+    def limit(self, in_a_table: int, in_json: int | None = None) -> int | None:
+        """For commands with `--limit` and `--all`. None is no limit."""
+        if self.options["all"] and self.options["limit"]:
+            raise UsageError("--all and --limit contradict each other.", "Pass one of them.")
+        return None if self.options["all"] else self.options["limit"] or (in_json if self.json else in_a_table)
+
 
 def targets_and_files(command: str, words: Sequence[str]) -> tuple[list[str], list[str]]:
     """For commands of the form `[TARGET[,TARGET]] [FILES]`."""

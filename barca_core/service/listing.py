@@ -55,12 +55,22 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
     }
 
 
+def graph(session: Session, targets: Sequence[str] = ()) -> dict[str, Any]:
+    """These nodes and all that they need, or every node."""
+    nodes = session.graph.cone(session.graph.find(name).id for name in targets) if targets else readable_nodes(session)
+    edges = [
+        {"from": edge.node, "to": node.id, "param": edge.param or None, "mode": edge.mode}
+        for node in nodes
+        for edge in node.inputs
+    ]
+    return {"nodes": list(map(node_entry, nodes)), "edges": edges, "warnings": list(notices(session, ()))}
+
+
 def readable_nodes(session: Session) -> list[Node]:
     """The nodes that were read. A mistake in a file is raised only if it leaves none to show."""
-    graph = session.graph
-    if graph.problems and not graph.chosen:
-        raise graph.problems[0].error()
-    return list(graph.nodes.values())
+    if session.graph.problems and not session.graph.chosen:
+        raise session.graph.problems[0].error()
+    return list(session.graph.nodes.values())
 
 
 def node_entry(node: Node) -> dict[str, Any]:

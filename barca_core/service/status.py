@@ -11,6 +11,7 @@ from barca_core.engine.forecast import Outlook, forecast, with_losses
 from barca_core.engine.office import LostResults, Office
 from barca_core.ledger.heads import Table
 from barca_core.model.results import Result
+from barca_core.service.listing import page
 from barca_core.service.notices import notices
 from barca_core.service.outputs import state_folder
 from barca_core.service.reports import MOST_KEYS_NAMED
@@ -26,6 +27,7 @@ def status(
     states: Sequence[str] = (),
     problems: bool = False,
     sample: int | None = None,
+    limit: int | None = None,
 ) -> dict[str, Any]:
     office, outlooks = survey(session, targets)
     plan, folder = office.plan, state_folder(session.project)
@@ -37,9 +39,9 @@ def status(
         nodes = [node for node in nodes if node["cache"]["state"] in states]
     if problems:
         nodes = [node for node in nodes if _is_problem(node)]
-    for node in nodes if sample else ():
+    for node in nodes[:limit] if sample else ():
         _add_sample(office, outlooks[node["id"]], node, sample or 0)
-    return {"nodes": nodes, "summary": summary, "warnings": list(notices(session, ()))}
+    return {**page("nodes", nodes[:limit], len(nodes)), "summary": summary, "warnings": list(notices(session, ()))}
 
 
 def survey(session: Session, targets: Sequence[str] = ()) -> tuple[Office, dict[str, Outlook]]:

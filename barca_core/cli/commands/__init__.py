@@ -3,7 +3,21 @@
 from barca_core.host.hooks import hookimpl
 from barca_core.model.providers import Provider
 
-_NAMES = ("get", "run", "status", "plugins", "version")
+_NAMES = (
+    "get",
+    "run",
+    "list",
+    "status",
+    "why",
+    "graph",
+    "plan",
+    "history",
+    "stats",
+    "logs",
+    "docs",
+    "plugins",
+    "version",
+)
 
 
 @hookimpl

@@ -1,21 +1,80 @@
+import json
 from collections.abc import Iterator
 from typing import Any
 
+from barca_core.cli.showing import age, counted, first_line, limit_options, rest_of, short_names, warn
 from barca_core.model.commands import Command, Grid, Option, Reply
 from barca_core.service.call import Call
 from barca_core.service.status import STATES, status
 
+_IN_A_TABLE = 100
+
 
 def _status(call: Call) -> Reply:
     targets, files = call.targets_and_files()
+    options = call.options
     with call.session(files) as session:
-        report = status(session, targets, call.options["state"], call.options["problems"], call.options["sample"])
+        report = status(
+            session, targets, options["state"], options["problems"], options["sample"], call.limit(_IN_A_TABLE)
+        )
+    warn(report)
     return Reply(report, lambda: _lines(report))
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
-    rows = [(node["name"], node["cache"]["state"], node["cache"]["detail"]) for node in report["nodes"]]
-    yield Grid(("NODE", "STATE", "WHY"), rows)
+    nodes = report["nodes"]
+    names = short_names(node["id"] for node in nodes)
+    if nodes:
+        rows = [(names[node["id"]], _state(node), _last_run(node), _result(node), _why(node)) for node in nodes]
+        yield Grid(("NODE", "STATE", "LAST RUN", "RESULT", "WHY"), rows)
+        for node in nodes:
+            if "sample" in (node["shape"] or ()):
+                yield f"\n{names[node['id']]}:"
+                yield _sample(node["shape"]["sample"])
+        yield from rest_of(report, "nodes")
+        yield ""
+    counts = [f"{number:,} {state.replace('_', ' ')}" for state, number in report["summary"].items() if number]
+    yield ", ".join(counts) or "No assets, sensors or tasks were found."
+    if stale := next((node for node in nodes if node["cache"]["reason"] == "changed"), None):
+        yield f"To see what changed: barca why {names[stale['id']]}"
+
+
+def _state(node: dict[str, Any]) -> str:
+    cache = node["cache"]
+    if node["kind"] != "asset":
+        return str(node["kind"])
+    return "pinned" if cache["reason"] == "pinned" else str(cache["state"])
+
+
+def _last_run(node: dict[str, Any]) -> str:
+    return age((node["last_materialization"] or {}).get("created_at"))
+
+
+def _result(node: dict[str, Any]) -> str:
+    shape, keys = node["shape"], node.get("partitions")
+    if keys:
+        whole = not keys["missing"] or node["kind"] != "asset"
+        return counted(keys["total"], "key") if whole else f"{keys['cached']:,}/{keys['total']:,} keys"
+    if not shape:
+        return ""
+    if shape.get("rows") is None:
+        return str(shape["type"]).rpartition(".")[2]
+    size = f"{shape['rows']:,}x{len(shape['columns'])}" if "columns" in shape else f"of {shape['rows']:,}"
+    return f"{shape['type']} {size}"
+
+
+def _why(node: dict[str, Any]) -> str:
+    cache, last = node["cache"], node["last_materialization"] or {}
+    if cache["state"] in ("stale", "partial", "unknown") or cache.get("behind"):
+        return first_line(cache["detail"]).removeprefix("pinned, and ")
+    return f"failed: {first_line(last['error'])}" if last.get("status") == "failed" else ""
+
+
+def _sample(value: Any) -> str | Grid:
+    if not (value and isinstance(value, list) and all(row and isinstance(row, dict) for row in value)):
+        return json.dumps(value, ensure_ascii=False)
+    columns = list(dict.fromkeys(column for row in value for column in row))
+    return Grid(columns, [[row.get(column) for column in columns] for row in value])
 
 
 COMMAND = Command(
@@ -23,10 +82,15 @@ COMMAND = Command(
     _status,
     "[TARGET[,TARGET]] [FILES]...",
     (
-        Option("--state", "Only nodes in these states.", "A,B", "list", STATES),
+        Option("--state", f"Only nodes in these states: {', '.join(STATES)}.", "A,B", "list", STATES),
         Option("--problems", "Only nodes that are stale, partial, failed or have never run."),
         Option("--sample", "Add the first rows of each result.", "N", "count"),
+        *limit_options("nodes", _IN_A_TABLE),
     ),
-    examples=("barca status", "barca status total --sample 3", "barca status --problems"),
+    examples=(
+        "barca status",
+        "barca status total --sample 3  # total and all that it needs",
+        "barca status --problems",
+    ),
     listing="nodes",
 )

@@ -1,0 +1,60 @@
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from barca_core.model.commands import Command, Option, Reply
+from barca_core.model.errors import UsageError
+from barca_core.service.call import Call
+from barca_core.service.history import follow_logs, logs, newest_run
+
+
+def _logs(call: Call) -> Reply:
+    options = call.options
+    if len(call.words) > 1:
+        raise UsageError("`barca logs` takes one run's id.", "To pick a step, add --step NAME.")
+    with call.session() as session:
+        run_id = call.words[0] if call.words else None
+        if run_id is None and (run := newest_run(session)):
+            run_id = run.run_id
+            print(f"[barca] run {run_id}: {f'{run.command} {run.target}'.strip()}, {run.status}", file=sys.stderr)
+        if options["follow"]:
+            return _follow(call, follow_logs(session, run_id, options["step"], options["stream"]))
+        entries = logs(session, run_id, options["step"], options["stream"])
+    return Reply(entries, lambda: _lines(entries, call))
+
+
+def _follow(call: Call, batches: Iterable[list[dict[str, Any]]]) -> Reply:
+    """JSON is one object on each line here, since a list would be of no use until the run had ended."""
+    for entries in batches:
+        if fields := call.options["fields"]:
+            entries = [{field: entry[field] for field in fields if field in entry} for entry in entries]
+        sys.stdout.writelines(
+            f"{line}\n" for line in (map(json.dumps, entries) if call.json else _lines(entries, call))
+        )
+        sys.stdout.flush()
+    return Reply(None)
+
+
+def _lines(entries: list[dict[str, Any]], call: Call) -> Iterator[str]:
+    for entry in entries:
+        yield f"{entry['ts']} [{entry['node_id']}] {entry['line']}" if call.options["timestamps"] else entry["line"]
+
+
+COMMAND = Command(
+    "Print what a run's steps printed, and their tracebacks.",
+    _logs,
+    "[RUN_ID]",
+    (
+        Option("--step", "Only this node, or one key of it, as in 'sales[region=emea]'.", "NAME"),
+        Option("--stream", "Only this stream.", "stdout|stderr", choices=("stdout", "stderr")),
+        Option("--follow -f", "Keep printing until the run ends. JSON is then one object a line."),
+        Option("--timestamps", "Start each line with its time and its step."),
+    ),
+    examples=(
+        "barca logs  # the newest run",
+        "barca logs 927a --step total --stream stderr",
+        "barca logs -f  # from another terminal, during a run",
+    ),
+    listing=".",
+)
