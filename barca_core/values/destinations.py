@@ -34,13 +34,12 @@ def destination(path: str, root: str, storage_options: StorageOptions) -> tuple[
     if "://" not in path.removeprefix("file://"):
         folder, name = os.path.split(os.path.join(root, os.path.expanduser(path.removeprefix("file://"))))
         return Local(folder), name
-    try:
-        import fsspec
+    import fsspec
 
+    try:
         filesystem = fsspec.get_filesystem_class(protocol := path.partition("://")[0].partition("::")[0])
     except ImportError as error:
-        remedy = "Run `pip install fsspec`." if error.name == "fsspec" else f"{error}."
-        raise Unstorable(f"a library for this URL is missing. {remedy}") from None
+        raise Unstorable(f"a library for this URL is missing. {error}.") from None
     aliases = (filesystem.protocol,) if isinstance(filesystem.protocol, str) else filesystem.protocol
     options = {key: v for alias in (*aliases, protocol) for key, v in storage_options.get(alias, {}).items()}
     filesystem, inside = fsspec.url_to_fs(path, use_listings_cache=False, **options)

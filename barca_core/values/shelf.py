@@ -1,6 +1,5 @@
 """Turns values into artifacts and back."""
 
-import gc
 import io
 import os
 import time
@@ -17,6 +16,7 @@ from barca_core.model.results import Shape
 from barca_core.model.serializing import Unfit
 from barca_core.project.stats import settled, signature
 from barca_core.values.claims import is_claimed
+from barca_core.values.collector import born_old, paused
 from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
 from barca_core.values.errors import Lost, Unstorable, type_name
 from barca_core.values.shapes import parquet_shape, shape_of
@@ -48,8 +48,7 @@ class Staged:
             self._shelf.store.write(name, self._spool.data)
             return
         try:
-            self._shelf.store.upload(name, self._spool.path, move=True)
-            self._shelf.vouch(name, self.digest)
+            self._shelf.adopt(name, self._spool.path, self.digest)
         finally:
             self.discard()
 
@@ -108,13 +107,14 @@ class Shelf:
             raise Unstorable(f"A value of type {type_name(value)} can't be stored as {serializer}: {why}.")
         raise Unstorable(f"A value of type {type_name(value)} can't be stored: {why}. Return plain data instead.")
 
-    def vouch(self, name: str, content: str) -> None:
-        """Note the digest of a large file that was just written, so that reading it back needs no hashing."""
-        path = self._prefix + name
+    def adopt(self, name: str, source: str, content: str) -> None:
+        """Move a large file into the store and note its digest, so that reading it back needs no hashing."""
         # Any later write then changes the signature, even one in the same tick of the file system's clock.
-        earlier = os.stat(path).st_mtime_ns - 1000
-        os.utime(path, ns=(earlier, earlier))
-        self._known[path] = signature(os.stat(path)), content
+        earlier = (written := os.stat(source)).st_mtime_ns - 1000
+        os.utime(source, ns=(earlier, earlier))
+        self.store.upload(name, source, move=True)
+        if (stat := os.stat(self._prefix + name)).st_ino == written.st_ino:
+            self._known[self._prefix + name] = signature(stat), content
 
     def check(self, artifact: Reference) -> Checked:
         """The artifact's file, if it holds the bytes that were written."""
@@ -145,7 +145,10 @@ class Shelf:
         if reader:
             require(reader)
         try:
-            return serializer.load(stored, reader)
+            if artifact[3] <= SMALL or artifact[1] == "parquet":
+                return serializer.load(stored, reader)
+            with born_old():
+                return serializer.load(stored, reader)
         except (MemoryError, BarcaError):
             raise
         except Exception as error:
@@ -211,18 +214,13 @@ class Shelf:
 def each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) -> list[Any]:
     """Load them all, or raise one Lost for all that are."""
     values, lost, reason = [], [], ""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with paused():
         for index, artifact in enumerate(artifacts):
             try:
                 values.append(load(artifact))
             except Lost as error:
                 lost.append(index)
                 reason = reason or error.reason
-    finally:
-        if collecting:
-            gc.enable()
     if lost:
         raise Lost(reason, lost)
     return values

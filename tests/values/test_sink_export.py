@@ -4,6 +4,7 @@ import pickle
 import uuid
 
 import duckdb
+import fsspec
 import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
@@ -182,7 +183,7 @@ def test_the_state_follows_the_exported_files(site, path, file):
 
 
 def test_a_url_takes_files_and_datasets(site):
-    memory = pytest.importorskip("fsspec").filesystem("memory")
+    memory = fsspec.filesystem("memory")
     url, keys = f"memory://{uuid.uuid4()}", [("a",), ("b",)]
     for path in (f"{url}/f.json", f"{url}/ds/"):
         site.export(path, dict.fromkeys(keys, FRAME), ["k"], keys, rows_per_file=2)

@@ -5,8 +5,8 @@ Small values go through the standard library, since importing orjson would cost 
 inside divide a long list into runs that are decoded one at a time, which halves the memory needed.
 """
 
-import gc
 import json
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import msgpack
@@ -30,32 +30,37 @@ class JsonSerializer:
         read_options("json", options)
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
-        runs = _runs(value) if type(value) is list and len(value) > RUN_ITEMS else [_exact(value)]
-        if runs[-1] is None:
-            if not forced:
-                raise Unfit(_INEXACT)
+        if not forced:
+            for piece in _pieces(value):
+                file.write(piece)
+            return
+        try:
+            pieces = list(_pieces(value))
+        except Unfit:
             from barca_json.forced import converted
 
-            runs = [converted(value) + b"\n"]
-        for run in runs:
-            file.write(run or b"")
+            pieces = [converted(value), b"\n"]
+        file.writelines(pieces)
 
     def load(self, stored: Stored, reader: Reader) -> Any:
         data = stored.read()
         if len(data) <= SMALL_BYTES:
             return _decode(data.decode())[0]
-        # Decoding makes no cycles, and the collector would walk the growing value again and again.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return json.loads(data) if data.endswith(b"\n") else _load_large(data)
-        finally:
-            if collecting:
-                gc.enable()
+        return json.loads(data) if data.endswith(b"\n") else _load_large(data)
 
 
-def _exact(value: Any, small: int = SMALL_BYTES) -> bytes | None:
-    """`value` as JSON, or None if it would come back as something else."""
+def _pieces(value: Any) -> Iterator[bytes]:
+    if type(value) is not list or len(value) <= RUN_ITEMS:
+        yield _exact(value, SMALL_BYTES)
+        return
+    for start in range(0, len(value), RUN_ITEMS):
+        yield b",\n" if start else b"["
+        yield _exact(value[start : start + RUN_ITEMS], SMALL_BYTES // 16)[1:-1]
+    yield b"]"
+
+
+def _exact(value: Any, small: int) -> bytes:
+    """`value` as JSON. Raises Unfit if it would come back as something else."""
     try:
         # Refuses tuples, sets, subclasses, enums, dates, integers beyond 64 bits and cycles, at the speed of C.
         packed = msgpack.Packer(strict_types=True, buf_size=256).pack(value)
@@ -63,27 +68,18 @@ def _exact(value: Any, small: int = SMALL_BYTES) -> bytes | None:
             text = _encode(value)
             if len(text) < _DEEPEST or text.count("[") + text.count("{") < _DEEPEST:
                 # Keys that are no strings would become strings.
-                return text.encode() if "{" not in text or _decode(text)[0] == value else None
+                if "{" in text and _decode(text)[0] != value:
+                    raise Unfit(_INEXACT)
+                return text.encode()
         import orjson
 
         data = orjson.dumps(value)
     except (TypeError, ValueError, OverflowError, RecursionError):
-        return None
+        raise Unfit(_INEXACT) from None
     # orjson writes NaN and infinity as null. Packed, they start with these bytes, as few other things do.
     if b"null" in data and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed) and orjson.loads(data) != value:
-        return None
+        raise Unfit(_INEXACT)
     return data
-
-
-def _runs(items: list[Any]) -> list[bytes | None]:
-    """The pieces of a long list's file, ending with None if it has no exact form."""
-    pieces: list[bytes | None] = []
-    for start in range(0, len(items), RUN_ITEMS):
-        run = _exact(items[start : start + RUN_ITEMS], small=SMALL_BYTES // 16)
-        if run is None:
-            return [None]
-        pieces += b",\n" if start else b"[", run[1:-1]
-    return [*pieces, b"]"]
 
 
 def _load_large(data: bytes) -> Any:
