@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 
-from barca_core.cache.world import SHARED_FILES, World
+from barca_core.cache.world import EDITORS, SHARED_FILES, World
 from barca_core.cache.world_edits import Editor, History, Judge
 from barca_core.ledger.reads import Reads
 from barca_core.model.results import Edit, Touch
@@ -117,8 +117,13 @@ class Baselines:
             state = judge.baseline(node_id, touch, old.get(touch[:2]))
             if state and state.partition("@")[0] == touch.state:
                 new.pop(touch[:2], None)
+                new.pop((EDITORS, touch.name), None)
             elif state:
                 new[touch[:2]] = state
+                if touch.kind == "wrote":
+                    editors = {editor for editor, _ in self.histories[self._path(touch)].editors}
+                    editors.update(old.get((EDITORS, touch.name), "").splitlines())
+                    new[EDITORS, touch.name] = "\n".join(sorted(editors))
         if new != old:
             self._memory.set_baseline(scope, trace_id, tuple(Touch(*key, state) for key, state in sorted(new.items())))
 

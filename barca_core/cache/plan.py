@@ -137,18 +137,32 @@ class Plan:
         return found
 
     def spoiled_inputs(self, decision: Decision, running: Collection[int]) -> dict[str, set[bytes]]:
-        """Inputs of the rows to run that left a file behind, which a later step then removed or rewrote."""
-        spoiled: dict[str, set[bytes]] = {}
-        if not any(edge.node in self.decisions and self.decisions[edge.node].traces for edge in decision.node.inputs):
-            return spoiled
-        for source, rows in self.inputs_of(decision.node, running, loaded=False):
-            above = self.decisions[source]
-            if traces := {trace for trace in above.traces if self.world.spoiled(above.basis.scope, trace)}:
-                table, fresh = above.served.table, self.fresh.get(source, {})
+        """Results above the rows to run that left a file behind, which a later step then removed or rewrote."""
+        node, spoiled = decision.node, dict[str, set[bytes]]()
+        sources = list(self._further_above(decision, running))
+        if any(edge.node in self.decisions and self.decisions[edge.node].traces for edge in node.inputs):
+            sources += self.inputs_of(node, running, loaded=False)
+        for source, rows in sources:
+            above, fresh = self.decisions[source], self.fresh.get(source, {})
+            if above.traces:
+                table = above.served.table
                 for row in rows:
-                    if table.traces[row] in traces and table.labels[row] not in fresh:
+                    if table.labels[row] not in fresh and self.world.spoiled(
+                        above.basis.scope, table.traces[row], node.id
+                    ):
                         spoiled.setdefault(source, set()).add(table.results[row])
         return spoiled
+
+    def _further_above(self, decision: Decision, running: Collection[int]) -> Iterator[tuple[str, Iterable[int]]]:
+        """The rows beyond its inputs whose files are overwritten. A path can be handed down, or simply known."""
+        node = decision.node
+        for source in self.world.overwritten.difference(node.upstream):
+            if (served := self.served.get(source)) and self._is_upstream(source, node.id):
+                if node.dimensions and self.graph.nodes[source].dimensions == node.dimensions:
+                    labels = {decision.served.keys.labels[row] for row in running}
+                    yield source, [row for row, label in enumerate(served.keys.labels) if label in labels]
+                else:
+                    yield source, range(served.rows)
 
     def intact(self, packed: bytes) -> bool:
         result = Result.of(packed)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # The ledger keeps the files lately changed in place as the baseline of this scope and trace.
 SHARED_FILES = ("", "shared files")
+# The kind of a baseline's entry that lists, one a line, the nodes that went on to edit a written file.
+EDITORS = "editors"
 
 
 class World:
@@ -45,6 +47,8 @@ class World:
         self._served: list[tuple[str, str, str]] = []
         # By scope, the traces whose baselines no longer hold. They are dropped once another result is served.
         self.stale_baselines: dict[str, set[str]] = {}
+        # The nodes with a result whose written file a later step has removed or rewritten.
+        self.overwritten: set[str] = set()
         self.at_start = self._shared_signatures()
 
     def forget(self) -> None:
@@ -72,9 +76,11 @@ class World:
             # A result that is checked for a second time has its baseline from this run.
             moments = (before, None) if (scope, trace_id) in self._ever_served else (before,)
             if not any(self._holds(touch, state, moment) for state in accepted for moment in moments):
-                if baseline:
+                if latest != touch.state:
                     self.stale_baselines.setdefault(scope, set()).add(trace_id)
                 return change_of(touch, latest, self.state(touch.kind, touch.name))
+            if touch.kind == "wrote":
+                self.overwritten.add(node_id)
         return ""
 
     def served(self, node_id: str, scope: str, trace_id: str) -> None:
@@ -99,10 +105,19 @@ class World:
         if sightings := self.disk.take_sightings():
             self._memory.remember(sightings)
 
-    def spoiled(self, scope: str, trace_id: str) -> bool:
-        """Whether a file that the step wrote has since been removed or rewritten by a later step."""
-        differences = self._differing(trace_id) if trace_id else ()
-        return any(touch.kind == "wrote" for touch in differences)
+    def spoiled(self, scope: str, trace_id: str, reader: str) -> bool:
+        """Whether a file that the step wrote was removed or rewritten by a step that does not come before `reader`."""
+        written = [touch.name for touch in self._differing(trace_id) if touch.kind == "wrote"] if trace_id else []
+        if not written:
+            return False
+        stored = {name: ids for kind, name, ids in self._memory.baseline(scope, trace_id) if kind == EDITORS}
+        for name in written:
+            editors = stored.get(name, "").splitlines()
+            if self._run and (history := self._run.histories.get(locate(self.root, name))):
+                editors += (editor for editor, _ in history.editors)
+            if not editors or not all(self._is_upstream(editor, reader) for editor in editors):
+                return True
+        return False
 
     def digest(self, path: str) -> str | None:
         digest = self.content(path)[0]

@@ -121,6 +121,9 @@ class PythonIO:
             recorder.read("link", name)
         elif asked == "getsize" or asked in _TIMES:
             recorder.read("size" if asked == "getsize" else "mtime", name)
+        elif any(frame.f_code.co_name == "getmtime" for frame in caller.through):
+            # A library that has the file in a cache, as jinja2 does, is asking whether to read it again.
+            recorder.read("file", name)
         elif asked in ("stat", "lstat"):
             recorder.read(_stat_kind(caller) or "mtime", name)
         elif not (caller.passes("dotenv", "inspect", "posixpath") and recorder.is_source(name)):

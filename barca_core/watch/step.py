@@ -158,7 +158,8 @@ class Step:
         for (kind, name), state in self.reads.items():
             if kind not in VARIABLES:
                 path = locate(self.root, name)
-                if (kind not in PATTERNS and path in edits) or (self.writes and self.is_transient(path)):
+                edited = kind not in PATTERNS and path in edits and not (kind == "link" and os.path.islink(path))
+                if edited or (self.writes and self.is_transient(path)):
                     continue
                 if kind == "exists" and (path in self.writes or any((each, name) in self.reads for each in CONTENTS)):
                     continue

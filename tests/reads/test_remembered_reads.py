@@ -166,3 +166,30 @@ def test_a_pooled_connection_counts_for_each_step_that_uses_it(project):
     for number in (1, 2):
         set_number(number)
         assert project.get("out", "-j", "1").value == number
+
+
+def test_a_library_that_checks_its_cached_copy_reads_the_file(project):
+    project.write("../packages/loader-1.dist-info/RECORD", "loader.py,,\n")
+    project.write("../packages/loader-1.dist-info/METADATA", "Name: loader\nVersion: 1\n")
+    project.write(
+        "../packages/loader.py",
+        """
+        import functools, os
+        read = functools.cache(lambda path, _time: open(path).read())
+        def load(path):
+            return read(path, os.path.getmtime(path))
+        """,
+    )
+    project.env["PYTHONPATH"] = str(project.root.parent / "packages")
+    project.pipeline("""
+        import loader
+        @asset(cutoff=True)
+        def warm():
+            loader.load("query.sql")
+        @asset(inputs={"_after": warm})
+        def out(_after):
+            return loader.load("query.sql")
+    """)
+    for text in "12":
+        project.write("query.sql", text)
+        assert project.get("out", "-j", "1").value == text

@@ -139,3 +139,45 @@ def test_a_check_sees_what_a_sensor_has_just_fetched(project):
     assert project.get("out").value == "1"
     project.write("remote", "2")
     assert project.get("out").value == "2"
+
+
+def test_a_file_is_made_again_for_the_distant_step_that_removes_it(project):
+    project.pipeline("""
+        @asset()
+        def staged():
+            Path("stage.txt").write_text("1")
+        @asset(inputs={"_after": staged})
+        def loaded(_after):
+            return int(Path("stage.txt").read_text())
+        @asset(inputs={"number": loaded})
+        def cleaned(number):
+            os.remove("stage.txt")
+            return number + 10
+        @asset(inputs={"number": cleaned})
+        def out(number):
+            return number * 1
+    """)
+    assert outcome(project)[0] == 11
+    project.replace("p.py", "+ 10", "+ 20")
+    assert outcome(project) == (21, ["cleaned", "out", "staged"])
+    project.replace("p.py", "* 1", "* 2")
+    assert outcome(project) == (42, ["out"])
+
+
+def test_going_back_points_a_link_back(project):
+    project.write("one/n", "1")
+    project.write("two/n", "2")
+    project.pipeline("""
+        @asset()
+        def chosen():
+            Path("current").unlink(missing_ok=True)
+            Path("current").symlink_to("one")
+        @asset(inputs={"_after": chosen})
+        def out(_after):
+            return Path("current/n").read_text()
+    """)
+    assert outcome(project)[0] == "1"
+    project.replace("p.py", "one", "two")
+    assert outcome(project)[0] == "2"
+    project.replace("p.py", "two", "one")
+    assert outcome(project)[0] == "1"
