@@ -6,6 +6,8 @@ from barca_core.cache.heads import is_pinnable
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.engine.recorder import Recorder
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
 
 
 class Losses:
@@ -15,6 +17,9 @@ class Losses:
         # Those found in this pass, with why. The plan learns of them when the pass ends.
         self._found: dict[bytes, str] = {}
         self._before: set[bytes] = set()
+        # Those whose files were missing or damaged, which another command may put right, and those that one did.
+        self._absent: set[bytes] = set()
+        self._repaired: set[bytes] = set()
 
     def add(self, results: Iterable[bytes], why: str) -> bool:
         """False if computing them again has been tried and did not help. With no reason, there is no warning."""
@@ -39,13 +44,27 @@ class Losses:
         self._found = {}
         return True
 
+    def drop_repaired(self, node: Node) -> bool:
+        """Whether another command has computed some of the node's lost results again."""
+        lost = self._plan.lost.get(node.id, set())
+        repaired = {result for result in lost & self._absent if self._plan.intact(result)}
+        for results in (lost, self._absent, self._before):
+            results -= repaired
+        self._repaired |= repaired
+        return bool(repaired)
+
     def _forget(self, node_id: str, lost: Collection[bytes]) -> None:
         plan = self._plan
         node, table = plan.graph.nodes[node_id], plan.served[node_id].table
         labels = [label for label, result in zip(table.labels, table.results, strict=True) if result in lost]
         for label in labels:
             plan.fresh.get(node_id, {}).pop(label, None)
-        if why := self._found.get(next(iter(lost)), "it is missing or damaged"):
+        reasons = {result: self._found.get(result, "it is missing or damaged") for result in lost}
+        self._absent |= {each for each in lost if reasons[each].endswith(("missing", "damaged"))} - self._repaired
+        # One that has no record was evicted, or replaced by another command, and that is no fault.
+        records = plan.ledger.results.find([Result.of(result).lookup for result in lost])
+        recorded = (packed for found in records.values() for _, packed in found if packed in reasons)
+        if why := next((reasons[result] for result in recorded), ""):
             which = f" for {listed(labels)}" if node.dimensions else ""
             pinned = "pinned" if is_pinnable(node) else "stored"
             message = f"the {pinned} result of {node_id}{which} can't be used ({why}), so it is computed again"

@@ -95,7 +95,7 @@ class Office:
                     crew.listen(TICK_SECONDS)
             finally:
                 crew.close()
-                if os.path.isdir(scratch := scratch_folder(self.context.project.state, self._run_id)):
+                if self._run_id and os.path.isdir(scratch := scratch_folder(self.context.project.state, self._run_id)):
                     from shutil import rmtree
 
                     rmtree(scratch, ignore_errors=True)

@@ -153,6 +153,7 @@ class Recorder:
             self._stored_active = dict(self.active)
             ledger.history.set_active(self.run.run_id, self.active)
         self.plan.world.settle(final)
+        self._note_need()
         before, self.run = (
             self.run,
             self.run._replace(
@@ -169,3 +170,13 @@ class Recorder:
             ledger.locks.release(self._claims.pop())
         self._flushed = time.monotonic()
         self.emit("progress", total=self.total, executed=self.executed, cached=self.cached)
+
+    def _note_need(self) -> None:
+        """That of a run that was cut short stays, and makes a later one clear what it left."""
+        plan, run = self.plan, self.run
+        if not self._flushed and not run.finished:
+            cone, heads = plan.graph.cone([*plan.goal.targets, *plan.goal.refresh]), plan.ledger.heads.all()
+            held = {heads[node.id].definition for node in cone if node.id in heads}
+            plan.ledger.eviction.note_need(run.run_id, run.started, held.union(node.definition for node in cone))
+        elif self._flushed and run.status in ("success", "failed"):
+            plan.ledger.eviction.drop_need(run.run_id)

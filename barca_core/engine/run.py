@@ -57,6 +57,7 @@ class Runner:
             except Superseded:
                 self._plan.ledger.catch_up()
             self._recorder.catch_up(now=True)
+            self._plan.ledger.catch_up()
 
     def stop(self) -> None:
         """Wind down, keeping every step that has finished or still does."""
@@ -125,7 +126,7 @@ class Runner:
         if decision and decision.todo and node.kind == "asset":
             if not self._claims.take(decision):
                 return True
-            if self._claims.may_have_missed():
+            if self._claims.may_have_missed() | self._losses.drop_repaired(node):
                 decision = self._decide(node)
         if decision is None:
             return False

@@ -65,11 +65,11 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads inside it see one state, whatever other commands commit."""
-        self.read("BEGIN")
+        self.read("SAVEPOINT snapshot")
         try:
             yield
         finally:
-            self.read("COMMIT")
+            self.read("RELEASE snapshot")
 
     def version(self) -> tuple[int, int]:
         """Changes whenever another connection may have committed."""

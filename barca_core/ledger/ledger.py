@@ -1,6 +1,7 @@
 """One environment's ledger, with each of its subjects."""
 
 from barca_core.ledger.database import Database
+from barca_core.ledger.eviction import Eviction
 from barca_core.ledger.exports import Exports
 from barca_core.ledger.heads import Heads
 from barca_core.ledger.history import History
@@ -20,6 +21,7 @@ class Ledger:
         self.reads = Reads(self.database)
         self.parts = Parts(self.database)
         self.exports = Exports(self.database)
+        self.eviction = Eviction(self.database, self.is_live)
         self.history = History(self.database, self.is_live)
 
     def mark_live(self, run_id: str) -> None:

@@ -18,6 +18,8 @@ CREATE TABLE totals (artifact_bytes INTEGER);
 INSERT INTO totals VALUES (0);
 CREATE TRIGGER added AFTER INSERT ON results BEGIN UPDATE totals SET artifact_bytes = artifact_bytes + new.size; END;
 CREATE TRIGGER removed AFTER DELETE ON results BEGIN UPDATE totals SET artifact_bytes = artifact_bytes - old.size; END;
+-- The definitions whose results a running command may need, which the size limit spares.
+CREATE TABLE needs (run_id TEXT PRIMARY KEY, started REAL, packed BLOB);
 
 CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));

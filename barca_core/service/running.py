@@ -18,6 +18,7 @@ from barca_core.service.outputs import Show, final_output, show_pointers, show_v
 from barca_core.service.reports import failure_error, step_entries, target_entry
 from barca_core.service.requests import Request, resolve
 from barca_core.service.session import Session
+from barca_core.service.upkeep import keep_within_limits
 
 
 class Finished(NamedTuple):
@@ -76,6 +77,7 @@ def execute(
             report |= {"failed_node": recorder.failure[0], "error": recorder.failure[1].message}
         recorder.finish(report["status"], report.get("failed_node"), report.get("error"))
         office.close()
+    keep_within_limits(session, recorder)
 
     report |= {
         "elapsed_seconds": round(time.time() - started, 6),

@@ -15,7 +15,7 @@ _NAMES = (
     "stats",
     "logs",
     "docs",
-    "plugins",
+    "gc", "plugins",
     "version",
 )
 

@@ -1,0 +1,55 @@
+"""Which artifacts the size limit takes first, and which it never takes."""
+
+import os
+from collections.abc import Collection
+from enum import IntEnum
+
+from barca_core.cache.heads import is_pinnable
+from barca_core.graph.graph import Graph
+from barca_core.ledger.heads import Head, Heads
+from barca_core.model.results import Result
+
+
+class Worth(IntEnum):
+    SUPERSEDED = 0
+    # The last result of a node that has since been edited or removed.
+    OUTDATED = 1
+    CURRENT = 2
+    KEPT = 3
+
+
+class Appraisal:
+    def __init__(self, heads: Heads, graph: Graph, root: str, in_use: Collection[str]) -> None:
+        """`in_use` names the nodes whose latest results a command has just served."""
+        self._graph = graph
+        self._root = root
+        self._broken = {problem.file for problem in graph.problems}
+        self._read = {node.file for node in graph.nodes.values()}
+        # One of these may be about to take over the head that it had before its file moved.
+        self._unpinned = {n.function for n in graph.nodes.values() if is_pinnable(n) and n.id not in heads.all()}
+        # By path. What no head names is superseded.
+        self.worth: dict[str, Worth] = {}
+        # By node.
+        self.traces: dict[str, set[str]] = {}
+        # The nodes that no longer exist, with the paths of their last results.
+        self.removed: dict[str, list[str]] = {}
+        for head in list(heads.all().values()):
+            table = heads.table(head)
+            paths = [Result.of(packed).path for packed in table.results if packed] if table else []
+            worth = Worth.KEPT if head.pinned or head.node in in_use else self._worth_of(head)
+            self.worth.update((path, max(worth, self.worth.get(path, worth))) for path in paths)
+            self.traces[head.node] = set(table.traces if table else ())
+            if worth == Worth.OUTDATED and head.node not in graph.nodes:
+                self.removed[head.node] = paths
+
+    def _worth_of(self, head: Head) -> Worth:
+        if node := self._graph.nodes.get(head.node):
+            if is_pinnable(node):
+                return Worth.KEPT
+            return Worth.CURRENT if node.definition == head.definition else Worth.OUTDATED
+        # A node that a mistake hides, in its file or in one above it, may have been marked Manual.
+        if self._broken or head.function in self._unpinned:
+            return Worth.KEPT
+        # A file that discovery skips is read only when a command names it.
+        skipped = head.file not in self._read and os.path.exists(os.path.join(self._root, head.file))
+        return Worth.CURRENT if skipped else Worth.OUTDATED

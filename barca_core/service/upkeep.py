@@ -1,0 +1,45 @@
+"""Keeps the cache and the history within their limits at the end of a run, at next to no cost while they are."""
+
+import os
+from zlib import crc32
+
+from barca_core.engine.recorder import Recorder
+from barca_core.model.errors import BarcaError
+from barca_core.project.project import Project
+from barca_core.service.session import Session
+
+# On average, history is trimmed once in this many runs, and once for this many bytes of their records.
+_TRIM_RUNS = 1000
+_TRIM_BYTES = 4_000_000
+
+
+def limit_of(project: Project) -> int | None:
+    """In bytes, for each environment's artifacts."""
+    size = project.settings.max_size
+    if size.share is None:
+        return size.bytes
+    disk = os.statvfs(project.state if os.path.isdir(project.state) else project.root)
+    # Some network file systems report no size.
+    return int(disk.f_blocks * disk.f_frsize * size.share) if disk.f_blocks else None
+
+
+def keep_within_limits(session: Session, recorder: Recorder) -> None:
+    """The run has ended and its results are safe, so a fault here is only a warning."""
+    ledger, run = session.ledger(), recorder.run
+    try:
+        if recorder.executed and _needs_collecting(session):
+            from barca_core.service.gc import collect
+
+            collect(session, served=recorder.plan.served)
+        elif crc32(run.run_id.encode()) % _TRIM_RUNS * _TRIM_BYTES <= run.bytes * _TRIM_RUNS:
+            ledger.history.trim()
+            ledger.database.flush()
+    except (BarcaError, OSError) as error:
+        recorder.warn("gc_failed", None, f"the cache could not be brought within its limits: {error}")
+
+
+def _needs_collecting(session: Session) -> bool:
+    ledger, limit = session.ledger(), limit_of(session.project)
+    if limit is not None and ledger.results.total_bytes() > limit:
+        return True
+    return not all(need.live for need in ledger.eviction.needs())
