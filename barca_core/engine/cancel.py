@@ -4,11 +4,17 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from barca_core.model.errors import BarcaError, Cancelled
+
 
 class Cancel:
     def __init__(self) -> None:
         # The first request interrupts the running steps and lets them clean up. The second kills them.
         self.requests = 0
+        # What the run ends with.
+        self.error: BarcaError = Cancelled(
+            "The run was cancelled.", "Steps that finished are cached. Run the command again to go on."
+        )
 
     def request(self, *_: object) -> None:
         self.requests += 1

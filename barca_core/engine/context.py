@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from barca_core.engine.cancel import Cancel
+from barca_core.engine.capacity import Capacity
 from barca_core.graph.graph import Graph
 from barca_core.host.interfaces import Executor
 from barca_core.host.registry import Registry
@@ -23,3 +24,5 @@ class Context(NamedTuple):
     # Shows a step's prompt and returns the user's line. Without it, steps have no standard input.
     prompt: Callable[[str], str] | None = None
     post_mortem: bool = False
+    # Shared with the caller's other runs.
+    capacity: Capacity | None = None

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from barca_core.engine.capacity import Capacity
 from barca_core.engine.jobs import Demand, Job
 from barca_core.engine.output import Output
 from barca_core.engine.seat import Say, Seat
@@ -23,7 +24,10 @@ _LONGEST_NAP = 0.004
 
 
 class Crew:
-    def __init__(self, staffing: Staffing, locks: Locks, say: Say, prompt: Callable[[str], str]) -> None:
+    def __init__(
+        self, staffing: Staffing, locks: Locks, say: Say, prompt: Callable[[str], str], shared: Capacity | None
+    ) -> None:
+        self._shared = shared
         self._staffing = staffing
         self._locks = locks
         self._say = say
@@ -48,12 +52,16 @@ class Crew:
     def dispatch(self) -> None:
         passed: list[Demand] = []
         refused: set[str] = set()
+        in_line = False
         while self._queue and not self._closing:
             working = [seat.job.weight for seat in self._seats if seat.job and seat.working]
             if len(working) >= self._staffing.size:
                 break
             demand = self._queue.popleft()
             fits = not (demand.weight and sum(working)) or sum(working) + demand.weight <= self._staffing.capacity
+            if self._shared and fits and demand.weight and demand.wants_worker:
+                in_line = in_line or not self._shared.admit(self, sum(working), demand.weight)
+                fits = not in_line
             if fits and demand.wants_worker and demand.lock not in refused:
                 lock = demand.lock and self._locks.take(demand.lock)
                 if lock is not None or not demand.lock:
@@ -67,6 +75,9 @@ class Crew:
             if not demand.exhausted:
                 passed.append(demand)
         self._queue.extendleft(reversed(passed))
+        if self._shared:
+            load = sum(seat.job.weight for seat in self._seats if seat.job and seat.working)
+            self._shared.report(self, load, waiting=in_line)
 
     def listen(self, seconds: float) -> None:
         """Wait until a worker has something to say, and act on it."""
@@ -101,6 +112,8 @@ class Crew:
             seat.worker.close()
         self._seats.clear()
         self._staffing.close()
+        if self._shared:
+            self._shared.report(self, 0, waiting=False)
 
     def _seat_for(self, demand: Demand) -> Seat:
         idle = [seat for seat in self._seats if not seat.job and not seat.leaving]

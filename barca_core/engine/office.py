@@ -8,7 +8,7 @@ from barca_core.cache.keyring import Keyring
 from barca_core.cache.keys import Listing
 from barca_core.cache.plan import Goal, Plan
 from barca_core.engine.context import Context
-from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed, UsageError
+from barca_core.model.errors import BarcaError, InfraError, StepFailed, UsageError
 from barca_core.model.messages import Answer, Fault
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
@@ -47,7 +47,8 @@ class Office:
 
             context = self.context
             staffing = Staffing(context, self.cone, self._run_id)
-            self.hired = Crew(staffing, context.ledger.locks, self._say, context.prompt or (lambda prompt: ""))
+            prompt = context.prompt or (lambda prompt: "")
+            self.hired = Crew(staffing, context.ledger.locks, self._say, prompt, context.capacity)
         return self.hired
 
     def ask(self, action: str, *arguments: Any, node: Node | None = None, doing: str) -> Any:
@@ -79,7 +80,7 @@ class Office:
 
     def check_cancel(self) -> None:
         if self.context.cancel.requests:
-            raise Cancelled("The run was cancelled.", "Steps that finished are cached. Run the command again to go on.")
+            raise self.context.cancel.error
 
     def dismiss(self) -> None:
         if self.hired:

@@ -105,6 +105,12 @@ def follow_logs(
         time.sleep(_POLL_SECONDS)
 
 
+def lines_after(session: Session, run_id: str, seen: int) -> tuple[list[dict[str, Any]], int]:
+    """The lines past a mark, which starts at 0, and the new mark."""
+    outputs = session.ledger().history.output(run_id, seen)
+    return [line for output in outputs for line in _lines(output)], outputs[-1].id if outputs else seen
+
+
 def newest_run(session: Session) -> Run | None:
     return next(iter(session.ledger().history.runs(1)[0]), None)
 

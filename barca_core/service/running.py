@@ -10,7 +10,7 @@ from barca_core.engine.office import Office
 from barca_core.engine.recorder import Recorder
 from barca_core.engine.run import FailedFast, Runner
 from barca_core.ledger.history import Run
-from barca_core.model.errors import BarcaError, Cancelled
+from barca_core.model.errors import BarcaError, Cancelled, StepFailed
 from barca_core.model.events import Event, Listener
 from barca_core.model.nodes import Node
 from barca_core.service.notices import notices
@@ -110,7 +110,7 @@ def _drive(
         runner.stop()
         return {}
     except BaseException as error:
-        status = "cancelled" if isinstance(error, Cancelled | KeyboardInterrupt) else "error"
+        status = status_of(error)
         message = error.message if isinstance(error, BarcaError) else repr(error)
         # The first error is the one to report, even if it also stops the ledger from taking note of it.
         with suppress(BarcaError):
@@ -119,6 +119,13 @@ def _drive(
         envelope = (error if isinstance(error, BarcaError) else BarcaError(message)).envelope()
         recorder.emit("run_finished", ok=False, outcome={"status": status, "envelope": envelope})
         raise
+
+
+def status_of(error: BaseException) -> str:
+    """That of a run which this error ends."""
+    if isinstance(error, Cancelled | KeyboardInterrupt):
+        return "cancelled"
+    return "failed" if isinstance(error, StepFailed) else "error"
 
 
 def _last_asset(office: Office, targets: list[Node]) -> list[Node]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from barca_core.cache.heads import adopt_moved
 from barca_core.cache.plan import Goal
 from barca_core.engine.cancel import Cancel
+from barca_core.engine.capacity import Capacity
 from barca_core.engine.context import Context
 from barca_core.engine.office import Office
 from barca_core.graph.graph import Graph
@@ -26,10 +27,11 @@ class Session:
         self.files = files
         self.may_fork = may_fork
         self.cancel = Cancel()
-        # See `Context` for these three.
+        # See `Context` for these four.
         self.executor: Executor | None = None
         self.prompt: Callable[[str], str] | None = None
         self.post_mortem = False
+        self.capacity: Capacity | None = None
         self._ledger: Ledger | None = None
         self._offices: list[Office] = []
 
@@ -71,7 +73,7 @@ class Session:
         ledger = self.ledger(create=bool(run_id))
         context = Context(
             *(self.project, registry, graph, ledger, self.cancel),
-            *(self.may_fork, self.executor, self.prompt, self.post_mortem),
+            *(self.may_fork, self.executor, self.prompt, self.post_mortem, self.capacity),
         )
         adopt_moved(ledger, graph, self.project.root, store=bool(run_id))
         self._offices.append(Office(context, goal, run_id, say))

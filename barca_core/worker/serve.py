@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -50,12 +51,18 @@ def serve(descriptor: int) -> None:
 
 
 def _set_up(channel: Channel) -> Workbench:
-    """A spare worker is first sent lists of libraries to import while it waits."""
+    """A spare worker is first sent libraries to import while it waits. It answers with all that it then holds."""
+    before = dict(os.environ)
     while (message := channel.receive())[0] == "preload":
         for name in message[1]:
             with suppress(Exception):
                 import_module(name)
-    return Workbench(channel, Setup(*message[1:]))
+        channel.send(list({name.partition(".")[0] for name in list(sys.modules)}))
+    set_by_imports = dict(os.environ.items() - before.items())
+    bench = Workbench(channel, Setup(*message[1:]))
+    with bench.surroundings.keeping_changes():
+        os.environ.update(set_by_imports)
+    return bench
 
 
 def _hang_up(channel: Channel) -> None:

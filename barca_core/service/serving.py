@@ -1,0 +1,87 @@
+"""What a command that outlives its runs needs beyond `execute`."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from barca_core.engine.cancel import Cancel
+from barca_core.engine.capacity import Capacity
+from barca_core.engine.office import Office
+from barca_core.graph.graph import Graph
+from barca_core.ledger.history import Run
+from barca_core.ledger.locks import Locks
+from barca_core.model.digests import digest_file, digest_of
+from barca_core.model.events import Listener
+from barca_core.model.nodes import Node
+from barca_core.model.results import Artifact, Result
+from barca_core.project.project import Project, find_project
+from barca_core.service.outputs import show_pointers, show_values
+from barca_core.service.requests import Request, resolve
+from barca_core.service.running import Finished, execute
+from barca_core.service.session import Session
+
+__all__ = ["Artifacts", "Cancel", "Capacity", "Graph", "Locks", "Project", "find_project"]
+
+# By node and then by label, which is "" for a node without partitions.
+Artifacts = dict[str, dict[str, Artifact]]
+
+
+def execute_for_client(session: Session, request: Request, listener: Listener) -> tuple[Finished, Artifacts]:
+    """As `execute`, with the artifacts behind `final_output`."""
+    as_values = request.output == "value" or (request.command == "run" and not request.output)
+    shown: set[bytes] = set()
+    offices: list[Office] = []
+
+    def show(office: Office, results: Sequence[bytes]) -> list[Any]:
+        entries = (show_values if as_values else show_pointers)(office, results)
+        shown.update(results)
+        offices.append(office)
+        return entries
+
+    finished = execute(session, request, listener, detailed=True, show=show)
+    artifacts: Artifacts = {}
+    for node_id in reversed(offices[0].plan.goal.targets) if offices else ():
+        served = offices[0].plan.served.get(node_id)
+        if shown and served and served.token:
+            rows = zip(served.table.labels, served.table.results, strict=True)
+            if found := {label: Result.of(packed).artifact for label, packed in rows if packed in shown}:
+                artifacts[node_id] = found
+                shown.difference_update(served.table.results)
+    return finished, artifacts
+
+
+def is_intact(project: Project, artifact: Artifact) -> bool:
+    try:
+        return digest_file(f"{project.state}/{artifact.path}") == artifact.digest
+    except OSError:
+        return False
+
+
+def command_of(request: Request, graph: Graph) -> str:
+    """As history shows it."""
+    if request.command != "tick":
+        return request.command
+    return "run" if graph.find(request.targets[0]).kind == "task" else "get"
+
+
+def record_unstarted(session: Session, run_id: str, facts: tuple[str, str, str], status: str, error: str) -> None:
+    """Put a run that ended before it began into history. `facts` are its command, its target and its trigger."""
+    ledger = session.ledger(create=True)
+    if not ledger.history.run(run_id):
+        ledger.history.save(Run(run_id, *facts, time.time(), status, time.time(), error=error))
+        ledger.database.flush()
+
+
+def nodes_of(session: Session, request: Request) -> list[Node]:
+    """All that a request may run. A mistake in it is raised."""
+    return session.graph.cone(resolve(request, session.graph, session.host.registry).targets)
+
+
+def code_of(session: Session, request: Request) -> str:
+    """A digest of all the code that a request may run."""
+    return digest_of(*[node.definition for node in nodes_of(session, request)])
+
+
+def succeeded_by_hand(session: Session, node: Node, since: float) -> bool:
+    names = [node.id, node.name, node.function, *[""] * (node.kind != "task")]
+    return bool(session.ledger().history.runs(1, 0, ["success"], names, since, ["manual", "api", "client"])[1])

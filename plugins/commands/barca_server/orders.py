@@ -1,0 +1,46 @@
+"""What a caller asks the server to run."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.service.requests import Request
+
+
+class Order(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    command: Literal["get", "run"]
+    targets: list[str] = Field([], description="Names or ids. With none, `get` takes every asset and sensor.")
+    files: list[str] = Field([], description="Only these served files and folders, from the root.")
+    refresh: list[str] | None = None
+    refresh_all: bool = False
+    cascade: bool = True
+    partition: str | list[str] | dict[str, Any] | None = Field(None, description="As for --partition.")
+    batch: list[str] | None = Field(None, description="Each as for --batch.")
+    output: Literal["path", "value"] | None = Field(None, description="What `final_output` holds.")
+    every_key: bool = Field(False, description="List every key in `final_output`, however many there are.")
+    fail_fast: bool = False
+    triggered_by: Literal["api", "client"] = "api"
+
+    def request(self) -> Request:
+        partition = [self.partition] if isinstance(self.partition, str) else self.partition or ()
+        return Request(
+            *(self.command, self.targets, self.refresh or (), self.refresh_all, self.cascade, partition),
+            *(self.batch or (), self.output, self.every_key, self.fail_fast, self.triggered_by),
+        )
+
+
+def read_order(body: bytes) -> Order:
+    try:
+        return Order.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        field = str(first["loc"][0]) if first["loc"] else ""
+        remedy = 'Send a JSON object such as {"command": "get", "targets": ["total"]}.'
+        if first["type"] == "extra_forbidden":
+            raise UsageError(
+                f"A run has no field '{field}'.", did_you_mean(field, Order.model_fields, remedy)
+            ) from None
+        raise UsageError(f"The request's {field or 'body'} is not valid: {first['msg']}.", remedy) from None

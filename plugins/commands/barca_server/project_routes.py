@@ -1,0 +1,82 @@
+"""The routes that describe the project and its history."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from barca_core import __version__
+from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.service import history, listing
+from barca_core.service.session import Session
+from barca_core.service.status import STATES, status
+from barca_server.refusals import Json
+from barca_server.server import Server
+
+Names = Annotated[list[str] | None, Query()]
+Count = Annotated[int | None, Query(ge=0, lt=2**62)]
+Stream = Literal["stdout", "stderr"] | None
+
+
+def router(server: Server) -> APIRouter:
+    routes = APIRouter(default_response_class=Json)
+    workspace = server.workspace
+
+    def session_of(files: list[str] | None) -> Session:
+        return workspace.session(workspace.known_files(files or ()))
+
+    @routes.get("/health")
+    async def health() -> Json:
+        """Whether the server is up, and which files it can't read."""
+        setup = server.setup
+        facts = {"version": __version__, "env": workspace.env, "read_only": setup.read_only}
+        state = {"scheduler": setup.schedule, "draining": server.runs.draining, "load_errors": workspace.load_errors}
+        return Json({"status": "ok", **facts, **state})
+
+    @routes.get("/assets")
+    def assets() -> Json:
+        """Every asset, sensor and task, inputs before their consumers."""
+        return Json(list(map(listing.node_entry, workspace.graph().nodes.values())))
+
+    @routes.get("/assets/{name:path}")
+    def asset(name: str, file: Names = None) -> Json:
+        """One node, with the JSON of `barca stats`."""
+        with session_of(file) as session:
+            return Json({"asset": listing.node_entry(session.graph.find(name)), "stats": history.stats(session, name)})
+
+    @routes.get("/schedule")
+    def schedule() -> Json:
+        """Each schedule, with its last and next ticks."""
+        with workspace.session() as session:
+            return Json(server.scheduler.entries(session))
+
+    @routes.get("/list")
+    def list_nodes(file: Names = None, limit: Count = None, groups: bool = False) -> Json:
+        """The JSON of `barca list`."""
+        with session_of(file) as session:
+            return Json(listing.list_groups(session) if groups else listing.list_nodes(session, limit))
+
+    @routes.get("/status")
+    def node_status(
+        target: Names = None, file: Names = None, state: Names = None, problems: bool = False, sample: Count = None
+    ) -> Json:
+        """The JSON of `barca status`."""
+        with session_of(file) as session:
+            return Json(status(session, target or (), chosen("state", state, STATES), problems, sample))
+
+    @routes.get("/history/{run_id}")
+    def run_steps(run_id: str, limit: Count = None) -> Json:
+        """The JSON of `barca history RUN_ID`."""
+        with workspace.session() as session:
+            return Json(history.run_detail(session, run_id, limit))
+
+    return routes
+
+
+def chosen(parameter: str, given: list[str] | None, choices: tuple[str, ...]) -> list[str]:
+    """A parameter that may be repeated, or hold several choices joined by commas."""
+    words = [word for text in given or () for word in text.split(",") if word]
+    for word in words:
+        if word not in choices:
+            remedy = did_you_mean(word, choices, f"Give one of: {', '.join(choices)}.")
+            raise UsageError(f"The parameter '{parameter}' can't be '{word}'.", remedy)
+    return list(dict.fromkeys(words))

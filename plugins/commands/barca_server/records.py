@@ -1,0 +1,98 @@
+"""What the server can say about a run, whether it is its own or known only from history."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+
+from barca_core.model.errors import BarcaError, Cancelled, InfraError, NotFound, StepFailed
+from barca_core.service import history
+from barca_server.feed import frame, last_frame
+from barca_server.runs import Job
+from barca_server.server import Server
+from barca_server.state import Stored
+
+UNFINISHED = ("pending", "running")
+_POLL_SECONDS = 0.25
+
+
+def job_entry(job: Job) -> dict[str, Any]:
+    return {**_entry(job.stored), "steps_executed": job.steps_executed}
+
+
+def run_entry(server: Server, run_id: str) -> dict[str, Any]:
+    if job := server.runs.jobs.get(run_id):
+        return job_entry(job)
+    stored = server.state.run(run_id)
+    if stored and stored.ending:
+        return _entry(stored)
+    try:
+        with server.workspace.session() as session:
+            run = history.run_entry(history.find_run(session, run_id))
+    except NotFound:
+        if stored:
+            return _entry(stored)
+        raise
+    if run["run_id"] != run_id:
+        return run_entry(server, run["run_id"])
+    return {**run, "outcome": None if run["status"] in UNFINISHED else _outcome(run)}
+
+
+async def events(server: Server, run_id: str) -> AsyncIterator[bytes]:
+    if job := server.runs.jobs.get(run_id):
+        async for frames in job.feed.stream():
+            yield frames
+    elif (stored := await run_in_threadpool(server.state.events, run_id)) is not None:
+        yield stored + last_frame(run_id, (await run_in_threadpool(run_entry, server, run_id))["outcome"])
+    else:
+        async for frames in _from_history(server, run_id):
+            yield frames
+
+
+async def _from_history(server: Server, run_id: str) -> AsyncIterator[bytes]:
+    run = await run_in_threadpool(run_entry, server, run_id)
+    yield frame({"type": "run_started", "run_id": run_id, "command": run["command"], "target": run["target"]})
+    seen, told = 0, set()
+
+    def news() -> bytes:
+        nonlocal seen
+        try:
+            with server.workspace.session() as session:
+                steps = history.run_detail(session, run_id)["steps"]
+                lines, seen = history.lines_after(session, run_id, seen)
+        except NotFound:
+            return b""
+        found = [{"type": "log", "run_id": run_id, **line} for line in lines]
+        for step in steps:
+            if step["node_id"] not in told:
+                told.add(step["node_id"])
+                found.append({"type": "step_finished", "run_id": run_id, "ok": step["error"] is None, **step})
+        return b"".join(map(frame, found))
+
+    while True:
+        yield await run_in_threadpool(news) or b":\n\n"
+        if run["outcome"]:
+            yield last_frame(run_id, run["outcome"])
+        if run["outcome"] or (server.runs.draining and server.runs.idle):
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+        run = await run_in_threadpool(run_entry, server, run_id)
+
+
+def _entry(stored: Stored) -> dict[str, Any]:
+    outcome = stored.ending["outcome"] if stored.ending else {}
+    progress = {"steps_executed": outcome.get("steps_executed", 0), "error": outcome.get("error")}
+    return {"run_id": stored.run_id, "status": stored.status, **stored.order["facts"], **progress} | {
+        "outcome": outcome or None
+    }
+
+
+def _outcome(run: dict[str, Any]) -> dict[str, Any]:
+    """As much of the command's JSON as history keeps."""
+    outcome = {key: run[key] for key in ("run_id", "status", "elapsed_seconds", "steps_executed")}
+    if run["status"] == "success":
+        return outcome
+    kinds: dict[str, type[BarcaError]] = {"failed": StepFailed, "cancelled": Cancelled}
+    error = kinds.get(run["status"], InfraError)(run["error"] or "The run was interrupted.", node=run["failed_node"])
+    return {**outcome, "failed_node": run["failed_node"], "error": error.message, "envelope": error.envelope()}

@@ -1,0 +1,111 @@
+"""A worker that is started ahead of its run and imports the project's libraries, but none of its code."""
+
+import os
+import select
+import sys
+import threading
+from contextlib import suppress
+from typing import NamedTuple
+
+from barca_core.model.messages import Channel
+from barca_core.plugin import Executor, Launch, Worker
+from barca_core.service.session import Session
+from barca_server.libraries import Libraries
+from barca_server.workspace import Workspace
+
+# The executors whose workers are processes of this machine.
+_LOCAL = ("pool", "subprocess")
+
+
+class _Waiting(NamedTuple):
+    worker: Worker
+    libraries: list[str]
+    installed: list[int]
+
+
+class Spare:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._libraries = Libraries()
+        self._guard = threading.Lock()
+        self._waiting: _Waiting | None = None
+
+    def offer(self, session: Session) -> None:
+        """Let the session's first worker be the spare one, if that is ready and still fits the project by then."""
+        _ = session.graph
+        if (name := session.project.settings.executor) in _LOCAL:
+            session.executor = _Lender(session.host.registry.executor(name), self, session)
+
+    def prepare(self, session: Session) -> None:
+        """Start one, unless one that fits is waiting."""
+        libraries, installed = self._libraries.of(session)[0], self._installed()
+        project = session.project
+        with self._guard:
+            if self._waiting and self._waiting[1:] != (libraries, installed):
+                self._discard()
+            if not self._waiting and project.settings.executor in _LOCAL:
+                executor = session.host.registry.executor(project.settings.executor)
+                self._waiting = _Waiting(
+                    executor.start(Launch(project.root, project.environ, may_fork=False)), libraries, installed
+                )
+                with suppress(ConnectionError):
+                    Channel(self._waiting.worker.channel).send(("preload", libraries))
+
+    def take(self, session: Session) -> Worker | None:
+        libraries, own = self._libraries.of(session)
+        with self._guard:
+            if not (waiting := self._waiting) or not _has_spoken(waiting.worker):
+                return None
+            with suppress(EOFError):
+                imported = Channel(waiting.worker.channel).receive()
+                fits = set(waiting.libraries) <= set(libraries) and waiting.installed == self._installed()
+                if fits and own.isdisjoint(imported) and waiting.worker.poll() is None:
+                    self._waiting = None
+                    return waiting.worker
+            self._discard()
+            return None
+
+    def close(self) -> None:
+        with self._guard:
+            self._discard()
+
+    def _discard(self) -> None:
+        if self._waiting:
+            self._waiting.worker.close()
+            self._waiting = None
+
+    def _installed(self) -> list[int]:
+        """Installing or removing a package changes the time of its folder. Some libraries read `.env` on import."""
+        root = self._workspace.project.root
+        return [_changed_at(path) for path in (*sys.path, os.path.join(root, ".env")) if os.path.abspath(path) != root]
+
+
+class _Lender:
+    def __init__(self, executor: Executor, spare: Spare, session: Session) -> None:
+        self.reuses_workers = executor.reuses_workers
+        self._executor = executor
+        self._spare = spare
+        self._session: Session | None = session
+
+    def size(self, requested: int | None) -> int:
+        return self._executor.size(requested)
+
+    def start(self, launch: Launch) -> Worker:
+        session, self._session = self._session, None
+        return (session and self._spare.take(session)) or self._executor.start(launch)
+
+    def close(self) -> None:
+        self._executor.close()
+
+
+def _has_spoken(worker: Worker) -> bool:
+    poll = select.poll()
+    poll.register(worker.channel, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def _changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0

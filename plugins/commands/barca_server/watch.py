@@ -1,0 +1,1 @@
+"""`barca watch`."""
