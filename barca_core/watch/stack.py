@@ -75,7 +75,7 @@ class Stack:
         """Whether a source file belongs to Python or to an installed package."""
         if path.startswith(self.installed) or "/site-packages/" in path:
             return True
-        folders = (folder for folder in sys.path if path.startswith(f"{folder}/"))
+        folders = (folder for folder in map(str, sys.path) if path.startswith(f"{folder}/"))
         return any(path[len(folder) + 1 :] in self._files_installed_in(folder) for folder in folders)
 
     def caller(self) -> Caller | None:
