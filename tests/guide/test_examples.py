@@ -1,0 +1,31 @@
+import shutil
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def copy(name, project):
+    ignored = shutil.ignore_patterns(".barca", "reports", "__pycache__")
+    shutil.copytree(EXAMPLES / name, project.root, dirs_exist_ok=True, ignore=ignored)
+
+
+def test_the_quick_start(project):
+    copy("quickstart", project)
+    assert project.get("longest").value == {"word": "outdated", "letters": 8}
+    assert project.get("longest").steps == 0
+
+
+def test_the_shop_reruns_only_what_each_edit_reaches(project):
+    copy("shop", project)
+    assert project.barca("run", "report").steps == 10
+    assert project.read("reports/sales.md").startswith("Revenue: $8,718.00, led by kitchen\n- north: 90% of target")
+    assert project.barca("run", "report").ran == ["report", "targets"]
+    project.replace("data/targets.json", "400000", "200000")
+    assert project.barca("run", "report").by_name["attainment"]["partitions"]["will_run_keys"] == ["region=north"]
+    project.replace("data/products.csv", "lamp,living,6400", "lamp,living,64000")
+    done = project.get("summary")
+    assert done.value["best_category"] == "living"
+    assert (done.by_name["orders"]["status"], done.by_name["products"]["detail"]) == (
+        "cached",
+        "data/products.csv changed",
+    )

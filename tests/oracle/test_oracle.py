@@ -1,0 +1,24 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+def oracle(*arguments):
+    script = Path(__file__).with_name("oracle.py")
+    return subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("seed", ["0", "1", "2", "3"])
+def test_random_edits_give_what_plain_python_gives(seed):
+    done = oracle("--steps", "40", "--seed", seed)
+    assert done.stdout == "40 steps, nothing found\n", done.stdout[-3000:] + done.stderr
+
+
+@pytest.mark.parametrize(("sabotage", "finding"), [("reads", "stale:"), ("inputs", "stale:"), ("salt", "")])
+def test_the_oracle_notices_a_broken_hash(sabotage, finding):
+    done = oracle("--steps", "600", "--sabotage", sabotage)
+    verdict = done.stdout.splitlines()[-1].partition(": ")[2]
+    assert done.returncode == 1
+    assert verdict.startswith((finding or "needless:", "the dry run said"))
