@@ -39,6 +39,32 @@ def run(target: str, *files: File, **options: Unpack[RunOptions]) -> Any:
     return _execute("run", (target, *files), options)
 
 
+def plan(*files: File, partition: Partition = None, env: str | None = None) -> dict[str, Any]:
+    """What `barca plan` prints: every step, in phases."""
+    from barca_core.service import listing
+
+    with _session(files, env) as session:
+        return listing.plan(session, _partition(partition))
+
+
+def stats(target: str, *files: File, env: str | None = None) -> dict[str, Any]:
+    """What `barca stats` prints: how often a node has run, and how long it took."""
+    from barca_core.service.history import stats
+
+    with _session(files, env) as session:
+        return stats(session, _words([target])[0])
+
+
+def history(limit: int | None = 10, *, env: str | None = None) -> list[dict[str, Any]]:
+    """The latest runs, newest first. A limit of None gives all of them."""
+    from barca_core.service.history import history
+
+    if limit is not None and (type(limit) is not int or limit < 0):
+        raise UsageError(f"history: the limit {limit!r} is not valid.", "Give a whole number, or None for all runs.")
+    with _session((), env) as session:
+        return list(history(session, limit)["runs"])
+
+
 def _execute(command: Literal["get", "run"], words: Sequence[File], options: RunOptions) -> Any:
     from barca_core.cli.progress import Progress
     from barca_core.service.call import targets_and_files
@@ -93,8 +119,3 @@ def _batch(given: int | str | Sequence[str] | Mapping[str, int | str] | None) ->
     if isinstance(given, Mapping):
         return [f"{name}={size}" for name, size in given.items()]
     return [str(given)] if isinstance(given, int | str) else list(given or ())
-
-
-def plan(*files: File) -> Any: ...
-def stats(*files: File) -> Any: ...
-def history(*files: File) -> Any: ...

@@ -61,7 +61,7 @@ def _dispatch(argv: Sequence[str], as_json: bool) -> int:
             return 0
     name, words, options = bound
     command = registry.load("command", name)
-    if mistake and not command.prefers_text:
+    if mistake and not (command.prefers_text or command.checks_settings):
         raise mistake
     if command.prefers_text:
         as_json = options["json"]

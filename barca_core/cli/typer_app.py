@@ -1,16 +1,21 @@
 """Help, shell completion and usage errors, which typer builds from the commands' declarations."""
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from barca_core.cli.binding import Bound, converted, options_of, with_optional_values
+from barca_core.cli.showing import short_names
 from barca_core.host.plugins import Host
 from barca_core.model.commands import Command
 from barca_core.model.errors import BarcaError, UsageError, did_you_mean
 from barca_core.project.project import Project
+from barca_core.service import manual
 
 _ABOUT = "Run the stale steps of a Python pipeline in parallel, and cache every result."
 _EXAMPLES = (
@@ -18,6 +23,12 @@ _EXAMPLES = (
     "barca get total  # compute an asset, or serve it from the cache",
     "barca docs  # the manual",
 )
+
+
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """The declaration spells out the arguments, which typer holds as one list of words."""
+        return [self.options_metavar or ""]
 
 
 def bind_slowly(project: Project, host: Host, argv: Sequence[str]) -> Bound | None:
@@ -40,9 +51,12 @@ def bind_slowly(project: Project, host: Host, argv: Sequence[str]) -> Bound | No
     app.callback()(lambda: None)
     bound: list[Bound] = []
     for name, command in commands.items():
-        function = _function(name, command, bound.append, lambda incomplete: _node_names(project, host, incomplete))
+        function = _function(name, command, bound.append, partial(_node_names, project, host))
         usage = f"{command.arguments} [OPTIONS]".strip()
-        app.command(name, help=command.summary, options_metavar=usage, epilog=_epilog(command.examples))(function)
+        summary, epilog = command.summary, _epilog(command.examples)
+        app.command(name, cls=_Command, help=summary, short_help=summary, options_metavar=usage, epilog=epilog)(
+            function
+        )
     chosen = commands.get(argv[0]) if argv else None
     try:
         app(with_optional_values(chosen, argv) if chosen else list(argv) or ["--help"], "barca", standalone_mode=False)
@@ -57,9 +71,10 @@ def bind_slowly(project: Project, host: Host, argv: Sequence[str]) -> Bound | No
 
 def _commands(host: Host) -> dict[str, Command]:
     commands = {}
-    for name in host.registry.names("command"):
+    # The built-in commands have the lowest priority, and help starts with them.
+    for provider in sorted(host.registry.providers("command"), key=lambda provider: provider.priority):
         try:
-            commands[name] = host.registry.load("command", name)
+            commands[provider.name] = host.registry.load("command", provider.name)
         except BarcaError:
             # Running it by name reports why.
             continue
@@ -67,7 +82,7 @@ def _commands(host: Host) -> dict[str, Command]:
 
 
 def _function(
-    name: str, command: Command, accept: Callable[[Bound], None], complete: Callable[[str], list[str]]
+    name: str, command: Command, accept: Callable[[Bound], None], complete: Callable[[str, Sequence[str]], list[str]]
 ) -> Callable[..., None]:
     def function(words: list[str] | None = None, **options: Any) -> None:
         given = {key: [""] if value is True else value for key, value in options.items() if value}
@@ -77,15 +92,24 @@ def _function(
         return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
     def node_names(incomplete: str) -> list[str]:
-        return complete(incomplete)
+        return complete(incomplete, ("asset", "sensor", "task"))
 
-    names_nodes = any(word in command.arguments for word in ("TARGET", "TASK", "NODE"))
+    def first_word(ctx: typer.Context, incomplete: str) -> list[str]:
+        """With nothing on offer, the shell completes file names."""
+        if ctx.params.get("words"):
+            return []
+        if "TOPIC" in command.arguments:
+            return manual.names()
+        if "TASK" in command.arguments or name == "get":
+            return complete(incomplete, ("asset", "sensor") if name == "get" else ("task",))
+        return node_names(incomplete) if "TARGET" in command.arguments or "NODE" in command.arguments else []
+
     words = typer.Argument(
         None,
         metavar="",
         hidden=True,
         show_default=False,
-        autocompletion=node_names if names_nodes else None,
+        autocompletion=first_word,
     )
     parameters = [parameter("words", list[str] | None, words)] if command.arguments else []
     for option in options_of(command):
@@ -108,15 +132,18 @@ def _fixed(choices: Sequence[str]) -> Callable[[], list[str]]:
     return lambda: list(choices)
 
 
-def _node_names(project: Project, host: Host, incomplete: str) -> list[str]:
+def _node_names(project: Project, host: Host, incomplete: str, kinds: Sequence[str]) -> list[str]:
     from barca_core.graph.load import load_graph
 
-    before, comma, start = incomplete.rpartition(",")
+    before, comma, _ = incomplete.rpartition(",")
     try:
         nodes = load_graph(project, host.registry).nodes.values()
     except BarcaError:
         return []
-    return sorted({before + comma + node.name for node in nodes if node.name.startswith(start)})
+    names = short_names(node.id for node in nodes)
+    # Shells insert an offer without quoting it, and zsh evaluates it.
+    plain = [names[node.id] for node in nodes if node.kind in kinds and re.fullmatch(r"[\w./:-]+", names[node.id])]
+    return sorted(before + comma + name for name in plain)
 
 
 def _epilog(examples: Sequence[str]) -> str:

@@ -75,6 +75,10 @@ class Database:
         """Changes whenever another connection may have committed."""
         return self.read("PRAGMA data_version")[0][0], self._connections
 
+    def verify(self) -> None:
+        if (verdict := self.read("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise self._damaged(" ".join(verdict.split()))
+
     def backup(self, path: str) -> None:
         copy = sqlite3.connect(path)
         try:

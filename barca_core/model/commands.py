@@ -50,3 +50,5 @@ class Command(NamedTuple):
     uses_env: bool = True
     # Whether it prints for people even when piped, unless `--json` is given.
     prefers_text: bool = False
+    # Whether it reads barca.toml itself, and so runs even when that is wrong.
+    checks_settings: bool = False

@@ -14,9 +14,13 @@ from barca_core.values.shelf import Shelf
 _imported: dict[str, tuple[str, bytes]] = {}
 
 
-def show_objects(office: Office, results: Sequence[bytes]) -> list[Any]:
+def shelf_of(office: Office) -> Shelf:
     registry, state = office.context.registry, office.plan.state
-    shelf = Shelf(registry, registry.store("local", state), state, state)
+    return Shelf(registry, registry.store("local", state), state, state)
+
+
+def show_objects(office: Office, results: Sequence[bytes]) -> list[Any]:
+    shelf = shelf_of(office)
     artifacts = list(map(unpack, results))
     try:
         with _project_imports(office) if any(artifact[1] == "pickle" for artifact in artifacts) else nullcontext():

@@ -1,4 +1,4 @@
-"""Moments as replies show them, and as users give them."""
+"""Moments and sizes as replies show them, and as users give them."""
 
 import time
 
@@ -19,6 +19,11 @@ def local_timestamp(seconds: float) -> str:
 
 def precise_timestamp(seconds: float) -> str:
     return f"{timestamp(seconds).replace(' ', 'T')}.{int(seconds % 1 * 1000):03}Z"
+
+
+def size_text(size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, 4)
+    return f"{size / 1000**power:.1f} {' kMGT'[power]}B" if power else f"{size} B"
 
 
 def moment_of(text: str) -> float:

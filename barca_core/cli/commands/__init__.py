@@ -14,8 +14,10 @@ _NAMES = (
     "history",
     "stats",
     "logs",
+    "doctor",
     "docs",
-    "gc", "plugins",
+    "gc",
+    "plugins",
     "version",
 )
 

@@ -1,0 +1,143 @@
+"""`doctor`: checks the project and the installation, and gives a remedy for each finding."""
+
+import marshal
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from barca_core import __version__
+from barca_core.model.errors import BarcaError
+from barca_core.project.project import find_project
+from barca_core.service.session import Session, host_of
+from barca_core.service.times import size_text
+from barca_core.service.upkeep import limit_of
+
+_IMPORT = re.compile(rb"^(?:import|from) +(\w+)", re.MULTILINE)
+_LIBRARIES = ("croniter", "dotenv", "msgpack", "orjson", "packaging", "pyarrow", "tree_sitter_python", "typer")
+_LOW_DISK_BYTES = 100_000_000
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+    # A check that passes has one too if something could be better.
+    remediation: str | None = None
+
+
+def doctor(cwd: str | None = None, env: str | None = None, files: Sequence[str] = ()) -> dict[str, Any]:
+    """It opens the project itself, since a mistake in the settings is one of its findings."""
+    checks = list(_installation())
+    try:
+        project = find_project(cwd, env)
+        session = Session(project, host_of(project), files, may_fork=False)
+        checks.append(Check("settings", True, f"environment '{project.env}'"))
+    except BarcaError as error:
+        checks.append(_failed("settings", error))
+    else:
+        with session:
+            for name, check in _CHECKS.items():
+                try:
+                    checks += check(session)
+                except BarcaError as error:
+                    checks.append(_failed(name, error))
+    return {"ok": all(check.ok for check in checks), "checks": [check._asdict() for check in checks]}
+
+
+def _failed(name: str, error: BarcaError) -> Check:
+    return Check(name, False, error.message, error.remediation or "Correct that, and run `barca doctor` again.")
+
+
+def _installation() -> Iterator[Check]:
+    yield Check("python", True, f"barca {__version__} on Python {sys.version.split()[0]} at {sys.executable}")
+    if absent := [name for name in _LIBRARIES if not find_spec(name)]:
+        yield Check("libraries", False, f"not installed: {', '.join(absent)}", "Install barca-core again.")
+    for folder in filter(os.path.isdir, sys.path):
+        if folder.endswith("-packages") and any(
+            re.match(r"barca-\d.*\.dist-info", name) for name in os.listdir(folder)
+        ):
+            detail = f"{folder} also has the distribution 'barca', another program with the same command and import"
+            yield Check("rival", False, detail, "Uninstall both, then install only barca-core.")
+
+
+def _root(session: Session) -> Iterator[Check]:
+    root = session.project.root
+    if os.path.isfile(os.path.join(root, "barca.toml")):
+        yield Check("root", True, root)
+    else:
+        remedy = "Create an empty barca.toml here, so that commands in subfolders share this cache."
+        yield Check("root", True, f"{root}, the current folder, as there is no barca.toml", remedy)
+
+
+def _plugins(session: Session) -> Iterator[Check]:
+    host, registry = session.host, session.host.registry
+    for fault in registry.faults:
+        remedy = f'Upgrade or uninstall {fault.distribution}, or set [plugins] disable = ["{fault.plugin}"].'
+        yield Check(f"plugin:{fault.plugin}", False, f"the {fault}", remedy)
+    for entry in registry.entries:
+        registry.entry(entry.kind, entry.provider.name)
+    registry.entry("executor", session.project.settings.executor)
+    for name in registry.options.keys() & registry.names("serializer"):
+        registry.serializer(name)
+    if not registry.faults:
+        yield Check("plugins", True, f"{sum(point.name not in host.disabled for point in host.installed)} loaded")
+
+
+def _source(session: Session) -> Iterator[Check]:
+    graph = session.graph
+    for problem in graph.problems:
+        yield _failed(f"source:{problem.file}", problem.error())
+    files = len({node.file for node in graph.nodes.values()})
+    remedy = None if graph.nodes or graph.problems else "`barca docs discovery` says where barca looks for nodes."
+    yield Check("discovery", True, f"{len(graph.nodes):,} nodes in {files:,} file{'s' * (files != 1)}", remedy)
+    yield from _imports(session)
+
+
+def _imports(session: Session) -> Iterator[Check]:
+    """Only imports that always run are looked at: one under `try` or `if` may be meant to fail."""
+    modules = session.graph.modules(session.graph.nodes.values())
+    found = {part for module in modules for part in module.name.split(".")}
+    # A program that extends the search path may find what this can't.
+    certain = not any(b"sys.path" in module.source for module in modules)
+    absent = False
+    for module in modules:
+        for match in _IMPORT.finditer(module.source) if module.code else ():
+            name = match[1].decode()
+            # The code's own names tell an import from a line of a string.
+            if name not in found and any(
+                name == each.partition(".")[0] for each in marshal.loads(module.code).co_names
+            ):
+                found.add(name)
+                if name not in sys.modules and not find_spec(name):
+                    absent, line = True, module.source.count(b"\n", 0, match.start()) + 1
+                    remedy = f"Install the library that provides '{name}' for {sys.executable}, or correct the name."
+                    yield Check(f"import:{name}", not certain, f"{module.path}:{line}: no module '{name}'", remedy)
+    if not absent:
+        yield Check("imports", True, "every module that the pipelines import is there")
+
+
+def _storage(session: Session) -> Iterator[Check]:
+    project, ledger = session.project, session.ledger()
+    folders = (os.path.join(project.state, "artifacts"), project.state, project.home, project.root)
+    folder = next(filter(os.path.exists, folders))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+        yield Check("storage", False, f"can't write in {folder}", "Make it a folder that you can write in.")
+        return
+    ledger.database.verify()
+    used, limit, disk = ledger.results.total_bytes(), limit_of(project), os.statvfs(folder)
+    free = disk.f_bavail * disk.f_frsize
+    detail = f"{size_text(used)} of results, {f'limit {size_text(limit)}' if limit is not None else 'no limit'}"
+    low = bool(disk.f_blocks) and free < _LOW_DISK_BYTES
+    remedy = "Free some space, or run `barca gc --max-size SIZE`." if low else None
+    yield Check("storage", not low, f"{detail}, {size_text(free)} free", remedy)
+
+
+_CHECKS: dict[str, Callable[[Session], Iterator[Check]]] = {
+    "root": _root,
+    "plugins": _plugins,
+    "discovery": _source,
+    "storage": _storage,
+}

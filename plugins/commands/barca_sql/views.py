@@ -1,0 +1,102 @@
+"""Makes a node's results into a DuckDB view."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+
+from barca_core.model.errors import did_you_mean
+from barca_core.model.nodes import Node
+from barca_core.plugin import UsageError
+from barca_core.service.listing import readable_nodes
+from barca_core.service.session import Session
+from barca_core.service.stored import Latest, last_formats
+from barca_sql.records import records_table
+
+_FORMATS = ("json", "parquet", "csv")
+# No column of a result can be taken for this one.
+_LABELS = "\x01partition"
+
+
+class Views:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._nodes = readable_nodes(session)
+        # DuckDB has threads of its own, so a worker that evaluates keys is not forked from this process.
+        session.may_fork = False
+        self.warnings: list[dict[str, Any]] = []
+
+    def names(self) -> list[str]:
+        formats = last_formats(self._session)
+        sharing: dict[str, int] = {}
+        for node in self._nodes:
+            sharing[node.name.lower()] = sharing.get(node.name.lower(), 0) + 1
+        queryable = [node for node in self._nodes if formats.get(node.id) in _FORMATS]
+        return sorted(node.name if sharing[node.name.lower()] == 1 else node.id for node in queryable)
+
+    def make(self, name: str) -> None:
+        latest = Latest(self._session, self._find(name))
+        node, formats = latest.node, {result.format for result in latest.results.values()}
+        if not formats:
+            command = "run" if node.kind == "task" else "get"
+            raise UsageError(f"'{name}' has no result yet, so it has no view.", f"Run: barca {command} {node.name}")
+        if others := sorted(formats.difference(_FORMATS)):
+            raise UsageError(
+                f"'{name}' is stored as {others[0]}, which SQL can't read.",
+                "Return a table, or plain dicts and lists with no tuples, sets or dates. See `barca docs types`.",
+            )
+        duckdb.register(name, _relation(latest, formats))
+        self._mention_age(latest)
+
+    def _find(self, name: str) -> Node:
+        """SQL ignores the case of a name, so two that differ only in case would be one view."""
+        found = [node for node in self._nodes if name.lower() in (node.name.lower(), node.id.lower())]
+        if len(found) > 1:
+            ids = ", ".join(quoted(node.id) for node in found)
+            raise UsageError(f"The view '{name}' is ambiguous: it names {ids}.", "Use one of those, or set name=.")
+        if found:
+            return found[0]
+        known = self.names()
+        listing = f"The views are: {', '.join(known[:30])}{', ...' * (len(known) > 30)}"
+        remedy = did_you_mean(name, [node.name for node in self._nodes], listing if known else "Run `barca get` first.")
+        if problems := self._session.graph.problems:
+            remedy = f"{remedy}\nIt may be in a file with a mistake: {problems[0].error().message}"
+        raise UsageError(f"There is no view named '{name}'.", remedy)
+
+    def _mention_age(self, latest: Latest) -> None:
+        node, cache = latest.node, latest.cache
+        if cache["state"] in ("stale", "partial", "unknown") or cache.get("behind"):
+            absent = f" {latest.keys_without_result:,} of its keys have none." if latest.keys_without_result else ""
+            state = "may be stale" if cache["state"] == "unknown" else "is stale"
+            message = f"'{node.name}' {state} ({cache['detail']}), so this is its last result.{absent}"
+            self.warnings.append({"kind": "stale_result", "node": node.id, "message": message})
+
+
+def _relation(latest: Latest, formats: set[str]) -> Any:
+    keyed = "" not in latest.results
+    if formats == {"json"}:
+        relation = duckdb.from_arrow(records_table(latest.values(), list(latest.results) if keyed else None, _LABELS))
+    else:
+        relation = latest.relation(_LABELS) if keyed else latest.values("duckdb")[0]
+    if not keyed:
+        return relation
+    sources = [_LABELS, *(column for column in relation.columns if column != _LABELS)]
+    names = distinct(["partition", *sources[1:]])
+    return relation.project(
+        ", ".join(f"{quoted(old)} AS {quoted(new)}" for old, new in zip(sources, names, strict=True))
+    )
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """A repeated name gets a number: `id`, `id_1`."""
+    taken: set[str] = set()
+    result = []
+    for name in names:
+        numbered = (f"{name}_{number}" if number else name for number in range(len(names) + 1))
+        result.append(next(each for each in numbered if each.lower() not in taken))
+        taken.add(result[-1].lower())
+    return result
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
