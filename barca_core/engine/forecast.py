@@ -68,7 +68,7 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     if plan.goal.selection and not plan.is_closed(node) and (skipped or plan.fans_in(node)):
         return Outlook(node, "skipped", Reason("fan_in", "it needs keys that --partition leaves out"), None)
     try:
-        decision = plan.decide(node, hold=node.kind == "sensor")
+        decision = None if _keys_are_lost(plan, node) else plan.decide(node, hold=node.kind == "sensor")
     except LostResults:
         decision = None
     if decision is None:
@@ -88,6 +88,11 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
         return _counted(Outlook(node, "", _why_below(plan, decision, sure), decision, decision.todo + decision.blocked))
     reason = Reason("input_unknown", f"it depends on what {listed([up.name for up in pending])} will return")
     return _counted(Outlook(node, "", reason, decision, decision.todo, decision.blocked))
+
+
+def _keys_are_lost(plan: Plan, node: Node) -> bool:
+    sources = [plan.served.get(dimension.origin) for dimension in node.dimensions if dimension.listed]
+    return any(source and source.token and not plan.intact(source.table.results[0]) for source in sources)
 
 
 def _why_below(plan: Plan, decision: Decision, sure: list[Node]) -> Reason:

@@ -75,7 +75,8 @@ class Office:
             raise LostResults("it is missing or damaged", lost)
         others = [packed for packed, text in zip(results, texts, strict=True) if text is None]
         converted = iter(self.ask("json", others, doing="Showing the value") if others else ())
-        values: list[Any] = json.loads(b"[%b]" % b",".join(text or next(converted) for text in texts))
+        joined = b"[%b]" % b",".join(text or next(converted) for text in texts)
+        values: list[Any] = json.loads(joined, parse_constant=lambda _: None)
         return values
 
     def check_cancel(self) -> None:

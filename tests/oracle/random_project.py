@@ -172,7 +172,10 @@ class _Module:
 
     def add_helper(self, helper):
         local, calls = self._calls(helper.uses)
-        self.blocks.append(_HELPERS[helper.kind].format(**vars(helper), doc=self.doc, local=local, calls=calls))
+        # A function that a computed name finds could have its docstring read, so there it has a meaning.
+        uses = [use for each in self.meaning.helpers + self.meaning.steps for use in each.uses]
+        doc = "" if any(form == "getattr" for _, form in uses) else self.doc
+        self.blocks.append(_HELPERS[helper.kind].format(**vars(helper), doc=doc, local=local, calls=calls))
 
     def add_step(self, step):
         self.imports.add("from barca import asset, collect, partitions, partitions_from, sensor")
