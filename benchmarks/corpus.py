@@ -4,6 +4,7 @@ python benchmarks/corpus.py [FOLDER ...]
 """
 
 import ast
+import gc
 import os
 import shutil
 import subprocess
@@ -27,12 +28,21 @@ from barca_core.source.scan import Scan, scan
 from barca_treesitter.parser import TreeSitterParser
 
 PARSER = TreeSitterParser({})
+BATCH = 25
+
+
+def statements(tree: ast.Module) -> list[ast.AST]:
+    found: list[ast.AST] = [tree]
+    for node in found:
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            found += getattr(node, block, ())
+    return found
 
 
 def meanings(source: bytes) -> list[object]:
     """All that goes into the digests of a file's statements, with the whitespace of docstrings removed."""
     tree = ast.parse(source)
-    for node in ast.walk(tree):
+    for node in statements(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
             node.value.value = "".join(node.value.value.split())
     return [(unit.own, unit.references, unit.traits, unit.doc) for unit in Scan("", tree, b"").units]
@@ -51,7 +61,7 @@ def compare(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
                 counts["files that Python refuses"] += 1
                 continue
             tree = ast.parse(source)
-            functions = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
+            functions = [n for n in statements(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
             decorated = {(function.name, function.end_lineno) for function in functions if function.decorator_list}
             counts["decorated functions"] += len(decorated)
             counts["WRONG: lost by the parser"] += max(0, len(decorated) - len(facts.declared))
@@ -69,27 +79,33 @@ def compare(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
 
 
 def link(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
-    """Treat the folder as one project, and every function in it as a step."""
-    root = folder.parent if (folder / "__init__.py").exists() else folder
-    disk = Disk(str(root), {})
-    modules = Modules(Files(disk, {}, lambda: PARSER, may_fork=True), Finder(disk, Packages(disk, [])))
-    modules.files.prepare(str(path.relative_to(root)) for path in paths)
-    found = [modules.at(str(path.relative_to(root))) for path in paths]
-    functions = [(m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & Trait.FUNCTION]
-    definitions = Definitions(Links(Names(modules), count_packages=False), functions)
-    counts["parts hashed"] += len(definitions.parts)
-    counts["functions hashed as steps"] += len([definitions.of(*each, "") for each in functions[::100]])
+    """Treat some files as one project, and every function in them as a step."""
+    names = [str(path.relative_to(folder.parent if (folder / "__init__.py").exists() else folder)) for path in paths]
+    with tempfile.TemporaryDirectory() as root:
+        for name, path in zip(names, paths, strict=True):
+            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, Path(root, name))
+        disk = Disk(root, {})
+        modules = Modules(Files(disk, {}, lambda: PARSER, may_fork=False), Finder(disk, Packages(disk, [])))
+        found = [modules.at(name) for name in names]
+        steps = [(m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & Trait.FUNCTION]
+        definitions = Definitions(Links(Names(modules), count_packages=False), steps)
+        counts["functions hashed as steps"] += len([definitions.of(*step, "") for step in steps])
 
 
 def main() -> int:
     warnings.simplefilter("ignore")
+    gc.disable()
     folders = [Path(name).resolve() for name in sys.argv[1:]]
     wrong = 0
     for folder in folders or [Path(os.__file__).parent, Path(find_spec("pandas").origin).parent]:
         paths = sorted(path for path in folder.rglob("*.py") if "site-packages" not in path.relative_to(folder).parts)
         counts: Counter[str] = Counter()
-        compare(folder, paths, counts)
-        link(folder, paths, counts)
+        for start in range(0, len(paths), BATCH):
+            compare(folder, paths[start : start + BATCH], counts)
+            link(folder, paths[start : start + BATCH], counts)
+            gc.collect()
+            print(f"{counts['files']} of {len(paths)} files", end="\r", file=sys.stderr)
         print(folder.name, *(f"  {count:>8,} {what}" for what, count in counts.items()), sep="\n", flush=True)
         wrong += sum(count for what, count in counts.items() if what.startswith("WRONG"))
     return 1 if wrong else 0

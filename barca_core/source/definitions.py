@@ -12,6 +12,7 @@ from barca_core.source.links import Links, Vertex
 from barca_core.source.memory import remembering
 from barca_core.source.merkle import Parts, hash_components, joined, part
 from barca_core.source.modules import SourceModule
+from barca_core.source.names import Cell
 from barca_core.source.timeline import Timeline
 
 
@@ -52,6 +53,8 @@ class Definitions:
             options += f"{module.path}{classes}"
         if context.asks_text:
             options += _all_text(module)
+        if context.changed:
+            options += joined({self._which_twin(module, cell) for cell in context.changed})
         digest = digest_of(vertex.digest, python, context.order, *actors, options)
         children = (*self.parts[vertex.digest][-1], *actors, python)
         self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
@@ -68,6 +71,18 @@ class Definitions:
 
             code = redirected(module.path, module.file.source, renamed)
         return code, tuple(sorted(self._remembers.get(module, ())))
+
+    def _which_twin(self, module: SourceModule, cell: Cell) -> str:
+        """Two modules' `TABLE = {}` have one digest. Once one of them is filled, it matters which the code means."""
+        owner, name = cell
+        if ("twins", name) not in owner.memo:
+            own = _first_values(owner, name)
+            others = (each for each in self._links.modules.all if name in each.facts.bindings and each is not owner)
+            owner.memo["twins", name] = {each for each in others if own & _first_values(each, name)}
+        if owner.memo["twins", name] and ("twin", cell) not in module.memo:
+            importable = _importable(module)
+            module.memo["twin", cell] = _spelling(importable, name) if importable & owner.memo["twins", name] else ""
+        return str(module.memo.get(("twin", cell), ""))
 
     def _link_all(self) -> list[Vertex]:
         """Link the steps and every statement that may act at import time. Doing so can bring in more modules."""
@@ -86,13 +101,37 @@ class Definitions:
             done = len(modules.all)
 
 
+def _importable(module: SourceModule) -> set[SourceModule]:
+    found, pending = set(), [module]
+    while pending:
+        if (each := pending.pop()) not in found:
+            found.add(each)
+            pending += (*each.children, *each.may_load)
+    return found
+
+
 def _all_text(module: SourceModule) -> str:
     """The digest of every byte of a module, and of all that it may import."""
     if "text" not in module.memo:
-        found, pending = set(), [module]
-        while pending:
-            if (each := pending.pop()) not in found:
-                found.add(each)
-                pending += (*each.children, *each.may_load)
-        module.memo["text"] = joined({each.file.digest for each in found})
+        module.memo["text"] = joined({each.file.digest for each in _importable(module)})
     return str(module.memo["text"])
+
+
+def _first_values(module: SourceModule, name: str) -> set[str]:
+    return {module.facts.units[binding[1]].own for binding in module.facts.bindings.get(name, ()) if binding[1] >= 0}
+
+
+def _spelling(modules: set[SourceModule], name: str) -> str:
+    """The digest of which module's `name` each import and each statement means."""
+    said = []
+    for module in modules:
+        facts = module.facts
+        said += [
+            f"{module.name} {bound} {[each[3] for each in bindings]}"
+            for bound, bindings in facts.bindings.items()
+            if any(each[3] for each in bindings)
+        ]
+        said += [
+            f"{unit.own}{unit.references}" for unit in facts.units if any(name in each[1] for each in unit.references)
+        ]
+    return digest_of(*sorted(said))

@@ -10,13 +10,14 @@ from barca_core.source.links import Edge, Vertex
 from barca_core.source.modules import SourceModule
 from barca_core.source.names import Cell, Names
 
-# An effect is a set of bits: these, and then three for each cell, for the ways in which code can touch it.
+# An effect is a set of bits: these, and then four for each cell, for the ways in which code can touch it.
 _PROCESS = 1
 # It changes, sets an attribute of, or calls something that it was given, or stores something in a cell.
 _CHANGES, _SETS, _RUNS, _STORES = 2, 4, 8, 16
 _HOOK = 32
 _FLAGS = 6
-_WRITTEN, _PASSED, _DEFINITION_PASSED = range(3)
+_WAYS = 4
+_WRITTEN, _PASSED, _DEFINITION_PASSED, _CALLED = range(_WAYS)
 _STAND_INS: dict[object, int] = {CHANGED: _CHANGES | _RUNS, SET: _CHANGES | _SETS, CALLED: _RUNS, SAVED: _PROCESS}
 _DEFINITION = Trait.FUNCTION | Trait.CLASS
 
@@ -35,7 +36,7 @@ class Actor(NamedTuple):
 def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
     effects = _Effects(candidates)
     at_import = [effects.at_import(vertex) for vertex in candidates]
-    # Code that calls what it finds in a registry runs whatever other statements have put there.
+    # Code that calls what it finds in a registry, or a patched function, runs whatever other statements have put there.
     held: dict[Cell, int] = {}
     for vertex, effect in zip(candidates, at_import, strict=True):
         for cell in effects.changed(effect):
@@ -43,9 +44,8 @@ def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
     actors = []
     for vertex, effect in zip(candidates, at_import, strict=True):
         assert vertex.module and vertex.unit
-        if effect & _RUNS:
-            for cell in effects.touched(effect, (_PASSED,)):
-                effect |= held.get(cell, 0)
+        for cell in effects.touched(effect, (_CALLED, _PASSED) if effect & _RUNS else (_CALLED,)):
+            effect |= held.get(cell, 0)
         cells = effects.changed(effect)
         if cells or effect & _PROCESS:
             actors.append(Actor(vertex.module, vertex.unit.position, vertex, cells, bool(effect & _PROCESS)))
@@ -86,6 +86,7 @@ class _Effects:
         self._numbers: dict[Cell, int] = {}
         self._direct: dict[Edge, int] = {}
         self._passed = 0
+        self._decoded: dict[tuple[int, tuple[int, ...]], frozenset[Cell]] = {}
         # What running every part of a vertex, and of all that it reaches, may do.
         self.whole: dict[Vertex, int] = {}
         for members in components(roots):
@@ -99,7 +100,10 @@ class _Effects:
             self.whole.update(dict.fromkeys(members, effect))
 
     def touched(self, effect: int, ways: tuple[int, ...]) -> frozenset[Cell]:
-        return frozenset(self._cells[bit // 3] for bit in set_bits(effect >> _FLAGS) if bit % 3 in ways)
+        if (effect, ways) not in self._decoded:
+            bits = set_bits(effect >> _FLAGS)
+            self._decoded[effect, ways] = frozenset(self._cells[bit // _WAYS] for bit in bits if bit % _WAYS in ways)
+        return self._decoded[effect, ways]
 
     def changed(self, effect: int) -> frozenset[Cell]:
         ways = [_WRITTEN]
@@ -185,7 +189,7 @@ class _Effects:
             )
         if use & Use.WRITE:
             return _STORES | self._bits(self._together(edge), _WRITTEN)
-        effect = 0
+        effect = self._bits(target.values, _CALLED) if use & Use.CALL and target.units else 0
         for vertex, (_, _, rest) in zip(edge.vertices, target.units, strict=False):
             way = _way(use, vertex.traits, rest)
             # A cache gives every caller the same object.
@@ -204,7 +208,7 @@ class _Effects:
         effect = 0
         for cell in cells:
             if cell not in self._numbers:
-                self._numbers[cell] = _FLAGS + 3 * len(self._cells)
+                self._numbers[cell] = _FLAGS + _WAYS * len(self._cells)
                 self._cells.append(cell)
                 self._passed |= (1 << _PASSED | 1 << _DEFINITION_PASSED) << self._numbers[cell]
             effect |= 1 << (self._numbers[cell] + way)

@@ -114,6 +114,9 @@ class Names:
             if unit >= 0:
                 target.units.insert(0, (module, unit, rest))
                 target.label += f"{'.'.join(path)};"
+            # Imports are followed later, so the label must say here which statements come before one.
+            if imported and binding is not bindings[0] and target.units and imported[1] != "barca":
+                target.label += "then;"
             if imported and imported[2] == STAR:
                 self._star(target, pending, module, imported, path)
             elif imported:

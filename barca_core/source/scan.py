@@ -109,7 +109,9 @@ class Scan:
 
     def _bind(self, name: str, binding: Binding) -> None:
         earlier = self.bindings.setdefault(name, [])
-        if not (earlier and binding[1] == earlier[-1][1] == -1 and binding[2:] == earlier[-1][2:]):
+        # `import a.b` and `import a.c` bind `a` to the same module.
+        is_module = binding[1] == -1 and binding[3] and not binding[3][2]
+        if not (is_module and earlier and binding[1:] == earlier[-1][1:]):
             earlier.append(binding)
 
     def _statement(self, statement: ast.stmt, position: int) -> None:

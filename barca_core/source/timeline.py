@@ -15,6 +15,7 @@ from barca_core.source.effects import Actor
 from barca_core.source.facts import STAR, Trait, Use
 from barca_core.source.links import Vertex
 from barca_core.source.modules import SourceModule
+from barca_core.source.names import Cell
 
 _PROCESS, _FAMILY, _PLACE, _TEXT = 1, 2, 4, 8
 _QUESTIONS = {Trait.ASKS_FAMILY: _FAMILY, Trait.ASKS_PLACE: _PLACE, Trait.ASKS_TEXT: _TEXT}
@@ -29,6 +30,7 @@ class Context(NamedTuple):
     effects: tuple[str, ...] = ()
     asks_place: bool = False
     asks_text: bool = False
+    changed: frozenset[Cell] = frozenset()
     # A module that does not compile, and that the step needs.
     broken: SourceModule | None = None
 
@@ -130,6 +132,9 @@ class Timeline:
         reached = [thing for thing in things if isinstance(thing, Vertex)]
         holders = [vertex for vertex in reached if vertex in self._remembering or _may_read(vertex)]
         actors = {event.vertex.digest: event.vertex for event in included.values() if event.vertex}
+        changed = [
+            self._things[bit] for event in included.values() if event.vertex for bit in set_bits(event.writes & mask)
+        ]
         return Context(
             actors=tuple(actors[digest] for digest in sorted(actors)),
             order=self._order(mask, included, [(ranks[each], each) for each in reached if each in ranks]),
@@ -139,6 +144,7 @@ class Timeline:
             effects=tuple(sorted(each.name for each in modules if each in self._effectful)),
             asks_place=bool(mask & _PLACE),
             asks_text=bool(mask & _TEXT),
+            changed=frozenset(cell for cell in changed if type(cell) is tuple),
             broken=next((each for each in modules if each.facts.error), None),
         )
 
