@@ -1,6 +1,6 @@
 """Runs, the steps that they executed, and what those printed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from barca_core.ledger.database import Database, storable
@@ -128,9 +128,17 @@ class History:
         """Each with its run, oldest first."""
         return self._executions("SELECT run_id, packed FROM steps WHERE node = ? ORDER BY id", node)
 
-    def output(self, run_id: str, after: int = 0) -> list[Output]:
-        sql = "SELECT id, step, stream, at, text FROM logs WHERE run_id = ? AND id > ? ORDER BY id"
-        return [Output(*row) for row in self._database.read(sql, run_id, after)]
+    def output(self, run_id: str, after: int = 0, limit: int = -1) -> list[Output]:
+        sql = "SELECT id, step, stream, at, text FROM logs WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"
+        return [Output(*row) for row in self._database.read(sql, run_id, after, limit)]
+
+    def last_errors(self, run_id: str, steps: Collection[str]) -> dict[str, str]:
+        """The last that each of these steps wrote to stderr, which for a failed one is its traceback."""
+        sql = (
+            "SELECT step, text, max(id) FROM logs WHERE run_id = ? AND stream = 'stderr'"
+            f" AND step IN ({', '.join('?' * len(steps))}) GROUP BY step"
+        )
+        return {step: text for step, text, _ in self._database.read(sql, run_id, *map(storable, steps))}
 
     def trim(self) -> None:
         """Forget the oldest runs beyond the limits."""

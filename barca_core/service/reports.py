@@ -75,19 +75,24 @@ def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder)
     return StepFailed(f"step {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
 
 
-def _rerun(session: Session, node: Node, label: str) -> str:
+def partition_text(node: Node, label: str) -> str:
+    """What `--partition` takes to choose this one key."""
     import json
+
+    # The last dimension first, since a key's own text may hold commas and equals signs.
+    keys, rest = {}, f",{label}"
+    for dimension in reversed(node.dimensions):
+        rest, _, keys[dimension.name] = rest.partition(f",{dimension.name}=")
+    return json.dumps(keys, ensure_ascii=False) if any("," in key for key in keys.values()) else label
+
+
+def _rerun(session: Session, node: Node, label: str) -> str:
     import shlex
 
     unique = sum(other.name == node.name for other in session.graph.nodes.values()) == 1
     words = ["barca", "run" if node.kind == "task" else "get", node.name if unique else node.id, *session.files]
     if label:
-        # The last dimension first, since a key's own text may hold commas and equals signs.
-        keys, rest = {}, f",{label}"
-        for dimension in reversed(node.dimensions):
-            rest, _, keys[dimension.name] = rest.partition(f",{dimension.name}=")
-        plain = not any("," in key for key in keys.values())
-        words += ["--partition", label if plain else json.dumps(keys, ensure_ascii=False)]
+        words += ["--partition", partition_text(node, label)]
     if session.project.chosen_env:
         words += ["--env", session.project.env]
     return shlex.join(words)

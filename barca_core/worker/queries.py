@@ -72,6 +72,15 @@ def sample(bench: Workbench, result: bytes, rows: int) -> Answer:
         raise LostInputs(str(lost), [result]) from None
 
 
+def preview(bench: Workbench, result: bytes) -> Answer:
+    from barca_core.values import jsonable, preview
+
+    try:
+        return Answer(jsonable.to_json(preview.preview(bench.shelf, Result.of(result).artifact)))
+    except Lost as lost:
+        raise LostInputs(str(lost), [result]) from None
+
+
 def export(
     bench: Workbench, plain: Any, place: int, items: Sequence[tuple[tuple[str, ...], bytes]], current: Any
 ) -> Answer:

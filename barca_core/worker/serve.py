@@ -23,6 +23,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "groups": queries.group_keys,
     "json": queries.as_json,
     "sample": queries.sample,
+    "preview": queries.preview,
     "export": queries.export,
 }
 

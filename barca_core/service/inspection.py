@@ -1,0 +1,107 @@
+"""A close look at one node: its source, its keys, its result and its past durations."""
+
+import json
+from importlib.util import decode_source
+from threading import Timer
+from typing import Any
+
+from barca_core.cache.plan import reachable
+from barca_core.engine.office import Office
+from barca_core.model.errors import Cancelled, InfraError, NotFound
+from barca_core.model.results import Result
+from barca_core.service.reports import partition_text
+from barca_core.service.session import Session
+from barca_core.service.status import last_results, survey
+
+_MOST_HELPERS = 50
+_MOST_RUNS = 60
+# Any format but parquet must be loaded whole to see its start.
+_MOST_PREVIEW_BYTES = 50_000_000
+_PREVIEW_SECONDS = 30
+
+
+def source(session: Session, name: str) -> dict[str, Any]:
+    """The node's own lines, and the other definitions that its hash covers."""
+    graph = session.graph
+    node = graph.find(name)
+    lines = decode_source(graph.modules([node])[0].source).split("\n")
+    parts = map(graph.part, reachable([node.definition], lambda digest: graph.part(digest).children))
+    own = f"{node.file}:{node.function}"
+    helpers = sorted({(part.name, part.text) for part in parts if part.kind == "code" and part.name != own})
+    return {
+        "file": node.file,
+        "line": node.line,
+        "text": "\n".join(lines[node.line - 1 : node.end_line]),
+        "helpers": [{"name": name, "text": text} for name, text in helpers[:_MOST_HELPERS]],
+        "helpers_total": len(helpers),
+    }
+
+
+def key_states(session: Session, name: str) -> dict[str, Any]:
+    """`states` has a letter for each label: cached, stale, never run, failed, unknown, or always runs."""
+    node = session.graph.find(name)
+    office, outlooks = survey(session, [node.id])
+    outlook, ledger = outlooks[node.id], office.plan.ledger
+    if not outlook.decision or not node.dimensions:
+        return {"labels": [], "states": ""}
+    table = last_results(office.plan, outlook)
+    errors = {}
+    if node.id in ledger.heads.failures():
+        errors = {step.label: step.error for _, step in ledger.history.executions(node.id)}
+    states = ["c"] * len(table.labels)
+    for row in outlook.unknown:
+        states[row] = "u"
+    for row in outlook.running:
+        due = "a" if node.kind != "asset" else "s" if table.results[row] else "n"
+        states[row] = "f" if errors.get(table.labels[row]) else due
+    return {"labels": table.labels, "states": "".join(states)}
+
+
+def preview(session: Session, name: str, label: str | None = None) -> dict[str, Any]:
+    """The start of the result that is served, or else of the one that last was. By default, of the first key."""
+    node = session.graph.find(name)
+    office, outlooks = survey(session, [node.id])
+    outlook = outlooks[node.id]
+    table = last_results(office.plan, outlook)
+    if label is not None and label not in table.labels:
+        raise NotFound(f"'{node.name}' has no key '{label}'.", "The keys may have changed since the link was made.")
+    found = (row for row, packed in enumerate(table.results) if packed)
+    row = next(found, None) if label is None else table.labels.index(label)
+    if row is None:
+        return {"label": "", "partition": None, "result": None}
+    label = table.labels[row]
+    reply = {"label": label, "partition": partition_text(node, label) if label else None, "result": None}
+    if table.results[row]:
+        result = Result.of(table.results[row])
+        whole = result.format != "parquet"
+        reply["current"] = node.kind != "asset" or (row not in outlook.running and row not in outlook.unknown)
+        reply["result"] = {"format": result.format, "size_bytes": result.size, "shape": result.shape}
+        reply["value"] = None if whole and result.size > _MOST_PREVIEW_BYTES else _value(office, table.results[row])
+    return reply
+
+
+def durations(session: Session, name: str) -> dict[str, Any]:
+    """The latest runs that executed the node, oldest first. A run's time is the sum over its keys."""
+    runs: dict[str, dict[str, Any]] = {}
+    for run_id, step in session.ledger().history.executions(session.graph.find(name).id):
+        if run_id not in runs:
+            runs[run_id] = {"run_id": run_id, "started": step.started, "seconds": 0.0, "steps": 0, "failed": 0}
+        run = runs[run_id]
+        run["seconds"] += step.seconds
+        run["steps"] += 1
+        run["failed"] += step.error is not None
+    return {"runs": list(runs.values())[-_MOST_RUNS:], "total": len(runs)}
+
+
+def _value(office: Office, packed: bytes) -> Any:
+    # Unpickling imports the project's modules, which may take for ever.
+    limit = Timer(_PREVIEW_SECONDS, office.context.cancel.request)
+    limit.start()
+    try:
+        return json.loads(office.ask("preview", packed, doing="Reading the result"))
+    except Cancelled:
+        raise InfraError(
+            f"The result took more than {_PREVIEW_SECONDS} seconds to load.", "`barca get NAME -o value` prints it."
+        ) from None
+    finally:
+        limit.cancel()

@@ -1,0 +1,72 @@
+"""One run as it unfolds: when each node ran, what failed, and what was printed. Replies are bounded."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from barca_core.cache.keys import step_id
+from barca_core.ledger.history import Execution
+from barca_core.service.history import find_run, run_entry
+from barca_core.service.session import Session
+
+_MOST_FAILURES = 20
+# The gaps in a node's row that are shorter than this share of the run are not shown.
+_FINEST = 1 / 300
+_PAGE_OUTPUTS = 2000
+
+
+def timeline(session: Session, run_id: str) -> dict[str, Any]:
+    """A row for each node that ran or is running, in the order they started. Times are seconds into the run."""
+    run, history = find_run(session, run_id), session.ledger().history
+    active, steps = history.active(run), history.steps(run.run_id)
+    end = time.time() if run.status == "running" else run.finished or run.started
+    length = max([end, *(step.started + step.seconds for _, step in steps)]) - run.started
+    by_node: dict[str, list[Execution]] = {node: [] for node in active}
+    for node, step in steps:
+        by_node.setdefault(node, []).append(step)
+    rows = [
+        {
+            "id": node,
+            "steps": len(own),
+            "failed": sum(step.error is not None for step in own),
+            "attempts": max((step.attempts for step in own), default=1),
+            "seconds": sum(step.seconds for step in own),
+            "spans": _spans(own, run.started, length * _FINEST),
+            "since": active[node] - run.started if node in active else None,
+        }
+        for node, own in by_node.items()
+    ]
+    failed = [(node, step) for node, step in steps if step.error is not None]
+    shown = {step_id(node, step.label): (node, step) for node, step in failed[:_MOST_FAILURES]}
+    tracebacks = history.last_errors(run.run_id, shown) if shown else {}
+    return {
+        "run": run_entry(run),
+        "length": length,
+        "rows": sorted(rows, key=_start),
+        "failures": [
+            {"id": node, "label": step.label, "error": step.error, "traceback": tracebacks.get(name)}
+            for name, (node, step) in shown.items()
+        ],
+        "failures_total": len(failed),
+    }
+
+
+def output_after(session: Session, run_id: str, after: int) -> dict[str, Any]:
+    """What was printed since the piece with this id. With `more`, there is another page already."""
+    pieces = session.ledger().history.output(find_run(session, run_id).run_id, after, _PAGE_OUTPUTS)
+    return {"pieces": [piece._asdict() for piece in pieces], "more": len(pieces) == _PAGE_OUTPUTS}
+
+
+def _spans(steps: Sequence[Execution], origin: float, gap: float) -> list[tuple[float, float, bool]]:
+    """Each is a start, an end and whether it failed. Failures come last, to be drawn on top."""
+    spans: list[tuple[float, float, bool]] = []
+    for failed, start, seconds in sorted((s.error is not None, s.started - origin, s.seconds) for s in steps):
+        if spans and spans[-1][2] == failed and start - spans[-1][1] < gap:
+            spans[-1] = spans[-1][0], max(spans[-1][1], start + seconds), failed
+        else:
+            spans.append((start, start + seconds, failed))
+    return spans
+
+
+def _start(row: dict[str, Any]) -> float:
+    return float(min((span[0] for span in row["spans"]), default=row["since"]))
