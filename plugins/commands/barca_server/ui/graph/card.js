@@ -1,0 +1,27 @@
+// What one box of the graph says.
+import { h } from "../lib/dom.js";
+import { count, plural, shapeText } from "../lib/format.js";
+import { STATES, tally } from "../lib/states.js";
+import { mark, meter, when } from "../parts/bits.js";
+import { icon } from "../parts/icons.js";
+import { isFold } from "./folding.js";
+
+export function cardContent(box) {
+  const title = h(".title", icon(box.kind), h("b", box.name), mark(box.state));
+  if (isFold(box)) return [title, h(".detail", plural(box.nodes.length, "node"), meter(tally(box.nodes)))];
+  const picture = box.schedule ? "calendar" : box.kind === "asset" && box.freshness === "manual" && "pin";
+  return [title, h(".detail", picture && icon(picture), detail(box))];
+}
+
+function detail({ state, kind, keys, shape, last, cache, schedule }) {
+  if (keys && kind === "asset") {
+    const text = keys.cached === keys.total ? plural(keys.total, "key") : `${count(keys.cached)} of ${plural(keys.total, "key")}`;
+    const rest = state === "partial" ? "never_run" : state;
+    return [text, meter([["cached", keys.cached], [rest, keys.total - keys.cached]])];
+  }
+  if (state === "always_runs") return h("span", schedule ?? [kind, last?.created_at && [" · ", when(last.created_at)]]);
+  if (state === "cached") return h("span", cache.behind ? "Pinned, and behind" : shape ? shapeText(shape) : "Cached");
+  const own = { failed: last?.error, stale: cache.reason === "upstream_stale" ? "An input is stale" : cache.detail };
+  // "lib/helpers.py:clean changed" would be cut off before it said what.
+  return h("span", own[state]?.replaceAll(/\S+\.py:/g, "") ?? STATES[state][0]);
+}

@@ -1,0 +1,37 @@
+// What each state of a node, key or run is called, and its icon. Each has a colour of the same name in theme.css.
+import { project } from "./project.js";
+
+// The most urgent first.
+export const STATES = {
+  running: ["Running", "spinner"],
+  failed: ["Failed", "cross"],
+  stale: ["Stale", "clock"],
+  partial: ["Partial", "half"],
+  never_run: ["Never run", "dashed"],
+  unknown: ["Unknown", "question"],
+  cached: ["Cached", "check"],
+  always_runs: ["Always runs", "repeat"],
+};
+
+// Each with the state whose colour it takes.
+export const RUN_STATES = {
+  pending: ["Queued", "dashed", "never_run"],
+  running: ["Running", "spinner", "running"],
+  success: ["Succeeded", "check", "cached"],
+  failed: ["Failed", "cross", "failed"],
+  cancelled: ["Cancelled", "stop", "never_run"],
+  interrupted: ["Interrupted", "alert", "stale"],
+  error: ["Error", "alert", "failed"],
+};
+
+export function stateOf(node) {
+  if (project.running.has(node.id)) return "running";
+  return node.last?.status === "failed" ? "failed" : node.cache.state;
+}
+
+/** Pairs of a state and its number of nodes, the most urgent first. */
+export function tally(nodes) {
+  const counts = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
+  for (const node of nodes) counts[stateOf(node)]++;
+  return Object.entries(counts).filter(([, number]) => number);
+}

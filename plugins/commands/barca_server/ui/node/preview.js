@@ -1,0 +1,55 @@
+// The start of a node's result.
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, count, plural, shapeText } from "../lib/format.js";
+import { onProject, project } from "../lib/project.js";
+import { nodeActions } from "../parts/actions.js";
+import { card, table } from "../parts/bits.js";
+import { empty, errorNote, loading } from "../parts/notes.js";
+import { keyed } from "../parts/waiting.js";
+
+/** With `key`, of that key, and with its own buttons. */
+export function previewCard(signal, id, key) {
+  // Each preview starts a worker, so it is fetched again only when this node has changed.
+  const [element, update] = keyed(signal, () => {
+    const { last, cache, keys } = project.nodes.get(id) ?? {};
+    return JSON.stringify([last, cache?.state, !project.running.has(id) && keys]);
+  });
+  const load = (own) => {
+    get("ui/api/preview", { node: id, key })
+      .then((reply) => render(reply, id, key), errorNote)
+      .then((content) => own.aborted || element.replaceChildren(content));
+    return element.firstChild ?? card(h("h2", "Result"), loading());
+  };
+  onProject(signal, () => update(load));
+  return element;
+}
+
+function render({ label, partition, result, current, value }, id, key) {
+  const title = [
+    h("h2", "Result"),
+    label && h("code.pill", label),
+    result && !current && h("span.badge", { "data-state": "stale" }, "Out of date"),
+    h("span.muted.end", result && `${shapeText(result.shape)} · ${result.format} · ${bytes(result.size_bytes)}`),
+    key && project.nodes.has(id) && nodeActions(project.nodes.get(id), partition),
+  ];
+  if (!result) return card(title, empty("dashed", "No result yet", "It appears here once this has run."));
+  if (!value) return card(title, empty("file", "Too large to preview", "`barca get NAME -o value` prints all of it."));
+  return card(title, value.rows ? rowsTable(value, result.shape) : h("pre.value", value.text));
+}
+
+function rowsTable({ columns, rows }, shape) {
+  const types = new Map(shape.columns?.map(({ name, type }) => [name, type]));
+  const numeric = columns.map((name) => /^(u?int|float|double|decimal)/i.test(types.get(name) ?? ""));
+  const look = (place) => (numeric[place] ? "span.cell.right" : "span.cell");
+  const titles = columns.map((name, place) => h(look(place), name, h("small", types.get(name))));
+  const cell = (text, place) => h("td", h(look(place), { title: text?.length > 30 && text }, text ?? h("i.muted", "null")));
+  const hidden = [
+    shape.rows > rows.length && `first ${count(rows.length)} of ${plural(shape.rows, "row")}`,
+    shape.columns?.length > columns.length && `first ${plural(columns.length, "column")}`,
+  ].filter(Boolean);
+  return [
+    h(".rows", table(titles, rows.map((row) => h("tr", row.map(cell))))),
+    hidden.length > 0 && h("footer", `Showing the ${hidden.join(" and the ")}`),
+  ];
+}

@@ -1,0 +1,37 @@
+// What the project's overview says of one node. The graph's panel and the node's page both show it.
+import { h } from "../lib/dom.js";
+import { bytes, count, plural, shapeText } from "../lib/format.js";
+import { project } from "../lib/project.js";
+import { facts, nodeLink, runLink, when } from "../parts/bits.js";
+import { prose } from "../parts/notes.js";
+
+const MOST_LISTED = 12;
+
+export const reasonOf = (node) => (node.last?.status === "failed" ? node.last.error : node.cache.detail);
+
+export function verdict(node) {
+  const run = project.running.get(node.id);
+  return h("p", run ? ["in run ", runLink(run)] : prose(reasonOf(node)));
+}
+
+export function nodeList(ids) {
+  const rest = h("details", h("summary.muted", `${count(ids.length - MOST_LISTED)} more`));
+  rest.addEventListener("toggle", () => rest.append(h(".node-list", ids.slice(MOST_LISTED).map(nodeLink))), { once: true });
+  return ids.length > 0 && h(".node-list", ids.slice(0, MOST_LISTED).map(nodeLink), ids.length > MOST_LISTED && rest);
+}
+
+export function nodeFacts(node) {
+  const { last, keys, shape, schedule } = node;
+  const freshness = { always: "Always", manual: "Manual" }[node.freshness] ?? h("code", schedule);
+  return facts([
+    ["Defined in", h("span.mono", `${node.file}:${node.line}`)],
+    [schedule ? "Schedule" : "Freshness", freshness],
+    ["Partitions", node.dimensions.length && [node.dimensions.join(" × "), keys && `, ${plural(keys.total, "key")}`]],
+    ["Last run", last?.created_at && when(last.created_at)],
+    ["Result", !keys && shape && shapeText(shape)],
+    ["Stored as", !keys && last?.format && `${last.format}, ${bytes(last.size_bytes)}`],
+    ["Tags", node.tags.length && node.tags.map(([name, value]) => h("span.tag", value ? `${name}: ${value}` : name))],
+    ["Inputs", nodeList(node.inputs)],
+    ["Consumers", nodeList(node.consumers)],
+  ].filter(([, value]) => value));
+}

@@ -1,0 +1,78 @@
+// One node: where it stands and why, its result, keys, source and past runs.
+import { h, refill } from "../lib/dom.js";
+import { findNode, onProject, project } from "../lib/project.js";
+import { href, onQuery, param } from "../lib/route.js";
+import { stateOf, tally } from "../lib/states.js";
+import { durationsTab } from "../node/durations.js";
+import { partitionsTab } from "../node/partitions.js";
+import { previewCard } from "../node/preview.js";
+import { sourceTab } from "../node/source.js";
+import { nodeFacts, verdict } from "../node/summary.js";
+import { whyCards } from "../node/why.js";
+import { nodeActions } from "../parts/actions.js";
+import { badge, card } from "../parts/bits.js";
+import { icon } from "../parts/icons.js";
+import { empty } from "../parts/notes.js";
+import { keyed, withNodes } from "../parts/waiting.js";
+
+const TABS = [
+  ["", "Overview", overviewTab],
+  ["partitions", "Partitions", partitionsTab],
+  ["source", "Source", sourceTab],
+  ["runs", "Runs", durationsTab],
+];
+
+export const nodePage = ({ id: name, signal }) =>
+  withNodes(signal, (own) => {
+    const [element, update] = keyed(own, () => findNode(name)?.id ?? null);
+    onProject(own, () => update((inner) => (findNode(name) ? nodeView(inner, findNode(name).id) : missing(name))));
+    return element;
+  });
+
+const missing = (name) =>
+  empty("search", `There is no node ${name}`, "It may have been renamed, or its file may have a mistake.", [
+    h("a", { href: href("nodes") }, "See all nodes"),
+  ]);
+
+function nodeView(signal, id) {
+  const tabs = () => TABS.filter(([tab]) => tab !== "partitions" || project.nodes.get(id).dimensions.length);
+  const current = () => tabs().find(([tab]) => tab === param("tab")) ?? TABS[0];
+  const [top, strip] = [h(".slot"), h("nav.tabs")];
+  const [body, update] = keyed(signal, current);
+
+  function draw() {
+    const node = project.nodes.get(id);
+    refill(top, [node, stateOf(node), project.readOnly], () => heading(node));
+    const link = ([tab, title]) => h("a", { href: href("nodes", id, { tab }), "aria-current": tab === current()[0] }, title);
+    refill(strip, [current()[0], tabs().length], () => tabs().map(link));
+    update((own) => current()[2](own, id));
+  }
+
+  onProject(signal, draw);
+  onQuery(signal, draw);
+  return h(".page", top, strip, body);
+}
+
+const heading = (node) =>
+  h(".heading", [
+    h("div", [
+      h(".crumbs", h("a", { href: href("nodes") }, "Nodes"), "/", h("a", { href: href("nodes", "", { q: node.file }) }, node.file)),
+      h("h1", icon(node.kind), node.name, h("span.tag", node.kind)),
+      node.description && h("p.muted", node.description),
+      h(".verdict", badge(stateOf(node)), verdict(node)),
+    ]),
+    h(".buttons", [
+      h("a.button", { href: href("graph", "", { focus: node.id, node: node.id }) }, icon("focus"), "Lineage"),
+      nodeActions(node),
+    ]),
+  ]);
+
+function overviewTab(signal, id) {
+  const about = h(".slot");
+  onProject(signal, () => {
+    const node = project.nodes.get(id);
+    const kin = [...node.inputs, ...node.consumers].map((each) => project.nodes.get(each));
+    refill(about, [node, tally(kin)], () => card(h("h2", "About"), nodeFacts(node)));
+  });
+  return h(".columns", h(".stack", whyCards(signal, id, previewCard(signal, id))), about);
+}

@@ -1,0 +1,98 @@
+// One run: its figures, failures, timeline and logs.
+import { get } from "../lib/api.js";
+import { fill, h, refill } from "../lib/dom.js";
+import { count, duration, plural } from "../lib/format.js";
+import { follow } from "../lib/live.js";
+import { onProject, project } from "../lib/project.js";
+import { href, onQuery } from "../lib/route.js";
+import { cancelButton } from "../parts/actions.js";
+import { card, figures, meter, runBadge, when } from "../parts/bits.js";
+import { icon } from "../parts/icons.js";
+import { empty, errorNote, loading, traceback } from "../parts/notes.js";
+import { logsCard } from "../run/logs.js";
+import { timelineChart } from "../run/timeline.js";
+import { isLive, runTitle, shortName, triggerText } from "../run/words.js";
+
+export function runPage({ id, signal }) {
+  let [reply, logs] = [null, null];
+  const chart = timelineChart();
+  const [top, numbers, failed, idle, rest] = [h(".slot", loading()), h(".slot"), h(".slot"), h(".slot"), h(".slot")];
+  const live = () => Boolean(reply) && isLive(reply.run);
+
+  function draw() {
+    if (!reply) return;
+    const { run, rows = [], failures = [], length } = reply;
+    refill(top, [run.status, project.readOnly], () => heading(run));
+    fill(numbers, summary(run, reply.failures_total ?? 0));
+    refill(failed, [failures, reply.failures_total, run.error], () => failureCards(reply));
+    chart.element.hidden = !rows.length;
+    refill(idle, [rows.length > 0, run.status], () => !rows.length && h("p.muted.padded", whyIdle(run)));
+    if (length !== undefined && !logs) {
+      logs = logsCard(signal, id, live);
+      fill(rest, card(h("h2", "Timeline"), chart.element, idle), logs);
+    }
+    chart.show(rows, length ?? 0);
+  }
+
+  follow(signal, {
+    load: () => get("ui/api/timeline", { run: id }).catch((error) => queued(id, error)),
+    show: (fresh) => draw((reply = fresh)),
+    fail: (error) => refill(top, error.message, () => (error.status === 404 ? missing(error) : errorNote(error))),
+    again: (took) => (live() ? took * 4 : Infinity),
+  });
+  onProject(signal, draw);
+  onQuery(signal, chart.draw);
+  return h(".page", top, numbers, failed, rest);
+}
+
+/** A run that the server has accepted is in the history only once it starts. */
+async function queued(id, error) {
+  if (error.status !== 404) throw error;
+  return { run: await get(`runs/${encodeURIComponent(id)}`) };
+}
+
+const missing = (error) => empty("search", error.message, h("a", { href: href("runs") }, "See all runs"));
+
+function heading(run) {
+  // The server can't stop another process's run.
+  const stop = run.triggered_by === "manual" ? h("span.muted", "Ctrl-C in its terminal cancels it") : cancelButton(run.run_id);
+  return h(".heading", [
+    h("div", [
+      h(".crumbs", h("a", { href: href("runs") }, "Runs"), "/", h("span.mono", run.run_id)),
+      h("h1", runTitle(run), runBadge(run.status)),
+    ]),
+    h(".buttons", isLive(run) && stop),
+  ]);
+}
+
+function summary(run, failures) {
+  const { steps_total: total = 0, steps_executed: ran = 0, steps_cached: cached = 0 } = run;
+  return h("section.card", [
+    figures([
+      ["Started", when(run.started_at)],
+      ["Duration", duration(run.elapsed_seconds)],
+      ["Ran", count(ran)],
+      ["Cached", count(cached)],
+      ["Failed", count(failures)],
+      ["Started by", triggerText(run)],
+    ]),
+    isLive(run) && meter([["running", ran + cached], ["never_run", Math.max(total - ran - cached, 1)]]),
+  ]);
+}
+
+function failureCards({ run, failures = [], failures_total: total }) {
+  if (!failures.length) return run.error && run.status !== "cancelled" && errorNote({ message: run.error });
+  const failure = ({ id, label, error, traceback: text }, place) =>
+    h("details.card.failure", { "data-state": "failed", open: !place }, [
+      h("summary", icon("cross"), [
+        h("a", { href: href("nodes", id, label ? { tab: "partitions", key: label } : {}) }, shortName(id), label && `[${label}]`),
+        h("span.clip", error),
+      ]),
+      traceback(text ?? error),
+    ]);
+  const more = total > failures.length && h("p.muted", `The logs have ${plural(total - failures.length, "more failure")}.`);
+  return h(".stack.tight", failures.map(failure), more);
+}
+
+const whyIdle = (run) =>
+  isLive(run) ? "No step has started yet." : run.status === "success" ? "Everything was cached, so no step ran." : "No step finished.";

@@ -1,0 +1,64 @@
+// The history of runs.
+import { get } from "../lib/api.js";
+import { fill, h, refill } from "../lib/dom.js";
+import { count, duration, plural } from "../lib/format.js";
+import { follow } from "../lib/live.js";
+import { href, onQuery, param, setParams } from "../lib/route.js";
+import { RUN_STATES } from "../lib/states.js";
+import { filterBox, linkRow, runBadge, runLink, segments, table, when } from "../parts/bits.js";
+import { empty, errorNote, loading } from "../parts/notes.js";
+import { runTitle, stepsText, triggerText } from "../run/words.js";
+
+const PAGE = 50;
+const STATUSES = ["running", "success", "failed", "cancelled"].map((status) => [status, RUN_STATES[status][0]]);
+
+export function runsPage({ signal }) {
+  const [choices, list] = [h(".slot"), h("section.card", loading())];
+  const offset = () => Math.max(0, Number.parseInt(param("from")) || 0);
+  const reload = follow(signal, {
+    load: () => get("runs", { limit: PAGE, offset: offset(), status: param("status"), target: param("target").trim() }),
+    show: (page) => fill(list, page.runs.length ? [runsTable(page.runs), pager(page, offset())] : none()),
+    fail: (error) => fill(list, errorNote(error)),
+    again: () => (list.querySelector(".icon-spinner") ? 1000 : 10000),
+  });
+  const drawChoices = () =>
+    refill(choices, param("status"), () =>
+      segments("Status", [["", "All"], ...STATUSES], param("status"), (status) => setParams({ status, from: "" })),
+    );
+  onQuery(signal, reload);
+  onQuery(signal, drawChoices);
+  drawChoices();
+  const filter = filterBox("Target's full name", param("target"), (target) => setParams({ target, from: "" }));
+  return h(".page", h(".heading", h("h1", "Runs")), h(".filters", filter, choices), list);
+}
+
+const none = () =>
+  param("status") || param("target") || param("from")
+    ? empty("search", "No run matches", "Try another status or target.")
+    : empty("play", "Nothing has run yet", "Runs from this page, the command line and schedules all appear here.");
+
+function runsTable(runs) {
+  const row = (run) =>
+    linkRow(href("runs", run.run_id), [
+      runBadge(run.status),
+      [h("b.clip", runTitle(run)), run.error && h("small.clip.muted", { title: run.error }, run.error)],
+      stepsText(run),
+      triggerText(run),
+      when(run.started_at),
+      duration(run.elapsed_seconds),
+      runLink(run.run_id),
+    ]);
+  return table(["Status", "Command", "Steps", "Started by", "Started", "Duration", "Run"], runs.map(row));
+}
+
+function pager({ runs, total }, offset) {
+  const button = (label, from, disabled) =>
+    h("button.button", { disabled, onclick: () => setParams({ from: from || "" }, { remember: true }) }, label);
+  return (
+    total > runs.length &&
+    h("footer", `${count(offset + 1)} to ${count(offset + runs.length)} of ${plural(total, "run")}`, [
+      button("Newer", Math.max(0, offset - PAGE), !offset),
+      button("Older", offset + PAGE, offset + PAGE >= total),
+    ])
+  );
+}

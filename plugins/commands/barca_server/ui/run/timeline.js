@@ -1,0 +1,57 @@
+// When each node of a run was at work. Only the rows in view are elements.
+import { fill, h } from "../lib/dom.js";
+import { count, duration, plural, ticks } from "../lib/format.js";
+import { param, setParams } from "../lib/route.js";
+import { mark } from "../parts/bits.js";
+import { shortName } from "./words.js";
+
+const [ROW, ROWS_IN_VIEW] = [28, 13];
+
+/** `show(rows, length)` takes the rows of a timeline and the run's seconds. A click chooses whose logs are shown. */
+export function timelineChart() {
+  let [rows, length] = [[], 1];
+  const [axis, body] = [h(".track"), h("div")];
+  const scroller = h(".lanes", { onscroll: draw, style: { maxHeight: `${ROW * (ROWS_IN_VIEW - 0.5)}px` } }, body);
+  const share = (seconds) => `${(100 * Math.max(0, seconds)) / length}%`;
+  const bar = (start, end, state) => h("i", { "data-state": state, style: { left: share(start), width: share(end - start) } });
+  // By row, so that the one under the pointer is not replaced between a press and its release.
+  let shown = new Map();
+
+  function lane(row, place) {
+    const { id, steps, failed, attempts, seconds, spans, since } = row;
+    const choose = () => setParams({ step: param("step") === id ? "" : id });
+    const element = shown.get(id) ?? h("button.lane", { title: id, onclick: choose });
+    const notes = [steps > 1 && plural(steps, "key"), steps > 1 && failed && `${count(failed)} failed`, attempts > 1 && `${attempts} attempts`];
+    Object.assign(element.style, { top: `${place * ROW}px`, height: `${ROW}px` });
+    element.ariaPressed = param("step") === id;
+    return fill(element, [
+      h(".name", mark(since != null ? "running" : failed ? "failed" : "cached"), h("span", shortName(id)), [
+        h("small.muted", notes.filter(Boolean).join(", ")),
+      ]),
+      h(".track", since != null && bar(since, length, "running"), [
+        spans.map(([start, end, wrong]) => bar(start, end, wrong ? "failed" : "cached")),
+      ]),
+      h("span.muted", duration(since == null ? seconds : length - since)),
+    ]);
+  }
+
+  function draw() {
+    const first = Math.max(0, Math.floor(scroller.scrollTop / ROW) - 5);
+    const inView = rows.slice(first, first + ROWS_IN_VIEW + 10);
+    shown = new Map(inView.map((row, place) => [row.id, lane(row, first + place)]));
+    const kept = new Set(shown.values());
+    for (const element of [...body.children]) if (!kept.has(element)) element.remove();
+    [...kept].forEach((element, place) => body.children[place] === element || body.insertBefore(element, body.children[place]));
+  }
+
+  return {
+    element: h(".timeline", h(".lane.axis", h("span"), axis), scroller),
+    draw,
+    show(newRows, seconds) {
+      [rows, length] = [newRows, Math.max(seconds, 1e-4)];
+      body.style.height = `${rows.length * ROW}px`;
+      fill(axis, ticks(length, 6).map((value) => h("span", { style: { left: share(value) } }, duration(value))));
+      draw();
+    },
+  };
+}

@@ -1,0 +1,15 @@
+// A run in a few words.
+import { count } from "../lib/format.js";
+
+const TRIGGERS = { manual: "Command line", api: "API or UI", schedule: "Schedule", client: "Remote command" };
+
+/** "flows/sales.py:total[year=2024]" as "total[year=2024]". */
+export const shortName = (id) => id.replace(/^[^[]*?\.py:/, "");
+
+export const runTitle = (run) => `${run.command} ${run.target ? run.target.split(",").map(shortName).join(", ") : "all"}`;
+
+export const triggerText = (run) => TRIGGERS[run.triggered_by] ?? run.triggered_by;
+
+export const stepsText = (run) => `${count(run.steps_executed ?? 0)} ran, ${count(run.steps_cached ?? 0)} cached`;
+
+export const isLive = (run) => run.status === "running" || run.status === "pending";
