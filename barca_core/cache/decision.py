@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from itertools import count
 from typing import NamedTuple
 
+from barca_core.cache.elsewhere import Candidates, Elsewhere
 from barca_core.cache.hashes import Basis, Hasher
 from barca_core.cache.keys import Keys
 from barca_core.cache.served import Served
@@ -58,10 +59,11 @@ _REFRESHED = "named in --refresh"
 
 
 class Decider:
-    def __init__(self, ledger: Ledger, world: World, hasher: Hasher) -> None:
+    def __init__(self, ledger: Ledger, world: World, hasher: Hasher, remote: Elsewhere | None) -> None:
         self._ledger = ledger
         self._world = world
         self._hasher = hasher
+        self._remote = remote
 
     def decide(self, node: Node, keys: Keys, served: Mapping[str, Served], wish: Wish = NO_WISH) -> Decision:
         basis = self._hasher.basis(node, keys, served)
@@ -138,8 +140,15 @@ class Decider:
         )
 
     def _search(self, decision: Decision, table: Table, wish: Wish) -> None:
+        """The remote is asked only for the keys that have no result here."""
+        self._choose(decision, table, wish, self._ledger.results.find([table.lookups[row] for row in decision.todo]))
+        if self._remote and decision.todo and not wish.refresh:
+            node, scope, rows, here = decision.node, decision.basis.scope, decision.todo, set(decision.earlier)
+            self._choose(decision, table, wish, self._remote.find(node, scope, [table.lookups[row] for row in rows]))
+            self._remote.adopt(node, scope, [table.results[row] for row in rows if table.results[row]], here)
+
+    def _choose(self, decision: Decision, table: Table, wish: Wish, found: Candidates) -> None:
         """Among the results with a key's lookup, the hit is the newest whose reads still hold."""
-        found = self._ledger.results.find([table.lookups[row] for row in decision.todo])
         if not found:
             return
         self._world.prefetch({candidates[0][0].trace for candidates in found.values()} - {""})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import NamedTuple
 
 from barca_core.cache.decision import Decider, Decision, Wish
+from barca_core.cache.elsewhere import Elsewhere
 from barca_core.cache.hashes import Hasher, named_edges, rows_of
 from barca_core.cache.heads import is_pinnable
 from barca_core.cache.keyring import Keyring, Selection
@@ -37,14 +38,17 @@ class Goal(NamedTuple):
 
 
 class Plan:
-    def __init__(self, project: Project, graph: Graph, ledger: Ledger, keyring: Keyring, goal: Goal) -> None:
+    def __init__(
+        self, project: Project, graph: Graph, ledger: Ledger, keyring: Keyring, goal: Goal, remote: Elsewhere | None
+    ) -> None:
         self.project = project
         self.graph = graph
         self.ledger = ledger
         self.goal = goal
         self.keyring = keyring
+        self.remote = remote
         self.world = World(project, ledger.reads, self._is_upstream)
-        self._decider = Decider(ledger, self.world, Hasher(project, graph.nodes, keyring))
+        self._decider = Decider(ledger, self.world, Hasher(project, graph.nodes, keyring), remote)
         self._ancestors: dict[str, set[str]] = {}
         self.state = project.state
         self.decisions: dict[str, Decision] = {}
@@ -75,6 +79,7 @@ class Plan:
     def is_closed(self, node: Node) -> bool:
         if not is_pinnable(node) or node.id in self.opened or node.id in self.goal.refresh:
             return False
+        self._seek_head(node)
         return self.goal.tick or node.id in self.ledger.heads.all()
 
     def decide(self, node: Node, *, hold: bool = False) -> Decision | None:
@@ -83,6 +88,8 @@ class Plan:
         if keys is None or (self.goal.selection and not self.is_closed(node) and self.fans_in(node)):
             return None
         refresh = node.id in self.goal.refresh
+        if self.remote and not refresh and (node.kind == "sensor" or is_pinnable(node)):
+            self._seek_head(node)
         wish = Wish(refresh, hold or is_pinnable(node), self.fresh.get(node.id, {}), self.lost.get(node.id, ()))
         decision = self._decider.decide(node, keys, self.served, wish)
         if decision.todo and not refresh and self._held_back(decision):
@@ -129,6 +136,8 @@ class Plan:
             if rows.get(node.id) and node.id in self.served:
                 for source, needed in self.inputs_of(node, rows[node.id], loaded=True):
                     results = self.served[source].table.results
+                    if self.remote and self.remote.keeps:
+                        self.fetch(results[row] for row in needed if row not in rows.get(source, ()))
                     for row in needed:
                         if results[row] and row not in rows.get(source, ()) and not self.intact(results[row]):
                             self.lost.setdefault(source, set()).add(results[row])
@@ -164,14 +173,41 @@ class Plan:
                 else:
                     yield source, range(served.rows)
 
+    def fetch(self, results: Iterable[bytes]) -> None:
+        """Download, side by side, those of these artifacts that only the remote has."""
+        if self.remote:
+            self.remote.fetch(results)
+
+    def fetch_inputs(self, node: Node, rows: Collection[int]) -> None:
+        inputs = self.inputs_of(node, rows, loaded=True)
+        self.fetch(self.served[source].table.results[row] for source, needed in inputs for row in needed)
+
     def intact(self, packed: bytes) -> bool:
+        """Whether the artifact is here now or, for a command that only looks, could be."""
         result = Result.of(packed)
-        if result.size < _SMALL_BYTES:
-            return self.read(result) is not None
-        return self.world.digest(os.path.join(self.state, result.path)) == result.digest
+        if self._is_intact(result):
+            return True
+        if self.remote and not self.remote.keeps:
+            return bool(self.remote.holds([packed]))
+        return bool(self.remote and self.remote.fetch([packed], damaged=True))
 
     def read(self, result: Result) -> bytes | None:
         """The artifact's bytes, or None if it is missing or damaged."""
+        data = self._read_here(result)
+        if data is None and self.remote and self.remote.fetch([result.packed()], damaged=True):
+            return self._read_here(result)
+        return data
+
+    def _seek_head(self, node: Node) -> None:
+        if self.remote and node.id not in self.ledger.heads.all():
+            self.remote.adopt_head(node, lambda trace: not self.world.spoiled("", trace, node.id))
+
+    def _is_intact(self, result: Result) -> bool:
+        if result.size < _SMALL_BYTES:
+            return self._read_here(result) is not None
+        return self.world.digest(os.path.join(self.state, result.path)) == result.digest
+
+    def _read_here(self, result: Result) -> bytes | None:
         try:
             with open(f"{self.state}/{result.path}", "rb", buffering=0) as file:
                 data = file.read()

@@ -1,7 +1,7 @@
 """What the engine works with."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from barca_core.engine.cancel import Cancel
 from barca_core.engine.capacity import Capacity
@@ -10,6 +10,9 @@ from barca_core.host.interfaces import Executor
 from barca_core.host.registry import Registry
 from barca_core.ledger.ledger import Ledger
 from barca_core.project.project import Project
+
+if TYPE_CHECKING:
+    from barca_core.remote.remote import Remote
 
 
 class Context(NamedTuple):
@@ -26,3 +29,4 @@ class Context(NamedTuple):
     post_mortem: bool = False
     # Shared with the caller's other runs.
     capacity: Capacity | None = None
+    remote: "Remote | None" = None

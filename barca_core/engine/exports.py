@@ -46,6 +46,7 @@ class Exports:
             due = [row for row in rows if not states[row][1] or exported.get(table.labels[row]) != states[row]]
             removed = () if self._served.keys.narrowed else exported.keys() - set(table.labels)
             if (due or removed) and not (tally and "" in tally.faults):
+                self._office.plan.fetch(table.results[row] for row in due)
                 current = None if self._served.keys.narrowed else self._keys
                 request = ("export", node, place, [(self._keys[row], table.results[row]) for row in due], current)
                 kept = {label: state for label, state in exported.items() if label not in removed}

@@ -1,7 +1,7 @@
 """A command's access to workers. None is started, and none of their code imported, until there is a job."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.keyring import Keyring
@@ -32,7 +32,7 @@ class Office:
         self.context = context
         self.cone = context.graph.cone([*goal.targets, *goal.refresh])
         keyring = Keyring(context.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
-        self.plan = Plan(context.project, context.graph, context.ledger, keyring, goal)
+        self.plan = Plan(context.project, context.graph, context.ledger, keyring, goal, context.remote)
         self.hired: Crew | None = None
         # Called while waiting for an answer.
         self.meanwhile: Callable[[], None] = lambda: None
@@ -70,6 +70,7 @@ class Office:
         """Values for display. Only a worker loads other formats, since those may run the user's code."""
         import json
 
+        self.plan.fetch(results)
         texts = [self._own_json(packed) for packed in results]
         if lost := [packed for packed, text in zip(results, texts, strict=True) if text == b""]:
             raise LostResults("it is missing or damaged", lost)
@@ -78,6 +79,20 @@ class Office:
         joined = b"[%b]" % b",".join(text or next(converted) for text in texts)
         values: list[Any] = json.loads(joined, parse_constant=lambda _: None)
         return values
+
+    def fetch_inputs(self, node: Node, rows: Collection[int]) -> None:
+        """Bring what these steps load from the remote. The steps that are running go on meanwhile."""
+
+        def keep_working() -> None:
+            if self.hired:
+                self.hired.dispatch()
+                self.meanwhile()
+                self.hired.listen(0)
+            self.check_cancel()
+
+        if self.context.remote:
+            with self.context.remote.waiting_with(keep_working):
+                self.plan.fetch_inputs(node, rows)
 
     def check_cancel(self) -> None:
         if self.context.cancel.requests:
@@ -117,6 +132,7 @@ class Office:
             raise UsageError(f"{node.place}: {error.message}", remedy.strip()) from None
 
     def _list_keys(self, node: Node, packed: bytes) -> Listing:
+        self.plan.fetch([packed])
         if self._own_json(packed) is None:
             return Listing(*self.ask("list", node, packed, node=node, doing=f"Reading the keys from '{node.name}'"))
         from barca_core.cache.listing import list_result

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from barca_core.cache.decision import Decision
@@ -46,6 +47,8 @@ class Recorder:
         # When each node that is being worked on started.
         self.active: dict[str, float] = {}
         self._stored_active: dict[str, float] = {}
+        # Called when the ledger has caught up.
+        self.flushed: Callable[[], None] = lambda: None
         self._listener = listener
         self._plan: Plan | None = None
         self._executions: dict[str, list[Execution]] = {}
@@ -89,7 +92,13 @@ class Recorder:
     def stored(self, decision: Decision, result: Result, packed: bytes) -> None:
         node = decision.node
         replaces = result.run_hash in decision.earlier
-        self.plan.ledger.results.add(node.definition, result, packed, may_replace=replaces or node.kind != "asset")
+        asset = node.kind == "asset"
+        self.plan.ledger.results.add(
+            *(node.definition, result, packed),
+            may_replace=replaces or not asset,
+            scope=decision.basis.scope,
+            shared="" if asset else None,
+        )
         if replaces:
             self._outdated.add(node.definition)
 
@@ -169,6 +178,7 @@ class Recorder:
         while self._claims:
             ledger.locks.release(self._claims.pop())
         self._flushed = time.monotonic()
+        self.flushed()
         self.emit("progress", total=self.total, executed=self.executed, cached=self.cached)
 
     def _note_need(self) -> None:

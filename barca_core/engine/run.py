@@ -144,6 +144,8 @@ class Runner:
 
     def _decide(self, node: Node) -> Decision | None:
         plan = self._plan
+        if is_pinnable(node) and (node.dimensions or node.id not in plan.ledger.heads.all()):
+            plan.ledger.heads.reread(node.id)
         closed = plan.is_closed(node)
         decision = plan.decide(node)
         if decision is None:
@@ -184,6 +186,7 @@ class Runner:
         tally.reason = self._plan.reason(decision)
         recorder.emit("node_started", node_id=node.id, steps=len(decision.todo), reason=tally.reason[1])
         calls = calls_of(office, decision)
+        office.fetch_inputs(node, decision.todo)
         work = Work(office, recorder, decision, calls, self._lose, partial(self._ran, decision))
         self._works[node.id] = work
         office.crew.submit(work)

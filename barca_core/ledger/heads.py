@@ -77,6 +77,14 @@ class Heads:
         self._heads = None
         self._tables.clear()
 
+    def reread(self, node: str) -> None:
+        """Take in what another command may have made of this one head."""
+        self._database.flush()
+        for (packed,) in self._database.read(_ONE, node):
+            if (head := _head(packed)) != self.all().get(node):
+                self.all()[node] = head
+                self._tables.pop(node, None)
+
     def table(self, head: Head) -> Table | None:
         """None if another command has replaced the head since it was read. Callers must not change the table."""
         if head.page:
@@ -132,8 +140,12 @@ class Heads:
                 self.remove(old)
                 self.save(head, latest[1])
             else:
-                self.all()[node] = head
-                self._tables[node] = latest[1]
+                self.borrow(head, latest[1])
+
+    def borrow(self, head: Head, table: Table) -> None:
+        """Use a head for this command only."""
+        self.all()[head.node] = head
+        self._tables[head.node] = table
 
     def remove(self, node: str) -> None:
         for table in ("heads", "pages", "failures"):

@@ -15,9 +15,9 @@ class Results:
     def find(self, lookups: Sequence[str]) -> dict[str, list[tuple[Result, bytes]]]:
         """For each lookup digest that has results, those results and their packed form, newest first."""
         if len(lookups) == 1:
-            rows = self._database.read("SELECT id, packed FROM results WHERE slot = ?", _slot(lookups[0]))
+            rows = self._database.read("SELECT id, packed FROM results WHERE slot = ?", slot_of(lookups[0]))
         else:
-            rows = self._database.read_each("SELECT id, packed FROM results WHERE slot IN", map(_slot, lookups))
+            rows = self._database.read_each("SELECT id, packed FROM results WHERE slot IN", map(slot_of, lookups))
         found: dict[str, list[tuple[Result, bytes]]] = {}
         seen = set()
         for _, packed in sorted(rows, reverse=True):
@@ -27,14 +27,16 @@ class Results:
                 found.setdefault(result.lookup, []).append((result, packed))
         return found
 
-    def add(self, definition: str, result: Result, packed: bytes, *, may_replace: bool) -> None:
-        slot = _slot(result.lookup)
+    def add(
+        self, definition: str, result: Result, packed: bytes, *, may_replace: bool, scope: str, shared: str | None
+    ) -> None:
+        slot = slot_of(result.lookup)
         write = self._database.write
         if may_replace:
             write("DELETE FROM results WHERE slot = ? AND path = ?", slot, result.path)
         write(
-            "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            *(slot, definition, result.path, result.size, time.time(), packed),
+            "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(slot, definition, result.path, result.size, time.time(), packed, scope[:8], shared),
         )
 
     def generation(self, definition: str) -> int:
@@ -59,5 +61,5 @@ class Results:
         return self._generations
 
 
-def _slot(lookup: str) -> int:
+def slot_of(lookup: str) -> int:
     return int(lookup[:15], 16)

@@ -7,9 +7,11 @@ SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 
--- `slot` is the start of the result's lookup digest, which keeps the index small.
+-- `slot` is the start of the result's lookup digest, which keeps the index small, and `scope` that of its scope.
+-- `shared` names the remote that has it: '' for none yet, and NULL if it is never sent by itself.
 CREATE TABLE results (
-    id INTEGER PRIMARY KEY, slot INTEGER, definition TEXT, path TEXT, size INTEGER, created REAL, packed BLOB
+    id INTEGER PRIMARY KEY, slot INTEGER, definition TEXT, path TEXT, size INTEGER, created REAL, packed BLOB,
+    scope TEXT, shared TEXT
 );
 CREATE INDEX results_by_slot ON results (slot);
 -- Counts the times that a result of this definition was replaced or evicted, which outdates the copies in `heads`.
@@ -25,6 +27,8 @@ CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));
 CREATE TABLE failures (node TEXT PRIMARY KEY, at REAL, definition TEXT, error TEXT) WITHOUT ROWID;
 CREATE TABLE exports (node TEXT, sink TEXT, packed BLOB, PRIMARY KEY (node, sink));
+-- What each remote was last sent of a node's head, and of the history.
+CREATE TABLE sent (remote TEXT, subject TEXT, mark TEXT, PRIMARY KEY (remote, subject)) WITHOUT ROWID;
 CREATE TABLE parts (digest TEXT PRIMARY KEY, packed BLOB);
 
 CREATE TABLE traces (digest TEXT PRIMARY KEY, packed BLOB);

@@ -7,7 +7,8 @@ class Provider(NamedTuple):
     name: str
     # "module:attribute".
     target: str
-    # For a serializer, the types that it is offered, as "package.Class", or "*" for all. For a store, URI schemes.
+    # For a serializer, the types that it is offered, as "package.Class", or "*" for all. For a store, URI schemes,
+    # or "*" for those that no other store claims.
     claims: tuple[str, ...] = ()
     # Among providers with the same claim, the highest goes first. The built-in ones have 0.
     priority: int = 1

@@ -25,6 +25,7 @@ class Settings(NamedTuple):
     plugins: Mapping[str, Mapping[str, Any]] = {}
     remote_uri: str | None = None
     remote: bool = True
+    remote_read_only: bool = False
     storage_options: Mapping[str, Mapping[str, Any]] = {}
     transfer_concurrency: int = 4
     transfer_timeout: float = 600
@@ -51,6 +52,7 @@ _SETTINGS: list[tuple[str, str, str, Callable[[Any], Any]]] = [
     ("disable", "plugins.disable", "", types.texts),
     ("remote_uri", "remote.uri", "BARCA_REMOTE_URI", types.text),
     ("remote", "", "BARCA_REMOTE", types.switch),
+    ("remote_read_only", "remote.read_only", "BARCA_REMOTE_READ_ONLY", types.switch),
     ("storage_options", "remote.storage_options", "BARCA_STORAGE_OPTIONS", types.tables),
     ("transfer_concurrency", "remote.transfer_concurrency", "", types.count),
     ("transfer_timeout", "remote.transfer_timeout", "", types.seconds),

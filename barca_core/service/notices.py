@@ -8,6 +8,7 @@ from barca_core.service.session import Session
 
 
 def notices(session: Session, nodes: Iterable[Node]) -> Iterator[dict[str, Any]]:
+    yield from session.warnings
     for fault in session.host.registry.faults:
         yield {"kind": "plugin_failed", "node": None, "message": f"the {fault}"}
     for problem in session.graph.problems:

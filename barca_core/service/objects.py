@@ -20,6 +20,7 @@ def shelf_of(office: Office) -> Shelf:
 
 
 def show_objects(office: Office, results: Sequence[bytes]) -> list[Any]:
+    office.plan.fetch(results)
     shelf = shelf_of(office)
     artifacts = list(map(unpack, results))
     try:

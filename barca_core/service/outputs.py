@@ -39,6 +39,7 @@ def show_values(office: Office, results: Sequence[bytes]) -> list[Any]:
 
 
 def show_pointers(office: Office, results: Sequence[bytes]) -> list[Any]:
+    office.plan.fetch(results)
     if lost := [result for result in results if not office.plan.intact(result)]:
         raise LostResults("it is missing or damaged", lost)
     folder = state_folder(office.plan.project)

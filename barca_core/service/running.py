@@ -18,6 +18,7 @@ from barca_core.service.outputs import Show, final_output, show_pointers, show_v
 from barca_core.service.reports import failure_error, step_entries, target_entry
 from barca_core.service.requests import Request, resolve
 from barca_core.service.session import Session
+from barca_core.service.sharing import share_after, share_during
 from barca_core.service.upkeep import keep_within_limits
 
 
@@ -70,6 +71,7 @@ def execute(
 
     with session.cancel.on_signals():
         recorder.start(office.plan)
+        share_during(office, recorder)
         outputs = _drive(session, office, runner, recorder, deliver)
         report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
         error = recorder.failure and failure_error(session, *recorder.failure, recorder)
@@ -77,6 +79,7 @@ def execute(
             report |= {"failed_node": recorder.failure[0], "error": recorder.failure[1].message}
         recorder.finish(report["status"], report.get("failed_node"), report.get("error"))
         office.close()
+        share_after(office, recorder)
     keep_within_limits(session, recorder)
 
     report |= {

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from barca_core.cache.heads import adopt_moved
 from barca_core.cache.plan import Goal
@@ -15,7 +15,11 @@ from barca_core.graph.load import load_graph
 from barca_core.host.interfaces import Executor
 from barca_core.host.plugins import Host
 from barca_core.ledger.ledger import Ledger
+from barca_core.model.nodes import Node
 from barca_core.project.project import Project, find_project
+
+if TYPE_CHECKING:
+    from barca_core.remote.remote import Remote
 
 
 class Session:
@@ -32,6 +36,8 @@ class Session:
         self.prompt: Callable[[str], str] | None = None
         self.post_mortem = False
         self.capacity: Capacity | None = None
+        # About the remote, from commands that have no run to report them in.
+        self.warnings: list[dict[str, Any]] = []
         self._ledger: Ledger | None = None
         self._offices: list[Office] = []
 
@@ -43,11 +49,15 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         try:
             for office in self._offices:
                 office.dismiss()
                 office.close()
+            if self._ledger and isinstance(error, ValueError | TypeError | LookupError | AttributeError):
+                from barca_core.ledger.integrity import check_records
+
+                check_records(self._ledger.database)
         finally:
             if self._ledger:
                 self._ledger.close()
@@ -67,6 +77,16 @@ class Session:
             self._ledger = Ledger(self.project, create=create)
         return self._ledger
 
+    def remote(self, nodes: Callable[[], Sequence[Node]], *, keeps: bool) -> "Remote | None":
+        """`nodes` gives those that it may be asked about. Without `keeps`, it is for looking only."""
+        if not (self.project.settings.remote and self.project.settings.remote_uri):
+            return None
+        from barca_core.remote.remote import Remote
+
+        remote = Remote(self.project, self.host.registry, self.ledger(create=keeps), nodes(), keeps)
+        remote.warn = lambda kind, message: self.warnings.append({"kind": kind, "node": None, "message": message})
+        return remote
+
     def office(self, goal: Goal, run_id: str = "", say: Callable[[str, str, str], None] = lambda *_: None) -> Office:
         """With no run, for looking only."""
         graph, registry = self.graph, self.host.registry
@@ -74,6 +94,7 @@ class Session:
         context = Context(
             *(self.project, registry, graph, ledger, self.cancel),
             *(self.may_fork, self.executor, self.prompt, self.post_mortem, self.capacity),
+            remote=self.remote(lambda: graph.cone([*goal.targets, *goal.refresh]), keeps=bool(run_id)),
         )
         adopt_moved(ledger, graph, self.project.root, store=bool(run_id))
         self._offices.append(Office(context, goal, run_id, say))

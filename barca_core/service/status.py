@@ -11,7 +11,7 @@ from barca_core.engine.forecast import Outlook, forecast, with_losses
 from barca_core.engine.office import LostResults, Office
 from barca_core.ledger.heads import Table
 from barca_core.model.results import Result
-from barca_core.service.listing import page
+from barca_core.service.listing import page, sound_ids
 from barca_core.service.notices import notices
 from barca_core.service.outputs import state_folder
 from barca_core.service.reports import MOST_KEYS_NAMED
@@ -47,14 +47,12 @@ def status(
 def survey(session: Session, targets: Sequence[str] = ()) -> tuple[Office, dict[str, Outlook]]:
     """The outlook of these nodes and all above them, or of every node."""
     graph = session.graph
-    if not targets and graph.problems and not graph.nodes:
-        raise graph.problems[0].error()
-    office = session.office(Goal([graph.find(name).id for name in targets] or graph.chosen))
+    office = session.office(Goal([node.id for node in map(graph.find, targets)] or sound_ids(session)))
     plan = office.plan
     outlooks = forecast(plan, office.cone)
     for node_id, outlook in outlooks.items():
         if outlook.decision and outlook.node.kind == "asset" and (missing := _missing(plan, outlook)):
-            plan.lost[node_id] = missing
+            plan.lost[node_id] = missing - plan.remote.holds(missing) if plan.remote else missing
     return office, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
 
 
@@ -175,6 +173,7 @@ def _add_sample(office: Office, outlook: Outlook, entry: dict[str, Any], rows: i
     import json
 
     if result := last_result(office.plan, outlook):
+        office.plan.fetch([result.packed()])
         try:
             sample = json.loads(office.ask("sample", result.packed(), rows, doing="Reading a sample"))
         except LostResults:

@@ -17,6 +17,7 @@ _NAMES = (
     "doctor",
     "docs",
     "gc",
+    "remote",
     "plugins",
     "version",
 )

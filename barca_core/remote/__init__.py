@@ -1,0 +1,1 @@
+"""Shares results, pins and history between machines, through any store."""

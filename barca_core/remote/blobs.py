@@ -1,0 +1,91 @@
+"""One environment's part of a remote store, and the moving of artifacts to and from it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from barca_core.host.interfaces import Store
+from barca_core.model.digests import digest, digest_file
+from barca_core.model.results import Result
+
+# An artifact of up to this size travels with its record, since a request costs far more than its bytes do.
+CARRIED_BYTES = 8192
+
+
+class Blobs:
+    def __init__(self, store: Store, env: str) -> None:
+        self._store = store
+        self._env = env
+
+    def names(self, folder: str) -> list[str]:
+        return [name.removeprefix(f"{self._env}/") for name in self._store.names(f"{self._env}/{folder}")]
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return self._store.read(f"{self._env}/{name}")
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, data: bytes) -> None:
+        self._store.write(f"{self._env}/{name}", data)
+
+    def upload(self, state: str, result: Result) -> bool:
+        """False if the artifact is missing or damaged here."""
+        path = f"{state}/{result.path}"
+        if not os.path.isfile(path) or digest_file(path) != result.digest:
+            return False
+        self._store.upload(self._name(result), path)
+        return True
+
+    def download(self, state: str, result: Result) -> bool:
+        """False if the artifact is missing or damaged there."""
+        try:
+            return _place(state, result, lambda draft: self._store.download(self._name(result), draft))
+        except FileNotFoundError:
+            return False
+
+    def _name(self, result: Result) -> str:
+        return f"{self._env}/artifacts/{result.digest[:2]}/{result.digest}"
+
+
+def carry(state: str, result: Result) -> bytes | None:
+    """A small artifact's bytes, or None if it is missing or damaged."""
+    try:
+        with open(f"{state}/{result.path}", "rb", buffering=0) as file:
+            data = file.read()
+    except OSError:
+        return None
+    return data if digest(data) == result.digest else None
+
+
+def put_down(state: str, result: Result, data: bytes) -> bool:
+    """Store carried bytes as the result's artifact, if that is what they are."""
+
+    def fill(draft: str) -> None:
+        with open(draft, "wb") as file:
+            file.write(data)
+
+    return _place(state, result, fill, digest(data))
+
+
+def is_here(state: str, result: Result) -> bool:
+    try:
+        return os.stat(f"{state}/{result.path}").st_size == result.size
+    except OSError:
+        return False
+
+
+def _place(state: str, result: Result, fill: Callable[[str], None], known_digest: str = "") -> bool:
+    path = f"{state}/{result.path}"
+    draft = f"{path}.{os.urandom(4).hex()}.draft"
+    if not os.path.isdir(folder := os.path.dirname(path)):
+        os.makedirs(folder, exist_ok=True)
+    try:
+        fill(draft)
+        if (known_digest or digest_file(draft)) != result.digest:
+            return False
+        os.replace(draft, path)
+        return True
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)

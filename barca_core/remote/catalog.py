@@ -1,0 +1,87 @@
+"""Finds records. Each shard is listed once and each pack read once, side by side and ahead of need."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from barca_core.model.results import Result
+from barca_core.remote.lanes import Task
+from barca_core.remote.link import Link
+from barca_core.remote.packs import Malformed
+from barca_core.remote.records import PACK_NAME, TAG_LENGTH, Record, checked, shard_of, tag_of
+
+
+class Catalog:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._listings: dict[str, Task] = {}
+        self._indexed: set[str] = set()
+        # The packs with each tag, by shard; and by writer, its packs that hold something of an expected definition.
+        self._tagged: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        self._likely: dict[str, list[str]] = {}
+        self._expected: set[tuple[str, str]] = set()
+        self._useful_writers: set[str] = set()
+        self._reads: dict[str, Task] = {}
+        self._opened: set[str] = set()
+        # By lookup, unchecked records and their packs.
+        self._entries: dict[str, list[tuple[str, Any]]] = {}
+
+    def expect(self, definitions: Iterable[str]) -> None:
+        for definition in definitions:
+            shard = shard_of(definition)
+            self._expected.add((shard, tag_of(definition)))
+            if shard not in self._listings:
+                self._listings[shard] = self._link.list(shard)
+
+    def find(self, definition: str, scope: str, lookups: Sequence[str]) -> list[tuple[Record, Result]]:
+        """Newest first."""
+        shard = shard_of(definition)
+        self.expect([definition])
+        self._link.look_up(self._listings[shard])
+        tags = {tag_of(definition, digest) for digest in (scope, *lookups)}
+        self._index()
+        packs = {pack for tag in tags for pack in self._tagged.get((shard, tag), ())}
+        self._read(name for name, _ in packs)
+        self._read_ahead({writer for _, writer in packs})
+        for name, _ in packs:
+            self._open(name)
+        found = []
+        for lookup in lookups:
+            for name, plain in self._entries.get(lookup, ()):
+                try:
+                    found.append(checked(plain))
+                except Malformed as error:
+                    self._link.ignore(name, error)
+        return sorted(found, key=lambda pair: (pair[0].created, pair[0].packed), reverse=True)
+
+    def _index(self) -> None:
+        for shard, listing in self._listings.items():
+            if shard not in self._indexed and listing.done.is_set():
+                self._indexed.add(shard)
+                for match in filter(None, map(PACK_NAME.fullmatch, listing.value or ())):
+                    name, writer, text = match[0], match[1], match[2]
+                    tags = [text[start : start + TAG_LENGTH] for start in range(0, len(text), TAG_LENGTH)]
+                    for tag in tags:
+                        self._tagged.setdefault((shard, tag), []).append((name, writer))
+                    if any((shard, tag[:3]) in self._expected for tag in tags):
+                        self._likely.setdefault(writer, []).append(name)
+
+    def _read_ahead(self, writers: Collection[str]) -> None:
+        """A node's lookup is known only once its inputs are found, but the command that ran them mostly ran it too."""
+        self._useful_writers.update(writers)
+        for writer in self._useful_writers & self._likely.keys():
+            self._read(self._likely.pop(writer))
+
+    def _read(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._reads:
+                self._reads[name] = self._link.read(name)
+
+    def _open(self, name: str) -> None:
+        if name not in self._opened:
+            self._opened.add(name)
+            for plain in self._link.open(name, self._link.look_up(self._reads[name])):
+                if type(plain) is tuple and plain and type(plain[0]) is str:
+                    self._entries.setdefault(plain[0], []).append((name, plain))
+                else:
+                    self._link.ignore(name, Malformed("holds a malformed record"))
+            self._reads[name].value = None

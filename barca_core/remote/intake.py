@@ -1,0 +1,85 @@
+"""Takes results from a remote: their records when a decision serves them, their artifacts when something needs them."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from barca_core.cache.elsewhere import Candidates
+from barca_core.ledger.ledger import Ledger
+from barca_core.ledger.sharing import ADOPTED, Sharing
+from barca_core.model.results import Result
+from barca_core.project.project import Project, unwritable
+from barca_core.remote.blobs import CARRIED_BYTES, put_down
+from barca_core.remote.catalog import Catalog
+from barca_core.remote.link import Link
+from barca_core.remote.records import Record
+
+
+class Intake:
+    def __init__(self, project: Project, ledger: Ledger, sharing: Sharing, link: Link) -> None:
+        self.catalog = Catalog(link)
+        # By packed result, every record that has been found.
+        self.records: dict[bytes, Record] = {}
+        self._project = project
+        self._ledger = ledger
+        self._sharing = sharing
+        self._link = link
+        self._adopted: set[bytes] = set()
+        self._unusable: set[bytes] = set()
+
+    def find(self, definition: str, scope: str, lookups: Sequence[str]) -> Candidates:
+        found: Candidates = {}
+        seen = set()
+        for record, result in self.catalog.find(definition, scope, lookups):
+            self.note(record, result)
+            if result.run_hash not in seen:
+                seen.add(result.run_hash)
+                found.setdefault(result.lookup, []).append((result, record.packed))
+        return found
+
+    def note(self, record: Record, result: Result) -> None:
+        self.records.setdefault(record.packed, record)
+        self._ledger.reads.add(result.trace, record.trace)
+
+    def adopt(self, definition: str, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
+        outdated = False
+        for packed in results:
+            if packed not in self._adopted:
+                self._adopted.add(packed)
+                result = Result.of(packed)
+                replaces = result.run_hash in replaced
+                self._ledger.results.add(definition, result, packed, may_replace=replaces, scope=scope, shared=ADOPTED)
+                outdated |= replaces
+        if outdated:
+            self._ledger.results.outdate(definition)
+
+    def fetch(self, results: Collection[bytes]) -> bool:
+        """Whether any of these artifacts could be had."""
+        wanted = {packed: Result.of(packed) for packed in results if packed not in self._unusable}
+        origins = self._sharing.origins(wanted.keys() - self.records.keys())
+        wanted = {packed: result for packed, result in wanted.items() if packed in origins or packed in self.records}
+        if not wanted:
+            return False
+        link, state = self._link, self._project.state
+        self._project.make_folder(state)
+        tasks = {packed: link.download(state, each) for packed, each in wanted.items() if each.size > CARRIED_BYTES}
+        self._find_again({packed: origin for packed, origin in origins.items() if packed not in tasks})
+        fetched = {packed for packed, result in wanted.items() if self._put_down(packed, result)}
+        link.wait(tasks.values(), link.reads)
+        fetched.update(packed for packed, task in tasks.items() if task.value)
+        self._unusable |= wanted.keys() - fetched
+        return bool(fetched)
+
+    def _find_again(self, origins: dict[bytes, tuple[str, str]]) -> None:
+        """A small artifact is in its record, which an earlier command adopted or sent."""
+        lookups: dict[tuple[str, str], list[str]] = {}
+        for packed, origin in origins.items():
+            lookups.setdefault(origin, []).append(Result.of(packed).lookup)
+        self.catalog.expect(definition for definition, _ in lookups)
+        for origin, wanted in lookups.items():
+            self.find(*origin, wanted)
+
+    def _put_down(self, packed: bytes, result: Result) -> bool:
+        record = self.records.get(packed)
+        try:
+            return bool(record and record.data is not None and put_down(self._project.state, result, record.data))
+        except OSError as error:
+            raise unwritable(f"{self._project.state}/{result.path}", error) from None

@@ -1,0 +1,182 @@
+"""A remote as one command uses it. Until a result is missing or pending, no driver is loaded and no request made."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from barca_core.cache.elsewhere import Candidates
+from barca_core.cache.heads import is_pinnable
+from barca_core.host.registry import Registry
+from barca_core.ledger.heads import Head, Table
+from barca_core.ledger.ledger import Ledger
+from barca_core.ledger.sharing import Sharing
+from barca_core.model.digests import digest_of
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
+from barca_core.project.project import Project
+from barca_core.remote.address import Address
+from barca_core.remote.blobs import CARRIED_BYTES, is_here
+
+if TYPE_CHECKING:
+    from barca_core.remote.intake import Intake
+    from barca_core.remote.link import Link
+    from barca_core.remote.pins import Pins
+    from barca_core.remote.uploads import Uploads
+
+SIGNING_KEY = "BARCA_REMOTE_SIGNING_KEY"
+_ADVANCE_SECONDS = 0.5
+
+
+class Remote:
+    def __init__(
+        self, project: Project, registry: Registry, ledger: Ledger, nodes: Sequence[Node], keeps: bool
+    ) -> None:
+        """`nodes` are those that the command may ask about, in graph order."""
+        self.keeps = keeps
+        self.writable = keeps and not project.settings.remote_read_only
+        self.address = Address.of(project)
+        # Takes a kind and a message.
+        self.warn: Callable[[str, str], None] = lambda kind, message: None
+        # Called while waiting. It raises if the command is cancelled.
+        self.meanwhile: Callable[[], None] = lambda: None
+        self._project = project
+        self._registry = registry
+        self._ledger = ledger
+        self._nodes = nodes
+        self._key = project.environ.get(SIGNING_KEY, "")
+        # Another key makes it another remote, since what was sent before would now be ignored.
+        self.sharing = Sharing(ledger.database, digest_of(self.address.shown, self._key)[:12])
+        self._sought: set[str] = set()
+        self._advanced = time.monotonic()
+        self._has_looked = False
+        if self.writable:
+            self.sharing.prepare()
+
+    def find(self, node: Node, scope: str, lookups: Sequence[str]) -> Candidates:
+        if not self._has_looked:
+            self._has_looked = True
+            later = self._nodes[self._nodes.index(node) :] if node in self._nodes else ()
+            self.intake.catalog.expect(each.definition for each in later if each.kind == "asset")
+        return self.intake.find(node.definition, scope, lookups)
+
+    def adopt(self, node: Node, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
+        if self.keeps:
+            self.intake.adopt(node.definition, scope, results, replaced)
+
+    def adopt_head(self, node: Node, holds: Callable[[str], bool]) -> None:
+        if node.id in self._sought:
+            return
+        heads = self._ledger.heads
+        if not self._sought:
+            self._pins.expect(each for each in self._nodes if _keeps_head(each) and each.id not in heads.all())
+        self._sought.add(node.id)
+        if not (found := self._pins.newest(node, holds)):
+            return
+        head, table = found
+        if self.keeps:
+            # No lookup leads to these records again, so what they carry is kept now.
+            self.fetch(packed for packed in table.results if Result.of(packed).size <= CARRIED_BYTES)
+            self.intake.adopt(head.definition, "", table.results, ())
+            heads.save(head, table)
+            self.sharing.set_mark(node.id, _mark(node, table))
+            self._ledger.database.flush()
+        else:
+            heads.borrow(head, table)
+
+    def holds(self, results: Iterable[bytes]) -> set[bytes]:
+        wanted = set(results)
+        found = wanted & self.intake.records.keys() if "intake" in vars(self) else set()
+        return found.union(self.sharing.origins(wanted - found))
+
+    def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> bool:
+        state = self._project.state
+        wanted = {packed for packed in results if packed and (damaged or not is_here(state, Result.of(packed)))}
+        return bool(wanted) and self.intake.fetch(wanted)
+
+    def advance(self) -> None:
+        """Start to upload what the ledger has gained."""
+        if self.writable and time.monotonic() - self._advanced > _ADVANCE_SECONDS:
+            if "uploads" in vars(self) or self.sharing.pending_ids():
+                self.uploads.advance()
+            self._advanced = time.monotonic()
+
+    def push(self, *, history: bool) -> int:
+        """Send what is pending, and wait for it. Returns how many runs were backed up.
+
+        Without `history`, runs go only along with something else, so that a cached `get` makes no request.
+        """
+        if not self.writable or not (history or self.sharing.pending_ids() or any(self.unsent_heads())):
+            return 0
+        from barca_core.remote.backups import back_up
+
+        try:
+            self.uploads.finish()
+            if not self.link.works(self.link.writes):
+                return 0
+            self._pins.send(self.unsent_heads(), self.uploads, self.sharing.marks())
+            return back_up(self.sharing, self.link)
+        finally:
+            self._ledger.database.flush()
+
+    def unsent_heads(self) -> Iterator[tuple[Node, Head, Table, str]]:
+        marks = self.sharing.marks()
+        for node in filter(_keeps_head, self._nodes):
+            latest = self._ledger.heads.latest(node.id)
+            if latest and (mark := _mark(node, latest[1])) != marks.get(node.id):
+                yield node, *latest, mark
+
+    @contextmanager
+    def waiting_with(self, meanwhile: Callable[[], None]) -> Iterator[None]:
+        """`meanwhile` may itself lead to a wait, and is not called again from there."""
+        before = self.meanwhile
+
+        def once() -> None:
+            self.meanwhile = before
+            meanwhile()
+            self.meanwhile = once
+
+        self.meanwhile = once
+        try:
+            yield
+        finally:
+            self.meanwhile = before
+
+    @cached_property
+    def link(self) -> "Link":
+        from barca_core.remote.link import Link
+
+        link = Link(self._project, self._registry, self._key, lambda kind, message: self.warn(kind, message))
+        link.meanwhile = lambda: self.meanwhile()
+        return link
+
+    @cached_property
+    def intake(self) -> "Intake":
+        from barca_core.remote.intake import Intake
+
+        return Intake(self._project, self._ledger, self.sharing, self.link)
+
+    @cached_property
+    def uploads(self) -> "Uploads":
+        from barca_core.remote.uploads import Uploads
+
+        return Uploads(self._project.state, self._ledger, self.sharing, self.link)
+
+    @cached_property
+    def _pins(self) -> "Pins":
+        from barca_core.remote.pins import Pins
+
+        return Pins(self._project, self._ledger, self.sharing, self.link, self.intake)
+
+
+def _keeps_head(node: Node) -> bool:
+    return node.kind == "sensor" or is_pinnable(node)
+
+
+def _mark(node: Node, table: Table) -> str:
+    """What makes a head worth sending again. A pin that was only lost and computed again keeps its stamps."""
+    rows = sorted(
+        (label, Result.of(packed)) for label, packed in zip(table.labels, table.results, strict=True) if packed
+    )
+    return digest_of(*(f"{label} {result.token if node.kind == 'sensor' else result.stamp}" for label, result in rows))

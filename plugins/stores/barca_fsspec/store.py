@@ -1,0 +1,97 @@
+import os
+import posixpath
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import fsspec
+
+from barca_core.plugin import InfraError, Options, UsageError
+
+_DRAFT = ".draft"
+_LIBRARIES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "az": "adlfs"}
+# s3fs tries again by itself, and with botocore's retries on top a dead endpoint would take minutes.
+_S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 32}
+
+
+class FsspecStore:
+    def __init__(self, uri: str, options: Options) -> None:
+        scheme = uri.partition("://")[0]
+        self._is_s3 = _LIBRARIES.get(scheme) == "s3fs"
+        if self._is_s3:
+            options = {**options, "config_kwargs": {**_S3_CONFIG, **options.get("config_kwargs", {})}}
+        try:
+            self._files, folder = fsspec.url_to_fs(uri, **{**options, "use_listings_cache": False})
+        except ImportError as error:
+            library = _LIBRARIES.get(scheme)
+            remedy = f"Run: pip install {library}" if library else str(error)
+            raise InfraError(f"The library for {scheme}:// URLs is not installed.", remedy) from None
+        except (ValueError, TypeError) as error:
+            raise UsageError(
+                f"The remote's URL or storage options are not valid: {error}",
+                "Correct [remote] in barca.toml, BARCA_REMOTE_URI or BARCA_STORAGE_OPTIONS.",
+            ) from None
+        except Exception as error:
+            raise OSError(f"{type(error).__name__}: {error}") from error
+        self._prefix = folder.rstrip("/") + "/"
+        if self._is_s3:
+            self._files.retries = 2
+
+    def read(self, name: str) -> bytes:
+        # Unless told to read in one piece, s3fs first asks for the size.
+        how = {"max_concurrency": 1} if self._is_s3 else {}
+        with _as_os_error():
+            return bytes(self._files.cat_file(self._prefix + name, **how))
+
+    def write(self, name: str, data: bytes) -> None:
+        self._replace(name, lambda target: self._files.pipe_file(target, data))
+
+    def download(self, name: str, path: str) -> None:
+        with _as_os_error():
+            self._files.get_file(self._prefix + name, path)
+
+    def upload(self, name: str, path: str, *, move: bool = False) -> None:
+        self._replace(name, lambda target: self._files.put_file(path, target))
+
+    def names(self, folder: str) -> list[str]:
+        below = f"{self._prefix}{folder}".rstrip("/")
+        found: list[str] = []
+        with suppress(FileNotFoundError), _as_os_error():
+            if self._is_s3 and "/" in below:
+                # Without a prefix, an empty folder costs two more requests.
+                found = self._files.find(posixpath.dirname(below), prefix=f"{posixpath.basename(below)}/")
+            else:
+                found = self._files.find(below)
+        inside = (path for path in found if path.startswith(f"{below}/") and not path.endswith((_DRAFT, "/")))
+        return [path.removeprefix(self._prefix) for path in inside]
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError), _as_os_error():
+            self._files.rm_file(self._prefix + name)
+
+    def _replace(self, name: str, fill: Callable[[str], Any]) -> None:
+        target = self._prefix + name
+        with _as_os_error():
+            # The asynchronous drivers are those of object stores, which have no folders and show only whole objects.
+            if self._files.async_impl:
+                fill(target)
+                return
+            draft = f"{target}.{os.urandom(4).hex()}{_DRAFT}"
+            self._files.makedirs(posixpath.dirname(target), exist_ok=True)
+            try:
+                fill(draft)
+                self._files.mv(draft, target)
+            except Exception:
+                with suppress(Exception):
+                    self._files.rm_file(draft)
+                raise
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"{type(error).__name__}: {error}") from error
