@@ -16,14 +16,25 @@ def is_pinnable(node: Node) -> bool:
 
 
 def record_head(ledger: Ledger, graph: Graph, decision: Decision) -> None:
-    node, basis, served = decision.node, decision.basis, decision.served
+    node, served = decision.node, decision.served
     before = ledger.heads.all().get(node.id)
     kept = is_pinnable(node) or node.kind == "sensor"
     if decision.recorded or (decision.held and not decision.todo and before and before.pinned == kept):
         return
-    table = served.table
-    if not served.token and not any(table.results):
+    if not served.token and not any(served.table.results):
         return
+    if not (kept and node.dimensions):
+        return _save_head(ledger, graph, decision, kept)
+    # Another command may be adding other keys to the same head, and neither's may be lost.
+    with ledger.database.transaction():
+        ledger.heads.reread(node.id)
+        _save_head(ledger, graph, decision, kept)
+        ledger.database.flush()
+
+
+def _save_head(ledger: Ledger, graph: Graph, decision: Decision, kept: bool) -> None:
+    node, basis, served, table = decision.node, decision.basis, decision.served, decision.served.table
+    before = ledger.heads.all().get(node.id)
     if decision.held:
         table = table._replace(lookups=[""] * served.rows)
     exact = bool(served.token) and not decision.held

@@ -1,16 +1,21 @@
 """Asks a run to stop."""
 
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from barca_core.model.errors import BarcaError, Cancelled
+
+# `timeout` and `uv run` can deliver one signal twice.
+_ECHO_SECONDS = 0.02
 
 
 class Cancel:
     def __init__(self) -> None:
         # The first request interrupts the running steps and lets them clean up. The second kills them.
         self.requests = 0
+        self._signalled = 0.0
         # What the run ends with.
         self.error: BarcaError = Cancelled(
             "The run was cancelled.", "Steps that finished are cached. Run the command again to go on."
@@ -23,7 +28,7 @@ class Cancel:
     def on_signals(self) -> Iterator[None]:
         """Ctrl-C and SIGTERM become requests, so that they never cut the bookkeeping short. Main thread only."""
         try:
-            before = {number: signal.signal(number, self.request) for number in (signal.SIGINT, signal.SIGTERM)}
+            before = {number: signal.signal(number, self._on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
         except ValueError:
             before = {}
         try:
@@ -31,3 +36,8 @@ class Cancel:
         finally:
             for number, handler in before.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def _on_signal(self, *_: object) -> None:
+        if time.monotonic() - self._signalled > _ECHO_SECONDS:
+            self._signalled = time.monotonic()
+            self.request()

@@ -3,6 +3,7 @@
 import time
 
 from barca_core.cache.decision import Decision
+from barca_core.cache.heads import is_pinnable
 from barca_core.cache.plan import Plan
 from barca_core.engine.recorder import Recorder
 from barca_core.ledger.locks import Lock
@@ -29,7 +30,8 @@ class Claims:
     def take(self, decision: Decision) -> bool:
         """If this fails, the node comes back from `due`."""
         node, labels = decision.node, decision.served.keys.labels
-        name = f"result {self._env} {decision.basis.scope}"
+        # The first result of a Manual asset is everyone's, whatever code or inputs they have for it.
+        name = f"result {self._env} {node.id if is_pinnable(node) else decision.basis.scope}"
         members = [labels[row] for row in decision.todo] if len(decision.todo) <= _MOST_KEYS else None
         if lock := self._plan.ledger.locks.take(name, members):
             self._held[node.id] = lock

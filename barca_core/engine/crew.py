@@ -13,7 +13,7 @@ from barca_core.engine.output import Output
 from barca_core.engine.seat import Say, Seat
 from barca_core.engine.staffing import Staffing
 from barca_core.ledger.locks import Locks
-from barca_core.model.messages import BEGAN, BRANCHES, DONE, OUTCOME, PROMPT, Answer, Fault, Outcome
+from barca_core.model.messages import BEGAN, BRANCHES, DONE, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
 
 # How long a worker may take to import a step's module, on top of the step's own limit.
 _IMPORT_SECONDS = 60
@@ -85,6 +85,8 @@ class Crew:
         if left > _LONGEST_NAP / 2:
             # Waking for every tiny step would cost more than the steps do.
             time.sleep(min(left / 2, _LONGEST_NAP))
+        for seat in self._seats:
+            seconds = min(seconds, seat.guard())
         for descriptor, _ in self._poll.poll(seconds * 1000):
             if descriptor in self._readers:
                 seat, output = self._readers[descriptor]
@@ -102,6 +104,7 @@ class Crew:
         self._queue.clear()
         for seat in self._seats:
             if seat.job:
+                seat.send(STOP)
                 seat.worker.interrupt()
                 seat.deadline = time.monotonic() + _CLEAN_UP_SECONDS
             elif not seat.leaving:
@@ -200,7 +203,7 @@ class Crew:
     def _retire(self, seat: Seat) -> None:
         seat.leaving = True
         seat.deadline = time.monotonic() + _LEAVE_SECONDS
-        seat.send(("stop",))
+        seat.send(STOP)
 
     def _remove(self, seat: Seat, cause: str) -> None:
         if seat not in self._seats:

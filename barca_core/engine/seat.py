@@ -1,6 +1,7 @@
 """One worker, with the job that it is doing."""
 
 import signal
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -11,9 +12,12 @@ from barca_core.host.interfaces import Worker
 from barca_core.ledger.locks import Lock
 from barca_core.model.messages import Channel
 from barca_core.model.packing import pack
+from barca_core.worker.process import LocalWorker
 
 # Takes the step, the stream and the lines.
 Say = Callable[[str, str, str], None]
+# A worker that is done sooner is spared the cost of a warden.
+_UNGUARDED_SECONDS = 0.015
 
 
 class Seat:
@@ -28,12 +32,22 @@ class Seat:
         # The modules with outside effects that it may have imported.
         self.effects: set[str] = set()
         self._say = say
+        self._guard_at: float | None = time.monotonic() + _UNGUARDED_SECONDS
         self._last_speaker = "barca"
 
     @property
     def working(self) -> bool:
         """A step that waits for its branches gives up its place, or a small pool would deadlock."""
         return self.job is not None and not self.job.children
+
+    def guard(self) -> float:
+        """Give the worker a warden if that is due. Returns the seconds until it will be."""
+        if self._guard_at and self.job and isinstance(self.worker, LocalWorker):
+            if (left := self._guard_at - time.monotonic()) > 0:
+                return left
+            self._guard_at = None
+            self.worker.guard()
+        return float("inf")
 
     def send(self, message: object) -> None:
         self.send_packed(pack(message))

@@ -1,5 +1,6 @@
 """The connection to metadata.db. Writes wait in memory until `flush` commits them together."""
 
+import errno
 import fcntl
 import json
 import os
@@ -28,6 +29,7 @@ class Database:
         self._create = create
         self._connection: sqlite3.Connection | None = None
         self._connections = 0
+        self._exclusive = False
         self._pending: dict[str, list[Sequence[object]]] = {}
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
@@ -55,6 +57,9 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         connection = self._connection or self._connect()
+        if connection.in_transaction:
+            yield connection
+            return
         try:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
@@ -77,7 +82,15 @@ class Database:
 
     def verify(self) -> None:
         if (verdict := self.read("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise self._damaged(" ".join(verdict.split()))
+            raise self.damaged(" ".join(verdict.split()))
+
+    def connect_however_full(self) -> None:
+        """Sharing the file takes a little disk space. With none left, this shuts others out until `close`."""
+        try:
+            self.version()
+        except InfraError:
+            self._exclusive = True
+            self.version()
 
     def backup(self, path: str) -> None:
         copy = sqlite3.connect(path)
@@ -103,6 +116,8 @@ class Database:
                 connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
                 connection.executescript(SCHEMA)
             try:
+                if self._exclusive:
+                    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
                 connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
                 marks = [
                     connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
@@ -151,7 +166,7 @@ class Database:
                 with open(self.path, "rb", buffering=0) as file:
                     header = file.read(100)
                 if len(header) < 100 or not header.startswith(b"SQLite format 3\0"):
-                    raise self._damaged("it is not an SQLite database")
+                    raise self.damaged("it is not an SQLite database")
                 self._check(int.from_bytes(header[68:72]), int.from_bytes(header[60:64]))
                 _recognized.add((stat.st_dev, stat.st_ino))
 
@@ -172,10 +187,10 @@ class Database:
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
             return InfraError(f"{self.path} stayed locked by another process.", "Stop that process, and try again.")
         if name.startswith(("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_PERM")):
-            return unwritable(self.path, error)
-        return self._damaged(str(error))
+            return unwritable(self.path, _state_of_disk(self._project.state) or error)
+        return self.damaged(str(error))
 
-    def _damaged(self, why: str) -> InfraError:
+    def damaged(self, why: str) -> InfraError:
         return InfraError(
             f"{self.path} is damaged: {why}. It has not been changed.",
             "Restore it from a backup, or move it away to start with an empty cache; pinned results are then lost.",
@@ -185,6 +200,17 @@ class Database:
 def storable(text: str) -> str:
     """SQLite refuses the lone surrogates that undecodable file names and arguments hold."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _state_of_disk(folder: str) -> str | None:
+    """SQLite says only that it can't open or write the file."""
+    with suppress(OSError):
+        disk = os.statvfs(folder)
+        if disk.f_flag & os.ST_RDONLY:
+            return os.strerror(errno.EROFS)
+        if disk.f_blocks and not disk.f_bavail:
+            return os.strerror(errno.ENOSPC)
+    return None
 
 
 def _remove(*paths: str) -> None:

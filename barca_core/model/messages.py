@@ -21,6 +21,9 @@ PROMPT = 3
 # (DONE, *Answer)
 DONE = 4
 
+# From the engine: leave. A worker that is being interrupted gets it during its job, just before the signal.
+STOP = ("stop",)
+
 # In a worker's output, TAG + row + NUL says which key the lines that follow come from.
 TAG = b"\0barca:"
 
@@ -89,6 +92,7 @@ class Channel:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._buffer = bytearray()
+        self._poll: Any = None
 
     def send(self, message: object) -> None:
         self.send_packed(pack(message))
@@ -107,6 +111,15 @@ class Channel:
             return False
         self._buffer += data
         return bool(data)
+
+    def has_news(self) -> bool:
+        """Whether the other side has sent something or gone, without waiting."""
+        if self._poll is None:
+            import select
+
+            self._poll = select.poll()
+            self._poll.register(self.descriptor, select.POLLIN)
+        return bool(self._buffer or self._poll.poll(0))
 
     def take(self) -> Any:
         """The next message if all of it has been read, or None."""

@@ -47,7 +47,8 @@ class Project(NamedTuple):
         ignore = os.path.join(self.home, ".gitignore")
         try:
             os.makedirs(folder, exist_ok=True)
-            if not os.path.exists(ignore):
+            # A full disk or a kill can leave it empty.
+            if not (os.path.exists(ignore) and os.path.getsize(ignore)):
                 with open(ignore, "w") as file:
                     file.write("*\n")
         except OSError as error:

@@ -29,6 +29,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
     if not os.path.exists(ledger.database.path):
         return _report(dry_run, limit, {}, [])
     graph = load_graph(project, session.host.registry) if session.files else session.graph
+    ledger.database.connect_however_full()
     with ledger.eviction.alone() as removal:
         ledger.heads.forget()
         needs, stored = ledger.eviction.needs(), ledger.eviction.stored()

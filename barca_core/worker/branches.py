@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from barca_core.model.markers import BranchResultError, ParallelError
-from barca_core.model.messages import BRANCHES, Answer, Fault
+from barca_core.model.messages import BRANCHES, STOP, Answer, Fault
 from barca_core.model.nodes import Node
 from barca_core.worker.faults import fault_of
 from barca_core.worker.steps import finished
@@ -33,7 +33,9 @@ def hand_over(bench: Workbench, callables: Sequence[Callable[[], Any]]) -> list[
     bench.streams.flush()
     with _handing_over:
         bench.channel.send((BRANCHES, pickled))
-        answers = list(map(Answer._make, bench.channel.receive()))
+        while (reply := bench.channel.receive()) == STOP:
+            bench.interrupted = True
+        answers = list(map(Answer._make, reply))
     for answer in answers:
         if answer.report:
             bench.watcher.adopt(answer.report)

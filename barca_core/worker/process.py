@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from barca_core.host.interfaces import Launch
 from barca_core.host.leaving import leave
+from barca_core.worker.warden import Warden
 
 # Where a worker finds its two other descriptors.
 _CHANNEL, _LIFELINE = 3, 4
@@ -25,6 +26,7 @@ class LocalWorker:
         self.stderr, stderr = os.pipe()
         lifeline, self._lifeline = os.pipe()
         self._status: int | None = None
+        self._warden: Warden | None = None
         # In the order of their numbers in the worker, and moved clear of those numbers first.
         ends = [os.open(os.devnull, os.O_RDONLY), stdout, stderr, channel, lifeline]
         theirs = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, len(ends)) for end in ends]
@@ -33,6 +35,10 @@ class LocalWorker:
         finally:
             for end in ends + theirs:
                 os.close(end)
+
+    def guard(self) -> None:
+        if sys.platform == "linux" and not self._warden:
+            self._warden = Warden(self.pid, self._lifeline)
 
     def interrupt(self) -> None:
         self._signal(signal.SIGINT)
@@ -50,6 +56,8 @@ class LocalWorker:
 
     def close(self) -> None:
         self.kill()
+        if self._warden:
+            self._warden.close()
         self._wait(0)
         for descriptor in (self.channel, self.stdout, self.stderr, self._lifeline):
             os.close(descriptor)

@@ -48,6 +48,7 @@ def serve(descriptor: int) -> None:
             except (Exception, SystemExit) as error:
                 answer = Answer(None, fault_of(error, bench))
             bench.streams.flush(native=True)
+            bench.streams.end_job()
             channel.send((DONE, *answer))
 
 
@@ -55,6 +56,7 @@ def _set_up(channel: Channel) -> Workbench:
     """A spare worker is first sent libraries to import while it waits. It answers with all that it then holds."""
     before = dict(os.environ)
     while (message := channel.receive())[0] == "preload":
+        os.chdir(message[2])
         for name in message[1]:
             with suppress(Exception):
                 import_module(name)

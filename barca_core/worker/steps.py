@@ -77,6 +77,8 @@ def _attempt(
                 value = _call(bench, node, steps, batched, function, given, drafts)
         else:
             value = _call(bench, node, steps, batched, function, given, drafts)
+        if bench.interrupted or (bench.channel.descriptor >= 0 and bench.channel.has_news()):
+            raise Refusal("the step was interrupted, so what it returned may be incomplete")
         report = bench.watcher.end(value)
     except BaseException as error:
         report = bench.watcher.end(None, failed=True)
@@ -85,7 +87,7 @@ def _attempt(
                 made.staged.discard()
         fault = fault_of(error, bench)
         if bench.setup.post_mortem and fault.traceback and not bench.interrupted:
-            post_mortem(error)
+            post_mortem(error, bench)
         drafts = [fault] * len(steps)
     bench.streams.flush()
     if os.getpid() != bench.pid:

@@ -12,6 +12,7 @@ class Streams:
     def __init__(self, terminal: Channel | None) -> None:
         """With a channel, reading standard input asks the user, which is what makes debuggers work."""
         self._stdin = _Input(terminal) if terminal else open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
+        self._copies = os.dup(1), os.dup(2)
         self._open()
 
     def begin(self, row: int | None, *, at_once: bool) -> None:
@@ -26,11 +27,17 @@ class Streams:
         try:
             self._stdout.flush()
             self._stderr.flush()
-        except ValueError:
+        except (ValueError, OSError):
+            self.end_job()
             self._open()
         sys.stdin, sys.stdout, sys.stderr = self._stdin, self._stdout, self._stderr
         if native and (ctypes := sys.modules.get("ctypes")):
             ctypes.pythonapi.fflush(None)
+
+    def end_job(self) -> None:
+        """Put back the descriptors that a step closed or pointed elsewhere."""
+        for number, copy in enumerate(self._copies, 1):
+            os.dup2(copy, number)
 
     def _open(self) -> None:
         self._raws = _Tagged(1, "w", closefd=False), _Tagged(2, "w", closefd=False)

@@ -41,12 +41,12 @@ class Workbench:
 
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
+        signal.signal(signal.SIGINT, self._interrupt)
         self.surroundings = Surroundings(setup.root, setup.environ)
         sightings = list(map(Sighting._make, setup.sightings))
         self.watcher = Watcher(setup.root, setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
         sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes))
         self.watcher.install()
-        signal.signal(signal.SIGINT, self._interrupt)
 
     def module_of(self, node: Node) -> ModuleType:
         module = sys.modules.get(node.module)
