@@ -3,6 +3,7 @@
 from barca_core.host.hooks import API_VERSION, hookimpl
 from barca_core.host.interfaces import Executor, Launch, Options, Parser, Serializer, Store, Worker
 from barca_core.host.options import read_options
+from barca_core.model.declarations import Declaration
 from barca_core.model.errors import InfraError, UsageError
 from barca_core.model.events import Event
 from barca_core.model.nodes import Reader
@@ -11,6 +12,7 @@ from barca_core.model.serializing import Stored, Unfit
 
 __all__ = [
     "API_VERSION",
+    "Declaration",
     "Event",
     "Executor",
     "InfraError",

@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from typing import Any
 
 from barca_core.model.messages import PROMPT, TAG, Channel
 
@@ -18,7 +17,7 @@ class Streams:
     def begin(self, row: int | None, *, at_once: bool) -> None:
         """Output that bypasses `sys.stdout` has no tag of its own, so slow steps are tagged before they start."""
         for raw in self._raws:
-            raw.tag = b"" if row is None else b"%b%d\0" % (TAG, row)
+            raw.tag(row)
             if at_once:
                 raw.write(b"")
 
@@ -49,13 +48,19 @@ class Streams:
 
 
 class _Tagged(io.FileIO):
-    tag = b""
+    """Its `write` is Python code only until the tag is out, since an interrupt in there would repeat a line."""
 
-    def write(self, data: Any) -> int:
-        if self.tag:
-            tag, self.tag = self.tag, b""
-            os.write(self.fileno(), tag)
-        return super().write(data)
+    def tag(self, row: int | None) -> None:
+        if row is None:
+            vars(self).pop("write", None)
+        else:
+            vars(self).update(row=row, write=self._write_tag)
+
+    def _write_tag(self, data: object) -> int:
+        del vars(self)["write"]
+        os.write(self.fileno(), b"%b%d\0" % (TAG, vars(self)["row"]))
+        # None of the data is written, so the buffer above tries again.
+        return 0
 
 
 class _Input(io.StringIO):

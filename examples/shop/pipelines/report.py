@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from formatting import money
+from pipelines.sales import summary
 
 from barca import task
-from pipelines.sales import summary
 
 
 @task(inputs={"summary": summary})

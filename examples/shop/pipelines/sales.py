@@ -2,9 +2,9 @@
 
 import duckdb
 import pandas as pd
+from pipelines.sources import orders, products, targets
 
 from barca import asset, collect, partitions_from
-from pipelines.sources import orders, products, targets
 
 
 @asset(inputs={"orders": orders, "products": products})

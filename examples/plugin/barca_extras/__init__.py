@@ -1,0 +1,22 @@
+"""Every barca command imports this module, so it only describes the plugin and imports nothing heavy."""
+
+from barca_core.plugin import Event, Provider, hookimpl
+
+BARCA_API = 1
+
+
+@hookimpl
+def barca_serializers() -> list[Provider]:
+    return [Provider("npy", "barca_extras.npy:NpySerializer", claims=("numpy.ndarray",))]
+
+
+@hookimpl
+def barca_stores() -> list[Provider]:
+    return [Provider("sqlite", "barca_extras.store:SqliteStore", claims=("sqlite",))]
+
+
+@hookimpl
+def barca_event(event: Event) -> None:
+    from barca_extras.journal import note
+
+    note(event)

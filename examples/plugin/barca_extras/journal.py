@@ -1,0 +1,14 @@
+"""Appends a line for each finished step to the file that RUN_JOURNAL names."""
+
+import json
+import os
+
+from barca_core.plugin import Event
+
+
+def note(event: Event) -> None:
+    path = os.environ.get("RUN_JOURNAL")
+    if path and event["type"] == "step_finished":
+        entry = {"run": event["run_id"], "step": event["node_id"], "ok": event["ok"], "cached": "cached" in event}
+        with open(path, "a", encoding="utf-8") as journal:
+            journal.write(json.dumps(entry) + "\n")
