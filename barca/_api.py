@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
+from barca_core.model import markers
 from barca_core.model.errors import BarcaError as BarcaError
 from barca_core.model.errors import UsageError
 
@@ -74,6 +75,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
 
     for keyword in options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"{command}() got an unexpected keyword argument '{keyword}'")
+    _refuse_at_import(command)
     targets, files = targets_and_files(command, _words(words))
     refresh = options.get("refresh") or ()
     request = Request(
@@ -90,12 +92,29 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
     progress = Progress(explain=False, agent=False, quiet=True)
     with _session(files, options.get("env")) as session:
         session.prompt = progress.prompt if sys.stdin and sys.stdin.isatty() else None
-        report, error = execute(session, request, progress, show=show_objects)
+        if server := options.get("server"):
+            from barca_core.service.fetching import execute_on_server
+
+            report, error = execute_on_server(session, None if server is True else server, request, progress)
+        else:
+            report, error = execute(session, request, progress, show=show_objects)
     if error:
         raise error from None
     if "targets" in report:
         return {name: entry["final_output"] for name, entry in report["targets"].items()}
     return report["final_output"]
+
+
+def _refuse_at_import(command: str) -> None:
+    """A worker imports a pipeline's file, so a call at its top level would wait for ever on the run that started it."""
+    frame = sys._getframe() if markers.run_branches else None
+    while frame:
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
+            raise UsageError(
+                f"barca.{command}() was called while a worker imported {os.path.basename(frame.f_code.co_filename)}. "
+                'Put the call under `if __name__ == "__main__":`, or in a script that no step imports.'
+            )
+        frame = frame.f_back
 
 
 def _session(files: Sequence[File], env: str | None) -> "Session":

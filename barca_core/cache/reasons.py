@@ -20,7 +20,7 @@ class Reason(NamedTuple):
     detail: str
 
 
-NEVER_RAN = Reason("not_materialized", "it has not run yet")
+NEVER_RAN = Reason("not_materialized", "no earlier result")
 
 
 def why_run(decision: Decision, ledger: Ledger, graph: Graph, *, refresh: bool) -> Reason:

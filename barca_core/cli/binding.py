@@ -13,11 +13,16 @@ Bound = tuple[str, list[str], dict[str, Any]]
 
 _ENV = Option("--env", "Use this environment's cache and history.", "NAME")
 _FIELDS = Option("--fields", "Keep only these keys in each entry. Implies --json.", "A,B", "list")
+_SERVER = (
+    Option("--server", "Ask this server, or the configured one.", "[URL]", "optional"),
+    Option("--local", "Ignore the configured server."),
+)
 _OUTPUT = (Option("--json", "Print JSON, the default when piped."), Option("--pretty", "Print for people."))
 
 
 def options_of(command: Command) -> list[Option]:
-    return [*command.options, *[_ENV] * command.uses_env, *_OUTPUT, *[_FIELDS] * bool(command.listing)]
+    where = [*[_ENV] * command.uses_env, *_SERVER * command.uses_server]
+    return [*command.options, *where, *_OUTPUT, *[_FIELDS] * bool(command.listing)]
 
 
 def bind(name: str, command: Command, argv: Sequence[str]) -> Bound | None:
@@ -43,7 +48,7 @@ def bind(name: str, command: Command, argv: Sequence[str]) -> Bound | None:
 
 def with_optional_values(command: Command, argv: Sequence[str]) -> list[str]:
     """Spell a bare `--server` as `--server=`. Only a URL is taken as the value of such an option."""
-    optional = {flag for option in command.options if option.kind == "optional" for flag in option.flags.split()}
+    optional = {flag for option in options_of(command) if option.kind == "optional" for flag in option.flags.split()}
     following = [*argv[1:], ""]
     return [
         f"{word}=" if word in optional and "://" not in then else word
@@ -73,6 +78,8 @@ def _value(option: Option, texts: list[str]) -> Any:
             raise UsageError(f"{flag}: '{text}' is not valid.", remedy)
     if option.kind in ("list", "each"):
         return texts
-    if texts and option.kind == "count":
+    if option.kind == "limit" and texts[-1:] == ["0"]:
+        return 0
+    if texts and option.kind in ("count", "limit"):
         return checked(setting_types.count, setting_types.Typed(texts[-1]), flag)
     return texts[-1] if texts else None

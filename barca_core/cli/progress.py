@@ -34,6 +34,8 @@ class Progress:
             self.write(f"[barca] warning: {event['message']}")
         elif kind == "waiting":
             self.write(f"[barca] waiting for {node}, which another command is computing")
+        elif kind == "queued":
+            self.write(f"[barca] run {event['run_id']} is waiting for its turn on the server")
         elif kind == "node_started":
             self._running[event["node_id"]] = None
             if self._agent:
@@ -69,8 +71,8 @@ class Progress:
         self._nodes += 1
         if self._explain and not self._agent and (self._nodes <= _MOST_NODES or event["failed"]):
             keys = f", {event['steps']:,} keys" if event["steps"] > 1 else ""
-            verb = "failed" if event["failed"] else "ran"
-            self.write(f"[barca] {verb} {event['node_id']} ({event['elapsed_seconds']:.2f}s{keys}): {event['reason']}")
+            verb, why = ("failed", "") if event["failed"] else ("ran", f": {event['reason']}")
+            self.write(f"[barca] {verb} {event['node_id']} ({event['elapsed_seconds']:.2f}s{keys}){why}")
 
     def _draw(self) -> None:
         if self._live and self._running:

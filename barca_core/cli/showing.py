@@ -14,7 +14,7 @@ from barca_core.service.call import Call, is_file
 def limit_options(things: str, in_a_table: int) -> tuple[Option, Option]:
     return (
         Option(
-            "--limit -l", f"The most {things} to list. Default: {in_a_table} in a table, all in JSON.", "N", "count"
+            "--limit -l", f"The most {things} to list. Default: {in_a_table} in a table, all in JSON.", "N", "limit"
         ),
         Option("--all", f"List all {things}."),
     )

@@ -11,7 +11,8 @@ class Option(NamedTuple):
     # Shown for its value. An option without one is a switch.
     metavar: str = ""
     # "list" is comma-separated and may be repeated, "each" may be repeated, and "optional" is "" when given bare.
-    kind: Literal["text", "count", "list", "each", "optional"] = "text"
+    # A "count" is 1 or more, and a "limit" may be 0 too.
+    kind: Literal["text", "count", "limit", "list", "each", "optional"] = "text"
     choices: tuple[str, ...] = ()
 
     @property
@@ -50,5 +51,7 @@ class Command(NamedTuple):
     uses_env: bool = True
     # Whether it prints for people even when piped, unless `--json` is given.
     prefers_text: bool = False
+    # Whether a server can answer it, so that it takes `--server` and `--local`.
+    uses_server: bool = False
     # Whether it reads barca.toml itself, and so runs even when that is wrong.
     checks_settings: bool = False

@@ -1,6 +1,6 @@
 """What a command receives from the command line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from barca_core.host.plugins import Host
@@ -8,7 +8,11 @@ from barca_core.model.errors import UsageError
 from barca_core.project.project import Project
 
 if TYPE_CHECKING:
+    from barca_core.service.client import Client
     from barca_core.service.session import Session
+
+# Adjusts each session of a command before it is used.
+Prepare = Callable[["Session"], None]
 
 
 class Call(NamedTuple):
@@ -20,20 +24,40 @@ class Call(NamedTuple):
     json: bool
     project: Project
     host: Host
+    # Runs another command line, printing as usual, and returns its exit status.
+    invoke: Callable[[Sequence[str], Prepare | None], int]
+    prepare: Prepare | None = None
 
     def session(self, files: Sequence[str] = ()) -> "Session":
         from barca_core.service.session import Session
 
-        return Session(self.project, self.host, files, may_fork=True)
+        session = Session(self.project, self.host, files, may_fork=True)
+        if self.prepare:
+            self.prepare(session)
+        return session
+
+    def server(self, files: Sequence[str] = ()) -> "Client | None":
+        """For commands that set `uses_server`. None if this one is to work here."""
+        url, local = self.options["server"], self.options["local"]
+        if local and url is not None:
+            raise UsageError("--server and --local contradict each other.", "Pass one of them.")
+        if local or (url is None and not self.project.settings.server_url):
+            return None
+        from barca_core.service.client import Client
+
+        return Client(self.project, url, files)
 
     def targets_and_files(self) -> tuple[list[str], list[str]]:
         return targets_and_files(self.command, self.words)
 
     def limit(self, in_a_table: int, in_json: int | None = None) -> int | None:
         """For commands with `--limit` and `--all`. None is no limit."""
-        if self.options["all"] and self.options["limit"]:
+        given: int | None = self.options["limit"]
+        if self.options["all"] and given is not None:
             raise UsageError("--all and --limit contradict each other.", "Pass one of them.")
-        return None if self.options["all"] else self.options["limit"] or (in_json if self.json else in_a_table)
+        if self.options["all"] or given is not None:
+            return given
+        return in_json if self.json else in_a_table
 
 
 def targets_and_files(command: str, words: Sequence[str]) -> tuple[list[str], list[str]]:

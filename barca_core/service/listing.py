@@ -27,8 +27,7 @@ def list_groups(session: Session) -> dict[str, Any]:
 
 def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) -> dict[str, Any]:
     """Every step, cached or not. A stream's steps run in order, and a phase needs only the phases before it."""
-    ids = [node.id for node in session.graph.cone(node.id for node in readable_nodes(session))]
-    office = session.office(Goal(ids, selection=selection_of(partition)))
+    office = session.office(Goal(sound_ids(session), selection=selection_of(partition)))
     office.plan.keyring.expect(office.cone)
     # Only keys that come from a result need the cache.
     sources = {dimension.origin for node in office.cone for dimension in node.dimensions if dimension.listed}
@@ -57,7 +56,7 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
 
 def graph(session: Session, targets: Sequence[str] = ()) -> dict[str, Any]:
     """These nodes and all that they need, or every node."""
-    nodes = session.graph.cone(session.graph.find(name).id for name in targets) if targets else readable_nodes(session)
+    nodes = session.graph.cone([session.graph.find(name).id for name in targets] or sound_ids(session))
     edges = [
         {"from": edge.node, "to": node.id, "param": edge.param or None, "mode": edge.mode}
         for node in nodes
@@ -71,6 +70,12 @@ def readable_nodes(session: Session) -> list[Node]:
     if session.graph.problems and not session.graph.chosen:
         raise session.graph.problems[0].error()
     return list(session.graph.nodes.values())
+
+
+def sound_ids(session: Session) -> list[str]:
+    """The nodes of the named files, and all that they need. A mistake is raised if it is in one of their files."""
+    readable_nodes(session)
+    return [node.id for node in session.graph.cone(session.graph.chosen)]
 
 
 def node_entry(node: Node) -> dict[str, Any]:

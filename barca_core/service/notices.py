@@ -12,7 +12,7 @@ def notices(session: Session, nodes: Iterable[Node]) -> Iterator[dict[str, Any]]
     for fault in session.host.registry.faults:
         yield {"kind": "plugin_failed", "node": None, "message": f"the {fault}"}
     for problem in session.graph.problems:
-        message = f"{problem.error().message} (This command does not need that file.)"
+        message = f"{problem.error().message} (Going on without the nodes that it affects.)"
         yield {"kind": "broken_file", "node": None, "file": problem.file, "message": message}
     for node in nodes:
         for param in node.unused:

@@ -30,6 +30,9 @@ def fault_of(error: BaseException, bench: Workbench) -> Fault:
         return Fault("infra", str(error))
     if isinstance(error, Refusal | Unstorable):
         return Fault("step", str(error))
+    if type(error).__name__ == "BdbQuit":
+        asked = bench.setup.interactive
+        return Fault("step", "you quit the debugger" if asked else "it reached breakpoint(), which needs a terminal")
     from traceback import TracebackException
 
     _show_hashed_source(bench)
@@ -68,11 +71,15 @@ def _keep_user_frames(link: "TracebackException", bench: Workbench) -> None:
     )
     frames = [frame for frame in link.stack if not frame.filename.startswith((*ours, "<frozen importlib"))]
     # What comes before the project's first frame is the machinery that called it: importlib, or asyncio.
-    files = {os.path.join(bench.setup.root, module.path) for module in bench.modules.values()}
+    files = _project_files(bench)
     first = next((place for place, frame in enumerate(frames) if frame.filename in files), 0)
     link.stack[:] = frames[first:]
     for frame in link.stack:
         frame.filename = frame.filename.removeprefix(bench.setup.root + os.sep)
+
+
+def _project_files(bench: Workbench) -> set[str]:
+    return {os.path.join(bench.setup.root, module.path) for module in bench.modules.values()}
 
 
 def _show_hashed_source(bench: Workbench) -> None:
@@ -93,9 +100,12 @@ def _bounded(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def post_mortem(error: BaseException) -> None:
+def post_mortem(error: BaseException, bench: Workbench) -> None:
     import pdb
     import traceback
 
     print(*traceback.format_exception_only(error), sep="", end="")
-    pdb.post_mortem(error.__traceback__)
+    files, start = _project_files(bench), error.__traceback__
+    while start and start.tb_frame.f_code.co_filename not in files:
+        start = start.tb_next
+    pdb.post_mortem(start or error.__traceback__)

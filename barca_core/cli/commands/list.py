@@ -4,15 +4,21 @@ from typing import Any
 from barca_core.cli.showing import limit_options, only_files, rest_of, short_names, warn
 from barca_core.model.commands import Command, Grid, Option, Reply
 from barca_core.service.call import Call
-from barca_core.service.listing import list_groups, list_nodes
+from barca_core.service.listing import list_groups, list_nodes, sound_ids
 
 _IN_A_TABLE = 100
 _INPUTS_NAMED = 12
 
 
 def _list(call: Call) -> Reply:
-    with call.session(only_files(call)) as session:
-        report = list_groups(session) if call.options["groups"] else list_nodes(session, call.limit(_IN_A_TABLE))
+    files, groups, limit = only_files(call), call.options["groups"], call.limit(_IN_A_TABLE)
+    if server := call.server(files):
+        report = server.ask("list", groups=groups, limit=limit)
+    else:
+        with call.session(files) as session:
+        # A server lists what is left of a file with a mistake. A command refuses it, as `get` would.
+        sound_ids(session)
+            report = list_groups(session) if groups else list_nodes(session, limit)
     warn(report)
     return Reply(report, lambda: _group_lines(report) if "groups" in report else _lines(report))
 
@@ -58,4 +64,5 @@ COMMAND = Command(
     (Option("--groups", "List the groups instead."), *limit_options("nodes", _IN_A_TABLE)),
     examples=("barca list", "barca list pipelines/  # only these files", "barca list --fields id,inputs"),
     listing="nodes groups",
+    uses_server=True,
 )

@@ -12,11 +12,12 @@ _IN_A_TABLE = 100
 
 def _status(call: Call) -> Reply:
     targets, files = call.targets_and_files()
-    options = call.options
-    with call.session(files) as session:
-        report = status(
-            session, targets, options["state"], options["problems"], options["sample"], call.limit(_IN_A_TABLE)
-        )
+    asked = {name: call.options[name] for name in ("state", "problems", "sample")} | {"limit": call.limit(_IN_A_TABLE)}
+    if server := call.server(files):
+        report = server.ask("status", target=targets, **asked)
+    else:
+        with call.session(files) as session:
+            report = status(session, targets, *asked.values())
     warn(report)
     return Reply(report, lambda: _lines(report))
 
@@ -84,7 +85,7 @@ COMMAND = Command(
     (
         Option("--state", f"Only nodes in these states: {', '.join(STATES)}.", "A,B", "list", STATES),
         Option("--problems", "Only nodes that are stale, partial, failed or have never run."),
-        Option("--sample", "Add the first rows of each result.", "N", "count"),
+        Option("--sample", "Add the first rows of each result.", "N", "limit"),
         *limit_options("nodes", _IN_A_TABLE),
     ),
     examples=(
@@ -93,4 +94,5 @@ COMMAND = Command(
         "barca status --problems",
     ),
     listing="nodes",
+    uses_server=True,
 )

@@ -43,7 +43,7 @@ COMMAND = Command(
     _sql,
     "QUERY [FILES]...",
     (
-        Option("--limit -l", f"The most rows to print. Default: {_ROWS}.", "N", "count"),
+        Option("--limit -l", f"The most rows to print. Default: {_ROWS}.", "N", "limit"),
         Option("--all", "Print every row."),
     ),
     examples=(
