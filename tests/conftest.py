@@ -137,6 +137,14 @@ def new_project(tmp_path):
         each.close()
 
 
+@pytest.fixture(scope="module")
+def lasting_project(tmp_path_factory):
+    """One project for all the tests of a file."""
+    made = Project(tmp_path_factory.mktemp("lasting") / "my prøject")
+    yield made
+    made.close()
+
+
 @pytest.fixture
 def project(new_project):
     return new_project("my prøject")

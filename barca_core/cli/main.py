@@ -15,7 +15,7 @@ from barca_core.model.commands import Command
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, UsageError
 from barca_core.project.project import Project, find_project
 from barca_core.project.settings import Settings
-from barca_core.service.call import Call
+from barca_core.service.call import Call, Prepare
 
 
 def main() -> NoReturn:
@@ -27,10 +27,10 @@ def main() -> NoReturn:
     leave(run(sys.argv[1:]))
 
 
-def run(argv: Sequence[str]) -> int:
+def run(argv: Sequence[str], prepare: Prepare | None = None) -> int:
     as_json = wants_json(argv, os.environ.get("BARCA_OUTPUT"))
     try:
-        return _dispatch(["version"] if list(argv) in (["--version"], ["-V"]) else argv, as_json)
+        return _dispatch(["version"] if list(argv) in (["--version"], ["-V"]) else argv, as_json, prepare)
     except KeyboardInterrupt:
         error: BarcaError = Cancelled("The command was cancelled.")
     except BrokenPipeError:
@@ -47,7 +47,7 @@ def run(argv: Sequence[str]) -> int:
     return error.code
 
 
-def _dispatch(argv: Sequence[str], as_json: bool) -> int:
+def _dispatch(argv: Sequence[str], as_json: bool, prepare: Prepare | None) -> int:
     project, host, mistake = _open()
     registry = host.registry
     bound = None
@@ -66,7 +66,7 @@ def _dispatch(argv: Sequence[str], as_json: bool) -> int:
     if command.prefers_text:
         as_json = options["json"]
     project = project._replace(chosen_env=options.get("env"))
-    reply = command.run(Call(name, words, options, as_json, project, host))
+    reply = command.run(Call(name, words, options, as_json, project, host, run, prepare))
     print_reply(command, reply, options.get("fields"), as_json)
     if reply.error:
         raise reply.error

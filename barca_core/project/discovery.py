@@ -41,7 +41,7 @@ def walk(root: str, folder: str = "", enter: Callable[[str], bool] | None = None
         for entry in entries:
             name = entry.name
             if entry.is_dir(follow_symlinks=False):
-                if enter(prefix + name) if enter else name[0] != "." and name not in _SKIPPED_FOLDERS:
+                if enter(prefix + name) if enter else is_searched(name):
                     folders.append(f"{prefix}{name}/")
             elif name.endswith(".py"):
                 if (enter or not _skipped(name)) and (os.path.isfile(entry) if entry.is_symlink() else entry.is_file()):
@@ -52,6 +52,10 @@ def walk(root: str, folder: str = "", enter: Callable[[str], bool] | None = None
             found += files
             pending += folders
     return sorted(found)
+
+
+def is_searched(folder_name: str) -> bool:
+    return folder_name[0] != "." and folder_name not in _SKIPPED_FOLDERS
 
 
 def _skipped(name: str) -> bool:

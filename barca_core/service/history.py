@@ -87,28 +87,30 @@ def follow_logs(
     run = find_run(session, run_id) if run_id is not None else newest_run(session)
     if not run:
         return
-    wanted = _step_filter(session, run, step) if step else None
-    seen = 0
+    mark = 0
     while True:
         # Asked first, so that nothing written before the run's end is missed.
         live = ledger.is_live(run.run_id)
-        outputs = ledger.history.output(run.run_id, seen)
-        seen = outputs[-1].id if outputs else seen
-        yield [
-            line
-            for output in outputs
-            if stream in (None, output.stream) and (not wanted or _is_of(output.step, *wanted))
-            for line in _lines(output)
-        ]
+        lines, mark = lines_after(session, run.run_id, mark, step, stream)
+        yield lines
         if not live:
             return
         time.sleep(_POLL_SECONDS)
 
 
-def lines_after(session: Session, run_id: str, seen: int) -> tuple[list[dict[str, Any]], int]:
+def lines_after(
+    session: Session, run_id: str, mark: int, step: str | None = None, stream: str | None = None
+) -> tuple[list[dict[str, Any]], int]:
     """The lines past a mark, which starts at 0, and the new mark."""
-    outputs = session.ledger().history.output(run_id, seen)
-    return [line for output in outputs for line in _lines(output)], outputs[-1].id if outputs else seen
+    wanted = _step_filter(session, run_id, step) if step else None
+    outputs = session.ledger().history.output(run_id, mark)
+    lines = [
+        line
+        for output in outputs
+        if stream in (None, output.stream) and (not wanted or _is_of(output.step, *wanted))
+        for line in _lines(output)
+    ]
+    return lines, outputs[-1].id if outputs else mark
 
 
 def newest_run(session: Session) -> Run | None:
@@ -162,10 +164,10 @@ def _spellings(session: Session, name: str) -> list[str]:
     return list({name, node.id, node.name})
 
 
-def _step_filter(session: Session, run: Run, step: str) -> tuple[str, str]:
+def _step_filter(session: Session, run_id: str, step: str) -> tuple[str, str]:
     """The name and, in its brackets, the label. A name that is neither in the run nor in the project is refused."""
     name, bracket, label = step.partition("[") if step.endswith("]") else (step, "", "")
-    ran = session.ledger().history.nodes(run.run_id)
+    ran = session.ledger().history.nodes(run_id)
     if not any(_is_of(node, name, "") for node in ran):
         try:
             name = session.graph.find(name).id

@@ -15,4 +15,5 @@ COMMAND = Command(
         "barca get total --dry-run  # what would run, and why",
     ),
     listing="steps",
+    uses_server=True,
 )

@@ -21,12 +21,16 @@ def _history(call: Call) -> Reply:
     options = call.options
     if len(call.words) > 1 or (call.words and any(options[option.name] for option in _FILTERS)):
         raise UsageError("`barca history` takes one run's id, or filters for the list of runs.", "Drop the others.")
+    filters = {option.name: options[option.name] for option in _FILTERS}
+    limit, server = call.limit(_STEPS_IN_A_TABLE if call.words else _RUNS_IN_A_TABLE), call.server()
     with call.session() as session:
         if call.words:
-            report = run_detail(session, call.words[0], call.limit(_STEPS_IN_A_TABLE))
+            run_id = call.words[0]
+            report = server.ask("history", run_id, limit=limit) if server else run_detail(session, run_id, limit)
+        elif server:
+            report = server.ask("runs", limit=limit, all=limit is None, **filters)
         else:
-            filters = options["status"], options["target"], options["since"], options["triggered_by"]
-            report = history(session, call.limit(_RUNS_IN_A_TABLE), 0, *filters)
+            report = history(session, limit, 0, *filters.values())
     return Reply(report, lambda: _run_lines(report) if "run" in report else _lines(report))
 
 
@@ -83,4 +87,5 @@ COMMAND = Command(
         "barca history 927a  # one run, by the start of its id",
     ),
     listing="runs steps",
+    uses_server=True,
 )

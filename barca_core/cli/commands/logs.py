@@ -1,26 +1,31 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.service.call import Call
-from barca_core.service.history import follow_logs, logs, newest_run
+from barca_core.service.history import follow_logs, history
 
 
 def _logs(call: Call) -> Reply:
     options = call.options
     if len(call.words) > 1:
         raise UsageError("`barca logs` takes one run's id.", "To pick a step, add --step NAME.")
+    server = call.server()
     with call.session() as session:
         run_id = call.words[0] if call.words else None
-        if run_id is None and (run := newest_run(session)):
-            run_id = run.run_id
-            print(f"[barca] run {run_id}: {f'{run.command} {run.target}'.strip()}, {run.status}", file=sys.stderr)
+        newest = [] if call.words else (server.ask("runs", limit=1) if server else history(session, 1))["runs"]
+        for run in newest:
+            run_id, asked = run["run_id"], f"{run['command']} {run['target'] or ''}".strip()
+            print(f"[barca] run {run_id}: {asked}, {run['status']}", file=sys.stderr)
+        follow = server.follow_logs if server else partial(follow_logs, session)
+        batches = iter(()) if run_id is None else follow(run_id, options["step"], options["stream"])
         if options["follow"]:
-            return _follow(call, follow_logs(session, run_id, options["step"], options["stream"]))
-        entries = logs(session, run_id, options["step"], options["stream"])
+            return _follow(call, batches)
+        entries: list[dict[str, Any]] = next(batches, [])
     return Reply(entries, lambda: _lines(entries, call))
 
 
@@ -57,4 +62,5 @@ COMMAND = Command(
         "barca logs -f  # from another terminal, during a run",
     ),
     listing=".",
+    uses_server=True,
 )

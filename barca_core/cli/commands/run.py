@@ -12,4 +12,5 @@ COMMAND = Command(
         "barca run notify --pdb  # debug the step that fails",
     ),
     listing="steps",
+    uses_server=True,
 )

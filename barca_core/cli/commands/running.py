@@ -8,6 +8,7 @@ from typing import Any
 
 from barca_core.cli.progress import Progress
 from barca_core.model.commands import Grid, Option, Reply
+from barca_core.model.errors import UsageError
 from barca_core.service.call import Call
 from barca_core.service.requests import Request
 from barca_core.service.running import execute
@@ -41,18 +42,25 @@ def run_command(call: Call) -> Reply:
         fail_fast=options["fail_fast"] or options["pdb"],
     )
     progress = Progress(explain=not call.json, agent=options["agent"])
+    server = call.server(files)
+    if server and (flag := next((name for name in ("jobs", "executor", "pdb") if options[name]), None)):
+        raise UsageError(f"--{flag} has no meaning for a run on a server.", "Drop it, or pass --local.")
     with call.session(files) as session:
         session.configure(pool_size=1 if options["pdb"] else options["jobs"], executor=options["executor"])
         if options["dry_run"]:
             from barca_core.service.dry_run import dry_run
 
-            forecast = dry_run(session, request)
+            forecast = server.dry_run(request) if server else dry_run(session, request)
             for warning in forecast["warnings"]:
                 progress({"type": "warning", **warning})
             return Reply(forecast, lambda: _forecast_lines(forecast))
         session.post_mortem = options["pdb"]
         session.prompt = progress.prompt if options["pdb"] or (sys.stdin and sys.stdin.isatty()) else None
-        report, error = execute(session, request, progress, detailed=options["agent"])
+        report, error = (
+            server.execute(request, progress)
+            if server
+            else execute(session, request, progress, detailed=options["agent"])
+        )
     _mention_skipped(report, progress)
     if bare:
         return Reply(None, lambda: _bare(report, call, output == "value"), error)

@@ -9,8 +9,11 @@ from barca_core.service.history import stats
 
 def _stats(call: Call) -> Reply:
     target, files = one_target(call)
-    with call.session(files) as session:
-        report = stats(session, target)
+    if server := call.server(files):
+        report = server.ask("assets", target)["stats"]
+    else:
+        with call.session(files) as session:
+            report = stats(session, target)
     return Reply(report, lambda: _lines(report))
 
 
@@ -37,4 +40,5 @@ COMMAND = Command(
     "TARGET [FILES]...",
     examples=("barca stats total", "barca stats total --fields status,elapsed_seconds"),
     listing="recent_runs",
+    uses_server=True,
 )

@@ -12,12 +12,13 @@ _IN_A_TABLE = 100
 
 def _status(call: Call) -> Reply:
     targets, files = call.targets_and_files()
-    asked = {name: call.options[name] for name in ("state", "problems", "sample")} | {"limit": call.limit(_IN_A_TABLE)}
+    asked = {name: call.options[name] for name in ("state", "problems", "sample")}
+    limit = call.limit(_IN_A_TABLE)
     if server := call.server(files):
-        report = server.ask("status", target=targets, **asked)
+        report = server.ask("status", target=targets, limit=limit, **asked)
     else:
         with call.session(files) as session:
-            report = status(session, targets, *asked.values())
+            report = status(session, targets, asked["state"], asked["problems"], asked["sample"], limit)
     warn(report)
     return Reply(report, lambda: _lines(report))
 

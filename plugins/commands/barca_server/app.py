@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from barca_core import __version__
 from barca_core.model.errors import BarcaError, InfraError, UsageError
-from barca_server import project_routes, run_routes, ui_routes
+from barca_server import output_routes, project_routes, run_routes, ui_routes
 from barca_server.guard import Guard
 from barca_server.refusals import Json, refusal
 from barca_server.server import Server
@@ -22,6 +22,7 @@ def application(server: Server) -> Guard:
     app = FastAPI(title="barca", summary=_SUMMARY, version=__version__, docs_url=None, redoc_url=None)
     app.include_router(run_routes.router(server))
     app.include_router(project_routes.router(server))
+    app.include_router(output_routes.router(server))
     app.include_router(ui_routes.router(server.workspace.session))
     for kind in (BarcaError, OSError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _as_envelope)

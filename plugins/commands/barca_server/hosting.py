@@ -8,7 +8,8 @@ import uvicorn
 
 from barca_core.model.errors import InfraError, UsageError
 from barca_server.app import application
-from barca_server.server import Server, say
+from barca_server.saying import say
+from barca_server.server import Server
 
 
 class _Uvicorn(uvicorn.Server):
@@ -28,7 +29,7 @@ class _Uvicorn(uvicorn.Server):
         self._server = server
         self._signals = 0
 
-    def handle_exit(self, *_: object) -> None:  # type: ignore[override]
+    def handle_exit(self, *_: object) -> None:
         """Requests are still answered while it drains, so that clients see their runs end."""
         self._signals += 1
 

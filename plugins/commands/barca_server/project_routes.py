@@ -57,11 +57,16 @@ def router(server: Server) -> APIRouter:
 
     @routes.get("/status")
     def node_status(
-        target: Names = None, file: Names = None, state: Names = None, problems: bool = False, sample: Count = None
+        target: Names = None,
+        file: Names = None,
+        state: Names = None,
+        problems: bool = False,
+        sample: Count = None,
+        limit: Count = None,
     ) -> Json:
         """The JSON of `barca status`."""
         with session_of(file) as session:
-            return Json(status(session, target or (), chosen("state", state, STATES), problems, sample))
+            return Json(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
 
     @routes.get("/history/{run_id}")
     def run_steps(run_id: str, limit: Count = None) -> Json:

@@ -1,17 +1,12 @@
 """The routes that start, follow and cancel runs."""
 
-import os
-from typing import Any
-
 from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
-from starlette.responses import FileResponse, Response, StreamingResponse
+from starlette.responses import Response, StreamingResponse
 
-from barca_core.model.errors import NotFound, UsageError
-from barca_core.model.results import Artifact
 from barca_core.service import history
 from barca_core.service.dry_run import dry_run
-from barca_core.service.serving import is_intact, nodes_of
+from barca_core.service.serving import nodes_of
 from barca_server import records
 from barca_server.orders import Order, read_order
 from barca_server.project_routes import Count, Names, Stream, chosen
@@ -22,7 +17,6 @@ MOST_BODY_BYTES = 256_000
 _TAKES_ORDER = {
     "requestBody": {"required": True, "content": {"application/json": {"schema": Order.model_json_schema()}}}
 }
-_MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
 def router(server: Server) -> APIRouter:
@@ -94,16 +88,12 @@ def router(server: Server) -> APIRouter:
         raise Conflict(f"Run {run_id} has ended already.")
 
     @routes.get("/runs/{run_id}/logs")
-    def logs(
-        run_id: str, step: str | None = None, stream: Stream = None, offset: Count = 0, limit: Count = None
-    ) -> Json:
-        """What the run's steps have printed."""
+    def logs(run_id: str, step: str | None = None, stream: Stream = None, after: Count = 0) -> Json:
+        """What the run's steps have printed. Pass a reply's `mark` as `after` for only the lines that follow it."""
         entry = records.run_entry(server, run_id)
         with workspace.session() as session:
-            known = entry["status"] not in records.UNFINISHED or session.ledger().history.run(entry["run_id"])
-            lines = history.logs(session, entry["run_id"], step or None, stream) if known else []
-        shown = lines[offset:][:limit]
-        return Json({"run_id": entry["run_id"], "status": entry["status"], "logs": shown, "total": len(lines)})
+            lines, mark = history.lines_after(session, entry["run_id"], after or 0, step, stream)
+        return Json({"run_id": entry["run_id"], "status": entry["status"], "logs": lines, "mark": mark})
 
     @routes.get("/runs/{run_id}/events", response_class=StreamingResponse)
     def events(run_id: str) -> Response:
@@ -111,30 +101,6 @@ def router(server: Server) -> APIRouter:
         stream = records.events(server, records.run_entry(server, run_id)["run_id"])
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         return StreamingResponse(stream, media_type="text/event-stream", headers=headers)
-
-    @routes.get("/runs/{run_id}/output", response_class=FileResponse)
-    def output(run_id: str, node: str | None = None, key: str | None = None) -> Response:
-        """The bytes of the final artifact. `node` picks among several targets, and `key` among labels."""
-        entry = records.run_entry(server, run_id)
-        if entry["status"] in records.UNFINISHED:
-            raise Conflict(f"Run {run_id} has not ended.", f"Follow /runs/{run_id}/events until it does.")
-        stored = server.state.run(entry["run_id"])
-        if not (stored and stored.ending and stored.ending["artifacts"]):
-            raise NotFound(f"This server holds no output of run {run_id}, which ended as '{entry['status']}'.")
-        artifact = Artifact(*_pick("key", key, _pick("node", node, stored.ending["artifacts"])))
-        if not is_intact(workspace.project, artifact):
-            raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
-        headers = {
-            "X-Content-Type-Options": "nosniff",
-            "Barca-Format": artifact.format,
-            "Barca-Digest": artifact.digest,
-        }
-        return FileResponse(
-            os.path.join(workspace.project.state, artifact.path),
-            headers=headers,
-            media_type=_MEDIA_TYPES.get(artifact.format, "application/octet-stream"),
-            filename=os.path.basename(artifact.path),
-        )
 
     return routes
 
@@ -146,12 +112,3 @@ async def _order(request: Request) -> Order:
         if len(body) > MOST_BODY_BYTES:
             raise TooLarge(f"The request is larger than {MOST_BODY_BYTES:,} bytes.", "Split it into several runs.")
     return read_order(bytes(body))
-
-
-def _pick(parameter: str, name: str | None, among: dict[str, Any]) -> Any:
-    if name in among or (name is None and len(among) == 1):
-        return among[next(iter(among)) if name is None else name]
-    remedy = f"Add ?{parameter}= with one of: {', '.join(list(among)[:20])}."
-    if name is None:
-        raise UsageError(f"The run has an output for each {parameter}.", remedy)
-    raise NotFound(f"The run has no output for the {parameter} '{name}'.", remedy)

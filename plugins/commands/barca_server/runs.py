@@ -4,7 +4,7 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from barca_core.service.running import new_run_id, status_of
 from barca_core.service.serving import Cancel, Capacity, execute_for_client, record_unstarted
 from barca_server.feed import Feed, last_frame
 from barca_server.refusals import Busy, Stopping
+from barca_server.saying import say
 from barca_server.spare import Spare
 from barca_server.state import State, Stored
 from barca_server.workspace import Workspace
@@ -53,14 +54,13 @@ class Job:
 
 
 class Runs:
-    def __init__(self, workspace: Workspace, state: State, limits: Limits, say: Callable[[str], None]) -> None:
+    def __init__(self, workspace: Workspace, state: State, limits: Limits) -> None:
         self.jobs: dict[str, Job] = {}
-        self.spare = Spare(workspace)
+        self.spare = Spare()
         self.draining = False
         self._workspace = workspace
         self._state = state
         self._limits = limits
-        self._say = say
         self._capacity = Capacity(limits.capacity) if limits.capacity else None
         self._guard = threading.Lock()
         self._pending: deque[Job] = deque()
@@ -136,7 +136,7 @@ class Runs:
             except BarcaError as error:
                 self._fail(job, error)
             except Exception as error:
-                self._say(traceback.format_exc())
+                say(traceback.format_exc())
                 self._fail(job, InfraError(f"The server could not finish the run: {error!r}"))
             with self._guard:
                 self._running.remove(job)
@@ -168,9 +168,9 @@ class Runs:
         try:
             self._state.end(job.run_id, outcome["status"], ending, b"".join(job.feed.frames))
         except BarcaError as error:
-            self._say(error.message)
+            say(error.message)
         del self.jobs[job.run_id]
         job.feed.close(last_frame(job.run_id, outcome))
         facts, error_text = job.order["facts"], f": {outcome['error']}" if "error" in outcome else ""
         what = f"{facts['command']} {facts['target'] or 'all assets'} ({facts['triggered_by']})"
-        self._say(f"run {job.run_id} | {what} | {outcome['status']}{error_text}")
+        say(f"run {job.run_id} | {what} | {outcome['status']}{error_text}")

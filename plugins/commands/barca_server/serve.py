@@ -10,6 +10,7 @@ _PORT = 8274
 
 
 def _serve(call: Call) -> Reply:
+    from barca_core.service.connection import token_of
     from barca_core.service.cron import time_zone
     from barca_server.guard import is_loopback
     from barca_server.hosting import host_until_stopped, listen
@@ -21,14 +22,12 @@ def _serve(call: Call) -> Reply:
     for word in call.words:
         if not is_file(word):
             raise UsageError(f"`barca serve` takes files and folders, and got '{word}'.", "End a folder's name with /.")
-    host, token = options["host"] or "127.0.0.1", call.project.environ.get("BARCA_SERVER_TOKEN", "").strip()
+    host, token = options["host"] or "127.0.0.1", token_of(call.project)
     if not token and not is_loopback(host):
         raise UsageError(
             f"Serving on {host} needs a token, since whoever reaches the server can start runs.",
             "Set BARCA_SERVER_TOKEN here and for each client, for example to the output of `openssl rand -hex 16`.",
         )
-    if not (token.isascii() and token.isprintable()):
-        raise UsageError("BARCA_SERVER_TOKEN can't be sent in a header.", "Use ASCII letters, digits and punctuation.")
     drain_timeout = _seconds("--drain-timeout", options["drain_timeout"], settings.server_drain_timeout)
     setup = Setup(
         Limits(

@@ -1,14 +1,13 @@
 """The parts of one server, and the thread that keeps them going between requests."""
 
-import sys
 import threading
 import time
 import traceback
-from contextlib import suppress
 from typing import NamedTuple
 
 from barca_core.model.errors import BarcaError
 from barca_server.runs import Limits, Runs
+from barca_server.saying import say
 from barca_server.scheduler import Scheduler
 from barca_server.state import State
 from barca_server.workspace import Workspace
@@ -26,18 +25,12 @@ class Setup(NamedTuple):
     token: str | None = None
 
 
-def say(text: str) -> None:
-    with suppress(OSError):
-        sys.stderr.write(f"[barca] {text}\n")
-        sys.stderr.flush()
-
-
 class Server:
     def __init__(self, workspace: Workspace, setup: Setup) -> None:
         self.workspace = workspace
         self.setup = setup
         self.state = State(workspace.project, read_only=setup.read_only)
-        self.runs = Runs(workspace, self.state, setup.limits, say)
+        self.runs = Runs(workspace, self.state, setup.limits)
         self.scheduler = Scheduler(self.state, self.runs, setup.timezone)
         self._closing = threading.Event()
         self._keeper = threading.Thread(target=self._keep, daemon=True)

@@ -11,7 +11,6 @@ from barca_core.model.messages import Channel
 from barca_core.plugin import Executor, Launch, Worker
 from barca_core.service.session import Session
 from barca_server.libraries import Libraries
-from barca_server.workspace import Workspace
 
 # The executors whose workers are processes of this machine.
 _LOCAL = ("pool", "subprocess")
@@ -24,8 +23,7 @@ class _Waiting(NamedTuple):
 
 
 class Spare:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self) -> None:
         self._libraries = Libraries()
         self._guard = threading.Lock()
         self._waiting: _Waiting | None = None
@@ -38,7 +36,7 @@ class Spare:
 
     def prepare(self, session: Session) -> None:
         """Start one, unless one that fits is waiting."""
-        libraries, installed = self._libraries.of(session)[0], self._installed()
+        libraries, installed = self._libraries.of(session)[0], _installed(session)
         project = session.project
         with self._guard:
             if self._waiting and self._waiting[1:] != (libraries, installed):
@@ -49,7 +47,7 @@ class Spare:
                     executor.start(Launch(project.root, project.environ, may_fork=False)), libraries, installed
                 )
                 with suppress(ConnectionError):
-                    Channel(self._waiting.worker.channel).send(("preload", libraries))
+                    Channel(self._waiting.worker.channel).send(("preload", libraries, project.root))
 
     def take(self, session: Session) -> Worker | None:
         libraries, own = self._libraries.of(session)
@@ -58,7 +56,7 @@ class Spare:
                 return None
             with suppress(EOFError):
                 imported = Channel(waiting.worker.channel).receive()
-                fits = set(waiting.libraries) <= set(libraries) and waiting.installed == self._installed()
+                fits = set(waiting.libraries) <= set(libraries) and waiting.installed == _installed(session)
                 if fits and own.isdisjoint(imported) and waiting.worker.poll() is None:
                     self._waiting = None
                     return waiting.worker
@@ -73,11 +71,6 @@ class Spare:
         if self._waiting:
             self._waiting.worker.close()
             self._waiting = None
-
-    def _installed(self) -> list[int]:
-        """Installing or removing a package changes the time of its folder. Some libraries read `.env` on import."""
-        root = self._workspace.project.root
-        return [_changed_at(path) for path in (*sys.path, os.path.join(root, ".env")) if os.path.abspath(path) != root]
 
 
 class _Lender:
@@ -96,6 +89,12 @@ class _Lender:
 
     def close(self) -> None:
         self._executor.close()
+
+
+def _installed(session: Session) -> list[int]:
+    """Installing or removing a package changes the time of its folder. Some libraries read `.env` on import."""
+    root = session.project.root
+    return [_changed_at(path) for path in (*sys.path, os.path.join(root, ".env")) if os.path.abspath(path) != root]
 
 
 def _has_spoken(worker: Worker) -> bool:

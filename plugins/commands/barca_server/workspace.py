@@ -29,7 +29,6 @@ class Workspace:
         """A mistake in the command line is raised here, once, and not by every later read."""
         with Session(call.project, call.host, files) as session:
             _ = session.graph
-        os.chdir(call.project.root)
         return cls(call.project, files)
 
     def session(self, files: Sequence[str] = ()) -> Session:

@@ -1,0 +1,97 @@
+"""Server mode: what the services return, asked of a server."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from barca_core.engine.cancel import Cancel
+from barca_core.model.errors import InfraError, UsageError
+from barca_core.model.events import Event, Listener
+from barca_core.project.project import Project
+from barca_core.service.connection import Connection, error_from
+from barca_core.service.requests import Request
+from barca_core.service.running import Finished
+
+_POLL_SECONDS = 0.2
+
+
+class _Relay(Cancel):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self.run_id: str | None = None
+        self._connection = connection
+
+    def request(self, *_: object) -> None:
+        super().request()
+        # A server that has stopped answering must not hold the user.
+        if self.requests > 2:
+            raise self.error
+        if self.run_id:
+            with suppress(UsageError):
+                self._connection.ask("DELETE", "runs", self.run_id)
+
+
+class Client:
+    def __init__(self, project: Project, url: str | None, files: Sequence[str] = ()) -> None:
+        """With no URL, the configured server."""
+        if not (url := url or project.settings.server_url):
+            raise UsageError(
+                "No server is configured.",
+                "Give its URL, as in --server http://127.0.0.1:8274, or set BARCA_SERVER or [server] url.",
+            )
+        self.connection = Connection(url, project)
+        self._files = [os.path.relpath(os.path.join(project.cwd, file), project.root) for file in files]
+
+    def ask(self, *path: str, **query: Any) -> Any:
+        return self.connection.ask("GET", *path, query={"file": self._files, **query})
+
+    def dry_run(self, request: Request) -> Any:
+        return self.connection.ask("POST", "dry-run", body=self._order(request))
+
+    def execute(self, request: Request, listener: Listener) -> Finished:
+        """As `running.execute`. Ctrl-C cancels the run on the server."""
+        relay = _Relay(self.connection)
+        with relay.on_signals():
+            accepted = self.connection.ask("POST", "runs", body=self._order(request))
+            relay.run_id = accepted["run_id"]
+            if relay.requests:
+                relay.request()
+            if accepted["status"] == "pending":
+                listener({"type": "queued", "run_id": relay.run_id})
+            outcome = self._follow(accepted["run_id"], listener)
+        envelope = outcome.pop("envelope", None)
+        error = envelope and error_from(envelope, InfraError("The run failed."))
+        if error and "steps" not in outcome:
+            raise error
+        return Finished(outcome, error)
+
+    def follow_logs(self, run_id: str, step: str | None, stream: str | None) -> Iterator[list[dict[str, Any]]]:
+        mark = 0
+        while True:
+            reply = self.ask("runs", run_id, "logs", step=step, stream=stream, after=mark)
+            yield reply["logs"]
+            if reply["status"] not in ("pending", "running"):
+                return
+            mark = reply["mark"]
+            time.sleep(_POLL_SECONDS)
+
+    def _order(self, request: Request) -> dict[str, Any]:
+        order = {**request._asdict(), "files": self._files, "triggered_by": "client"}
+        del order["run_id"]
+        return order
+
+    def _follow(self, run_id: str, listener: Listener) -> dict[str, Any]:
+        with suppress(InfraError), self.connection.open("GET", "runs", run_id, "events") as reply:
+            for line in reply:
+                if line.startswith(b"data: ") and line.endswith(b"\n"):
+                    event: Event = json.loads(line[6:])
+                    listener({**event, "type": "output", "text": event["line"]} if event["type"] == "log" else event)
+                    if event["type"] == "run_finished":
+                        return dict(event["outcome"])
+        raise InfraError(
+            f"The server at {self.connection.url} went away before run {run_id} ended.",
+            f"A run that was still waiting starts when the server is back. See: barca history {run_id} --server",
+        )

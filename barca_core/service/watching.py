@@ -1,0 +1,73 @@
+"""What `barca watch` asks between runs: whether there is anything to do, and which files could change that."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from barca_core.engine.forecast import forecast_run
+from barca_core.model.nodes import Node
+from barca_core.project.discovery import is_searched
+from barca_core.service.requests import Request, resolve
+from barca_core.service.session import Session
+from barca_core.watch.patterns import split
+from barca_core.watch.states import DATABASES, PATTERNS, VARIABLES, locate
+
+
+class Interests(NamedTuple):
+    """Absolute paths."""
+
+    # Where a change can matter.
+    folders: set[str]
+    # The files that steps read or wrote, and the folders that they listed.
+    files: set[str]
+    listed: set[str]
+
+
+def meaning_of(nodes: Sequence[Node]) -> list[Node]:
+    """The nodes, without where in their files they stand."""
+    return [
+        node._replace(line=0, end_line=0, holders=(), sinks=tuple(sink._replace(line=0) for sink in node.sinks))
+        for node in nodes
+    ]
+
+
+def has_stale(session: Session, request: Request) -> bool:
+    """Sensors are taken to report what they last did."""
+    office = session.office(resolve(request, session.graph, session.host.registry))
+    outlooks = forecast_run(office.plan, (), None).values()
+    return any(outlook.node.kind == "asset" and outlook.action in ("run", "partial") for outlook in outlooks)
+
+
+def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -> Interests:
+    root, ledger = session.project.root, session.ledger()
+    heads = ledger.heads.all()
+    traces = {trace for node in nodes if node.id in heads for trace in heads[node.id].traces}
+    ledger.reads.prefetch(traces)
+    files, listed = {*sources, f"{root}/barca.toml", f"{root}/.env"}, set[str]()
+    for kind, name in {touch[:2] for trace in traces for touch in ledger.reads.trace(trace)}:
+        if kind in PATTERNS:
+            start, parts = split(name)
+            files.add(locate(root, start))
+            listed.update(_folders(locate(root, start), None if "**" in parts else len(parts) - 1))
+        elif kind not in VARIABLES:
+            files.update(locate(root, name) + suffix for suffix in ("", *("-wal", ".wal") * (kind in DATABASES)))
+    files.update([os.path.realpath(file) for file in files if os.path.islink(file)])
+    around = {_nearest_folder(folder) for folder in set(map(os.path.dirname, files))}
+    return Interests({*_folders(root, None, searched=True), *listed, *around}, files, listed)
+
+
+def _folders(top: str, depth: int | None, *, searched: bool = False) -> Iterator[str]:
+    for folder, inside, files in os.walk(top):
+        if searched and "pyvenv.cfg" in files and folder != top:
+            inside.clear()
+            continue
+        yield folder
+        deep_enough = depth is not None and folder[len(top) :].count("/") >= depth
+        kept = filter(is_searched, inside) if searched else set(inside) - {".barca", ".git", "__pycache__"}
+        inside[:] = () if deep_enough else list(kept)
+
+
+def _nearest_folder(path: str) -> str:
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return path

@@ -1,0 +1,68 @@
+"""The route that hands out a run's artifacts. It picks among those that the run recorded, and never loads one."""
+
+import os
+from functools import lru_cache
+from typing import TypeVar
+
+from fastapi import APIRouter
+from starlette.responses import FileResponse, Response
+
+from barca_core.model.errors import NotFound, UsageError
+from barca_core.model.results import Artifact
+from barca_core.service.outputs import state_folder
+from barca_core.service.serving import Artifacts, is_intact
+from barca_server import records
+from barca_server.refusals import Conflict
+from barca_server.server import Server
+
+T = TypeVar("T")
+_MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+
+
+def router(server: Server) -> APIRouter:
+    routes = APIRouter()
+
+    # A client asks for each key of a run in turn.
+    @lru_cache(maxsize=4)
+    def artifacts_of(run_id: str) -> tuple[Artifacts, dict[str, Artifact]]:
+        entry = records.run_entry(server, run_id)
+        if entry["status"] in records.UNFINISHED:
+            raise Conflict(f"Run {run_id} has not ended.", f"Follow /runs/{run_id}/events until it does.")
+        stored = server.state.run(entry["run_id"])
+        if not (stored and stored.ending and stored.ending["artifacts"]):
+            raise NotFound(f"This server holds no output of run {run_id}, which ended as '{entry['status']}'.")
+        by_node = {
+            node: {label: Artifact(*plain) for label, plain in keys.items()}
+            for node, keys in stored.ending["artifacts"].items()
+        }
+        folder = state_folder(server.workspace.project)
+        return by_node, {f"{folder}/{each.path}": each for keys in by_node.values() for each in keys.values()}
+
+    @routes.get("/runs/{run_id}/output", response_class=FileResponse)
+    def output(run_id: str, node: str | None = None, key: str | None = None, path: str | None = None) -> Response:
+        """The bytes of the final artifact. Of several, pick one by `node` and `key`, or by its pointer's `path`."""
+        by_node, by_path = artifacts_of(run_id)
+        artifact = _pick("path", path, by_path) if path else _pick("key", key, _pick("node", node, by_node))
+        if not is_intact(server.workspace.project, artifact):
+            raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
+        return FileResponse(
+            os.path.join(server.workspace.project.state, artifact.path),
+            headers={
+                "X-Content-Type-Options": "nosniff",
+                "Barca-Format": artifact.format,
+                "Barca-Digest": artifact.digest,
+            },
+            media_type=_MEDIA_TYPES.get(artifact.format, "application/octet-stream"),
+            filename=os.path.basename(artifact.path),
+        )
+
+    return routes
+
+
+def _pick(parameter: str, name: str | None, among: dict[str, T]) -> T:
+    if name in among or (name is None and len(among) == 1):
+        return among[next(iter(among)) if name is None else name]
+    remedy = f"Add ?{parameter}= with one of: {', '.join(list(among)[:20])}."
+    if name is None:
+        raise UsageError(f"The run has an output for each {parameter}.", remedy)
+    raise NotFound(f"The run has no output for the {parameter} '{name}'.", remedy)

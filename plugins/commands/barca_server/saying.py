@@ -1,0 +1,10 @@
+"""The lines that `serve` and `watch` write about themselves."""
+
+import sys
+from contextlib import suppress
+
+
+def say(text: str) -> None:
+    with suppress(OSError):
+        sys.stderr.write(f"[barca] {text}\n")
+        sys.stderr.flush()
