@@ -33,8 +33,8 @@ def overview(session: Session) -> dict[str, Any]:
 
 def source_paths(session: Session) -> list[str]:
     """The files that the graph was read from, and their folders, which change when a file is added."""
-    files = session.graph.sources
-    return sorted({session.project.root, *files, *map(os.path.dirname, files)})
+    files = [*session.graph.sources, os.path.join(session.project.root, "barca.toml")]
+    return sorted({*files, *map(os.path.dirname, files)})
 
 
 def pulse(session: Session, paths: Iterable[str]) -> dict[str, Any]:

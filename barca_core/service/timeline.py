@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from barca_core.cache.keys import step_id
-from barca_core.ledger.history import Execution
+from barca_core.ledger.history import Execution, History
 from barca_core.service.history import find_run, run_entry
 from barca_core.service.session import Session
 
@@ -37,24 +37,40 @@ def timeline(session: Session, run_id: str) -> dict[str, Any]:
         for node, own in by_node.items()
     ]
     failed = [(node, step) for node, step in steps if step.error is not None]
-    shown = {step_id(node, step.label): (node, step) for node, step in failed[:_MOST_FAILURES]}
-    tracebacks = history.last_errors(run.run_id, shown) if shown else {}
+    # Each node's first failure leads, so that one node's keys don't crowd out the others.
+    firsts = dict(reversed(failed))
+    failed.sort(key=lambda failure: failure[1] is not firsts[failure[0]])
     return {
         "run": run_entry(run),
         "length": length,
         "rows": sorted(rows, key=_start),
-        "failures": [
-            {"id": node, "label": step.label, "error": step.error, "traceback": tracebacks.get(name)}
-            for name, (node, step) in shown.items()
-        ],
+        "failures": _failures(history, run.run_id, failed[:_MOST_FAILURES]),
         "failures_total": len(failed),
     }
+
+
+def last_failure(session: Session, name: str, label: str | None = None) -> dict[str, Any] | None:
+    """The latest failure of the node, or of one of its keys, with its run."""
+    node, history = session.graph.find(name).id, session.ledger().history
+    for run_id, step in reversed(history.executions(node)):
+        if step.error is not None and label in (None, step.label):
+            return {"run_id": run_id, **_failures(history, run_id, [(node, step)])[0]}
+    return None
 
 
 def output_after(session: Session, run_id: str, after: int) -> dict[str, Any]:
     """What was printed since the piece with this id. With `more`, there is another page already."""
     pieces = session.ledger().history.output(find_run(session, run_id).run_id, after, _PAGE_OUTPUTS)
     return {"pieces": [piece._asdict() for piece in pieces], "more": len(pieces) == _PAGE_OUTPUTS}
+
+
+def _failures(history: History, run_id: str, failed: Sequence[tuple[str, Execution]]) -> list[dict[str, Any]]:
+    steps = {step_id(node, step.label): (node, step) for node, step in failed}
+    tracebacks = history.last_errors(run_id, steps) if steps else {}
+    return [
+        {"id": node, "label": step.label, "error": step.error, "traceback": tracebacks.get(name)}
+        for name, (node, step) in steps.items()
+    ]
 
 
 def _spans(steps: Sequence[Execution], origin: float, gap: float) -> list[tuple[float, float, bool]]:

@@ -33,7 +33,7 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
     files = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
     limiter = CapacityLimiter(_MOST_AT_ONCE)
-    # As of the last overview, so that a pulse never has to read the graph.
+    # As of the last overview, so that a pulse need not read the graph.
     sources: list[str] = []
 
     def reply(view: Callable[..., Any], *arguments: Any) -> Response:
@@ -50,6 +50,11 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
         sources = overview.source_paths(session)
         return overview.overview(session)
 
+    def watched_pulse(session: Session) -> dict[str, Any]:
+        nonlocal sources
+        sources = sources or overview.source_paths(session)
+        return overview.pulse(session, sources)
+
     @routes.get("/")
     @routes.get("/ui")
     async def home() -> Response:
@@ -57,7 +62,7 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
 
     @routes.get("/ui/api/pulse")
     def pulse() -> Response:
-        return reply(overview.pulse, sources)
+        return reply(watched_pulse)
 
     @routes.get("/ui/api/project")
     async def project() -> Response:
@@ -82,6 +87,10 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
     @routes.get("/ui/api/durations")
     async def durations(node: str) -> Response:
         return await in_turn(inspection.durations, node)
+
+    @routes.get("/ui/api/failure")
+    async def failure(node: str, key: str | None = None) -> Response:
+        return await in_turn(timeline.last_failure, node, key)
 
     @routes.get("/ui/api/timeline")
     async def steps(run: str) -> Response:

@@ -38,7 +38,7 @@ function show() {
 }
 
 document.body.append(header(), banners(), main);
+await startPulse();
 addEventListener("hashchange", show);
-startPulse();
 followProject();
 show();

@@ -1,6 +1,6 @@
 // Pans and zooms a view of the graph, by pointer, wheel and keys.
 
-const [NEAREST, MARGIN] = [2, 36];
+const [NEAREST, MARGIN] = [2, 28];
 const NUDGES = { ArrowLeft: [80, 0], ArrowRight: [-80, 0], ArrowUp: [0, 80], ArrowDown: [0, -80] };
 
 /** A point of the graph appears at `point * scale + (x, y)`. */
@@ -29,7 +29,7 @@ export class Camera {
 
   get fitting() {
     const across = Math.max(1, this.width - 2 * MARGIN) / this.world.width;
-    return Math.min(1.1, across, Math.max(1, this.height - 2 * MARGIN) / this.world.height);
+    return Math.min(1.05, across, Math.max(1, this.height - 2 * MARGIN) / this.world.height);
   }
 
   fit() {

@@ -1,11 +1,11 @@
 // A layered layout: columns by rank, lanes for edges that skip columns, few crossings, and boxes level with their kin.
 import { neighbours, ranks } from "./ranks.js";
 
-export const [WIDTH, HEIGHT] = [196, 54];
-const [COLUMN_GAP, ROW_GAP, LANE] = [52, 20, 16];
+export const [WIDTH, HEIGHT] = [172, 56];
+const [COLUMN_GAP, ROW_GAP, LANE] = [40, 26, 16];
 // Lanes cost time and height, so past this many the remaining long edges are drawn straight.
 const MOST_LANES = 20000;
-const SWEEPS = 8;
+const [SWEEPS, TALLEST] = [8, 24];
 
 /** Returns the top left corner of each box, the points that each edge passes through, and the size of it all. */
 export function layout(count, edges) {
@@ -19,15 +19,27 @@ export function layout(count, edges) {
     else loose.push(item);
   });
   const filled = columns.filter(Boolean);
-  const size = (item) => (item < count ? HEIGHT + ROW_GAP : LANE);
+  // A rank with too many boxes for one column is staggered over several.
+  const tallest = Math.max(TALLEST, 1.3 * Math.sqrt(count));
+  const spreads = columns.map((column) => Math.ceil(column.filter((item) => item < count).length / tallest) || 1);
+  const size = (item) => (item < count ? HEIGHT + ROW_GAP : LANE) / spreads[rank[item]];
   const middle = new Float64Array(rank.length);
   untangle(filled, above, below, middle);
   level(filled, above, below, middle, size);
 
+  const pitch = WIDTH + COLUMN_GAP;
   // Many edges need room to be told apart.
-  const pitch = WIDTH + COLUMN_GAP + Math.min(400, 0.5 * Math.max(0, links.length / filled.length - 20 || 0));
+  const room = Math.min(300, 0.7 * Math.max(0, links.length / filled.length - 20 || 0));
   const top = filled.reduce((least, column) => Math.min(least, middle[column[0]]), Infinity);
-  const corners = rank.map((column, item) => ({ x: column * pitch, y: middle[item] - top }));
+  const corners = [];
+  let left = 0;
+  columns.forEach((column, number) => {
+    let boxes = 0;
+    for (const item of column) {
+      corners[item] = { x: left + (item < count ? boxes++ % spreads[number] : 0) * pitch, y: middle[item] - top };
+    }
+    left += spreads[number] * pitch + room;
+  });
   const bottom = filled.reduce((most, column) => Math.max(most, corners[column.at(-1)].y + HEIGHT + 2 * ROW_GAP), 0);
   // Boxes with no edges go in a grid underneath, since one column of them could be thousands tall.
   const across = Math.max(filled.length, Math.ceil(Math.sqrt(loose.length / 2)));
@@ -82,10 +94,13 @@ function level(columns, above, below, middle, size) {
   for (const column of columns) settle(column, () => 0, middle, size);
   for (let sweep = 0; sweep <= SWEEPS; sweep++) {
     for (const column of sweep % 2 ? columns.toReversed() : columns) {
-      const wish = (item) => mean(above[item].concat(below[item]), middle);
-      settle(column, wish, middle, size);
+      // The slight pull to the axis keeps a long graph from drifting up or down.
+      settle(column, (item) => 0.9 * mean(above[item].concat(below[item]), middle), middle, size);
     }
   }
+  // A chain is easier to follow when it is dead straight.
+  const isChained = (item) => above[item].length === 1 && below[above[item][0]].length === 1;
+  for (const column of columns) settle(column, (item) => middle[isChained(item) ? above[item][0] : item], middle, size);
 }
 
 /** The heights nearest to the wishes with no overlap: items that collide are pooled, and move as one. */

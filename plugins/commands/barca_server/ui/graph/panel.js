@@ -4,14 +4,17 @@ import { plural } from "../lib/format.js";
 import { href, param, setParams } from "../lib/route.js";
 import { stateOf, tally } from "../lib/states.js";
 import { nodeFacts, nodeList, verdict } from "../node/summary.js";
+import { briefWhy } from "../node/why.js";
 import { nodeActions } from "../parts/actions.js";
 import { badge, iconButton, meter } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 import { isFold } from "./folding.js";
 
-export function panelContent(box, open) {
+export function panelContent(signal, box, open) {
   const close = iconButton("close", "Close", () => setParams({ node: "" }));
-  return [h("header", icon(box.kind), h("h2", box.name), close), isFold(box) ? aboutFold(box, open) : aboutNode(box)];
+  const about = isFold(box) ? aboutFold(box, open) : aboutNode(signal, box);
+  const page = !isFold(box) && h("a", { href: href("nodes", box.id) }, "Open page");
+  return [h("header", icon(box.kind), h("h2", box.name), page, close), about];
 }
 
 const aboutFold = (box, open) => [
@@ -22,7 +25,7 @@ const aboutFold = (box, open) => [
   nodeList(box.nodes.map((node) => node.id)),
 ];
 
-function aboutNode(node) {
+function aboutNode(signal, node) {
   const focus = () => setParams({ focus: node.id, depth: "", fold: "", open: "" }, { remember: true });
   return [
     node.description && h("p.muted", node.description),
@@ -31,7 +34,7 @@ function aboutNode(node) {
       nodeActions(node).reverse(),
       param("focus") !== node.id && h("button.button", { onclick: focus }, icon("focus"), "Lineage"),
     ]),
+    (node.state === "stale" || node.cache.behind) && briefWhy(signal, node.id),
     nodeFacts(node),
-    h("a.button", { href: href("nodes", node.id) }, "Open its page"),
   ];
 }

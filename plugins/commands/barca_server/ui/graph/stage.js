@@ -9,7 +9,7 @@ import { HEIGHT, WIDTH } from "./layout.js";
 import { MINIMAP, paintMinimap, paintScene } from "./painting.js";
 
 // The scales below which a box shows only its name, and only its colour.
-const [COMPACT, FAR] = [0.62, 0.22];
+const [COMPACT, FAR] = [0.64, 0.24];
 
 /** `select` gets a box or nothing, and `open` a box that was double-clicked. */
 export function graphStage(signal, { select, open }) {

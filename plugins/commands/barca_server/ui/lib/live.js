@@ -14,11 +14,17 @@ export const onPulse = (signal, listener) => events.addEventListener("pulse", li
 /** For when the user has just changed something. */
 export const beatNow = () => wake();
 
-export async function startPulse() {
+/** Resolves after the first pulse. */
+export function startPulse() {
   document.addEventListener("visibilitychange", beatNow);
   addEventListener("focus", () => events.dispatchEvent(new Event("return")));
+  beat();
+  return new Promise((resolve) => events.addEventListener("pulse", resolve, { once: true }));
+}
+
+async function beat() {
   for (;;) {
-    if (!document.hidden) {
+    if (!document.hidden || !pulse.version) {
       try {
         Object.assign(pulse, await get("ui/api/pulse"), { error: null });
       } catch (error) {

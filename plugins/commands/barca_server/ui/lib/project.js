@@ -28,19 +28,22 @@ export function followProject() {
     events.dispatchEvent(new Event("change"));
   };
   follow(undefined, {
-    load: () => Promise.all([get("ui/api/project"), get("health")]),
-    show([{ nodes, ...rest }, { read_only: readOnly, scheduler, env }]) {
-      update({ ...rest, readOnly, scheduler, env, nodes: linked(nodes), loaded: true, error: null });
+    load: async () => [await get("ui/api/project"), await get("health")],
+    show([{ nodes, name, groups, problems }, { read_only: readOnly, scheduler, env, load_errors: unread }]) {
+      problems.push(...unread.filter(({ file }) => file === "barca.toml"));
+      update({ name, groups, problems, readOnly, scheduler, env, nodes: linked(nodes), loaded: true, error: null });
     },
     fail: (error) => update({ error }),
     again: nowAndThen,
   });
-  onPulse(undefined, () => {
+  const noteRunning = () => {
     const running = new Map(pulse.runs.flatMap((run) => run.active.map((id) => [id, run.run_id])));
     if (JSON.stringify([...running]) === JSON.stringify([...project.running])) return;
     if (project.loaded) update({ running });
     else project.running = running;
-  });
+  };
+  onPulse(undefined, noteRunning);
+  noteRunning();
 }
 
 function linked(list) {
@@ -58,3 +61,7 @@ export function findNode(name) {
   const named = [...project.nodes.values()].filter((node) => node.name === name);
   return named.length === 1 ? named[0] : undefined;
 }
+
+/** These nodes, their inputs and their consumers. */
+export const withKin = (nodes) =>
+  nodes.flatMap((node) => [node.id, ...node.inputs, ...node.consumers]).map((id) => project.nodes.get(id));

@@ -3,6 +3,7 @@ import { h, onResize, palette, sized } from "../lib/dom.js";
 import { STATES } from "../lib/states.js";
 
 const TALLEST = 380;
+const PALER = { cached: 0.42, never_run: 0.25 };
 
 /** `show(keys, chosen)` takes `{label, state}` objects and the chosen label. */
 export function keyGrid(signal, choose) {
@@ -37,11 +38,15 @@ export function keyGrid(signal, choose) {
       const { state } = keys[place];
       // Cells with no gap between them are drawn a stretch at a time.
       for (length = 1; side === pitch && (place + length) % across && keys[place + length]?.state === state; ) length++;
-      context.fillStyle = colour(state === "never_run" ? "line-strong" : state);
+      // What needs no attention is paler, so that the rest stands out whatever colours the eye can tell apart.
+      Object.assign(context, { fillStyle: colour(state), globalAlpha: PALER[state] ?? 1 });
       context.beginPath();
       context.roundRect(...corner(place), side * length, side, pitch > 12 ? 4 : 0);
       context.fill();
     }
+    Object.assign(context, { fillStyle: colour("failed"), globalAlpha: 1 });
+    // Among so many, a failure needs more than its own few pixels.
+    if (pitch < 5) keys.forEach(({ state }, place) => state === "failed" && context.fillRect(...corner(place), 5, 5));
     const place = chosen ? keys.findIndex((key) => key.label === chosen) : -1;
     Object.assign(context, { strokeStyle: colour("text"), lineWidth: 2 });
     if (place >= 0) context.strokeRect(...corner(place), side, side);

@@ -8,6 +8,7 @@ import { STATES } from "../lib/states.js";
 import { filterBox, mark, stateChips } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
 import { keyed } from "../parts/waiting.js";
+import { lastFailure } from "../run/failure.js";
 import { keyGrid } from "./key_grid.js";
 import { previewCard } from "./preview.js";
 
@@ -20,10 +21,13 @@ export function partitionsTab(signal, id) {
   const grid = keyGrid(signal, choose);
   const [chips, names, note] = [h(".chips"), h(".key-names"), h(".slot", loading())];
   const [preview, updatePreview] = keyed(signal, () => param("key"));
+  const failedKey = () => all.find(({ label, state }) => state === "failed" && label === param("key"))?.label ?? "";
+  const [failure, updateFailure] = keyed(signal, failedKey);
 
   function draw() {
     updatePreview((own) => param("key") && previewCard(own, id, param("key")));
     if (!all) return;
+    updateFailure((own) => failedKey() && lastFailure(own, id, failedKey()));
     const [text, wanted, chosen] = [param("q").toLowerCase(), param("state"), param("key")];
     const named = text ? all.filter((key) => key.label.toLowerCase().includes(text)) : all;
     const byState = Object.groupBy(named, (key) => key.state);
@@ -53,7 +57,7 @@ export function partitionsTab(signal, id) {
   onQuery(signal, draw);
   draw();
   const filter = filterBox("Filter keys", param("q"), (q) => setParams({ q }));
-  return [h("section.card", h("header", filter, chips), grid.element, names, note), preview];
+  return [h("section.card", h("header", filter, chips), grid.element, names, note), failure, preview];
 }
 
 const noMatch = (total) => empty("search", `None of the ${plural(total, "key")} matches`);

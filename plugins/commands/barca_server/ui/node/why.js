@@ -10,22 +10,32 @@ import { fetched } from "../parts/waiting.js";
 
 const MOST = 20;
 
-export const whyCards = (signal, id, between) =>
-  fetched(signal, () => get("ui/api/why", { node: id }), (why) => [causes(why), between, covers(why.covers)], nowAndThen);
+const withWhy = (signal, id, render) => fetched(signal, () => get("ui/api/why", { node: id }), render, nowAndThen);
 
-function causes({ chain, state }) {
-  // The links that only wait for another say nothing of what changed.
-  const links = chain.filter((link, place) => (place ? link.reason !== "upstream_stale" : link.changes.length));
-  const title = state === "cached" ? "What changed since it was pinned" : "What changed";
+export const whyCards = (signal, id, between) =>
+  withWhy(signal, id, (why) => [causesCard(why), between, covers(why.covers)]);
+
+/** Only the first few causes, for a narrow panel. */
+export const briefWhy = (signal, id) => withWhy(signal, id, (why) => causesOf(why).slice(0, 3).map(cause));
+
+// The links that only wait for another say nothing of what changed.
+const causesOf = ({ chain }) =>
+  chain.filter((link) => link.changes.length || (link.needed_by && link.reason !== "upstream_stale"));
+
+function causesCard(why) {
+  const links = causesOf(why);
+  const title = why.state === "cached" ? "What changed since it was pinned" : "Why it would run";
   const more = links.length > MOST && h("footer", `and ${plural(links.length - MOST, "more node")}`);
   return links.length > 0 && card(h("h2", title), links.slice(0, MOST).map(cause), more);
 }
 
-const cause = (link) =>
-  h(".cause", [
-    link.needed_by && h(".cause-node", nodeLink(link.id), h("span.muted", prose(link.detail))),
-    link.changes.map((change) => h(".change", h("h3.mono", change.summary), change.diff && diff(change.diff))),
+function cause({ id, needed_by: below, detail, changes }) {
+  const repeated = detail === changes.map((change) => change.summary).join(", ");
+  return h(".cause", [
+    below && h(".cause-node", nodeLink(id), h("span.muted", repeated ? "runs changed code" : prose(detail))),
+    changes.map((change) => h(".change", h("h3.mono", change.summary), change.diff && diff(change.diff))),
   ]);
+}
 
 function covers({ code, packages, variables, files, files_total: total }) {
   const some = (items, all = items.length) =>

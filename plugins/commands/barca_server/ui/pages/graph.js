@@ -4,13 +4,13 @@ import { layout } from "../graph/layout.js";
 import { panelContent } from "../graph/panel.js";
 import { graphStage } from "../graph/stage.js";
 import { h, refill } from "../lib/dom.js";
-import { findNode, onProject, project } from "../lib/project.js";
+import { findNode, onProject, project, withKin } from "../lib/project.js";
 import { href, onQuery, param, route, setParams } from "../lib/route.js";
 import { tally } from "../lib/states.js";
 import { getAllButton } from "../parts/actions.js";
 import { iconButton, segments, stateChips } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
-import { withNodes } from "../parts/waiting.js";
+import { keyed, withNodes } from "../parts/waiting.js";
 
 const DEPTHS = [["1", "1"], ["2", "2"], ["3", "3"], ["", "All"]];
 
@@ -19,7 +19,9 @@ export const graphPage = ({ signal }) => withNodes(signal, graphView);
 function graphView(signal) {
   let [drawnFor, laidFor, laid] = [null, null, null];
   const stage = graphStage(signal, { select: (box) => setParams({ node: box?.id }), open });
-  const [chips, controls, panel] = [h(".chips"), h(".controls"), h("aside.panel", { hidden: true })];
+  let about = null;
+  const [content, updatePanel] = keyed(signal, () => JSON.stringify(about));
+  const [chips, controls, panel] = [h(".chips"), h(".controls"), h("aside.panel", { hidden: true }, content)];
 
   function draw() {
     const focus = findNode(param("focus"));
@@ -36,8 +38,8 @@ function graphView(signal) {
 
     const place = places.get(findNode(param("node"))?.id) ?? boxes.findIndex((box) => box.id === param("node"));
     panel.hidden = place < 0;
-    const about = [boxes[place], project.readOnly, focus?.id, place >= 0 && tally(boxes[place].nodes)];
-    refill(panel, about, () => place >= 0 && panelContent(boxes[place], open));
+    about = place >= 0 && [boxes[place], project.readOnly, focus?.id, tally(withKin(boxes[place].nodes))];
+    updatePanel((own) => place >= 0 && panelContent(own, boxes[place], open));
     const counts = tally(nodes);
     refill(chips, [counts, param("state")], () => stateChips(counts, param("state"), (state) => setParams({ state })));
     const view = [focus?.id, param("depth"), fold, opened];

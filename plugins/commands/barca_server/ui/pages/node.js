@@ -1,6 +1,6 @@
 // One node: where it stands and why, its result, keys, source and past runs.
 import { h, refill } from "../lib/dom.js";
-import { findNode, onProject, project } from "../lib/project.js";
+import { findNode, onProject, project, withKin } from "../lib/project.js";
 import { href, onQuery, param } from "../lib/route.js";
 import { stateOf, tally } from "../lib/states.js";
 import { durationsTab } from "../node/durations.js";
@@ -14,6 +14,7 @@ import { badge, card } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 import { empty } from "../parts/notes.js";
 import { keyed, withNodes } from "../parts/waiting.js";
+import { lastFailure } from "../run/failure.js";
 
 const TABS = [
   ["", "Overview", overviewTab],
@@ -69,10 +70,12 @@ const heading = (node) =>
 
 function overviewTab(signal, id) {
   const about = h(".slot");
+  const failed = () => project.nodes.get(id).last?.status === "failed";
+  const [failure, updateFailure] = keyed(signal, failed);
   onProject(signal, () => {
     const node = project.nodes.get(id);
-    const kin = [...node.inputs, ...node.consumers].map((each) => project.nodes.get(each));
-    refill(about, [node, tally(kin)], () => card(h("h2", "About"), nodeFacts(node)));
+    refill(about, [node, tally(withKin([node]))], () => card(h("h2", "About"), nodeFacts(node)));
+    updateFailure((own) => failed() && lastFailure(own, id));
   });
-  return h(".columns", h(".stack", whyCards(signal, id, previewCard(signal, id))), about);
+  return h(".columns", h(".stack", failure, whyCards(signal, id, previewCard(signal, id))), about);
 }

@@ -7,11 +7,13 @@ import { onProject, project } from "../lib/project.js";
 import { href, onQuery } from "../lib/route.js";
 import { cancelButton } from "../parts/actions.js";
 import { card, figures, meter, runBadge, when } from "../parts/bits.js";
-import { icon } from "../parts/icons.js";
-import { empty, errorNote, loading, traceback } from "../parts/notes.js";
+import { empty, errorNote, loading } from "../parts/notes.js";
+import { failureCard } from "../run/failure.js";
 import { logsCard } from "../run/logs.js";
 import { timelineChart } from "../run/timeline.js";
 import { isLive, runTitle, shortName, triggerText } from "../run/words.js";
+
+const IN_VIEW = 3;
 
 export function runPage({ id, signal }) {
   let [reply, logs] = [null, null];
@@ -82,16 +84,12 @@ function summary(run, failures) {
 
 function failureCards({ run, failures = [], failures_total: total }) {
   if (!failures.length) return run.error && run.status !== "cancelled" && errorNote({ message: run.error });
-  const failure = ({ id, label, error, traceback: text }, place) =>
-    h("details.card.failure", { "data-state": "failed", open: !place }, [
-      h("summary", icon("cross"), [
-        h("a", { href: href("nodes", id, label ? { tab: "partitions", key: label } : {}) }, shortName(id), label && `[${label}]`),
-        h("span.clip", error),
-      ]),
-      traceback(text ?? error),
-    ]);
-  const more = total > failures.length && h("p.muted", `The logs have ${plural(total - failures.length, "more failure")}.`);
-  return h(".stack.tight", failures.map(failure), more);
+  const cards = failures.map((failure, place) => failureCard(failure, !place));
+  const unlisted = total > cards.length && h("p.muted", `The logs have the other ${count(total - cards.length)}.`);
+  const rest = h("details", h("summary.muted", plural(total - IN_VIEW, "more failure")), [
+    h(".stack.tight", cards.slice(IN_VIEW), unlisted),
+  ]);
+  return h(".stack.tight", cards.slice(0, IN_VIEW), total > IN_VIEW && rest);
 }
 
 const whyIdle = (run) =>

@@ -2,7 +2,7 @@
 import { get } from "../lib/api.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { count, duration, plural } from "../lib/format.js";
-import { follow } from "../lib/live.js";
+import { follow, pulse } from "../lib/live.js";
 import { href, onQuery, param, setParams } from "../lib/route.js";
 import { RUN_STATES } from "../lib/states.js";
 import { filterBox, linkRow, runBadge, runLink, segments, table, when } from "../parts/bits.js";
@@ -17,9 +17,12 @@ export function runsPage({ signal }) {
   const offset = () => Math.max(0, Number.parseInt(param("from")) || 0);
   const reload = follow(signal, {
     load: () => get("runs", { limit: PAGE, offset: offset(), status: param("status"), target: param("target").trim() }),
-    show: (page) => fill(list, page.runs.length ? [runsTable(page.runs), pager(page, offset())] : none()),
+    show(page) {
+      const runs = [...(isNarrowed() ? [] : page.pending.toReversed()), ...page.runs];
+      fill(list, runs.length ? [runsTable(runs), pager(page, offset())] : none());
+    },
     fail: (error) => fill(list, errorNote(error)),
-    again: () => (list.querySelector(".icon-spinner") ? 1000 : 10000),
+    again: () => (pulse.runs.length ? 1000 : Infinity),
   });
   const drawChoices = () =>
     refill(choices, param("status"), () =>
@@ -32,8 +35,10 @@ export function runsPage({ signal }) {
   return h(".page", h(".heading", h("h1", "Runs")), h(".filters", filter, choices), list);
 }
 
+const isNarrowed = () => param("status") || param("target") || param("from");
+
 const none = () =>
-  param("status") || param("target") || param("from")
+  isNarrowed()
     ? empty("search", "No run matches", "Try another status or target.")
     : empty("play", "Nothing has run yet", "Runs from this page, the command line and schedules all appear here.");
 
