@@ -99,6 +99,8 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         else:
             report, error = execute(session, request, progress, show=show_objects)
     if error:
+        if error.traceback:
+            error.add_note(f"\nIn the step:\n{error.traceback}")
         raise error from None
     if "targets" in report:
         return {name: entry["final_output"] for name, entry in report["targets"].items()}

@@ -16,8 +16,8 @@ def _list(call: Call) -> Reply:
         report = server.ask("list", groups=groups, limit=limit)
     else:
         with call.session(files) as session:
-        # A server lists what is left of a file with a mistake. A command refuses it, as `get` would.
-        sound_ids(session)
+            # A server lists what is left of a file with a mistake. A command refuses it, as `get` would.
+            sound_ids(session)
             report = list_groups(session) if groups else list_nodes(session, limit)
     warn(report)
     return Reply(report, lambda: _group_lines(report) if "groups" in report else _lines(report))
