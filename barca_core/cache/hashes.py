@@ -52,7 +52,7 @@ class Hasher:
                 shared.append(token)
             else:
                 by_key += (token, source.keys.digest or "-") if source else ("",)
-            if source and edge.loaded and self._hides_code(edge.node, source):
+            if source and (edge.loaded or edge.mode == "item") and self._hides_code(edge.node, source):
                 shared.append(self._nodes[edge.node].classes)
         scope = digest_of(*shared) if all(shared) else ""
         signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""

@@ -28,7 +28,9 @@ class Definition(NamedTuple):
 class Definitions:
     def __init__(self, links: Links, functions: Iterable[tuple[SourceModule, int]]) -> None:
         self._links = links
-        roots = [links.unit(module, index) for module, index in functions]
+        roots = [
+            links.unit(module, each) for module, index in functions for each in (index, *module.facts.units[index].keys)
+        ]
         candidates = self._link_all()
         ordered = components([links.python, *roots, *candidates])
         self.parts: Parts = {}
@@ -58,6 +60,8 @@ class Definitions:
         digest = digest_of(vertex.digest, python, context.order, *actors, options)
         children = (*self.parts[vertex.digest][-1], *actors, python)
         self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
+        if keys := module.facts.units[index].keys:
+            classes = joined({classes, *(self._links.unit(module, each).classes for each in keys)})
         return Definition(digest, classes, context.holders, context.effects, context.broken)
 
     def extras(self, module: SourceModule) -> tuple[bytes, tuple[tuple[int, int], ...]]:

@@ -103,6 +103,8 @@ class Unit(NamedTuple):
     doc: str = ""
     # The units of a function's decorators, except those that the file itself shows to be barca's.
     decorators: tuple[int, ...] = ()
+    # The units of its key expressions. They are no part of its meaning, but its keys may be of their classes.
+    keys: tuple[int, ...] = ()
 
 
 # An argument of a decorator: its form, its content, its line, and, if it needs nothing but literals and pure builtins,

@@ -120,7 +120,9 @@ class Scan:
             decorators = tuple(
                 self._add(each, position, (), f"@{last_name(each)} of {statement.name}") for each in others
             )
-            self._add(statement, position, decorators=decorators)
+            label = f"the keys of {statement.name}"
+            keys = tuple([self._add(each, position, (), label) for each in _key_expressions(statement.decorator_list)])
+            self._add(statement, position, decorators=decorators, keys=keys)
         elif type(statement) is not ast.Expr or type(statement.value) is not ast.Constant:
             self._add(statement, position)
 
@@ -138,6 +140,7 @@ class Scan:
         binds: tuple[str, ...] | None = None,
         label: str = "",
         decorators: tuple[int, ...] = (),
+        keys: tuple[int, ...] = (),
     ) -> int:
         index = len(self.units)
         encoder = Encoder(self.salt, node)
@@ -174,7 +177,7 @@ class Scan:
         label = label or certain or ", ".join(names[:3]) or self._summary(node)
         own, doc = digest_of(*encoder.encoding), "" if doc is None else digest_of("doc", doc)
         self.units.append(
-            Unit(label, position, line, node.end_lineno or line, own, references, traits, names, doc, decorators)
+            Unit(label, position, line, node.end_lineno or line, own, references, traits, names, doc, decorators, keys)
         )
         return index
 
@@ -184,6 +187,17 @@ class Scan:
         while isinstance(inner, ast.Call | ast.Subscript):
             inner = inner.func if isinstance(inner, ast.Call) else inner.value
         return ".".join(dotted(inner)) or f"{type(node).__name__.lower()} statement"
+
+
+def _key_expressions(decorators: list[ast.expr]) -> list[ast.expr]:
+    return [
+        call.args[0]
+        for decorator in decorators
+        for keyword in getattr(decorator, "keywords", ())
+        if keyword.arg == "partitions" and type(keyword.value) is ast.Dict
+        for call in keyword.value.values
+        if type(call) is ast.Call and call.args and last_name(call) != "partitions_from"
+    ]
 
 
 def _value_traits(value: ast.expr) -> int:

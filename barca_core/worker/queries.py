@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from barca_core.cache.keys import decode, text
+from barca_core.cache.keys import Listing, decode, text
 from barca_core.model import markers
 from barca_core.model.errors import UsageError
 from barca_core.model.messages import Answer, Key
@@ -13,6 +13,7 @@ from barca_core.values.errors import Lost
 from barca_core.values.shelf import each
 from barca_core.worker.faults import fault_of
 from barca_core.worker.inputs import dict_key
+from barca_core.worker.saving import is_of_the_project
 from barca_core.worker.workbench import LostInputs, Workbench
 
 
@@ -20,13 +21,25 @@ def evaluate_keys(bench: Workbench, plain: Any, dimension: str) -> Answer:
     from barca_core.cache.listing import list_values
 
     node = Node.of(plain)
-    return Answer(list_values(_declared(bench, node)["partitions"][dimension].values, node))
+    return _with_classes(bench, node, list_values(_declared(bench, node)["partitions"][dimension].values, node))
 
 
 def list_keys(bench: Workbench, plain: Any, result: bytes) -> Answer:
     from barca_core.cache.listing import list_result
 
-    return Answer(list_result(bench.load(result), Node.of(plain)))
+    node = Node.of(plain)
+    return _with_classes(bench, node, list_result(bench.load(result), node))
+
+
+def _with_classes(bench: Workbench, node: Node, listing: Listing) -> Answer:
+    """A step may call a method of its key without naming the class, so such a key changes when its class does."""
+
+    def marked(key: Key) -> Key:
+        if isinstance(key, str) or not isinstance(key[3], bytes) or not is_of_the_project(decode(key), bench.modules):
+            return key
+        return key[0], key[1] + node.classes, key[2], key[3]
+
+    return Answer(listing._replace(keys=list(map(marked, listing.keys))) if node.classes else listing)
 
 
 def group_keys(bench: Workbench, plain: Any, keys: Sequence[Sequence[Key]]) -> Answer:

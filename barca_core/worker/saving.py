@@ -44,7 +44,7 @@ def draft(bench: Workbench, node: Node, value: Any) -> Draft:
         # JSON's text says all that a consumer can see, the order of dicts included.
         by_bytes = is_lazy(value) or (node.cutoff and staged.format == "json")
         content = staged.digest if by_bytes else fingerprint(value, ordered=node.cutoff)
-    names_code = bool(node.classes) and staged.format == "pickle" and _names_code(value, bench.modules)
+    names_code = bool(node.classes) and staged.format == "pickle" and is_of_the_project(value, bench.modules)
     return Draft(staged, content, names_code, signal)
 
 
@@ -92,7 +92,8 @@ def _disk_fault(error: OSError, path: str) -> DiskFault:
     return DiskFault(str(unwritable(path, error)))
 
 
-def _names_code(value: Any, modules: Container[str]) -> bool:
+def is_of_the_project(value: Any, modules: Container[str]) -> bool:
+    """Whether a pickle of the value names a class or a function of these modules."""
     import os
     import pickle
 

@@ -153,8 +153,9 @@ def test_past_a_thousand_keys_only_the_computed_ones_are_listed(project):
     assert project.barca("get", "many").steps == 0
 
 
-def test_an_edit_to_the_class_of_a_key_reruns_the_step(project):
-    project.pipeline("""
+@pytest.mark.parametrize("keys", ["partitions(list(Zone))", "partitions_from(zones)", "partitions_from(polled)"])
+def test_an_edit_to_the_class_of_a_key_reruns_the_step(project, keys):
+    project.pipeline(f"""
         import enum
 
         class Zone(enum.Enum):
@@ -163,10 +164,20 @@ def test_an_edit_to_the_class_of_a_key_reruns_the_step(project):
             def vat(self):
                 return 20
 
-        @asset(partitions={"zone": partitions(list(Zone))})
+        @asset()
+        def zones():
+            return list(Zone)
+
+        @sensor()
+        def polled():
+            return list(Zone)
+
+        @asset(partitions={{"zone": {keys}}})
         def tax(zone):
             return zone.vat()
     """)
     assert project.get("tax").value == {"zone=Zone.EU": 20}
     project.replace("p.py", "20", "25")
     assert project.get("tax").value == {"zone=Zone.EU": 25}
+    project.replace("p.py", "import enum", "import enum  # for zones")
+    assert "tax" not in project.get("tax").ran
