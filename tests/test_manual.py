@@ -1,0 +1,56 @@
+"""Runs the manual's examples, each page in a project of its own.
+
+A python or toml block whose first line is a comment naming a file is written to that file. Each `$ ` line of a console
+block is run, and must exit 0, or N if it ends in `# exit N`.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# The topics that people know from other guides to barca.
+NAMED = "assets big-inputs cache discovery partitions remote server-mode sql status tasks types"
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)
+def test_the_examples_run(page, project):
+    env = {**project.env, "PATH": os.pathsep.join((os.path.dirname(sys.executable), project.env["PATH"]))}
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language in ("python", "toml") and (file := re.match(r"# ([\w./-]+\.\w+)\n", text)):
+            project.write(file[1], text)
+        for line in re.findall(r"^\$ (.*)", text, re.MULTILINE) if language == "console" else ():
+            options = {"cwd": project.root, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}
+            done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, check=False, **options)
+            expected = re.search(r"# exit (\d+)$", line)
+            assert done.returncode == int(expected[1] if expected else 0), f"{line}\n{done.stdout}\n{done.stderr}"
+
+
+def test_every_page_has_a_title_and_a_summary(project):
+    topics = project.barca("docs", "--all", "--json").json["topics"]
+    assert [topic["name"] for topic in topics] == sorted(page.stem for page in PAGES)
+    for topic in topics:
+        assert topic["content"].startswith("# ") and topic["summary"].endswith("."), topic["name"]
+
+
+def test_every_page_that_is_linked_or_named_exists():
+    wanted = set(NAMED.split())
+    for page in PAGES:
+        wanted.update(re.findall(r"\]\(([\w-]+)\.md[#)]", page.read_text(encoding="utf-8")))
+    code = [path for folder in ("barca", "barca_core", "plugins") for path in (ROOT / folder).rglob("*.py")]
+    for path in (*PAGES, ROOT / "README.md", *code):
+        wanted.update(re.findall(r"`barca docs ([a-z][a-z-]*)`", path.read_text(encoding="utf-8")))
+    assert wanted - {page.stem for page in PAGES} == set()
+
+
+def test_a_topic_is_markdown_even_when_piped_and_whatever_the_settings(project):
+    project.write("barca.toml", "not toml")
+    assert project.barca("docs", "sql").stdout == (ROOT / "docs/sql.md").read_text(encoding="utf-8")
+    assert "Did you mean 'status'" in project.error("docs", "stauts")
+    assert "debugging" in project.error("docs", "PYTHONBREAKPOINT")
