@@ -15,7 +15,9 @@ class Worth(IntEnum):
     # The last result of a node that has since been edited or removed.
     OUTDATED = 1
     CURRENT = 2
-    KEPT = 3
+    # Waiting to be uploaded to the remote.
+    UNSENT = 3
+    KEPT = 4
 
 
 class Appraisal:

@@ -67,6 +67,9 @@ class Recorder:
         self._plan = plan
         plan.ledger.mark_live(self.run.run_id)
         self.emit("run_started", command=self.run.command, target=self.run.target)
+        if plan.remote:
+            # A download can come before any step, and must be as safe from `gc`.
+            self._flush(final=False)
 
     def emit(self, kind: str, /, **details: Any) -> None:
         self._listener({"type": kind, "run_id": self.run.run_id, **details})

@@ -26,7 +26,8 @@ class Stored(NamedTuple):
     id: int
     definition: str
     path: str
-    size: int
+    # The remote that has it, "" while none does, or None if it is never sent by itself.
+    shared: str | None
 
 
 class Eviction:
@@ -47,7 +48,7 @@ class Eviction:
     def stored(self) -> list[Stored]:
         """Oldest first. Several can share a path."""
         return list(
-            map(Stored._make, self._database.read("SELECT id, definition, path, size FROM results ORDER BY id"))
+            map(Stored._make, self._database.read("SELECT id, definition, path, shared FROM results ORDER BY id"))
         )
 
     @contextmanager

@@ -11,6 +11,7 @@ from barca_core.cache.worth import Appraisal, Worth
 from barca_core.engine.staffing import scratch_folder
 from barca_core.graph.load import load_graph
 from barca_core.ledger.eviction import Need, Stored
+from barca_core.project.settings import Settings
 from barca_core.service.session import Session
 from barca_core.service.upkeep import limit_of
 
@@ -35,7 +36,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
         needs, stored = ledger.eviction.needs(), ledger.eviction.stored()
         live = [need for need in needs if need.live]
         appraisal = Appraisal(ledger.heads, graph, project.root, served or ())
-        worth = _worth_by_path(appraisal, stored, live)
+        worth = _worth_by_path(appraisal, stored, live, project.settings)
         files = dict(_files(project.state))
         sizes = {path: size for path, (size, _) in files.items()}
         strays = [path for path in files if path not in worth]
@@ -48,7 +49,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             # Files first: that makes room for the commit, and a record without its file is only computed again.
             _delete(project.state, doomed, ledger.is_live, folders=not live)
             left = files.keys() - doomed
-            removal.results(row.id for row in stored if row.path not in left and worth[row.path] < Worth.KEPT)
+            removal.results(row.id for row in stored if row.path not in left and not _is_remembered(row, worth))
             removal.dead_runs([need.run_id for need in needs if not need.live])
             gone = {node for node, paths in appraisal.removed.items() if left.isdisjoint(paths)}
             removal.nodes(gone)
@@ -62,14 +63,23 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
     return _report(dry_run, limit, sizes, doomed)
 
 
-def _worth_by_path(appraisal: Appraisal, stored: Sequence[Stored], live: Sequence[Need]) -> dict[str, Worth]:
+def _worth_by_path(
+    appraisal: Appraisal, stored: Sequence[Stored], live: Sequence[Need], settings: Settings
+) -> dict[str, Worth]:
     """Oldest first, where a path is as new as its newest record."""
     needed = {definition for need in live for definition in need.definitions}
     newest = {row.path: row.id for row in stored}
     paths = sorted(newest.keys() | appraisal.worth.keys(), key=lambda path: newest.get(path, 0))
     worth = {path: appraisal.worth.get(path, Worth.SUPERSEDED) for path in paths}
+    if settings.remote and settings.remote_uri and not settings.remote_read_only:
+        worth.update((row.path, max(worth[row.path], Worth.UNSENT)) for row in stored if row.shared == "")
     worth.update((row.path, Worth.KEPT) for row in stored if row.definition in needed)
     return worth
+
+
+def _is_remembered(row: Stored, worth: dict[str, Worth]) -> bool:
+    """Whether its record outlasts its file. That of a current result is how barca knows that the remote has it."""
+    return worth[row.path] == Worth.KEPT or (worth[row.path] == Worth.CURRENT and bool(row.shared))
 
 
 def _least_worth(worth: dict[str, Worth], sizes: dict[str, int], excess: int, spare: int) -> list[str]:

@@ -126,7 +126,7 @@ MESSES = {
     "streams": "sys.stdout.close(); sys.stderr = None; sys.stdin.close()",
     "descriptors": "null = os.open(os.devnull, os.O_WRONLY); os.dup2(null, 1); os.close(2)",
     "bad bytes": r"os.write(1, b'\xff\xfe\0barca:\0'); print('\udc80'); sys.stderr.buffer.write(b'\xc3')",
-    "signals": "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); signal.signal(signal.SIGCHLD, signal.SIG_IGN)",
+    "signals": "import signal as s; s.signal(s.SIGINT, s.SIG_IGN); s.signal(s.SIGCHLD, s.SIG_IGN)",
     "thread": "import threading; threading.Thread(target=time.sleep, args=(60,), daemon=True).start()",
     "fork": "os.fork()",
     "pools": "import multiprocessing as m\n    for how in ('fork', 'spawn'):\n"

@@ -142,6 +142,22 @@ def test_gc_clears_debris_and_unused_records_but_not_the_users_files(project):
     assert project.get().ran == []
 
 
+def test_what_the_remote_lacks_goes_last_and_what_it_has_is_fetched_again(project, tmp_path):
+    pipeline(project, BLOB)
+    go_through(project, "a")
+    project.write("barca.toml", f'[remote]\nuri = "file://{tmp_path}/remote"')
+    go_through(project, "b")
+    project.replace("p.py", '"b" *', '"c" *')
+    project.get("blob", env={"BARCA_REMOTE": "off"})
+    project.replace("p.py", '"c" *', '"b" *')
+    project.get("blob", env={"BARCA_REMOTE": "off"})
+    gc(project, "--max-size", "10kB")
+    assert letters_kept(project) == "c"
+    assert project.barca("status").by_name["blob"]["cache"]["state"] == "cached"
+    done = project.get("blob")
+    assert (done.value[0], done.ran) == ("b", [])
+
+
 def test_each_environment_has_its_own_limit(project):
     pipeline(project, BLOB)
     assert gc(project)["size_bytes"] == 0
