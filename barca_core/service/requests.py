@@ -89,9 +89,13 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
 
 
 def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
+    """Without those that need a file with a mistake, which must not stop the rest."""
     below: dict[str, list[str]] = {}
+    broken, unsound = {problem.file for problem in graph.problems}, set[str]()
     for node in graph.nodes.values():
-        for above in node.upstream if node.freshness == "always" else ():
+        if node.file in broken or unsound.intersection(node.upstream):
+            unsound.add(node.id)
+        for above in node.upstream if node.freshness == "always" and node.id not in unsound else ():
             below.setdefault(above, []).append(node.id)
     found = reachable(below.get(scheduled.id, ()), lambda node_id: below.get(node_id, ()))
     return [node for node in graph.nodes.values() if node.id in found]

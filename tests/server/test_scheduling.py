@@ -1,0 +1,181 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from serving import Served
+
+from barca_core.project.project import find_project
+from barca_server.runs import Limits, Runs
+from barca_server.scheduler import Scheduler
+from barca_server.state import State
+from barca_server.workspace import Workspace
+
+NOON = datetime.fromisoformat("2027-01-04 12:00Z").timestamp()
+NOTE = """
+def note(name):
+    with open("ran", "a") as file:
+        print(name, file=file)
+"""
+
+
+class Clocked:
+    """A server's scheduler, on a clock that the test moves."""
+
+    def __init__(self, project, now=NOON, timezone="utc"):
+        self.project, self.now = project, now
+        self.workspace = Workspace(find_project(str(project.root)))
+        self.state = State(self.workspace.project)
+        self.runs = Runs(self.workspace, self.state, Limits())
+        self.scheduler = Scheduler(self.state, self.runs, timezone, lambda: self.now)
+        self.at_start = self.advance(0)
+
+    def advance(self, seconds=60, wait=True):
+        """What ran."""
+        self.project.write("ran", "")
+        self.now += seconds
+        with self.workspace.session() as session:
+            self.scheduler.fire_due(session)
+        self.project.wait_until(lambda: self.runs.idle or not wait)
+        return self.project.read("ran").split()
+
+    @property
+    def entry(self):
+        with self.workspace.session() as session:
+            return self.scheduler.entries(session)[0]
+
+
+@pytest.fixture
+def clocked(project):
+    made = []
+
+    def make(text=None, **options):
+        if text:
+            project.write("notes.py", NOTE)
+            project.pipeline(text)
+            project.replace("p.py", "import os,", "from notes import note\nimport os,")
+        made.append(Clocked(project, **options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.state.close()
+
+
+def task(schedule='"* * * * *"', body="pass"):
+    return f"@task(freshness=Schedule({schedule}))\ndef job():\n    note('job')\n    {body}\n"
+
+
+def test_a_tick_fires_when_due_and_missed_ones_fire_once_at_start(clocked):
+    server = clocked(task())
+    assert [server.at_start, server.advance(59), server.advance(1), server.advance(1)] == [[], [], ["job"], []]
+    assert (server.entry["last_status"], server.entry["next_fire"]) == ("success", NOON + 120)
+    later = clocked(now=NOON + 3630)
+    assert [later.at_start, later.advance(1)] == [["job"], []]
+
+
+def test_two_servers_fire_a_tick_once_and_never_while_it_still_runs(clocked, project):
+    one = clocked(task(body="while not os.path.exists('go'): time.sleep(0.02)"))
+    two = clocked()
+    one.advance(wait=False)
+    project.wait_until(lambda: project.read("ran"))
+    assert [two.advance(), two.advance(), one.advance(120, wait=False)] == [[], [], []]
+    project.write("go", "")
+    project.wait_until(lambda: one.runs.idle)
+    assert [one.advance(1), two.advance(120), one.advance(59)] == [[], ["job"], []]
+    assert project.barca("history").json["total"] == 2
+
+
+@pytest.mark.parametrize(("day", "time"), [("2027-03-14", "30 2"), ("2027-11-07", "30 1")])
+def test_a_daily_job_fires_once_on_a_day_when_the_clocks_change(clocked, day, time):
+    midnight = datetime.fromisoformat(day).replace(tzinfo=ZoneInfo("America/New_York")).timestamp()
+    server = clocked(task(f'"{time} * * *"'), now=midnight, timezone="America/New_York")
+    assert [name for _ in range(44) for name in server.advance(1800)] == ["job"]
+
+
+def test_a_failed_tick_does_not_stop_the_next(clocked, project):
+    server = clocked(task(body="open('needed')"))
+    assert [server.advance(), server.advance()] == [["job"], ["job"]]
+    assert [server.entry[key] for key in ("failures", "failing", "paused")] == [2, True, False]
+    project.write("needed", "")
+    server.advance()
+    assert (server.entry["failures"], server.entry["last_status"]) == (0, "success")
+
+
+def test_max_failures_pauses_until_an_edit_or_a_run_by_hand(clocked, project):
+    server = clocked(task('"* * * * *", max_failures=1', "open('needed')"))
+    assert [server.advance(), server.advance(), clocked(now=NOON + 180).at_start] == [["job"], [], []]
+    assert server.entry["paused"]
+    project.replace("p.py", "'needed'", "'wanted'")
+    assert [server.advance(120), server.advance()] == [["job"], []]
+    project.write("wanted", "")
+    project.barca("run", "job")
+    assert not server.entry["paused"]
+    assert server.advance() == ["job"]
+
+
+def test_a_tick_brings_what_is_always_below_up_to_date(clocked, project):
+    project.write("level", "1")
+    server = clocked("""
+        @sensor(freshness=Schedule("* * * * *"))
+        def level():
+            return open("level").read()
+
+        @asset(inputs={"level": level})
+        def doubled(level):
+            note("doubled")
+            return level * 2
+
+        @task(inputs={"doubled": doubled})
+        def alert(doubled):
+            note(f"alert-{doubled}")
+            assert not os.path.exists("down")
+
+        @asset(inputs={"level": level}, freshness=Manual)
+        def model(level):
+            note("model")
+            return level
+
+        @asset(inputs={"model": model, "doubled": doubled})
+        def report(model, doubled):
+            note(f"report-{model}-{doubled}")
+
+        @task(inputs={"_doubled": doubled}, freshness=Manual)
+        def by_hand(_doubled):
+            note("by_hand")
+    """)
+    assert [server.advance(), server.advance()] == [["doubled", "alert-11"], []]
+    assert server.entry["last_status"] == "success"
+    project.get("model")
+    project.write("level", "2")
+    project.write("down", "")
+    assert sorted(server.advance()) == ["alert-22", "doubled", "report-1-22"]
+    (project.root / "down").unlink()
+    assert [server.advance(), server.advance()] == [["alert-22"], []]
+    project.write("level", "1")
+    assert sorted(server.advance()) == ["alert-11", "report-1-11"]
+    project.replace("p.py", "alert-{", "alarm-{")
+    assert server.advance() == []
+
+
+def test_a_scheduled_asset_runs_only_when_stale_and_a_broken_file_stops_only_itself(clocked, project):
+    project.pipeline("from p import data\n@asset(inputs={'data': data})\ndef below(data): return data", "q.py")
+    server = clocked("@asset(freshness=Schedule('* * * * *'))\ndef data():\n    note('data')\n    return 1")
+    assert [server.advance(), server.advance()] == [["data"], []]
+    project.replace("p.py", "return 1", "return 2")
+    project.replace("q.py", "return data", "return data +")
+    assert server.advance() == ["data"]
+    project.replace("q.py", "data +", "data\n@asset(retries='x')\ndef wrong(): pass")
+    project.replace("p.py", "return 2", "return 3")
+    assert server.advance() == ["data"]
+
+
+def test_on_the_real_clock_a_new_schedule_fires_and_timeouts_hold(project):
+    served = Served(project, "--timezone", "utc", "--run-timeout", "0.2")
+    project.pipeline("@task(freshness=Schedule('* * * * * *', timeout_seconds=0.3))\ndef job():\n    time.sleep(60)")
+    project.wait_until(lambda: served.get("/runs", target="job", triggered_by="schedule")["total"] > 1)
+    [entry] = served.get("/schedule")
+    assert (entry["id"], entry["cron"], entry["failing"]) == ("p.py:job", "* * * * * *", True)
+    assert "timed out after 0.3 s" in served.get("/runs")["runs"][-1]["error"]
+    run = served.finish("run", "job")
+    assert (run["status"], run["error"]) == ("failed", "The run timed out after 0.2 s.")
+    served.stop()
