@@ -178,9 +178,9 @@ class Plan:
         if self.remote:
             self.remote.fetch(results)
 
-    def fetch_inputs(self, node: Node, rows: Collection[int]) -> None:
+    def loaded_by(self, node: Node, rows: Collection[int]) -> Iterator[bytes]:
         inputs = self.inputs_of(node, rows, loaded=True)
-        self.fetch(self.served[source].table.results[row] for source, needed in inputs for row in needed)
+        return (self.served[source].table.results[row] for source, needed in inputs for row in needed)
 
     def intact(self, packed: bytes) -> bool:
         """Whether the artifact is here now or, for a command that only looks, could be."""

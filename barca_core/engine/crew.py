@@ -28,7 +28,7 @@ class Crew:
         self, staffing: Staffing, locks: Locks, say: Say, prompt: Callable[[str], str], shared: Capacity | None
     ) -> None:
         self._shared = shared
-        self._staffing = staffing
+        self.staffing = staffing
         self._locks = locks
         self._say = say
         self._prompt = prompt
@@ -55,10 +55,12 @@ class Crew:
         in_line = False
         while self._queue and not self._closing:
             working = [seat.job.weight for seat in self._seats if seat.job and seat.working]
-            if len(working) >= self._staffing.size:
+            if len(working) >= self.staffing.size:
                 break
             demand = self._queue.popleft()
-            fits = not (demand.weight and sum(working)) or sum(working) + demand.weight <= self._staffing.capacity
+            fits = not (demand.weight and sum(working)) or sum(working) + demand.weight <= self.staffing.capacity
+            if not (self.staffing.shares_disk or demand.away):
+                fits = fits and sum(seat.working and not seat.away for seat in self._seats) < self.staffing.size_here
             if self._shared and fits and demand.weight and demand.wants_worker:
                 in_line = in_line or not self._shared.admit(self, sum(working), demand.weight)
                 fits = not in_line
@@ -67,7 +69,7 @@ class Crew:
                 if lock is not None or not demand.lock:
                     seat = self._seat_for(demand)
                     seat.lock = lock or None
-                    self._assign(seat, demand.take(self._staffing.size, self._staffing.reuses_workers))
+                    self._assign(seat, demand.take(self.staffing.size, self.staffing.reuses_workers))
                     if not demand.exhausted:
                         self._queue.appendleft(demand)
                     continue
@@ -114,26 +116,29 @@ class Crew:
         for seat in self._seats:
             seat.worker.close()
         self._seats.clear()
-        self._staffing.close()
+        self.staffing.close()
         if self._shared:
             self._shared.report(self, 0, waiting=False)
 
     def _seat_for(self, demand: Demand) -> Seat:
-        idle = [seat for seat in self._seats if not seat.job and not seat.leaving]
+        idle = [seat for seat in self._seats if not seat.job and not seat.leaving and seat.away == demand.away]
+        if demand.away:
+            # A machine that is lost takes its idle workers with it.
+            idle = [seat for seat in idle if not seat.channel.has_news()]
         # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
         effects = demand.node.effects if demand.node else None
         for seat in idle:
             if effects is None or seat.effects.issubset(effects):
                 return seat
-        if idle and len(idle) + sum(seat.working for seat in self._seats) >= self._staffing.size:
+        if idle and len(idle) + sum(seat.working for seat in self._seats) >= self.staffing.size:
             self._retire(idle[0])
-        seat = Seat(self._staffing.start(), self._say)
+        seat = Seat(self.staffing.start(away=demand.away), self._say, away=demand.away)
         self._seats.append(seat)
         for output in (*seat.outputs, None):
             descriptor = output.descriptor if output else seat.channel.descriptor
             self._readers[descriptor] = seat, output
             self._poll.register(descriptor, select.POLLIN)
-        seat.send_packed(self._staffing.setup)
+        seat.send_packed(self.staffing.setup(away=demand.away))
         return seat
 
     def _assign(self, seat: Seat, job: Job) -> None:
@@ -152,7 +157,7 @@ class Crew:
                 job.report(tuple.__new__(Outcome, message[1:]))
             elif tag == DONE:
                 self._finish(seat, Answer(*message[1:]))
-                if self._closing or not self._staffing.reuses_workers:
+                if self._closing or not self.staffing.reuses_workers:
                     self._retire(seat)
             elif tag == BRANCHES and not self._closing:
                 self._branch(seat, job, message[1])
@@ -177,6 +182,9 @@ class Crew:
             Job(("branch", parent.node, pickled), partial(answered, place), parent.node, name=name, weight=1)
             for place, pickled in enumerate(callables)
         ]
+        if seat.away and parent.node:
+            for child in parent.children:
+                child.away, child.request = True, self.staffing.away.request(parent.node, (), child.request)
         # Depth first, so that only a few steps are ever waiting for theirs.
         self._queue.extendleft(reversed(parent.children))
 

@@ -14,6 +14,8 @@ class Demand(Protocol):
     node: Node | None
     weight: int
     lock: str | None
+    # Whether the jobs are for workers that share no disk with the command.
+    away: bool
 
     @property
     def wants_worker(self) -> bool: ...
@@ -45,6 +47,7 @@ class Job:
         self.name = name or (node.id if node else "barca")
         self.weight = weight
         self.lock = lock
+        self.away = False
         self.timeout: float | None = None
         self.exhausted = False
         # The branches that it is waiting for.

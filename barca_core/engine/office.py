@@ -80,8 +80,11 @@ class Office:
         values: list[Any] = json.loads(joined, parse_constant=lambda _: None)
         return values
 
-    def fetch_inputs(self, node: Node, rows: Collection[int]) -> None:
-        """Bring what these steps load from the remote. The steps that are running go on meanwhile."""
+    def supply(self, node: Node, rows: Collection[int]) -> bool:
+        """Put what these steps load within their reach, and return whether they go to workers that share no disk.
+
+        The steps that are running go on meanwhile.
+        """
 
         def keep_working() -> None:
             if self.hired:
@@ -90,9 +93,15 @@ class Office:
                 self.hired.listen(0)
             self.check_cancel()
 
-        if self.context.remote:
-            with self.context.remote.waiting_with(keep_working):
-                self.plan.fetch_inputs(node, rows)
+        staffing, remote = self.crew.staffing, self.context.remote
+        admitted = not staffing.shares_disk and staffing.away.admits(node)
+        if remote:
+            with remote.waiting_with(keep_working):
+                if admitted and staffing.away.provide(self.plan.loaded_by(node, rows)):
+                    staffing.reach_out()
+                    return True
+                self.plan.fetch(self.plan.loaded_by(node, rows))
+        return False
 
     def check_cancel(self) -> None:
         if self.context.cancel.requests:

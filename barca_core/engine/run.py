@@ -186,8 +186,9 @@ class Runner:
         tally.reason = self._plan.reason(decision)
         recorder.emit("node_started", node_id=node.id, steps=len(decision.todo), reason=tally.reason[1])
         calls = calls_of(office, decision)
-        office.fetch_inputs(node, decision.todo)
+        away = office.supply(node, decision.todo)
         work = Work(office, recorder, decision, calls, self._lose, partial(self._ran, decision))
+        work.away = away
         self._works[node.id] = work
         office.crew.submit(work)
 

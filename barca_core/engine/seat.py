@@ -21,8 +21,9 @@ _UNGUARDED_SECONDS = 0.015
 
 
 class Seat:
-    def __init__(self, worker: Worker, say: Say) -> None:
+    def __init__(self, worker: Worker, say: Say, *, away: bool) -> None:
         self.worker = worker
+        self.away = away
         self.channel = Channel(worker.channel)
         self.outputs = [Output(getattr(worker, name), partial(self._heard, name)) for name in ("stdout", "stderr")]
         self.job: Job | None = None

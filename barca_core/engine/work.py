@@ -12,7 +12,7 @@ from barca_core.cache.keys import step_id
 from barca_core.engine.jobs import Job
 from barca_core.engine.office import Office, error_of
 from barca_core.engine.recorder import Recorder
-from barca_core.model.messages import Answer, Fault, Outcome
+from barca_core.model.messages import AWAY, Answer, Fault, Outcome
 from barca_core.model.nodes import Node
 from barca_core.model.results import Edit, Result, Sighting, Touch
 
@@ -38,7 +38,7 @@ class Work:
         self.lock = node.lock and f"lock {node.lock}"
         self.labels = decision.served.keys.labels
         self.pace = 0.0
-        self.stopped = False
+        self.stopped = self.away = False
         self._office = office
         self._plan = plan = office.plan
         self._recorder = recorder
@@ -83,7 +83,18 @@ class Work:
         self._recorder.active.setdefault(self.own.id, time.time())
         if self._recorder.detailed:
             self._recorder.emit("step_started", node_id=step_id(self.own.id, self.labels[calls[0][0]]))
-        return _StepsJob(self, calls, ("steps", self.own, self._shared, steps, self.own.batch is not None))
+        request = ("steps", self.own, self._shared, steps, self.own.batch is not None)
+        if self.away:
+            inputs = self._plan.loaded_by(self.own, [row for call in calls for row in call])
+            request = self._office.crew.staffing.away.request(self.own, inputs, request)
+        return _StepsJob(self, calls, request)
+
+    def take_from_away(self, outcome: Outcome) -> bool:
+        if not self.away:
+            # A batch's reads come with its first key only, so once one outcome is refused the rest are too.
+            return self.take_fault(outcome.row, Fault(AWAY, ""), 0)
+        self._plan.world.edited(self.own.id, ())
+        return self.take_outcome(self._office.crew.staffing.away.receive(outcome, self._plan.world))
 
     def take_outcome(self, outcome: Outcome) -> bool:
         """Whether the step is to be tried again."""
@@ -111,6 +122,9 @@ class Work:
     def take_fault(self, row: int, fault: Fault, seconds: float) -> bool:
         if self.stopped or self._office.context.cancel.requests:
             return False
+        if fault.kind == AWAY:
+            self._bring_home(fault.message)
+            return True
         if fault.kind in ("usage", "infra"):
             raise error_of(fault, "", self.own)
         if fault.kind == "lost" and self._lose(self.own, fault):
@@ -130,7 +144,7 @@ class Work:
         self._out -= 1
         self._calls.extendleft(reversed(unstarted))
         for call in retries:
-            heappush(self._retries, (time.monotonic() + self.own.retry_backoff * self._attempts[call[0]], call))
+            heappush(self._retries, (time.monotonic() + self.own.retry_backoff * self._attempts.get(call[0], 0), call))
         self.pace = seconds / max(calls, 1) + _OVERHEAD_SECONDS
         self._size = max(1, min(self._size * 8, int(_JOB_SECONDS / self.pace)))
         if self.stopped:
@@ -139,6 +153,12 @@ class Work:
             self._done()
         elif not self._queued and not self.exhausted:
             self._office.crew.submit(self, first=True)
+
+    def _bring_home(self, why: str) -> None:
+        if self.away:
+            self.away = False
+            self._recorder.warn("ran_locally", self.own.id, f"{self.own.id} runs on this machine, since {why}")
+            self._plan.fetch(self._plan.loaded_by(self.own, self._decision.todo))
 
     def _step(self, row: int) -> tuple[Any, ...]:
         decision = self._decision
@@ -154,6 +174,7 @@ class _StepsJob(Job):
     def __init__(self, work: Work, calls: list[list[int]], request: tuple[Any, ...]) -> None:
         super().__init__(request, self._finish, work.own, weight=work.weight, lock=work.lock)
         self.timeout = work.own.timeout_seconds
+        self.away = work.away
         self._work = work
         self._calls = calls
         # The call in progress, and how many of its rows have reported.
@@ -171,7 +192,8 @@ class _StepsJob(Job):
 
     def report(self, outcome: Outcome) -> None:
         self._seconds += outcome.seconds
-        self._advance(outcome.row, self._work.take_outcome(outcome))
+        take = self._work.take_from_away if self.away else self._work.take_outcome
+        self._advance(outcome.row, take(outcome))
 
     def seconds_left(self) -> float:
         return (len(self._calls) - self._call - 1) * self._work.pace

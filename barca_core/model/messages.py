@@ -24,6 +24,9 @@ DONE = 4
 # From the engine: leave. A worker that is being interrupted gets it during its job, just before the signal.
 STOP = ("stop",)
 
+# The kind of Fault that sends a step back from a worker with no checkout, to run beside the command.
+AWAY = "away"
+
 # In a worker's output, TAG + row + NUL says which key the lines that follow come from.
 TAG = b"\0barca:"
 
@@ -47,6 +50,8 @@ class Setup(NamedTuple):
     storage_options: Mapping[str, Any]
     interactive: bool
     post_mortem: bool
+    # Whether a step that fails reports its reads too.
+    traces_failures: bool = False
 
 
 class Step(NamedTuple):

@@ -68,6 +68,12 @@ def put_down(state: str, result: Result, data: bytes) -> bool:
     return _place(state, result, fill, digest(data))
 
 
+def remove_replaced(state: str, result: Result) -> None:
+    """Results of one run hash share a path, and an earlier one's file must not pass for this one's."""
+    with suppress(FileNotFoundError):
+        os.unlink(f"{state}/{result.path}")
+
+
 def is_here(state: str, result: Result) -> bool:
     try:
         return os.stat(f"{state}/{result.path}").st_size == result.size

@@ -7,7 +7,7 @@ from barca_core.ledger.ledger import Ledger
 from barca_core.ledger.sharing import ADOPTED, Sharing
 from barca_core.model.results import Result
 from barca_core.project.project import Project, unwritable
-from barca_core.remote.blobs import CARRIED_BYTES, put_down
+from barca_core.remote.blobs import CARRIED_BYTES, put_down, remove_replaced
 from barca_core.remote.catalog import Catalog
 from barca_core.remote.link import Link
 from barca_core.remote.records import Record
@@ -47,7 +47,9 @@ class Intake:
                 result = Result.of(packed)
                 replaces = result.run_hash in replaced
                 self._ledger.results.add(definition, result, packed, may_replace=replaces, scope=scope, shared=ADOPTED)
-                outdated |= replaces
+                if replaces:
+                    outdated = True
+                    remove_replaced(self._project.state, result)
         if outdated:
             self._ledger.results.outdate(definition)
 

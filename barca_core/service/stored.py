@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from barca_core.model.errors import UsageError
@@ -29,6 +30,7 @@ class Latest:
         }
         self.keys_without_result = len(table.labels) - len(self.results)
         self._shelf = shelf_of(office)
+        self._fetch = partial(office.plan.fetch, table.results)
 
     def values(self, reader: Reader = "") -> list[Any]:
         """Not for pickles, which may need the code of the project."""
@@ -44,6 +46,7 @@ class Latest:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         name = self.node.name
+        self._fetch()
         try:
             yield
         except Lost as lost:

@@ -52,7 +52,7 @@ def run_branch(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
         bench.module_of(bench.node)
         value = finished(pickle.loads(pickled)())
     except BaseException as error:
-        report = bench.watcher.end(None, failed=True)
+        report = bench.watcher.end(None, failed=not bench.setup.traces_failures)
         return Answer(None, fault_of(error, bench), report)
     finally:
         bench.surroundings.restore()
