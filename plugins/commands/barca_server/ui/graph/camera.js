@@ -8,6 +8,8 @@ export class Camera {
   x = 0;
   y = 0;
   scale = 1;
+  // Until the user moves it, a fitted view follows the window's size.
+  fitted = false;
   // The size of the graph.
   world = { width: 1, height: 1 };
 
@@ -34,23 +36,21 @@ export class Camera {
 
   fit() {
     this.centre(this.world.width / 2, this.world.height / 2, this.fitting);
+    this.fitted = true;
   }
 
   centre(x, y, scale = this.scale) {
-    Object.assign(this, { scale, x: this.width / 2 - x * scale, y: this.height / 2 - y * scale });
-    this.moved();
+    this.#move(this.width / 2 - x * scale, this.height / 2 - y * scale, scale);
   }
 
   pan(right, down) {
-    Object.assign(this, { x: this.x + right, y: this.y + down });
-    this.moved();
+    this.#move(this.x + right, this.y + down, this.scale);
   }
 
   zoom(factor, [x, y] = [this.width / 2, this.height / 2]) {
     const scale = Math.min(NEAREST, Math.max(Math.min(this.fitting, 0.3, this.scale), this.scale * factor));
     const ratio = scale / this.scale;
-    Object.assign(this, { scale, x: x - (x - this.x) * ratio, y: y - (y - this.y) * ratio });
-    this.moved();
+    this.#move(x - (x - this.x) * ratio, y - (y - this.y) * ratio, scale);
   }
 
   /** The point of the graph under the pointer. */
@@ -63,6 +63,11 @@ export class Camera {
   get view() {
     const [left, top] = [-this.x / this.scale, -this.y / this.scale];
     return { left, top, right: left + this.width / this.scale, bottom: top + this.height / this.scale };
+  }
+
+  #move(x, y, scale) {
+    Object.assign(this, { x, y, scale, fitted: false });
+    this.moved();
   }
 
   #local({ clientX, clientY }) {
@@ -85,7 +90,8 @@ export class Camera {
       const other = [...down].find(([id]) => id !== event.pointerId)?.[1];
       down.set(event.pointerId, now);
       travelled += distance(before, now);
-      if (travelled > 4) this.surface.setPointerCapture(event.pointerId);
+      if (travelled <= 4) return;
+      this.surface.setPointerCapture(event.pointerId);
       if (other) this.zoom(distance(now, other) / (distance(before, other) || 1), other);
       else this.pan(now[0] - before[0], now[1] - before[1]);
     });
@@ -98,7 +104,8 @@ export class Camera {
     event.preventDefault();
     const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
     if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.pan(-event.deltaX, 0);
-    else this.zoom(Math.exp(-Math.max(-0.3, Math.min(0.3, pixels * (event.ctrlKey ? 0.01 : 0.002)))), this.#local(event));
+    else
+      this.zoom(Math.exp(-Math.max(-0.3, Math.min(0.3, pixels * (event.ctrlKey ? 0.01 : 0.002)))), this.#local(event));
   }
 
   #key(event) {

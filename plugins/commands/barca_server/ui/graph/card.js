@@ -1,4 +1,5 @@
 // What one box of the graph says.
+import { cronText } from "../lib/cron.js";
 import { h } from "../lib/dom.js";
 import { count, plural, shapeText } from "../lib/format.js";
 import { STATES, tally } from "../lib/states.js";
@@ -15,11 +16,22 @@ export function cardContent(box) {
 
 function detail({ state, kind, keys, shape, last, cache, schedule }) {
   if (keys && kind === "asset") {
-    const text = keys.cached === keys.total ? plural(keys.total, "key") : `${count(keys.cached)} of ${plural(keys.total, "key")}`;
+    const text =
+      keys.cached === keys.total ? plural(keys.total, "key") : `${count(keys.cached)} of ${plural(keys.total, "key")}`;
     const rest = state === "partial" ? "never_run" : state;
-    return [text, meter([["cached", keys.cached], [rest, keys.total - keys.cached]])];
+    return [
+      text,
+      meter([
+        ["cached", keys.cached],
+        [rest, keys.total - keys.cached],
+      ]),
+    ];
   }
-  if (state === "always_runs") return h("span", schedule ?? [kind, last?.created_at && [" · ", when(last.created_at)]]);
+  if (state === "always_runs")
+    return h(
+      "span",
+      schedule ? cronText(schedule) : last?.created_at ? ["Ran ", when(last.created_at)] : "Not run yet",
+    );
   if (state === "cached") return h("span", cache.behind ? "Pinned, and behind" : shape ? shapeText(shape) : "Cached");
   const own = { failed: last?.error, stale: cache.reason === "upstream_stale" ? "An input is stale" : cache.detail };
   // "lib/helpers.py:clean changed" would be cut off before it said what.

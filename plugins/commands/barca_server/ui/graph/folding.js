@@ -23,20 +23,21 @@ export function naturalFold(nodes, groups) {
   return (useful.find(([, size]) => size <= READABLE) ?? useful.sort((a, b) => a[1] - b[1])[0])?.[0] ?? "none";
 }
 
-/** A box is `{id, name, kind, nodes}`, and an edge a pair of places in `boxes`. Files and groups in `open` stay apart. */
+/** A box is `{id, name, kind, nodes}`, and an edge a pair of places in `boxes`. Whatever is in `open` stays apart. */
 export function folded(nodes, groups, by, open) {
   const parents = new Map(groups.flatMap((group) => group.members.map((member) => [member, group])));
   const holderOf = (node) => {
     if (by === "file") return open.has(node.file) ? null : { id: node.file, name: fileName(node.file), kind: "file" };
     let holder = null;
     for (let group = parents.get(node.id); group && by === "group"; group = parents.get(group.id)) {
-      if (!open.has(group.id)) holder = { id: group.id, name: group.name, kind: "group", description: group.description };
+      if (!open.has(group.id))
+        holder = { id: group.id, name: group.name, kind: "group", description: group.description };
     }
     return holder;
   };
   const byId = new Map();
   for (const node of nodes) {
-    const holder = holderOf(node) ?? node;
+    const holder = (!open.has(node.id) && holderOf(node)) || node;
     if (!byId.has(holder.id)) byId.set(holder.id, { ...holder, nodes: [] });
     byId.get(holder.id).nodes.push(node);
   }
@@ -55,4 +56,8 @@ export function folded(nodes, groups, by, open) {
 
 export const isFold = (box) => box.nodes.length > 1;
 
-const fileName = (path) => path.split("/").slice(path.endsWith("/__init__.py") ? -2 : -1).join("/");
+const fileName = (path) =>
+  path
+    .split("/")
+    .slice(path.endsWith("/__init__.py") ? -2 : -1)
+    .join("/");

@@ -1,5 +1,6 @@
 // What the graph draws on canvases: edges, boxes too far away to read, and the minimap.
 import { palette, sized } from "../lib/dom.js";
+import { strength } from "../lib/states.js";
 import { HEIGHT, WIDTH } from "./layout.js";
 
 export const MINIMAP = { width: 168, height: 104 };
@@ -19,15 +20,20 @@ export function paintScene(canvas, camera, scene, lit, far) {
     path.some(({ y }) => y + HEIGHT > top) &&
     path.some(({ y }) => y < bottom);
   const [own, rest] = [[], []];
-  scene.paths.forEach((path, edge) => inView(path) && (scene.edges[edge].includes(lit) ? own : rest).push(path));
-  const stride = Math.ceil(rest.length / MOST_EDGES);
+  scene.paths.forEach((path, edge) => inView(path) && (scene.edges[edge].includes(lit) ? own : rest).push(edge));
+  // A power of two, so that the sample stays the same while the view moves.
+  const stride = 2 ** Math.ceil(Math.log2(Math.max(1, rest.length / MOST_EDGES)));
+  const pathOf = (edge) => scene.paths[edge];
   const crowded = rest.length > 150;
-  context.globalAlpha = (own.length ? 0.55 : 1) * (crowded ? 0.4 : 1);
-  const sample = rest.filter((_, place) => place % stride === 0);
+  context.globalAlpha = crowded ? (own.length ? 0.25 : 0.4) : 1;
+  const sample = rest.filter((edge) => edge % stride === 0).map(pathOf);
   strokeEdges(context, sample, colour("edge"), (crowded ? 1 : 1.4) / camera.scale, !crowded && !far);
   context.globalAlpha = 1;
-  strokeEdges(context, own, colour("accent"), 1.7 / camera.scale, !far);
-  if (far) fillBoxes(context, scene, colour, 2 / camera.scale);
+  strokeEdges(context, own.map(pathOf), colour("accent"), 1.7 / camera.scale, !far);
+  if (!far) return;
+  fillBoxes(context, scene, colour, 2 / camera.scale);
+  context.globalAlpha = 1;
+  if (lit >= 0) context.strokeRect(scene.corners[lit].x, scene.corners[lit].y, WIDTH, HEIGHT);
 }
 
 /** Returns the scale that it was drawn at. */
@@ -46,8 +52,8 @@ export function paintMinimap(canvas, camera, scene) {
 
 function fillBoxes(context, scene, colour, least) {
   scene.corners.forEach(({ x, y }, place) => {
-    context.globalAlpha = scene.boxes[place].dimmed ? 0.15 : 1;
-    context.fillStyle = colour(scene.boxes[place].state);
+    const { state, dimmed } = scene.boxes[place];
+    Object.assign(context, { fillStyle: colour(state), globalAlpha: dimmed ? 0.12 : strength(state) });
     context.fillRect(x, y, Math.max(WIDTH, least), Math.max(HEIGHT, least));
   });
 }
@@ -69,7 +75,12 @@ function strokeEdges(context, paths, colour, width, arrows) {
     context.stroke();
     if (arrows) {
       context.beginPath();
-      for (const [right, down] of [[6.5, 0], [-0.5, -3.6], [-0.5, 3.6]]) context.lineTo(x + right, y + down);
+      for (const [right, down] of [
+        [6.5, 0],
+        [-0.5, -3.6],
+        [-0.5, 3.6],
+      ])
+        context.lineTo(x + right, y + down);
       context.fill();
     }
   }

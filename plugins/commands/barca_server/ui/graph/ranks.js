@@ -5,7 +5,10 @@ export function ranks(count, edges) {
   const order = sorted(count, edges);
   const position = new Int32Array(count);
   order.forEach((box, place) => (position[box] = place));
-  const [above, below] = neighbours(count, edges.filter(([from, to]) => position[from] < position[to]));
+  const [above, below] = neighbours(
+    count,
+    edges.filter(([from, to]) => position[from] < position[to]),
+  );
   const rank = new Int32Array(count);
   for (const box of order) for (const next of below[box]) rank[next] = Math.max(rank[next], rank[box] + 1);
   // A box with more edges out than in moves up to its nearest consumer, which shortens more edges than it stretches.

@@ -20,18 +20,23 @@ export function graphStage(signal, { select, open }) {
   const layer = h(".cards");
   const surface = h(".surface", { tabindex: 0, role: "group", "aria-label": "Graph" }, canvas, layer);
   const minimap = h("canvas.minimap", { onpointerdown: jump, onpointermove: jump });
-  const camera = new Camera(surface, redraw, (event) => select(scene.boxes[placeAt(event)]));
+  const camera = new Camera(surface, redraw, tap);
   const zoom = h(".zoom", [
     iconButton("plus", "Zoom in", () => camera.zoom(1.4)),
     iconButton("minus", "Zoom out", () => camera.zoom(1 / 1.4)),
     iconButton("fit", "Fit to the window", () => camera.fit()),
   ]);
 
-  surface.addEventListener("dblclick", (event) => placeAt(event) >= 0 && open(scene.boxes[placeAt(event)]));
   surface.addEventListener("pointermove", (event) => event.buttons || hover(placeAt(event)));
   surface.addEventListener("pointerleave", () => hover(-1));
   addEventListener("themechange", redraw, { signal });
-  onResize(surface, signal, redraw);
+  onResize(surface, signal, () => (camera.fitted ? camera.fit() : redraw()));
+
+  function tap(event) {
+    // The first click of two opens the panel, which may move the box from under the pointer.
+    if (event.detail < 2) select(scene.boxes[placeAt(event)]);
+    else if (selected >= 0) open(scene.boxes[selected]);
+  }
 
   function placeAt(event) {
     const card = event.target.closest(".box");
@@ -80,7 +85,12 @@ export function graphStage(signal, { select, open }) {
     if (!cards.has(box.id)) cards.set(box.id, layer.appendChild(h("button.box", { "data-id": box.id })));
     const card = cards.get(box.id);
     if (card.scene === scene) return card;
-    Object.assign(card, { scene, place, ariaPressed: place === selected, ariaLabel: `${box.name}: ${STATES[box.state][0]}` });
+    Object.assign(card, {
+      scene,
+      place,
+      ariaPressed: place === selected,
+      ariaLabel: `${box.name}: ${STATES[box.state][0]}`,
+    });
     Object.assign(card.style, { left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
     card.dataset.state = box.state;
     card.classList.toggle("fold", isFold(box));
@@ -104,6 +114,8 @@ export function graphStage(signal, { select, open }) {
         if (at && camera.fitting < FAR) camera.centre(at.x + WIDTH / 2, at.y + HEIGHT / 2, 0.8);
         else if (thread) camera.centre(camera.width / 2 / 0.8 - 40, scene.height / 2, 0.8);
         else camera.fit();
+      } else if (camera.fitted) {
+        camera.fit();
       } else if (at && chosen) {
         const { left, top, right, bottom } = camera.view;
         const hidden = at.x < left || at.x + WIDTH > right || at.y < top || at.y + HEIGHT > bottom;

@@ -7,7 +7,9 @@ export function matching(nodes, text) {
   const scored = [];
   for (const node of nodes) {
     const name = node.name.toLowerCase();
-    const rest = [node.id, node.file, node.description, ...node.tags.map((tag) => tag.join("="))].join(" ").toLowerCase();
+    const rest = [node.id, node.file, node.description, ...node.tags.map((tag) => tag.join("="))]
+      .join(" ")
+      .toLowerCase();
     const score = words.reduce((sum, word) => sum + cost(word, name, rest), name.length / 1000);
     if (score < Infinity) scored.push([score, node]);
   }

@@ -35,3 +35,6 @@ export function tally(nodes) {
   for (const node of nodes) counts[stateOf(node)]++;
   return Object.entries(counts).filter(([, number]) => number);
 }
+
+/** As a patch of colour, what needs no attention is paler. The rest then stands out to colour-blind eyes too. */
+export const strength = (state) => ({ cached: 0.45, never_run: 0.35 })[state] ?? 1;

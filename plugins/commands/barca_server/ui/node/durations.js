@@ -10,8 +10,12 @@ import { fetched } from "../parts/waiting.js";
 export const durationsTab = (signal, id) => fetched(signal, () => get("ui/api/durations", { node: id }), render);
 
 function render({ runs, total }) {
-  if (!total) return h("section.card", empty("clock", "It has not run yet", "Each run that executes it adds a bar here."));
-  const times = runs.filter((run) => !run.failed).map((run) => run.seconds).sort((a, b) => a - b);
+  if (!total)
+    return h("section.card", empty("clock", "It has not run yet", "Each run that executes it adds a bar here."));
+  const times = runs
+    .filter((run) => !run.failed)
+    .map((run) => run.seconds)
+    .sort((a, b) => a - b);
   const median = times.length ? (times[(times.length - 1) >> 1] + times[times.length >> 1]) / 2 : null;
   const row = (run) =>
     linkRow(href("runs", run.run_id), [
@@ -23,15 +27,18 @@ function render({ runs, total }) {
     ]);
   const scope = total > runs.length ? `The last ${runs.length} of ${plural(total, "run")}` : plural(total, "run");
   return [
-    card([h("h2", "Durations"), h("span.muted.end", scope)], [
-      figures([
-        ["Latest", duration(runs.at(-1).seconds)],
-        ["Median", duration(median)],
-        ["Slowest", duration(times.at(-1))],
-        ["Failed", count(runs.length - times.length)],
-      ]),
-      chart(runs),
-    ]),
+    card(
+      [h("h2", "Durations"), h("span.muted.end", scope)],
+      [
+        figures([
+          ["Latest", duration(runs.at(-1).seconds)],
+          ["Median", duration(median)],
+          ["Slowest", duration(times.at(-1))],
+          ["Failed", count(runs.length - times.length)],
+        ]),
+        chart(runs),
+      ],
+    ),
     h("section.card", table(["Status", "Run", "Started", "Duration", "Steps"], runs.toReversed().map(row))),
   ];
 }
@@ -41,9 +48,17 @@ function chart(runs) {
   const share = (seconds) => `${(100 * seconds) / most}%`;
   const bar = ({ run_id: id, seconds, started, failed }) => {
     const label = `${duration(seconds)}${failed ? ", failed" : ""} · ${dateTime(started)}`;
-    const attributes = { href: href("runs", id), title: label, "aria-label": label, "data-state": failed ? "failed" : "running" };
+    const attributes = {
+      href: href("runs", id),
+      title: label,
+      "aria-label": label,
+      "data-state": failed ? "failed" : "running",
+    };
     return h("a", attributes, h("i", { style: { height: share(seconds) } }));
   };
-  const lines = ticks(most, 4).map((value) => h(".level", { style: { bottom: share(value) } }, h("span", duration(value))));
-  return h(".bars", lines, runs.map(bar));
+  const lines = ticks(most, 4).map((value) =>
+    h(".level", { style: { bottom: share(value) } }, h("span", duration(value))),
+  );
+  const ends = [runs[0], runs.at(-1)].slice(0, runs.length).map((run) => h("span", dateTime(run.started)));
+  return [h(".bars", lines, runs.map(bar)), h(".bars-axis", ends)];
 }

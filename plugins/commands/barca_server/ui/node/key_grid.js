@@ -1,20 +1,27 @@
 // A cell for each partition key, on a canvas, so that hundreds of thousands cost no more than a picture.
 import { h, onResize, palette, sized } from "../lib/dom.js";
-import { STATES } from "../lib/states.js";
+import { STATES, strength } from "../lib/states.js";
 
 const TALLEST = 380;
-const PALER = { cached: 0.42, never_run: 0.25 };
+// Among very many keys, a failure needs more than its own pixel.
+const MARKER = 6;
 
 /** `show(keys, chosen)` takes `{label, state}` objects and the chosen label. */
 export function keyGrid(signal, choose) {
-  let [keys, chosen, pitch, across] = [[], "", 1, 1];
+  let [keys, marked, chosen, pitch, across] = [[], [], "", 1, 1];
   const canvas = h("canvas", { role: "img", "aria-label": "The state of each key", onpointermove: point });
   const tip = h(".tip", { hidden: true });
   const frame = h("div", canvas);
   canvas.addEventListener("click", (event) => keyAt(event) && choose(keyAt(event).label));
   canvas.addEventListener("pointerleave", () => (tip.hidden = true));
 
-  const keyAt = ({ offsetX, offsetY }) => keys[Math.floor(offsetY / pitch) * across + Math.floor(offsetX / pitch)];
+  const corner = (place) => [(place % across) * pitch, Math.floor(place / across) * pitch];
+
+  function keyAt({ offsetX, offsetY }) {
+    const covers = ([x, y]) => offsetX >= x && offsetX < x + MARKER && offsetY >= y && offsetY < y + MARKER;
+    const cell = Math.floor(offsetY / pitch) * across + Math.floor(offsetX / pitch);
+    return keys[marked.find((place) => covers(corner(place))) ?? cell];
+  }
 
   function point(event) {
     const key = keyAt(event);
@@ -27,29 +34,27 @@ export function keyGrid(signal, choose) {
   function paint() {
     const width = frame.clientWidth;
     if (!width) return;
-    const least = keys.length > 500000 ? 1 : 2;
-    pitch = Math.max(least, Math.min(24, Math.floor(Math.sqrt((width * TALLEST) / keys.length))));
+    pitch = Math.max(1, Math.min(24, Math.floor(Math.sqrt((width * TALLEST) / keys.length))));
     across = Math.floor(width / pitch);
-    const context = sized(canvas, across * pitch, Math.ceil(keys.length / across) * pitch);
+    const context = sized(canvas, across * pitch, Math.ceil(keys.length / across) * pitch + MARKER);
     const colour = palette();
     const side = pitch - (pitch > 12 ? 3 : pitch > 3 ? 1 : 0);
-    const corner = (place) => [(place % across) * pitch, Math.floor(place / across) * pitch];
     for (let place = 0, length; place < keys.length; place += length) {
       const { state } = keys[place];
       // Cells with no gap between them are drawn a stretch at a time.
-      for (length = 1; side === pitch && (place + length) % across && keys[place + length]?.state === state; ) length++;
-      // What needs no attention is paler, so that the rest stands out whatever colours the eye can tell apart.
-      Object.assign(context, { fillStyle: colour(state), globalAlpha: PALER[state] ?? 1 });
+      for (length = 1; side === pitch && (place + length) % across && keys[place + length]?.state === state;) length++;
+      Object.assign(context, { fillStyle: colour(state), globalAlpha: strength(state) });
       context.beginPath();
       context.roundRect(...corner(place), side * length, side, pitch > 12 ? 4 : 0);
       context.fill();
     }
     Object.assign(context, { fillStyle: colour("failed"), globalAlpha: 1 });
-    // Among so many, a failure needs more than its own few pixels.
-    if (pitch < 5) keys.forEach(({ state }, place) => state === "failed" && context.fillRect(...corner(place), 5, 5));
+    marked = pitch < MARKER ? [...keys.keys()].filter((place) => keys[place].state === "failed") : [];
+    if (marked.length > keys.length / 200) marked = [];
+    for (const place of marked) context.fillRect(...corner(place), MARKER, MARKER);
     const place = chosen ? keys.findIndex((key) => key.label === chosen) : -1;
     Object.assign(context, { strokeStyle: colour("text"), lineWidth: 2 });
-    if (place >= 0) context.strokeRect(...corner(place), side, side);
+    if (place >= 0) context.strokeRect(...corner(place), Math.max(side, MARKER), Math.max(side, MARKER));
   }
 
   onResize(frame, signal, () => Math.floor(frame.clientWidth / pitch) === across || paint());

@@ -37,9 +37,17 @@ export function partitionsTab(signal, id) {
     grid.element.hidden = keys.length <= MOST_NAMED;
     grid.show(keys, chosen);
     // Where they can't all be named, those that need attention come first.
-    const first = (grid.element.hidden || wanted ? keys : counts.flatMap(([state]) => byState[state])).slice(0, MOST_NAMED);
+    const first = (grid.element.hidden || wanted ? keys : counts.flatMap(([state]) => byState[state])).slice(
+      0,
+      MOST_NAMED,
+    );
     const button = ({ label, state }) =>
-      h("button.chip", { title: label, "aria-pressed": label === chosen, onclick: () => choose(label) }, mark(state), h("span", label));
+      h(
+        "button.chip",
+        { title: label, "aria-pressed": label === chosen, onclick: () => choose(label) },
+        mark(state),
+        h("span", label),
+      );
     const more = keys.length > MOST_NAMED && h("span.muted", `and ${count(keys.length - MOST_NAMED)} more`);
     refill(names, [first, chosen, keys.length], () => [first.map(button), more]);
     fill(note, !keys.length && (all.length ? noMatch(all.length) : noKeys()));

@@ -43,13 +43,20 @@ function rowsTable({ columns, rows }, shape) {
   const numeric = columns.map((name) => /^(u?int|float|double|decimal)/i.test(types.get(name) ?? ""));
   const look = (place) => (numeric[place] ? "span.cell.right" : "span.cell");
   const titles = columns.map((name, place) => h(look(place), name, h("small", types.get(name))));
-  const cell = (text, place) => h("td", h(look(place), { title: text?.length > 30 && text }, text ?? h("i.muted", "null")));
+  const cell = (text, place) =>
+    h("td", h(look(place), { title: text?.length > 30 && text }, text ?? h("i.muted", "null")));
   const hidden = [
     shape.rows > rows.length && `first ${count(rows.length)} of ${plural(shape.rows, "row")}`,
     shape.columns?.length > columns.length && `first ${plural(columns.length, "column")}`,
   ].filter(Boolean);
   return [
-    h(".rows", table(titles, rows.map((row) => h("tr", row.map(cell))))),
+    h(
+      ".rows",
+      table(
+        titles,
+        rows.map((row) => h("tr", row.map(cell))),
+      ),
+    ),
     hidden.length > 0 && h("footer", `Showing the ${hidden.join(" and the ")}`),
   ];
 }

@@ -11,8 +11,14 @@ export const sourceTab = (signal, id) => fetched(signal, () => get("ui/api/sourc
 const render = ({ file, line, text, helpers, helpers_total: total }) => [
   card(h("h2.mono", file), code(text, line)),
   total > 0 &&
-    card([h("h2", "Code that it reaches"), h("span.muted.end", "An edit to any of it makes the result stale")], [
-      h(".cause", helpers.map((helper) => h(".change", h("h3.mono", helper.name), code(helper.text)))),
-      total > helpers.length && h("footer", `and ${plural(total - helpers.length, "more definition")}`),
-    ]),
+    card(
+      [h("h2", "Code that it reaches"), h("span.muted.end", "An edit to any of it makes the result stale")],
+      [
+        h(
+          ".cause",
+          helpers.map((helper) => h(".change", h("h3.mono", helper.name), code(helper.text))),
+        ),
+        total > helpers.length && h("footer", `and ${plural(total - helpers.length, "more definition")}`),
+      ],
+    ),
 ];

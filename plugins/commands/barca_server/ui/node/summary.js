@@ -16,22 +16,26 @@ export function verdict(node) {
 
 export function nodeList(ids) {
   const rest = h("details", h("summary.muted", `${count(ids.length - MOST_LISTED)} more`));
-  rest.addEventListener("toggle", () => rest.append(h(".node-list", ids.slice(MOST_LISTED).map(nodeLink))), { once: true });
+  rest.addEventListener("toggle", () => rest.append(h(".node-list", ids.slice(MOST_LISTED).map(nodeLink))), {
+    once: true,
+  });
   return ids.length > 0 && h(".node-list", ids.slice(0, MOST_LISTED).map(nodeLink), ids.length > MOST_LISTED && rest);
 }
 
 export function nodeFacts(node) {
   const { last, keys, shape, schedule } = node;
   const freshness = { always: "Always", manual: "Manual" }[node.freshness] ?? h("code", schedule);
-  return facts([
-    ["Defined in", h("span.mono", `${node.file}:${node.line}`)],
-    [schedule ? "Schedule" : "Freshness", freshness],
-    ["Partitions", node.dimensions.length && [node.dimensions.join(" × "), keys && `, ${plural(keys.total, "key")}`]],
-    ["Last run", last?.created_at && when(last.created_at)],
-    ["Result", !keys && shape && shapeText(shape)],
-    ["Stored as", !keys && last?.format && `${last.format}, ${bytes(last.size_bytes)}`],
-    ["Tags", node.tags.length && node.tags.map(([name, value]) => h("span.tag", value ? `${name}: ${value}` : name))],
-    ["Inputs", nodeList(node.inputs)],
-    ["Consumers", nodeList(node.consumers)],
-  ].filter(([, value]) => value));
+  return facts(
+    [
+      ["Defined in", h("span.mono", `${node.file}:${node.line}`)],
+      [schedule ? "Schedule" : "Freshness", freshness],
+      ["Partitions", node.dimensions.length && [node.dimensions.join(" × "), keys && `, ${plural(keys.total, "key")}`]],
+      ["Last run", last?.created_at && when(last.created_at)],
+      ["Result", !keys && shape && shapeText(shape)],
+      ["Stored as", !keys && last?.format && `${last.format}, ${bytes(last.size_bytes)}`],
+      ["Tags", node.tags.length && node.tags.map(([name, value]) => h("span.tag", value ? `${name}: ${value}` : name))],
+      ["Inputs", nodeList(node.inputs)],
+      ["Consumers", nodeList(node.consumers)],
+    ].filter(([, value]) => value),
+  );
 }

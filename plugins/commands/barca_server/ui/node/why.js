@@ -39,11 +39,20 @@ function cause({ id, needed_by: below, detail, changes }) {
 
 function covers({ code, packages, variables, files, files_total: total }) {
   const some = (items, all = items.length) =>
-    all > 0 && [items.slice(0, MOST).map((item) => h("code.pill", item)), all > MOST && ` and ${count(all - MOST)} more`];
+    all > 0 && [
+      items.slice(0, MOST).map((item) => h("code.pill", item)),
+      all > MOST && ` and ${count(all - MOST)} more`,
+    ];
   return card(h("h2", "It runs again when an input changes, or any of these"), [
     facts([
       ["Code", some(code)],
-      ["Files", some(files.map((file) => file.path), total)],
+      [
+        "Files",
+        some(
+          files.map((file) => file.path),
+          total,
+        ),
+      ],
       ["Variables", some(variables)],
       ["Versions", some(packages.map(({ name, version }) => `${name} ${version}`))],
     ]),

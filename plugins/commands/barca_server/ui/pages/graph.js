@@ -12,7 +12,12 @@ import { iconButton, segments, stateChips } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 import { keyed, withNodes } from "../parts/waiting.js";
 
-const DEPTHS = [["1", "1"], ["2", "2"], ["3", "3"], ["", "All"]];
+const DEPTHS = [
+  ["1", "1"],
+  ["2", "2"],
+  ["3", "3"],
+  ["", "All"],
+];
 
 export const graphPage = ({ signal }) => withNodes(signal, graphView);
 
@@ -25,10 +30,12 @@ function graphView(signal) {
 
   function draw() {
     const focus = findNode(param("focus"));
-    const nodes = focus ? lineage(project.nodes, focus.id, Number(param("depth")) || Infinity) : [...project.nodes.values()];
+    const nodes = focus
+      ? lineage(project.nodes, focus.id, Number(param("depth")) || Infinity)
+      : [...project.nodes.values()];
     const fold = param("fold") || naturalFold(nodes, project.groups);
     const opened = route().query.getAll("open");
-    const { boxes, edges, places } = folded(nodes, project.groups, fold, new Set(opened));
+    const { boxes, edges, places } = folded(nodes, project.groups, fold, new Set([...opened, focus?.id]));
     for (const box of boxes) {
       const states = tally(box.nodes).map(([state]) => state);
       Object.assign(box, { state: states[0], dimmed: param("state") !== "" && !states.includes(param("state")) });

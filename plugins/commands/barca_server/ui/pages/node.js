@@ -44,7 +44,8 @@ function nodeView(signal, id) {
   function draw() {
     const node = project.nodes.get(id);
     refill(top, [node, stateOf(node), project.readOnly], () => heading(node));
-    const link = ([tab, title]) => h("a", { href: href("nodes", id, { tab }), "aria-current": tab === current()[0] }, title);
+    const link = ([tab, title]) =>
+      h("a", { href: href("nodes", id, { tab }), "aria-current": tab === current()[0] }, title);
     refill(strip, [current()[0], tabs().length], () => tabs().map(link));
     update((own) => current()[2](own, id));
   }
@@ -57,7 +58,12 @@ function nodeView(signal, id) {
 const heading = (node) =>
   h(".heading", [
     h("div", [
-      h(".crumbs", h("a", { href: href("nodes") }, "Nodes"), "/", h("a", { href: href("nodes", "", { q: node.file }) }, node.file)),
+      h(
+        ".crumbs",
+        h("a", { href: href("nodes") }, "Nodes"),
+        "/",
+        h("a", { href: href("nodes", "", { q: node.file }) }, node.file),
+      ),
       h("h1", icon(node.kind), node.name, h("span.tag", node.kind)),
       node.description && h("p.muted", node.description),
       h(".verdict", badge(stateOf(node)), verdict(node)),

@@ -27,7 +27,9 @@ function nodesView(signal) {
     const nodes = named.filter((node) => ["", stateOf(node)].includes(param("state")));
     const more = h("button.button", { onclick: () => draw((most += 5 * PAGE)) }, "Show more");
     fill(list, [
-      nodes.length ? table(["Name", "State", "Why", "Result", "Last run", "File"], nodes.slice(0, most).map(row)) : none(),
+      nodes.length
+        ? table(["Name", "State", "Why", "Result", "Last run", "File"], nodes.slice(0, most).map(row))
+        : none(),
       nodes.length > most && h("footer", `${count(most)} of ${plural(nodes.length, "node")}`, more),
     ]);
   }
@@ -36,7 +38,11 @@ function nodesView(signal) {
   onQuery(signal, draw);
   return h(".page", [
     h(".heading", h("h1", "Nodes"), h(".buttons", getAllButton())),
-    h(".filters", filterBox("Filter by name, file or tag", param("q"), (q) => setParams({ q })), chips),
+    h(
+      ".filters",
+      filterBox("Filter by name, file or tag", param("q"), (q) => setParams({ q })),
+      chips,
+    ),
     list,
   ]);
 }

@@ -11,7 +11,7 @@ import { empty, errorNote, loading } from "../parts/notes.js";
 import { failureCard } from "../run/failure.js";
 import { logsCard } from "../run/logs.js";
 import { timelineChart } from "../run/timeline.js";
-import { isLive, runTitle, shortName, triggerText } from "../run/words.js";
+import { isLive, runTitle, triggerText } from "../run/words.js";
 
 const IN_VIEW = 3;
 
@@ -57,7 +57,8 @@ const missing = (error) => empty("search", error.message, h("a", { href: href("r
 
 function heading(run) {
   // The server can't stop another process's run.
-  const stop = run.triggered_by === "manual" ? h("span.muted", "Ctrl-C in its terminal cancels it") : cancelButton(run.run_id);
+  const stop =
+    run.triggered_by === "manual" ? h("span.muted", "Ctrl-C in its terminal cancels it") : cancelButton(run.run_id);
   return h(".heading", [
     h("div", [
       h(".crumbs", h("a", { href: href("runs") }, "Runs"), "/", h("span.mono", run.run_id)),
@@ -78,7 +79,11 @@ function summary(run, failures) {
       ["Failed", count(failures)],
       ["Started by", triggerText(run)],
     ]),
-    isLive(run) && meter([["running", ran + cached], ["never_run", Math.max(total - ran - cached, 1)]]),
+    isLive(run) &&
+      meter([
+        ["running", ran + cached],
+        ["never_run", Math.max(total - ran - cached, 1)],
+      ]),
   ]);
 }
 
@@ -93,4 +98,8 @@ function failureCards({ run, failures = [], failures_total: total }) {
 }
 
 const whyIdle = (run) =>
-  isLive(run) ? "No step has started yet." : run.status === "success" ? "Everything was cached, so no step ran." : "No step finished.";
+  isLive(run)
+    ? "No step has started yet."
+    : run.status === "success"
+      ? "Everything was cached, so no step ran."
+      : "No step finished.";

@@ -3,6 +3,7 @@ import { get } from "../lib/api.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { count, duration, plural } from "../lib/format.js";
 import { follow, pulse } from "../lib/live.js";
+import { onProject, project } from "../lib/project.js";
 import { href, onQuery, param, setParams } from "../lib/route.js";
 import { RUN_STATES } from "../lib/states.js";
 import { filterBox, linkRow, runBadge, runLink, segments, table, when } from "../parts/bits.js";
@@ -31,7 +32,14 @@ export function runsPage({ signal }) {
   onQuery(signal, reload);
   onQuery(signal, drawChoices);
   drawChoices();
-  const filter = filterBox("Target's full name", param("target"), (target) => setParams({ target, from: "" }));
+  const filter = filterBox("Filter by target", param("target"), (target) => setParams({ target, from: "" }));
+  // The history matches whole names only, so they are offered.
+  const names = filter.appendChild(h("datalist", { id: "targets" }));
+  filter.querySelector("input").setAttribute("list", names.id);
+  onProject(signal, () => {
+    const known = [...new Set([...project.nodes.values()].map((node) => node.name))];
+    refill(names, known, () => known.map((value) => h("option", { value })));
+  });
   return h(".page", h(".heading", h("h1", "Runs")), h(".filters", filter, choices), list);
 }
 
@@ -46,7 +54,10 @@ function runsTable(runs) {
   const row = (run) =>
     linkRow(href("runs", run.run_id), [
       runBadge(run.status),
-      [h("b.clip", runTitle(run)), run.error && h("small.clip.muted", { title: run.error }, run.error)],
+      [
+        h("b.clip", runTitle(run)),
+        run.status !== "cancelled" && run.error && h("small.clip.muted", { title: run.error }, run.error),
+      ],
       stepsText(run),
       triggerText(run),
       when(run.started_at),

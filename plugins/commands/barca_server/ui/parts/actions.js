@@ -10,7 +10,11 @@ import { errorNote, toast } from "./notes.js";
 
 /** With `partition`, a text as for `--partition`, they act on that key alone. */
 export function nodeActions(node, partition) {
-  const request = { command: node.kind === "task" ? "run" : "get", targets: [node.id], ...(partition && { partition }) };
+  const request = {
+    command: node.kind === "task" ? "run" : "get",
+    targets: [node.id],
+    ...(partition && { partition }),
+  };
   const suffix = partition ? " key" : "";
   const refresh = async () => {
     const pinned = node.freshness === "manual" ? " This replaces its pinned result." : "";
@@ -24,7 +28,8 @@ export function nodeActions(node, partition) {
   ];
 }
 
-export const startButton = (label, request, look = "button.primary") => action(look, "play", label, () => start(request));
+export const startButton = (label, request, look = "button.primary") =>
+  action(look, "play", label, () => start(request));
 
 export const getAllButton = () => project.nodes.size > 0 && startButton("Get all", { command: "get", targets: [] });
 
@@ -40,7 +45,8 @@ async function start(request) {
 }
 
 function action(look, picture, label, act) {
-  async function onclick({ currentTarget: button }) {
+  async function onclick({ currentTarget: button, detail: clicks }) {
+    if (clicks > 1) return;
     button.disabled = true;
     try {
       await act();

@@ -11,9 +11,10 @@ export function banners() {
   const draw = () => {
     const error = pulse.error ?? (project.loaded ? project.error : null);
     refill(element, [error?.message, project.problems], () => [
-      error && h(".banner", { role: "alert", "data-state": "stale" }, icon("alert"), [
-        h("span", h("b", error.message), " ", prose(error.remediation ?? ""), " This page may be out of date."),
-      ]),
+      error &&
+        h(".banner", { role: "alert", "data-state": "stale" }, icon("alert"), [
+          h("span", h("b", error.message), " ", prose(error.remediation ?? ""), " This page may be out of date."),
+        ]),
       project.problems.length > 0 && problems(project.problems),
     ]);
   };
@@ -23,9 +24,15 @@ export function banners() {
 }
 
 function problems(found) {
-  const item = ({ error, remediation }) => h("li", h("span.mono", error), " ", h("span.muted", prose(remediation ?? "")));
+  const item = ({ error, remediation }) =>
+    h("li", h("span.mono", error), " ", h("span.muted", prose(remediation ?? "")));
   return h("details.banner", { "data-state": "failed", open: found.length < 3 }, [
-    h("summary", icon("alert"), h("b", `${plural(found.length, "mistake")} in the project.`), "Nodes that don't depend on them still work."),
+    h(
+      "summary",
+      icon("alert"),
+      h("b", `${plural(found.length, "mistake")} in the project.`),
+      "Nodes that don't depend on them still work.",
+    ),
     h("ul", found.map(item)),
   ]);
 }

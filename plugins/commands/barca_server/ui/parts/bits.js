@@ -39,7 +39,10 @@ setInterval(() => {
 
 /** One bar, split among pairs of a state and a number. */
 export const meter = (counts) =>
-  h(".meter", counts.map(([state, number]) => number > 0 && h("i", { "data-state": state, style: { flexGrow: number } })));
+  h(
+    ".meter",
+    counts.map(([state, number]) => number > 0 && h("i", { "data-state": state, style: { flexGrow: number } })),
+  );
 
 /** A toggle for each pair of a state and a number. The chosen one stays, even with nothing left in it. */
 export function stateChips(counts, chosen, choose) {
@@ -55,7 +58,8 @@ export function stateChips(counts, chosen, choose) {
 
 /** One choice among pairs of a value and a label. */
 export function segments(name, choices, chosen, choose) {
-  const button = ([value, label]) => h("button", { "aria-pressed": value === chosen, onclick: () => choose(value) }, label);
+  const button = ([value, label]) =>
+    h("button", { "aria-pressed": value === chosen, onclick: () => choose(value) }, label);
   return h(".segments", { role: "group", "aria-label": name }, choices.map(button));
 }
 
@@ -71,15 +75,40 @@ export const iconButton = (picture, label, onclick) =>
 export const card = (title, ...body) => h("section.card", h("header", title), body);
 
 /** Pairs of a name and a value. Those with no value are left out. */
-export const facts = (pairs) => h("dl.facts", pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+  );
 
-export const figures = (pairs) => h("dl.figures", pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+export const figures = (pairs) =>
+  h(
+    "dl.figures",
+    pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 
 export const table = (titles, rows) =>
-  h(".scroll", h("table", h("thead", h("tr", titles.map((title) => h("th", title)))), h("tbody", rows)));
+  h(
+    ".scroll",
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          titles.map((title) => h("th", title)),
+        ),
+      ),
+      h("tbody", rows),
+    ),
+  );
 
 /** A click anywhere in the row follows the link, which one of its cells also has for the keyboard. */
 export function linkRow(address, cells) {
   const onclick = (event) => event.target.closest("a, button") || String(getSelection()) || location.assign(address);
-  return h("tr.link-row", { onclick }, cells.map((cell) => h("td", cell)));
+  return h(
+    "tr.link-row",
+    { onclick },
+    cells.map((cell) => h("td", cell)),
+  );
 }

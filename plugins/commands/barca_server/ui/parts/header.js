@@ -19,18 +19,24 @@ export function header() {
   const place = h(".place");
   onProject(undefined, () => {
     const { loaded, name, env, readOnly } = project;
-    refill(place, [name, env, readOnly], () => loaded && [
-      h("b", name),
-      env !== "default" && h("span.tag", { title: "Environment" }, env),
-      readOnly && h("span.tag", icon("lock"), "Read-only"),
-    ]);
+    refill(
+      place,
+      [name, env, readOnly],
+      () =>
+        loaded && [
+          h("b", name),
+          env !== "default" && h("span.tag", { title: "Environment" }, env),
+          readOnly && h("span.tag", icon("lock"), "Read-only"),
+        ],
+    );
   });
 
   const activity = h(".activity");
   onPulse(undefined, () => {
     const ids = pulse.runs.map((run) => run.run_id);
     const address = ids.length === 1 ? href("runs", ids[0]) : href("runs", "", { status: "running" });
-    const link = () => h("a.badge", { href: address, "data-state": "running" }, icon("spinner"), `${ids.length} running`);
+    const link = () =>
+      h("a.badge", { href: address, "data-state": "running" }, icon("spinner"), `${ids.length} running`);
     refill(activity, ids, () => ids.length > 0 && link());
   });
 
@@ -39,7 +45,13 @@ export function header() {
     place,
     h("nav", links),
     activity,
-    h("button.search-button", { onclick: openSearch, "aria-label": "Search" }, icon("search"), h("span", "Search"), h("kbd", "/")),
+    h(
+      "button.search-button",
+      { onclick: openSearch, "aria-label": "Search" },
+      icon("search"),
+      h("span", "Search"),
+      h("kbd", "/"),
+    ),
     iconButton("theme", "Switch between light and dark", () => dispatchEvent(new Event("themetoggle"))),
   ]);
 }

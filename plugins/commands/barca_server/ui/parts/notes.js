@@ -17,18 +17,24 @@ export const errorNote = (error) =>
     ".note",
     { role: "alert", "data-state": "failed" },
     icon("alert"),
-    h("div", h("strong", error.message), error.remediation && h("p", prose(error.remediation)), traceback(error.traceback)),
+    h(
+      "div",
+      h("strong", error.message),
+      error.remediation && h("p", prose(error.remediation)),
+      traceback(error.traceback),
+    ),
   );
 
 export function traceback(text) {
-  const line = (content) => h(/^\s+File "/.test(content) ? "span.frame" : /^\S/.test(content) ? "b" : "span", `${content}\n`);
+  const line = (content) =>
+    h(/^\s+File "/.test(content) ? "span.frame" : /^\S/.test(content) ? "b" : "span", `${content}\n`);
   return text && h("pre.traceback", text.trimEnd().split("\n").map(line));
 }
 
 const toasts = h(".toasts", { "aria-live": "polite" });
 
 export function toast(...content) {
-  const element = h(".toast", content);
+  const element = h(".toast", { onclick: () => element.remove() }, content);
   toasts.append(element);
   if (!toasts.isConnected) document.body.append(toasts);
   setTimeout(() => element.remove(), 7000);

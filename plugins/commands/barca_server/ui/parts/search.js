@@ -26,11 +26,24 @@ addEventListener("keydown", (event) => {
 export function openSearch() {
   let [found, chosen] = [[], 0];
   const list = h(".results", { role: "listbox", id: "results" });
-  const input = h("input", { role: "combobox", placeholder: "Search nodes, files and tags", oninput: search, onkeydown });
+  const input = h("input", {
+    role: "combobox",
+    placeholder: "Search nodes, files and tags",
+    oninput: search,
+    onkeydown,
+  });
   Object.assign(input, { ariaLabel: "Search", ariaExpanded: "true", spellcheck: false });
   input.setAttribute("aria-controls", "results");
-  const hints = [["↑↓", "choose"], ["↵", "open"], ["⇧↵", "show in graph"], ["esc", "close"]];
-  const footer = h("footer", hints.map(([key, effect]) => h("span", h("kbd", key), effect)));
+  const hints = [
+    ["↑↓", "choose"],
+    ["↵", "open"],
+    ["⇧↵", "show in graph"],
+    ["esc", "close"],
+  ];
+  const footer = h(
+    "footer",
+    hints.map(([key, effect]) => h("span", h("kbd", key), effect)),
+  );
   const dialog = openDialog("search", "Search", h("label", icon("search"), input), list, footer);
   dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
   search();

@@ -26,7 +26,9 @@ export function withNodes(signal, build) {
   const [element, update] = keyed(signal, () => (project.loaded ? project.nodes.size > 0 : project.error.message));
   fill(element, loading());
   onProject(signal, () =>
-    update((own) => (!project.loaded ? h(".page", errorNote(project.error)) : project.nodes.size ? build(own) : noNodes())),
+    update((own) =>
+      !project.loaded ? h(".page", errorNote(project.error)) : project.nodes.size ? build(own) : noNodes(),
+    ),
   );
   return element;
 }
@@ -42,4 +44,9 @@ export function fetched(signal, load, render, again) {
 const noNodes = () =>
   project.problems.length
     ? empty("alert", "No node could be read", "Correct the mistakes above. This page follows as you save.")
-    : empty("asset", "No assets yet", "Save this as `pipeline.py` in the project, and it appears here.", code(FIRST_ASSET));
+    : empty(
+        "asset",
+        "No assets yet",
+        "Save this as `pipeline.py` in the project, and it appears here.",
+        code(FIRST_ASSET),
+      );

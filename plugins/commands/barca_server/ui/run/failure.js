@@ -19,4 +19,8 @@ export function failureCard({ id, label, error, traceback: text, run_id: run }, 
 
 /** Of a node, or of one of its keys. */
 export const lastFailure = (signal, node, key) =>
-  fetched(signal, () => get("ui/api/failure", { node, key }), (step) => step && failureCard(step, true));
+  fetched(
+    signal,
+    () => get("ui/api/failure", { node, key }),
+    (step) => step && failureCard(step, true),
+  );

@@ -8,7 +8,11 @@ import { filterBox, iconButton, segments } from "../parts/bits.js";
 import { errorNote } from "../parts/notes.js";
 import { shortName } from "./words.js";
 
-const STREAMS = [["", "All"], ["stdout", "stdout"], ["stderr", "stderr"]];
+const STREAMS = [
+  ["", "All"],
+  ["stdout", "stdout"],
+  ["stderr", "stderr"],
+];
 const [WINDOW, LONGEST] = [1000, 5000];
 // Colours and cursor moves, which only a terminal can show.
 const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
@@ -34,7 +38,12 @@ export function logsCard(signal, id, isLive) {
     while (list.childElementCount > most) list.firstChild.remove();
     total.textContent = plural(found.length, "line");
     const more = h("button.button", { onclick: () => redraw((most += 5 * WINDOW)) }, "Show earlier lines");
-    fill(earlier, found.length > most ? more : !found.length && h("p.muted", lines.length ? "No line matches." : "Nothing was printed."));
+    fill(
+      earlier,
+      found.length > most
+        ? more
+        : !found.length && h("p.muted", lines.length ? "No line matches." : "Nothing was printed."),
+    );
     if (atEnd) scroller.scrollTop = scroller.scrollHeight;
   }
 
@@ -52,7 +61,7 @@ export function logsCard(signal, id, isLive) {
   let taken = 0;
   follow(signal, {
     async load() {
-      for (let more = true; more && !signal.aborted; ) {
+      for (let more = true; more && !signal.aborted;) {
         const page = await get("ui/api/output", { run: id, after });
         for (const piece of page.pieces) {
           for (const text of piece.text.replace(ESCAPES, "").split("\n")) lines.push({ ...piece, text });

@@ -13,7 +13,8 @@ export function timelineChart() {
   const [axis, body] = [h(".track"), h("div")];
   const scroller = h(".lanes", { onscroll: draw, style: { maxHeight: `${ROW * (ROWS_IN_VIEW - 0.5)}px` } }, body);
   const share = (seconds) => `${(100 * Math.max(0, seconds)) / length}%`;
-  const bar = (start, end, state) => h("i", { "data-state": state, style: { left: share(start), width: share(end - start) } });
+  const bar = (start, end, state) =>
+    h("i", { "data-state": state, style: { left: share(start), width: share(end - start) } });
   // By row, so that the one under the pointer is not replaced between a press and its release.
   let shown = new Map();
 
@@ -21,7 +22,11 @@ export function timelineChart() {
     const { id, steps, failed, attempts, seconds, spans, since } = row;
     const choose = () => setParams({ step: param("step") === id ? "" : id });
     const element = shown.get(id) ?? h("button.lane", { title: id, onclick: choose });
-    const notes = [steps > 1 && plural(steps, "key"), steps > 1 && failed && `${count(failed)} failed`, attempts > 1 && `${attempts} attempts`];
+    const notes = [
+      steps > 1 && plural(steps, "key"),
+      steps > 1 && failed && `${count(failed)} failed`,
+      attempts > 1 && `${attempts} attempts`,
+    ];
     Object.assign(element.style, { top: `${place * ROW}px`, height: `${ROW}px` });
     element.ariaPressed = param("step") === id;
     return fill(element, [
@@ -41,7 +46,9 @@ export function timelineChart() {
     shown = new Map(inView.map((row, place) => [row.id, lane(row, first + place)]));
     const kept = new Set(shown.values());
     for (const element of [...body.children]) if (!kept.has(element)) element.remove();
-    [...kept].forEach((element, place) => body.children[place] === element || body.insertBefore(element, body.children[place]));
+    [...kept].forEach(
+      (element, place) => body.children[place] === element || body.insertBefore(element, body.children[place]),
+    );
   }
 
   return {
@@ -50,7 +57,10 @@ export function timelineChart() {
     show(newRows, seconds) {
       [rows, length] = [newRows, Math.max(seconds, 1e-4)];
       body.style.height = `${rows.length * ROW}px`;
-      fill(axis, ticks(length, 6).map((value) => h("span", { style: { left: share(value) } }, duration(value))));
+      fill(
+        axis,
+        ticks(length, 6).map((value) => h("span", { style: { left: share(value) } }, duration(value))),
+      );
       draw();
     },
   };

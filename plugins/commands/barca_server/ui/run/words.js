@@ -6,7 +6,8 @@ const TRIGGERS = { manual: "Command line", api: "API or UI", schedule: "Schedule
 /** "flows/sales.py:total[year=2024]" as "total[year=2024]". */
 export const shortName = (id) => id.replace(/^[^[]*?\.py:/, "");
 
-export const runTitle = (run) => `${run.command} ${run.target ? run.target.split(",").map(shortName).join(", ") : "all"}`;
+export const runTitle = (run) =>
+  `${run.command} ${run.target ? run.target.split(",").map(shortName).join(", ") : "all"}`;
 
 export const triggerText = (run) => TRIGGERS[run.triggered_by] ?? run.triggered_by;
 
