@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from barca_core import __version__
 from barca_core.model.errors import BarcaError
+from barca_core.model.nodes import Module
 from barca_core.project.project import find_project
 from barca_core.service.session import Session, host_of
 from barca_core.service.times import size_text
 from barca_core.service.upkeep import limit_of
 
-_IMPORT = re.compile(rb"^(?:import|from) +(\w+)", re.MULTILINE)
+_IMPORT = re.compile(r"from +(\w+)|import +([\w., ]+)")
 _LIBRARIES = ("croniter", "dotenv", "msgpack", "orjson", "packaging", "pyarrow", "tree_sitter_python", "typer")
 _LOW_DISK_BYTES = 100_000_000
 
@@ -102,21 +103,45 @@ def _imports(session: Session) -> Iterator[Check]:
     found = {part for module in modules for part in module.name.split(".")}
     # A program that extends the search path may find what this can't.
     certain = not any(b"sys.path" in module.source for module in modules)
-    absent = False
-    for module in modules:
-        for match in _IMPORT.finditer(module.source) if module.code else ():
-            name = match[1].decode()
-            # The code's own names tell an import from a line of a string.
-            if name not in found and any(
-                name == each.partition(".")[0] for each in marshal.loads(module.code).co_names
-            ):
-                found.add(name)
-                if name not in sys.modules and not find_spec(name):
-                    absent, line = True, module.source.count(b"\n", 0, match.start()) + 1
-                    remedy = f"Install the library that provides '{name}' for {sys.executable}, or correct the name."
-                    yield Check(f"import:{name}", not certain, f"{module.path}:{line}: no module '{name}'", remedy)
+    places = {name: f"{module.path}:{line}" for module in modules[::-1] for name, line in _always_imported(module)}
+    absent = [name for name in sorted(places.keys() - found - sys.modules.keys()) if not find_spec(name)]
+    for name in absent:
+        remedy = f"Install the library that provides '{name}' for {sys.executable}, or correct the name."
+        yield Check(f"import:{name}", not certain, f"{places[name]}: there is no module '{name}'", remedy)
     if not absent:
         yield Check("imports", True, "every module that the pipelines import is there")
+
+
+def _always_imported(module: Module) -> Iterator[tuple[str, int]]:
+    # The compiled code's names tell an import from a line of a string.
+    used = {name.partition(".")[0] for name in marshal.loads(module.code).co_names} if module.code else ()
+    for number, line in enumerate(module.source.decode("utf-8-sig", "replace").split("\n"), 1):
+        if match := _IMPORT.match(line):
+            names = (re.split(r"\W", item.strip())[0] for item in (match[1] or match[2]).split(","))
+            yield from ((name, number) for name in names if name and name in used)
+
+
+def _remote(session: Session) -> Iterator[Check]:
+    settings = session.project.settings
+    if settings.remote and settings.remote_uri:
+        from barca_core.service.remote import remote_status
+
+        found = remote_status(session)
+        if not found["reachable"]:
+            yield Check("remote", False, f"the remote {found['error']}", "Check its address and credentials.")
+        else:
+            pending = found["pending"]["results"]
+            remedy = f"{pending:,} results are not there yet: `barca remote push` sends them." if pending else None
+            yield Check("remote", True, f"{found['uri']} is reachable", remedy)
+
+
+def _server(session: Session) -> Iterator[Check]:
+    if session.project.settings.server_url:
+        from barca_core.service.client import Client
+
+        client = Client(session.project, None)
+        health = client.ask("health")
+        yield Check("server", True, f"{client.connection.url} answers, with barca {health['version']}")
 
 
 def _storage(session: Session) -> Iterator[Check]:
@@ -140,4 +165,6 @@ _CHECKS: dict[str, Callable[[Session], Iterator[Check]]] = {
     "plugins": _plugins,
     "discovery": _source,
     "storage": _storage,
+    "remote": _remote,
+    "server": _server,
 }

@@ -71,7 +71,8 @@ def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder)
     )
     others = sum(len(tally.faults) for tally in recorder.tallies.values()) - 1
     more = f" {others:,} more failed too; `barca logs` has their errors." if others else ""
-    remediation = f"Steps that finished are cached.{more} To run just this one again:\n  {_rerun(session, node, label)}"
+    again = _rerun(session, node, label, refresh=node.id in recorder.plan.goal.refresh)
+    remediation = f"Steps that finished are cached.{more} To run just this one again:\n  {again}"
     return StepFailed(f"step {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
 
 
@@ -86,13 +87,16 @@ def partition_text(node: Node, label: str) -> str:
     return json.dumps(keys, ensure_ascii=False) if any("," in key for key in keys.values()) else label
 
 
-def _rerun(session: Session, node: Node, label: str) -> str:
+def _rerun(session: Session, node: Node, label: str, *, refresh: bool) -> str:
     import shlex
 
     unique = sum(other.name == node.name for other in session.graph.nodes.values()) == 1
     words = ["barca", "run" if node.kind == "task" else "get", node.name if unique else node.id, *session.files]
     if label:
         words += ["--partition", partition_text(node, label)]
+    if refresh:
+        # Its earlier result is still cached.
+        words += ["--refresh", words[2]]
     if session.project.chosen_env:
         words += ["--env", session.project.env]
     return shlex.join(words)

@@ -138,10 +138,14 @@ def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> d
         if behind := why_behind(plan, outlook, outlooks):
             detail = f"pinned, and behind: {behind}. `--refresh {node.name}` replaces it"
         return {"state": "cached", "reason": "pinned", "detail": detail if behind else "pinned", "behind": bool(behind)}
+    elif (
+        action in ("run", "partial") and failure and failure.definition == node.definition and code != "upstream_stale"
+    ):
+        since = f"{detail}, and " if code == "changed" else ""
+        state, code = "stale" if action == "run" else action, "failed"
+        detail = f"{since}its last run failed: {failure.error}"
     elif action != "run":
         state = action
-    elif failure and failure.definition == node.definition and code != "upstream_stale":
-        state, code, detail = "stale", "failed", f"its last run failed: {failure.error}"
     elif node.id in plan.ledger.heads.all() or code != "not_materialized":
         state, code = "stale", "changed" if code == "not_materialized" else code
     else:
@@ -166,7 +170,7 @@ def why_behind(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> st
 
 def _is_problem(node: dict[str, Any]) -> bool:
     failed = (node["last_materialization"] or {}).get("status") == "failed"
-    return failed or node["cache"].get("behind") or node["cache"]["state"] in ("stale", "never_run", "partial")
+    return failed or node["cache"].get("behind") or node["cache"]["state"] not in ("cached", "always_runs")
 
 
 def _add_sample(office: Office, outlook: Outlook, entry: dict[str, Any], rows: int) -> None:

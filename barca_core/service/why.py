@@ -5,6 +5,7 @@ from difflib import unified_diff
 from typing import Any
 
 from barca_core.cache.changes import Change
+from barca_core.cache.heads import is_pinnable
 from barca_core.cache.plan import Plan, reachable
 from barca_core.cache.reasons import code_changes
 from barca_core.cache.world_words import describe
@@ -19,7 +20,7 @@ _MOST_READS = 1000
 
 
 def why(session: Session, name: str) -> dict[str, Any]:
-    """`chain` starts at the node. Each later link is an input of an earlier one, which its `needed_by` names."""
+    """`chain` starts at the node. Each later link is upstream of an earlier one, which its `needed_by` names."""
     node = session.graph.find(name)
     office, outlooks = survey(session, [node.id])
     plan = office.plan
@@ -33,6 +34,9 @@ def why(session: Session, name: str) -> dict[str, Any]:
             if above not in seen and _is_cause(outlooks[above]):
                 seen.add(above)
                 waiting.append((above, node_id))
+    # An edit to a pinned asset reruns nothing below it, which is as likely a question as why something does run.
+    pins = [each for each in outlooks.values() if each.node.id not in seen and is_pinnable(each.node)]
+    chain += [link | {"needed_by": node.id} for pin in pins if (link := _link(plan, pin, outlooks)).get("behind")]
     return {
         **{key: chain[0][key] for key in ("id", "name", "kind", "state", "reason", "detail")},
         "chain": chain,

@@ -38,7 +38,9 @@ class LocalWorker:
 
     def guard(self) -> None:
         if sys.platform == "linux" and not self._warden:
-            self._warden = Warden(self.pid, self._lifeline)
+            # Without a shell or a free descriptor, the worker's own group still ends with the coordinator.
+            with suppress(OSError):
+                self._warden = Warden(self.pid, self._lifeline)
 
     def interrupt(self) -> None:
         self._signal(signal.SIGINT)
@@ -119,8 +121,10 @@ def _fork(descriptors: list[int]) -> int:
         os.closerange(len(descriptors), max(map(int, os.listdir("/proc/self/fd"))) + 1)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         atexit._clear()
-    finally:
         main()
+    finally:
+        # An interrupt can land on the way out of `main`, and would carry this copy back into the coordinator's code.
+        os._exit(1)
 
 
 def _spawn(descriptors: list[int], launch: Launch) -> int:

@@ -70,6 +70,13 @@ def test_the_suggested_command_reruns_just_the_failed_key(project, key):
     assert (done.steps, list(done.value)) == (1, [f"k={key},n=1"])
 
 
+def test_the_suggested_command_repeats_a_refresh_that_failed(project):
+    project.pipeline("@asset(track_reads=False)\ndef flaky(): return int(os.environ['N'])")
+    project.get(env={"N": "1"})
+    command = project.get("--refresh", "flaky", code=1).envelope["remediation"].splitlines()[-1]
+    assert project.get(*shlex.split(command)[2:], env={"N": "2"}).value == 2
+
+
 def test_a_broken_file_stops_only_what_needs_it(project):
     project.pipeline("@asset\ndef sound(): return 1")
     project.pipeline("@asset\ndef cracked(): return (", name="q.py")

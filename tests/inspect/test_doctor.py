@@ -1,3 +1,6 @@
+import socket
+
+
 def findings(project, code=3):
     reply = project.barca("doctor", code=code).json
     failed = {check["name"]: check for check in reply["checks"] if not check["ok"]}
@@ -28,13 +31,22 @@ def test_a_sound_project_passes_whatever_it_only_might_import(project):
 
 
 def test_each_fault_is_a_finding_of_its_own(project):
-    project.pipeline("import absent_library.part\n@asset\ndef a(): return 1")
+    project.pipeline("import json as j, absent_library.part\n@asset\ndef a(): return 1")
     project.write("broken.py", "from barca import asset\n@asset\ndef oops(:\n")
     project.write(".barca/metadata.db", "not a database")
     found = findings(project)
     assert found.keys() == {"import:absent_library", "source:broken.py", "storage"}
     assert found["import:absent_library"].startswith("p.py:5:")
     assert project.read(".barca/metadata.db") == "not a database"
+
+
+def test_a_remote_and_a_server_are_checked(project):
+    project.pipeline("@asset\ndef a(): return 1")
+    project.env["BARCA_REMOTE_URI"] = "nothing://bucket"
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        project.env["BARCA_SERVER"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        assert findings(project).keys() == {"remote", "server"}
 
 
 def test_wrong_settings_are_a_finding(project):

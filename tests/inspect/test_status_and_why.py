@@ -46,11 +46,14 @@ def test_status_tells_changed_upstream_failed_and_lost_apart(project):
 
 
 def test_a_new_key_makes_a_node_partial(project):
-    project.pipeline("@asset(partitions={'k': partitions(['a', 'b'])})\ndef each(k): return k")
+    project.pipeline("@asset(partitions={'k': partitions(['a', 'b'])})\ndef each(k): return {'a': 1}[k]")
     project.get("each", "--partition", "k=a")
     [node] = project.barca("status").json["nodes"]
     assert (node["cache"]["state"], node["partitions"]["missing_keys"]) == ("partial", ["k=b"])
     assert "1/2 keys" in project.barca("status", "--pretty").stdout
+    project.get("each", code=1)
+    cache = project.barca("status").by_name["each"]["cache"]
+    assert (cache["state"], cache["detail"]) == ("partial", "its last run failed: KeyError: 'b'")
 
 
 def test_why_follows_the_chain_to_an_edited_helper_and_shows_its_diff(project):
@@ -89,9 +92,12 @@ def test_why_has_no_diff_after_going_back_to_cached_code(project):
     assert (link["state"], link["changes"]) == ("cached", [])
 
 
-def test_why_shows_how_a_pinned_result_is_behind(project):
-    project.pipeline("@asset(freshness=Manual)\ndef model(): return 1")
+def test_why_shows_a_pinned_input_that_is_behind(project):
+    project.pipeline(
+        "@asset(freshness=Manual)\ndef model(): return 1\n@asset(inputs={'m': model})\ndef use(m): return m"
+    )
     project.get()
     project.replace("p.py", "return 1", "return 2")
-    [link] = project.barca("why", "model").json["chain"]
+    own, link = project.barca("why", "use").json["chain"]
+    assert own["state"] == "cached"
     assert link["behind"] and "+def model(): return 2" in link["changes"][0]["diff"]

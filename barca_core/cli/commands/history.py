@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.cli.showing import age, duration, first_line, limit_options, rest_of
+from barca_core.cli.showing import age, duration, first_line, limit_options, rest_of, short_names
 from barca_core.model.commands import Command, Grid, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.service.call import Call
@@ -57,9 +57,10 @@ def _run_lines(report: dict[str, Any]) -> Iterator[str | Grid]:
     took = f", took {duration(run['elapsed_seconds'])}" if run["elapsed_seconds"] else ""
     yield f"Started {run['started_at']} UTC{took}: {run['steps_executed']:,} ran, {run['steps_cached']:,} cached"
     if steps := report["steps"]:
+        names = short_names(step["node_id"] for step in steps)
         rows = [
             (
-                step["node_id"],
+                names[step["node_id"]],
                 step["status"],
                 duration(step["elapsed_seconds"]),
                 step["attempts"],

@@ -85,7 +85,7 @@ COMMAND = Command(
     "[TARGET[,TARGET]] [FILES]...",
     (
         Option("--state", f"Only nodes in these states: {', '.join(STATES)}.", "A,B", "list", STATES),
-        Option("--problems", "Only nodes that are stale, partial, failed or have never run."),
+        Option("--problems", "Only assets that are not cached, pins that are behind, and failures."),
         Option("--sample", "Add the first rows of each result.", "N", "limit"),
         *limit_options("nodes", _IN_A_TABLE),
     ),

@@ -1,11 +1,13 @@
 """Makes a node's results into a DuckDB view."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import duckdb
 
-from barca_core.model.errors import did_you_mean
+from barca_core.model.errors import NotFound, did_you_mean
 from barca_core.model.nodes import Node
 from barca_core.plugin import UsageError
 from barca_core.service.listing import readable_nodes
@@ -28,9 +30,7 @@ class Views:
 
     def names(self) -> list[str]:
         formats = last_formats(self._session)
-        sharing: dict[str, int] = {}
-        for node in self._nodes:
-            sharing[node.name.lower()] = sharing.get(node.name.lower(), 0) + 1
+        sharing = Counter(node.name.lower() for node in self._nodes)
         queryable = [node for node in self._nodes if formats.get(node.id) in _FORMATS]
         return sorted(node.name if sharing[node.name.lower()] == 1 else node.id for node in queryable)
 
@@ -56,6 +56,9 @@ class Views:
             raise UsageError(f"The view '{name}' is ambiguous: it names {ids}.", "Use one of those, or set name=.")
         if found:
             return found[0]
+        with suppress(NotFound):
+            # This raises the mistake that has left a node of that name out.
+            return self._session.graph.find(name)
         known = self.names()
         listing = f"The views are: {', '.join(known[:30])}{', ...' * (len(known) > 30)}"
         remedy = did_you_mean(name, [node.name for node in self._nodes], listing if known else "Run `barca get` first.")
