@@ -68,9 +68,9 @@ def preview(session: Session, name: str, label: str | None = None) -> dict[str, 
     found = (row for row, packed in enumerate(table.results) if packed)
     row = next(found, None) if label is None else table.labels.index(label)
     if row is None:
-        return {"label": "", "partition": None, "result": None}
+        return {"label": "", "partition": "", "result": None}
     label = table.labels[row]
-    reply = {"label": label, "partition": partition_text(node, label) if label else None, "result": None}
+    reply: dict[str, Any] = {"label": label, "partition": label and partition_text(node, label), "result": None}
     if table.results[row]:
         result = Result.of(table.results[row])
         whole = result.format != "parquet"

@@ -50,8 +50,8 @@ class _Clipper:
         self._left = letters
 
     def clip(self, value: Any, depth: int) -> Any:
-        self._left -= 1
-        if self._left < 0 or depth > _DEPTH:
+        room, self._left = self._left, self._left - 1
+        if room <= 0 or depth > _DEPTH:
             return "…"
         if isinstance(value, dict):
             entries = {str(plain(key)): self.clip(item, depth + 1) for key, item in islice(value.items(), ROWS)}
@@ -64,6 +64,6 @@ class _Clipper:
             return items + ([f"… {len(value) - ROWS:,} more"] if len(value) > ROWS else [])
         value = plain(value)
         if type(value) is str:
-            value = _cut(value, self._left)
+            value = _cut(value, room)
             self._left -= len(value)
         return self.clip(value, depth) if type(value) in (dict, list) else value

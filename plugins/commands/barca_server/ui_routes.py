@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse, RedirectResponse, Response
+from fastapi.responses import RedirectResponse, Response
 
 from barca_core.model.errors import NotFound
 from barca_core.service import inspection, overview, timeline
@@ -31,7 +31,11 @@ _MOST_AT_ONCE = 3
 
 def router(open_session: Callable[[], Session]) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
-    files = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
+    files = {
+        path.relative_to(_FOLDER).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
+        for path in _FOLDER.rglob("*")
+        if path.suffix in _TYPES
+    }
     limiter = CapacityLimiter(_MOST_AT_ONCE)
     # As of the last overview, so that a pulse need not read the graph.
     sources: list[str] = []
@@ -102,8 +106,8 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
 
     @routes.get("/ui/{name:path}")
     async def file(name: str) -> Response:
-        if not (path := files.get(name or "index.html")):
+        if not (found := files.get(name or "index.html")):
             raise NotFound("The web UI has no such file.", "It starts at /ui/.")
-        return FileResponse(path, media_type=_TYPES[path.suffix], headers=_HEADERS)
+        return Response(found[0], media_type=found[1], headers=_HEADERS)
 
     return routes

@@ -2,7 +2,7 @@
 import { get } from "./api.js";
 
 const BUSY_MS = 500;
-const IDLE_MS = 1500;
+const IDLE_MS = 1000;
 
 /** `runs` are those in progress. `version` changes with any run or source file. */
 export const pulse = { runs: [], version: null, error: null };

@@ -23,7 +23,9 @@ export function keyed(signal, key) {
 
 /** Shows `build(signal)` once the project has loaded, if it has any nodes. */
 export function withNodes(signal, build) {
-  const [element, update] = keyed(signal, () => (project.loaded ? project.nodes.size > 0 : project.error.message));
+  const [element, update] = keyed(signal, () =>
+    project.loaded ? project.nodes.size > 0 || project.problems.length : project.error.message,
+  );
   fill(element, loading());
   onProject(signal, () =>
     update((own) =>
