@@ -14,7 +14,7 @@ from barca_core.host.plugins import Host
 from barca_core.model.commands import Command
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, UsageError
 from barca_core.project.project import Project, find_project
-from barca_core.project.settings import Settings
+from barca_core.project.settings import Settings, variable_warnings
 from barca_core.service.call import Call, Prepare
 
 
@@ -22,6 +22,10 @@ def main() -> NoReturn:
     # A command builds many small objects and no garbage to speak of. One that runs for long turns this back on.
     gc.disable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        # It was closed, and the first file that barca opens must not take its number.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.open(os.devnull, os.O_RDWR), mode, closefd=False))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     leave(run(sys.argv[1:]))
@@ -63,6 +67,8 @@ def _dispatch(argv: Sequence[str], as_json: bool, prepare: Prepare | None) -> in
     command = registry.load("command", name)
     if mistake and not (command.prefers_text or command.checks_settings):
         raise mistake
+    for warning in variable_warnings(project.environ):
+        print(f"[barca] warning: {warning}", file=sys.stderr)
     if command.prefers_text:
         as_json = options["json"]
     project = project._replace(chosen_env=options.get("env"))

@@ -24,6 +24,10 @@ class Cancel:
     def request(self, *_: object) -> None:
         self.requests += 1
 
+    def raise_if_insisted(self) -> None:
+        if self.requests > 1:
+            raise self.error
+
     @contextmanager
     def on_signals(self) -> Iterator[None]:
         """Ctrl-C and SIGTERM become requests, so that they never cut the bookkeeping short. Main thread only."""

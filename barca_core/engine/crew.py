@@ -14,6 +14,7 @@ from barca_core.engine.seat import Say, Seat
 from barca_core.engine.staffing import Staffing
 from barca_core.ledger.locks import Locks
 from barca_core.model.messages import BEGAN, BRANCHES, DONE, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
+from barca_core.model.nodes import Node
 
 # How long a worker may take to import a step's module, on top of the step's own limit.
 _IMPORT_SECONDS = 60
@@ -37,6 +38,8 @@ class Crew:
         self._poll = select.poll()
         self._readers: dict[int, tuple[Seat, Output | None]] = {}
         self._closing = False
+        # Those that this command has held, or has said that it waits for.
+        self._known_locks: set[str | None] = set()
 
     @property
     def busy(self) -> bool:
@@ -69,11 +72,13 @@ class Crew:
                 if lock is not None or not demand.lock:
                     seat = self._seat_for(demand)
                     seat.lock = lock or None
+                    self._known_locks.add(demand.lock)
                     self._assign(seat, demand.take(self.staffing.size, self.staffing.reuses_workers))
                     if not demand.exhausted:
                         self._queue.appendleft(demand)
                     continue
                 refused.add(demand.lock)
+                self._mention_wait(demand.lock, demand.node)
             if not demand.exhausted:
                 passed.append(demand)
         self._queue.extendleft(reversed(passed))
@@ -119,6 +124,11 @@ class Crew:
         self.staffing.close()
         if self._shared:
             self._shared.report(self, 0, waiting=False)
+
+    def _mention_wait(self, lock: str, node: Node | None) -> None:
+        if node and lock not in self._known_locks:
+            self._known_locks.add(lock)
+            self._say(node.id, "stderr", f"waiting for the {lock}, which another command holds")
 
     def _seat_for(self, demand: Demand) -> Seat:
         idle = [seat for seat in self._seats if not seat.job and not seat.leaving and seat.away == demand.away]

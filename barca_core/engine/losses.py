@@ -37,6 +37,8 @@ class Losses:
             rows[node_id] = [row for row, result in enumerate(served.table.results) if result in found]
             plan.lost.setdefault(node_id, set()).update(served.table.results[row] for row in rows[node_id])
         plan.spread_losses(rows)
+        # A result may have been adopted from the remote only just now.
+        plan.ledger.database.flush()
         for node_id, lost in plan.lost.items():
             if new := lost - self._before:
                 self._forget(node_id, new)
@@ -64,7 +66,7 @@ class Losses:
         # One that has no record was evicted, or replaced by another command, and that is no fault.
         records = plan.ledger.results.find([Result.of(result).lookup for result in lost])
         recorded = (packed for found in records.values() for _, packed in found if packed in reasons)
-        if why := next((reasons[result] for result in recorded), ""):
+        if why := next((reasons[result] for result in (lost if is_pinnable(node) else recorded)), ""):
             which = f" for {listed(labels)}" if node.dimensions else ""
             pinned = "pinned" if is_pinnable(node) else "stored"
             message = f"the {pinned} result of {node_id}{which} can't be used ({why}), so it is computed again"

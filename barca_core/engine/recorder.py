@@ -191,5 +191,5 @@ class Recorder:
             cone, heads = plan.graph.cone([*plan.goal.targets, *plan.goal.refresh]), plan.ledger.heads.all()
             held = {heads[node.id].definition for node in cone if node.id in heads}
             plan.ledger.eviction.note_need(run.run_id, run.started, held.union(node.definition for node in cone))
-        elif self._flushed and run.status in ("success", "failed"):
+        elif self._flushed and run.finished and (run.status in ("success", "failed") or not self.tallies):
             plan.ledger.eviction.drop_need(run.run_id)

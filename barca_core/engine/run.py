@@ -3,7 +3,8 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from barca_core.cache.decision import Decision, Superseded
@@ -53,7 +54,8 @@ class Runner:
             except LostResults as lost:
                 if not self._losses.add(lost.results, lost.message):
                     raise
-                self._losses.apply()
+                with suppress(Superseded):
+                    self._losses.apply()
             except Superseded:
                 self._plan.ledger.catch_up()
             self._recorder.catch_up(now=True)
@@ -182,6 +184,8 @@ class Runner:
             self._has_run = True
             self._plan.check_keys(self.nodes)
             recorder.catch_up(now=True)
+        if decision.earlier:
+            self._spare_pins(decision)
         tally = recorder.tally(node)
         tally.reason = self._plan.reason(decision)
         recorder.emit("node_started", node_id=node.id, steps=len(decision.todo), reason=tally.reason[1])
@@ -191,6 +195,25 @@ class Runner:
         work.away = away
         self._works[node.id] = work
         office.crew.submit(work)
+
+    def _spare_pins(self, decision: Decision) -> None:
+        ledger = self._plan.ledger
+        for twin in self._pinned.get(decision.node.definition, ()):
+            if twin != decision.node.id:
+                from barca_core.cache.twins import set_pins_apart
+
+                ledger.heads.reread(twin)
+                set_pins_apart(ledger.heads, self._plan.state, twin, decision.earlier)
+                ledger.database.flush()
+
+    @cached_property
+    def _pinned(self) -> dict[str, list[str]]:
+        """By definition, the nodes that have pinned a result of it."""
+        pinned: dict[str, list[str]] = {}
+        for head in self._plan.ledger.heads.all().values():
+            if head.pinned or ((node := self._plan.graph.nodes.get(head.node)) and is_pinnable(node)):
+                pinned.setdefault(head.definition, []).append(head.node)
+        return pinned
 
     def _lose(self, node: Node, fault: Fault) -> bool:
         return self._losses.add(fault.lost, fault.message)

@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 from _thread import allocate_lock
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ from barca_core.model.errors import BarcaError, InfraError
 from barca_core.project.project import Project, unwritable
 
 _BUSY_SECONDS = 120
+_SLICE_MILLISECONDS = 200
 
 # Opening the file without SQLite drops this process's locks on it, so each file's header is read only once.
 _recognized: set[tuple[int, int]] = set()
@@ -30,6 +31,8 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._connections = 0
         self._exclusive = False
+        # Raises to end a wait for another writer.
+        self.while_locked: Callable[[], None] = lambda: None
         self._pending: dict[str, list[Sequence[object]]] = {}
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
@@ -62,7 +65,7 @@ class Database:
             return
         try:
             with connection:
-                connection.execute("BEGIN IMMEDIATE")
+                self._begin(connection)
                 yield connection
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from None
@@ -104,6 +107,21 @@ class Database:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def _begin(self, connection: sqlite3.Connection) -> None:
+        """SQLite hears no signal while it waits for another writer, so it waits a little at a time."""
+        connection.execute(f"PRAGMA busy_timeout = {_SLICE_MILLISECONDS}")
+        try:
+            for left in reversed(range(_BUSY_SECONDS * 1000 // _SLICE_MILLISECONDS)):
+                try:
+                    connection.execute("BEGIN IMMEDIATE")
+                    return
+                except sqlite3.OperationalError as error:
+                    if not left or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                        raise
+                self.while_locked()
+        finally:
+            connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def _connect(self) -> sqlite3.Connection:
         try:

@@ -45,6 +45,9 @@ class Eviction:
         rows = self._database.read("SELECT * FROM needs")
         return [Need(run_id, started, unpack(packed), self._is_live(run_id)) for run_id, started, packed in rows]
 
+    def count(self) -> int:
+        return int(self._database.read("SELECT count(*) FROM results")[0][0])
+
     def stored(self) -> list[Stored]:
         """Oldest first. Several can share a path."""
         return list(

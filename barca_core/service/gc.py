@@ -13,7 +13,7 @@ from barca_core.graph.load import load_graph
 from barca_core.ledger.eviction import Need, Stored
 from barca_core.project.settings import Settings
 from barca_core.service.session import Session
-from barca_core.service.upkeep import limit_of
+from barca_core.service.upkeep import MAX_SUPERSEDED, limit_of
 
 # Only files that barca could have written are ever deleted: artifacts, and drafts of them.
 _OURS = re.compile(r"[0-9a-f]{32}\.")
@@ -83,8 +83,10 @@ def _is_remembered(row: Stored, worth: dict[str, Worth]) -> bool:
 
 
 def _least_worth(worth: dict[str, Worth], sizes: dict[str, int], excess: int, spare: int) -> list[str]:
-    chosen = []
-    for path in sorted((path for path in worth if path in sizes), key=worth.__getitem__):
+    paths = sorted((path for path in worth if path in sizes), key=worth.__getitem__)
+    chosen = [path for path in paths if worth[path] == Worth.SUPERSEDED][:-MAX_SUPERSEDED]
+    excess -= sum(sizes[path] for path in chosen)
+    for path in paths[len(chosen) :]:
         if worth[path] == Worth.KEPT or excess + (spare if worth[path] == Worth.SUPERSEDED else 0) <= 0:
             break
         chosen.append(path)

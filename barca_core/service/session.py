@@ -75,6 +75,7 @@ class Session:
         """Without `create`, a project that has never run reads as empty."""
         if self._ledger is None:
             self._ledger = Ledger(self.project, create=create)
+            self._ledger.database.while_locked = self.cancel.raise_if_insisted
         return self._ledger
 
     def remote(self, nodes: Callable[[], Sequence[Node]], *, keeps: bool) -> "Remote | None":

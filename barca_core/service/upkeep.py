@@ -11,6 +11,8 @@ from barca_core.service.session import Session
 # On average, history is trimmed once in this many runs, and once for this many bytes of their records.
 _TRIM_RUNS = 1000
 _TRIM_BYTES = 4_000_000
+# Tiny results never reach the size limit, but each takes a block and an inode.
+MAX_SUPERSEDED = 500_000
 
 
 def limit_of(project: Project) -> int | None:
@@ -27,19 +29,24 @@ def keep_within_limits(session: Session, recorder: Recorder) -> None:
     """The run has ended and its results are safe, so a fault here is only a warning."""
     ledger, run = session.ledger(), recorder.run
     try:
-        if recorder.executed and _needs_collecting(session):
+        due = crc32(run.run_id.encode()) % _TRIM_RUNS * _TRIM_BYTES <= run.bytes * _TRIM_RUNS
+        if recorder.executed and _needs_collecting(session, count=due):
             from barca_core.service.gc import collect
 
             collect(session, served=recorder.plan.served)
-        elif crc32(run.run_id.encode()) % _TRIM_RUNS * _TRIM_BYTES <= run.bytes * _TRIM_RUNS:
+        elif due:
             ledger.history.trim()
             ledger.database.flush()
     except (BarcaError, OSError) as error:
         recorder.warn("gc_failed", None, f"the cache could not be brought within its limits: {error}")
 
 
-def _needs_collecting(session: Session) -> bool:
+def _needs_collecting(session: Session, *, count: bool) -> bool:
     ledger, limit = session.ledger(), limit_of(session.project)
     if limit is not None and ledger.results.total_bytes() > limit:
         return True
+    if limit is not None and count:
+        current = sum(head.rows for head in ledger.heads.all().values())
+        if ledger.eviction.count() > current + MAX_SUPERSEDED:
+            return True
     return not all(need.live for need in ledger.eviction.needs())

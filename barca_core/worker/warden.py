@@ -3,7 +3,6 @@
 They can be found only while the worker lives. So the warden holds the worker's lifeline too, until it has ended them.
 """
 
-import fcntl
 import os
 import signal
 from contextlib import suppress
@@ -27,24 +26,19 @@ end "$worker"
 class Warden:
     def __init__(self, worker: int, lifeline: int) -> None:
         reading, self._writing = os.pipe()
-        ends = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3) for end in (reading, lifeline)]
-        moves = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate(ends)]
-        self._pid = 0
-        # On a system with no shell, the worker's group still ends with the coordinator.
-        with suppress(OSError):
-            self._pid = os.posix_spawn(
-                "/bin/sh",
-                ["sh", "-c", _SCRIPT, "barca-warden", str(worker)],
-                {},
-                file_actions=[*moves, (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)],
-                setsid=True,
-            )
-        for end in (reading, *ends):
-            os.close(end)
+        try:
+            # Its standard input ends when the coordinator does, and its standard output is the lifeline.
+            moves = [(os.POSIX_SPAWN_DUP2, reading, 0), (os.POSIX_SPAWN_DUP2, lifeline, 1), (os.POSIX_SPAWN_CLOSE, 2)]
+            command = ["sh", "-c", _SCRIPT, "barca-warden", str(worker)]
+            self._pid = os.posix_spawn("/bin/sh", command, {}, file_actions=moves, setsid=True)
+        except OSError:
+            os.close(self._writing)
+            raise
+        finally:
+            os.close(reading)
 
     def close(self) -> None:
-        if self._pid:
-            with suppress(ProcessLookupError, ChildProcessError):
-                os.kill(self._pid, signal.SIGKILL)
-                os.waitpid(self._pid, 0)
+        with suppress(ProcessLookupError, ChildProcessError):
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
         os.close(self._writing)

@@ -154,6 +154,26 @@ def test_identical_functions_in_two_files_do_not_deadlock(project):
     assert calls(project) == ["twin"]
 
 
+def test_refreshing_an_identical_function_leaves_the_pin_of_its_twin(project):
+    project.pipeline("@asset\ndef rate(): return time.time()", "a.py")
+    project.pipeline("@asset(freshness=Manual)\ndef rate(): return time.time()", "b.py")
+    pinned = project.get("a.py:rate").value
+    assert project.get("b.py:rate").value == pinned
+    assert project.get("a.py:rate", "--refresh", "a.py:rate").value != pinned
+    project.barca("gc", "--max-size", "0")
+    assert project.get("b.py:rate").value == pinned
+
+
+def test_a_command_says_that_it_waits_for_a_lock_and_takes_it_from_a_dead_one(project):
+    pipeline(project, "@task(lock='db')\ndef first(): hold('never')\n@task(lock='db')\ndef second(): return 2")
+    holder = project.start("run", "first")
+    wait_for_call(project, "holding never")
+    waiter = project.start("run", "second")
+    assert "waiting for the lock db" in waiter.stderr.readline()
+    holder.kill()
+    assert project.finish(waiter).value == 2
+
+
 def most_at_once(project):
     running = most = 0
     for change in calls(project):

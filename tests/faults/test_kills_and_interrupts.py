@@ -1,6 +1,8 @@
 import os
 import signal
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from mishaps import artifacts, assert_all_ended, calls, debris, noted_pids, pipeline, query, wait_for_call
@@ -176,3 +178,21 @@ def test_an_interrupted_refresh_leaves_the_pinned_result(project):
     assert project.finish(command).code == 130
     project.write("go", "")
     assert project.get().value == pinned
+
+
+def test_a_second_interrupt_ends_the_wait_for_a_locked_ledger(project):
+    pipeline(project, "@asset\ndef slow(): hold('go')")
+    command = project.start("get")
+    wait_for_call(project, "holding go")
+    with closing(sqlite3.connect(project.root / ".barca/metadata.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        for _ in range(2):
+            command.send_signal(signal.SIGINT)
+            time.sleep(0.5)
+        assert command.wait(10) == 130
+
+
+def test_a_command_with_its_standard_streams_closed_still_works(project):
+    project.pipeline("@asset\ndef loud(): print('hello')")
+    assert project.start("get", preexec_fn=lambda: os.closerange(0, 3)).wait(60) == 0
+    assert project.get().ran == []

@@ -1,6 +1,9 @@
 import pytest
 from mishaps import artifacts, calls, debris, pipeline, query, wait_for_call
 
+from barca_core.service.gc import collect
+from barca_core.service.session import Session
+
 BLOB = """
 @asset
 def blob():
@@ -44,6 +47,15 @@ def test_superseded_results_go_first_and_oldest_first(project):
     project.replace("p.py", '"a" *', '"b" *')
     done = project.get("blob")
     assert (done.ran, done.json["warnings"]) == (["blob"], [])
+
+
+def test_superseded_results_are_limited_in_number_too(project, monkeypatch):
+    pipeline(project, BLOB)
+    go_through(project, "abcd")
+    monkeypatch.setattr("barca_core.service.gc.MAX_SUPERSEDED", 1)
+    with Session.open(str(project.root)) as session:
+        assert collect(session)["evicted_files"] == 2
+    assert letters_kept(project) == "cd"
 
 
 def test_a_run_keeps_the_limit_but_never_evicts_what_it_served(project):
