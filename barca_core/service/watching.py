@@ -21,6 +21,11 @@ class Interests(NamedTuple):
     # The files that steps read or wrote, and the folders that they listed.
     files: set[str]
     listed: set[str]
+    # Those of the files that were only read.
+    read: set[str]
+
+    def read_changed_since(self, moment: float) -> bool:
+        return any(os.path.exists(path) and os.path.getctime(path) > moment for path in self.read)
 
 
 def meaning_of(nodes: Sequence[Node]) -> list[Node]:
@@ -44,7 +49,8 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
     traces = {trace for node in nodes if node.id in heads for trace in heads[node.id].traces}
     ledger.reads.prefetch(traces)
     files, listed = {*sources, f"{root}/barca.toml", f"{root}/.env"}, set[str]()
-    for kind, name in {touch[:2] for trace in traces for touch in ledger.reads.trace(trace)}:
+    touches = {touch[:2] for trace in traces for touch in ledger.reads.trace(trace)}
+    for kind, name in touches:
         if kind in PATTERNS:
             start, parts = split(name)
             files.add(locate(root, start))
@@ -53,7 +59,8 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
             files.update(locate(root, name) + suffix for suffix in ("", *("-wal", ".wal") * (kind in DATABASES)))
     files.update([os.path.realpath(file) for file in files if os.path.islink(file)])
     around = {_nearest_folder(folder) for folder in set(map(os.path.dirname, files))}
-    return Interests({*_folders(root, None, searched=True), *listed, *around}, files, listed)
+    read = {locate(root, name) for kind, name in touches if kind == "file"}
+    return Interests({*_folders(root, None, searched=True), *listed, *around}, files, listed, read)
 
 
 def _folders(top: str, depth: int | None, *, searched: bool = False) -> Iterator[str]:

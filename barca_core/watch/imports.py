@@ -59,6 +59,10 @@ class Imports:
             loader.exec_module = execute_and_patch
         return spec
 
+    def is_users(self, module: str, path: str) -> bool:
+        ours = module.partition(".")[0] == "barca" or module.startswith("barca_")
+        return not (ours or self._recorder.stack.is_installed(path))
+
     def _patch(self, module: ModuleType) -> None:
         patcher = self._recorder.quietly(import_module, f"barca_core.watch.libraries.{_PATCHERS[module.__name__]}")
         patcher.patch(module, self._recorder)
@@ -67,8 +71,7 @@ class Imports:
         recorder = self._recorder
 
         def note() -> bool:
-            ours = module.partition(".")[0] == "barca" or module.startswith("barca_")
-            if ours or recorder.stack.is_installed(path) or not recorder.stack.has_user():
+            if not self.is_users(module, path) or not recorder.stack.has_user():
                 return False
             if name := recorder.names.of(path):
                 merge(recorder.imported, ("file", name), recorder.disk.content(locate(recorder.root, name))[0])

@@ -24,18 +24,13 @@ class _Thread(_local):
 
 
 class Recorder:
-    def __init__(
-        self,
-        root: str,
-        environ: Mapping[str, str],
-        modules: Sequence[Module],
-        ignore_env: Sequence[str],
-        known: Sequence[Sighting],
-    ) -> None:
-        self.root, self._environ, self._ignore_env = root, environ, ignore_env
-        self.stack = Stack(root, modules)
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self._environ: Mapping[str, str] = {}
+        self._ignore_env: Sequence[str] = ()
+        self.stack = Stack(root)
         self.names = Names(root, self.stack.installed)
-        self.disk = Disk(known)
+        self.disk = Disk()
         self.thread = _Thread()
         self.active = False
         # None between steps, when loading a value may still import a module, and while a sink is written.
@@ -53,6 +48,17 @@ class Recorder:
         self.forward: Callable[[tuple[Any, ...]], None] | None = None
         self.before_report: list[Callable[[], None]] = []
         self._writers: set[tuple[str, str]] = set()
+
+    def start(
+        self,
+        environ: Mapping[str, str],
+        modules: Sequence[Module],
+        ignore_env: Sequence[str],
+        known: Sequence[Sighting],
+    ) -> None:
+        self._environ, self._ignore_env, self.disk = environ, ignore_env, Disk(known)
+        self.stack.modules = {os.path.normpath(os.path.join(self.root, module.path)): module for module in modules}
+        self.step_thread, self.active = get_ident(), True
 
     @property
     def step(self) -> Step:

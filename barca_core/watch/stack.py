@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -61,8 +60,9 @@ def package_of(frame: FrameType) -> str:
 
 
 class Stack:
-    def __init__(self, root: str, modules: Sequence[Module]) -> None:
-        self.modules = {os.path.normpath(os.path.join(root, module.path)): module for module in modules}
+    def __init__(self, root: str) -> None:
+        # By absolute path.
+        self.modules: dict[str, Module] = {}
         folders = [
             os.path.dirname(os.__file__),
             *(p for p in sys.path if p.endswith(("site-packages", "dist-packages"))),

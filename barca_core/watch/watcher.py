@@ -1,5 +1,7 @@
-"""The worker's handle on all this: `install` once, then `begin` and `end` around each step."""
+"""The worker's handle on all this: `install` and `start` once, then `begin` and `end` around each step."""
 
+import os
+import sys
 from _thread import get_ident
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,26 +23,37 @@ NOTHING = Report()
 
 
 class Watcher:
-    def __init__(
-        self,
-        root: str,
-        environ: Mapping[str, str],
-        modules: Sequence[Module],
-        ignore_env: Sequence[str],
-        known: Sequence[Sighting],
-    ) -> None:
-        self._recorder = Recorder(root, environ, modules, ignore_env, known)
+    def __init__(self, root: str) -> None:
+        self._recorder = Recorder(root)
         self._forks = Forks(self._recorder)
         # By node, for as long as nothing more is remembered: what it inherits, and its report if it adds nothing.
         self._inherited: dict[str, Reads] = {}
         self._plain_reports: dict[str, Report] = {}
 
     def install(self) -> None:
+        """Before any library is imported, since one may keep its own reference to a function that is replaced."""
         recorder = self._recorder
         for part in (Imports(recorder), PythonIO(recorder), Variables(recorder), self._forks):
             part.install()
         memo.install(recorder)
-        recorder.step_thread, recorder.active = get_ident(), True
+
+    def start(
+        self,
+        environ: Mapping[str, str],
+        modules: Sequence[Module],
+        ignore_env: Sequence[str],
+        known: Sequence[Sighting],
+    ) -> None:
+        self._recorder.start(environ, modules, ignore_env, known)
+
+    def holds_user_code(self) -> bool:
+        """Whether a module has been imported that belongs neither to Python nor to an installed package."""
+        imports = Imports(self._recorder)
+        files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+        return any(
+            isinstance(path, str) and os.path.isfile(path) and imports.is_users(name, path)
+            for name, path in files.items()
+        )
 
     def begin(self, node: Node | None) -> None:
         """Start to watch a step, or with None the export of a sink."""

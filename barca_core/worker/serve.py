@@ -11,6 +11,7 @@ from typing import Any
 
 from barca_core.model import markers
 from barca_core.model.messages import DONE, Answer, Channel, Setup
+from barca_core.watch.watcher import Watcher
 from barca_core.worker import branches, queries, steps
 from barca_core.worker.faults import fault_of
 from barca_core.worker.workbench import Workbench
@@ -54,18 +55,18 @@ def serve(descriptor: int) -> None:
 
 def _set_up(channel: Channel) -> Workbench:
     """A spare worker is first sent libraries to import while it waits. It answers with all that it then holds."""
-    before = dict(os.environ)
-    while (message := channel.receive())[0] == "preload":
-        os.chdir(message[2])
-        for name in message[1]:
+    watcher = None
+    if (message := channel.receive())[0] == "preload":
+        _, libraries, root = message
+        os.chdir(root)
+        watcher = Watcher(root)
+        watcher.install()
+        for name in libraries:
             with suppress(Exception):
                 import_module(name)
-        channel.send(list({name.partition(".")[0] for name in list(sys.modules)}))
-    set_by_imports = dict(os.environ.items() - before.items())
-    bench = Workbench(channel, Setup(*message[1:]))
-    with bench.surroundings.keeping_changes():
-        os.environ.update(set_by_imports)
-    return bench
+        channel.send((watcher.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
+        message = channel.receive()
+    return Workbench(channel, Setup(*message[1:]), watcher)
 
 
 def _hang_up(channel: Channel) -> None:

@@ -26,7 +26,8 @@ class LostInputs(Exception):
 
 
 class Workbench:
-    def __init__(self, channel: Channel, setup: Setup) -> None:
+    def __init__(self, channel: Channel, setup: Setup, early: Watcher | None = None) -> None:
+        """A spare worker has installed its watcher `early`, and keeps the variables that its imports have set."""
         self.channel = channel
         self.setup = setup
         self.pid = os.getpid()
@@ -42,11 +43,13 @@ class Workbench:
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
         signal.signal(signal.SIGINT, self._interrupt)
-        self.surroundings = Surroundings(setup.root, setup.environ)
+        self.surroundings = Surroundings(setup.root, dict(os.environ) if early else setup.environ)
         sightings = list(map(Sighting._make, setup.sightings))
-        self.watcher = Watcher(setup.root, setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
+        self.watcher = early or Watcher(setup.root)
         sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes))
-        self.watcher.install()
+        if not early:
+            self.watcher.install()
+        self.watcher.start(setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
 
     def module_of(self, node: Node) -> ModuleType:
         module = sys.modules.get(node.module)

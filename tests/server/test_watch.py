@@ -141,6 +141,27 @@ def test_a_spare_worker_has_the_libraries_and_runs_the_new_code(project, warmed)
     assert warmed(lambda: project.replace("p.py", "heavy.mode", "os.environ['HEAVY_MODE'], 1")) == [True, "usual", 1]
 
 
+def test_reads_are_seen_through_names_that_a_preloaded_library_has_kept(project, warmed, tmp_path):
+    with open(tmp_path / "site-packages/heavy.py", "a") as library:
+        library.write("from os import stat\nfrom pyarrow.csv import read_csv\n")
+    project.write("a.csv", "n\n1")
+    project.write("b", "four")
+    project.replace("p.py", "heavy.mode", "len(heavy.read_csv('a.csv')), heavy.stat('b').st_size")
+    assert warmed(lambda: None) == [True, 1, 4]
+    project.write("a.csv", "n\n1\n2")
+    assert warmed(lambda: None) == [True, 2, 4]
+    project.write("b", "longer")
+    assert warmed(lambda: None) == [True, 2, 6]
+
+
+def test_a_spare_worker_never_holds_user_code_that_a_library_imported(project, warmed, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{os.environ['PYTHONPATH']}:{project.root}")
+    project.write("heavy_settings.py", "mode = 'old'")
+    with open(tmp_path / "site-packages/heavy.py", "a") as library:
+        library.write("from heavy_settings import mode\n")
+    assert warmed(lambda: project.replace("heavy_settings.py", "old", "new")) == [False, "new"]
+
+
 def test_a_spare_worker_is_dropped_when_packages_change(project, warmed, tmp_path):
     site = tmp_path / "site-packages"
 

@@ -17,13 +17,13 @@ _NOISE = ("~", ".swp", ".swx", ".log", "/.barca", "/__pycache__", "/.git", "/.DS
 
 class Changes:
     def __init__(self) -> None:
-        self._interests = Interests(set(), set(), set())
+        self.interests = Interests(set(), set(), set(), set())
         self._watched: set[tuple[str, int]] = set()
         self._batches: Generator[Set[tuple[Any, str]]] | None = None
 
     def aim(self, interests: Interests) -> bool:
         """Whether something may have changed since the last wait."""
-        self._interests = interests
+        self.interests = interests
         # A folder that was replaced has the same name, and is no longer watched.
         folders = {(folder, inode) for folder in interests.folders if (inode := _inode(folder))}
         if folders == self._watched:
@@ -57,7 +57,7 @@ class Changes:
             self._batches.close()
 
     def _matters(self, path: str, anything: bool) -> bool:
-        folders, files, listed = self._interests
+        folders, files, listed, _ = self.interests
         if path in files or path in folders or os.path.dirname(path) in listed:
             return True
         return not path.endswith(_NOISE) and (anything or path.endswith(".py") or os.path.isdir(path))

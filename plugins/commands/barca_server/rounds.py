@@ -1,5 +1,6 @@
 """The loop of `barca watch`: look, run if there is reason to, and wait."""
 
+import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Literal, NoReturn
@@ -26,15 +27,17 @@ class Rounds:
         self._flags = flags
         self._targets, self._files = call.targets_and_files()
         self._spare = Spare()
+        self._changes = Changes()
         self._graph: Graph | None = None
         self._nodes: list[Node] = []
         # The code of the last run, or the mistake that was last shown.
         self._seen: object = None
         self._failed = False
+        self._began = 0.0
 
     def go_round(self) -> NoReturn:
         """Until Ctrl-C."""
-        with closing(Changes()) as changes, closing(self._spare):
+        with closing(self._changes) as changes, closing(self._spare):
             changes.aim(self._interests())
             echoes = 0
             while True:
@@ -65,16 +68,18 @@ class Rounds:
             if (found := str(error)) == self._seen:
                 return None
             self._graph = None
-        self._seen = found
+        self._seen, self._began = found, time.time()
         status = self._call.invoke([command, *self._call.words, "--local", *self._flags], self._lend)
         self._failed = status != 0
         return status
 
     def _is_due(self, session: Session, request: Request, echo: bool, code_only: bool) -> bool:
+        if code_only:
+            return False
         # What a failed step read is not known, so any change from outside is worth another try.
         if self._failed:
-            return not echo
-        return not code_only and has_stale(session, request)
+            return not echo or self._changes.interests.read_changed_since(self._began)
+        return has_stale(session, request)
 
     def _lend(self, session: Session) -> None:
         session.may_fork = False

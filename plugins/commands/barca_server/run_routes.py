@@ -31,6 +31,7 @@ def router(server: Server) -> APIRouter:
         files, request = workspace.known_files(order.files), order.request()
         with workspace.session(files) as session:
             nodes_of(session, request)
+        server.state.revive()
         job = runs.accept(request, order.command, files)
         reply = {"run_id": job.run_id, "status": runs.enqueue(job)}
         return Json(reply, 202, {"Location": f"/runs/{job.run_id}"})

@@ -65,6 +65,8 @@ class Runs:
         self._guard = threading.Lock()
         self._pending: deque[Job] = deque()
         self._running: set[Job] = set()
+        # The ids and statuses of runs whose ends could not be stored, as when the disk was full.
+        self._unstored: list[tuple[str, str]] = []
 
     @property
     def idle(self) -> bool:
@@ -98,12 +100,19 @@ class Runs:
         if waiting:
             self._fail(job, Cancelled("The run was cancelled before it started."))
 
+    def drain(self) -> None:
+        with self._guard:
+            self.draining = True
+
     def cancel_running(self) -> None:
         for job in list(self._running):
             job.cancel.request()
 
     def look_after(self) -> None:
         """Take over what a server that has gone left behind, and stop the runs that are out of time."""
+        while self._unstored:
+            self._state.end(*self._unstored[0], None, None)
+            del self._unstored[0]
         for left in self._state.adopt() if not self.draining else ():
             if left.status == "pending":
                 self.enqueue(Job(left.run_id, left.order))
@@ -159,7 +168,7 @@ class Runs:
 
     def _record(self, job: Job, status: str, error: str) -> None:
         facts = job.order["facts"]
-        with suppress(BarcaError), self._workspace.session() as session:
+        with suppress(BarcaError, OSError), self._workspace.session() as session:
             named = facts["command"], facts["target"] or "", facts["triggered_by"]
             record_unstarted(session, job.run_id, named, status, error)
 
@@ -168,7 +177,8 @@ class Runs:
         try:
             self._state.end(job.run_id, outcome["status"], ending, b"".join(job.feed.frames))
         except BarcaError as error:
-            say(error.message)
+            say(f"error: {error.message}")
+            self._unstored.append((job.run_id, outcome["status"]))
         del self.jobs[job.run_id]
         job.feed.close(last_frame(job.run_id, outcome))
         facts, error_text = job.order["facts"], f": {outcome['error']}" if "error" in outcome else ""

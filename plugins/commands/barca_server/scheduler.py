@@ -81,7 +81,7 @@ class Scheduler:
                         last_fire=now,
                         last_run_id=job.run_id,
                         last_status="pending",
-                        code=_code(session, request),
+                        code=_code(session, request) if cron.max_failures else "",
                         began=time.time(),
                     )
                 standing = standing._replace(through=now) if due else standing

@@ -50,7 +50,8 @@ class Server:
             self._cancel_at = None
             self.runs.cancel_running()
         else:
-            self.runs.draining, self._cancel_at = True, time.monotonic() + self.setup.drain_timeout
+            self.runs.drain()
+            self._cancel_at = time.monotonic() + self.setup.drain_timeout
 
     def is_drained(self) -> bool:
         if self._cancel_at and self._cancel_at < time.monotonic():

@@ -55,9 +55,9 @@ class Spare:
             if not (waiting := self._waiting) or not _has_spoken(waiting.worker):
                 return None
             with suppress(EOFError):
-                imported = Channel(waiting.worker.channel).receive()
+                tainted, imported = Channel(waiting.worker.channel).receive()
                 fits = set(waiting.libraries) <= set(libraries) and waiting.installed == _installed(session)
-                if fits and own.isdisjoint(imported) and waiting.worker.poll() is None:
+                if fits and not tainted and own.isdisjoint(imported) and waiting.worker.poll() is None:
                     self._waiting = None
                     return waiting.worker
             self._discard()
