@@ -49,6 +49,8 @@ def count(value: Any) -> int:
 
 
 def seconds(value: Any) -> float:
+    if isinstance(value, Typed) and value.strip().replace(".", "", 1).isdecimal():
+        return float(value)
     if type(value) not in (int, float) or not value >= 0:
         raise ValueError("a number of seconds")
     return float(value)

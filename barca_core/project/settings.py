@@ -54,8 +54,8 @@ _SETTINGS: list[tuple[str, str, str, Callable[[Any], Any]]] = [
     ("remote", "", "BARCA_REMOTE", types.switch),
     ("remote_read_only", "remote.read_only", "BARCA_REMOTE_READ_ONLY", types.switch),
     ("storage_options", "remote.storage_options", "BARCA_STORAGE_OPTIONS", types.tables),
-    ("transfer_concurrency", "remote.transfer_concurrency", "", types.count),
-    ("transfer_timeout", "remote.transfer_timeout", "", types.seconds),
+    ("transfer_concurrency", "remote.transfer_concurrency", "BARCA_TRANSFER_CONCURRENCY", types.count),
+    ("transfer_timeout", "remote.transfer_timeout", "BARCA_TRANSFER_TIMEOUT", types.seconds),
     ("server_url", "server.url", "BARCA_SERVER", types.text),
     ("server_max_runs", "server.max_runs", "", types.count),
     ("server_drain_timeout", "server.drain_timeout", "", types.seconds),
@@ -64,6 +64,9 @@ _SETTINGS: list[tuple[str, str, str, Callable[[Any], Any]]] = [
 ]
 _BY_KEY = {key: (field, check) for field, key, _, check in _SETTINGS if key}
 _TABLES = {key.partition(".")[0] for key in _BY_KEY if "." in key}
+_PREFIX = "BARCA_"
+# With those that are read where they are used.
+_VARIABLES = {"BARCA_SERVER_TOKEN", "BARCA_REMOTE_SIGNING_KEY", "BARCA_ENV", *(row[2] for row in _SETTINGS if row[2])}
 
 
 def read_settings(root: str, environ: Mapping[str, str]) -> Settings:
@@ -75,7 +78,31 @@ def read_settings(root: str, environ: Mapping[str, str]) -> Settings:
                 stated = values.get(field, {})
                 value = {name: {**stated.get(name, {}), **value.get(name, {})} for name in (*stated, *value)}
             values[field] = value
+    for variable in _unknown_variables(environ):
+        _refuse_foreign(variable, "")
     return Settings(**values)
+
+
+def variable_warnings(environ: Mapping[str, str]) -> Iterator[str]:
+    """Only warnings, since other tools may use names that start as ours do."""
+    for variable in _unknown_variables(environ):
+        from difflib import get_close_matches
+
+        # The shared prefix would make any two names look alike.
+        near = get_close_matches(variable.removeprefix(_PREFIX), [name.removeprefix(_PREFIX) for name in _VARIABLES])
+        hint = f"Did you mean {_PREFIX}{near[0]}?" if near else "`barca docs configuration` lists the variables."
+        yield f"{variable} is set, but barca has no such variable. {hint}"
+
+
+def _unknown_variables(environ: Mapping[str, str]) -> list[str]:
+    return [name for name in environ if name.startswith(_PREFIX) and name not in _VARIABLES and environ[name]]
+
+
+def _refuse_foreign(name: str, place: str) -> None:
+    from barca_core.project.foreign_settings import FOREIGN
+
+    if name in FOREIGN:
+        raise UsageError(f"{place}'{name}' is a setting of the Rust barca, which this one lacks.", FOREIGN[name])
 
 
 def checked(check: Callable[[Any], Any], value: object, place: str) -> Any:
@@ -107,6 +134,7 @@ def _from_file(path: str) -> dict[str, Any]:
         elif table == "plugins" and isinstance(value, dict):
             values.setdefault("plugins", {})[name] = value
         else:
+            _refuse_foreign(key, f"{_place(text, name)}: ")
             elsewhere = [known for known in _BY_KEY if known.endswith(f".{name}")]
             remedy = f"Did you mean '{elsewhere[0]}'?" if elsewhere else did_you_mean(key, [*_BY_KEY, *_TABLES])
             raise UsageError(
