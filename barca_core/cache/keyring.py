@@ -44,12 +44,16 @@ class Keyring:
         identity = node.dimensions, digest_of(*marks)
         if identity not in self._keys:
             names = tuple(dimension.name for dimension in node.dimensions)
+
+            def load_all() -> list[Sequence[Key]]:
+                return [self._whole(dimension, sources.get(dimension)).keys for dimension in node.dimensions]
+
             self._keys[identity] = Keys(
                 names,
                 identity[1],
                 node.place,
                 lambda: [self._column(dimension, sources.get(dimension)) for dimension in node.dimensions],
-                narrowed=any(name in self._selection for name in names),
+                load_all if any(name in self._selection for name in names) else None,
             )
         return self._keys[identity]
 
@@ -88,8 +92,11 @@ class Keyring:
             self._declared[dimension] = listing
         return self._declared[dimension]
 
+    def _whole(self, dimension: Dimension, source: Served | None) -> Listing:
+        return self.listing(dimension.origin, source) if source else self._own(dimension)
+
     def _column(self, dimension: Dimension, source: Served | None) -> Sequence[Key]:
-        listing = self.listing(dimension.origin, source) if source else self._own(dimension)
+        listing = self._whole(dimension, source)
         if dimension.name not in self._selection:
             return listing.keys
         self._seen[dimension] = listing

@@ -24,11 +24,18 @@ class Keys:
     """The cross product of some dimensions, in key order. It is worked out only if more than `digest` is asked for."""
 
     def __init__(
-        self, names: tuple[str, ...], digest: str, place: str, load: Callable[[], list[Sequence[Key]]], narrowed: bool
+        self,
+        names: tuple[str, ...],
+        digest: str,
+        place: str,
+        load: Callable[[], list[Sequence[Key]]],
+        load_all: Callable[[], list[Sequence[Key]]] | None = None,
     ) -> None:
+        """`load_all` is given if `--partition` narrows these keys, and has those that it leaves out too."""
         self.names = names
         self.digest = digest
-        self.narrowed = narrowed
+        self.narrowed = load_all is not None
+        self.load_all = load_all or load
         self._place = place
         self._load = load
 
@@ -84,7 +91,7 @@ class Keys:
 
 
 # The single step of a node with no partitions.
-UNPARTITIONED = Keys((), "", "", list, narrowed=False)
+UNPARTITIONED = Keys((), "", "", list)
 
 
 def step_id(node_id: str, label: str) -> str:

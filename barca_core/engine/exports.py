@@ -4,18 +4,16 @@ from collections.abc import Callable
 from functools import partial
 
 from barca_core.cache.decision import Decision
-from barca_core.cache.keys import text
 from barca_core.cache.served import Served
+from barca_core.engine.backlog import Backlog
 from barca_core.engine.jobs import Job
 from barca_core.engine.office import Office
 from barca_core.engine.recorder import Recorder
 from barca_core.engine.work import absorb
 from barca_core.ledger.heads import Table
-from barca_core.model.digests import digest_of
 from barca_core.model.messages import Answer, Fault
 from barca_core.model.nodes import Node
-from barca_core.model.results import Result
-from barca_core.values.sink_state import sink_states
+from barca_core.values.sink_paths import without_password
 
 
 class Exports:
@@ -29,56 +27,41 @@ class Exports:
     ) -> None:
         self._office = office
         self._recorder = recorder
+        self._decision = decision
         self._node = decision.node
         self._served = decision.served
         self._lose = lose
         self._done = done
-        self._keys = [tuple(map(text, key)) for key in decision.served.keys.rows]
         self._left = 1
 
     def start(self) -> None:
         node, table = self._node, self._served.table
         tally = self._recorder.tallies.get(node.id)
-        rows = [row for row, result in enumerate(table.results) if result]
         for place, sink in enumerate(node.sinks):
-            exported = self._office.plan.ledger.exports.get(node.id, sink.path)
-            states = self._states(place, rows)
-            due = [row for row in rows if not states[row][1] or exported.get(table.labels[row]) != states[row]]
-            removed = () if self._served.keys.narrowed else exported.keys() - set(table.labels)
-            if (due or removed) and not (tally and "" in tally.faults):
-                self._office.plan.fetch(table.results[row] for row in due)
-                current = None if self._served.keys.narrowed else self._keys
-                request = ("export", node, place, [(self._keys[row], table.results[row]) for row in due], current)
-                kept = {label: state for label, state in exported.items() if label not in removed}
-                finish = partial(self._finish, place, due, kept)
+            backlog = Backlog(self._office, self._decision, sink)
+            if (backlog.due or backlog.removed) and not (tally and "" in tally.faults):
+                self._office.plan.fetch(table.results[row] for row in backlog.due)
+                items = [(backlog.keys[row], table.results[row]) for row in backlog.due]
+                current = None if self._served.keys.narrowed else backlog.keys
+                request = ("export", node, place, items, current, backlog.shared)
+                finish = partial(self._finish, backlog)
                 self._left += 1
                 self._office.crew.submit(Job(request, finish, node, weight=1, lock=f"sink {sink.path}"), first=True)
         self._count_down()
 
-    def _states(self, place: int, rows: list[int]) -> dict[int, tuple[str, str]]:
-        """For each row, what the sink should hold, and how its files stand."""
-        project, sink = self._office.context.project, self._node.sinks[place]
-        options = repr((sink.serializer, sink.partition_by, sink.rows_per_file))
-        keys = [self._keys[row] for row in rows]
-        states = sink_states(sink, project.root, project.settings.storage_options, self._served.keys.names, keys)
-        results = self._served.table.results
-        return {
-            row: (digest_of(Result.of(results[row]).digest, options), state)
-            for row, state in zip(rows, states, strict=True)
-        }
-
-    def _finish(self, place: int, rows: list[int], exported: dict[str, tuple[str, str]], answer: Answer) -> None:
-        node, plan, path = self._node, self._office.plan, self._node.sinks[place].path
+    def _finish(self, backlog: Backlog, answer: Answer) -> None:
+        node, plan, path = self._node, self._office.plan, backlog.sink.path
         if answer.report:
             absorb(self._office, node, answer.report)
         if not answer.fault:
             labels = self._served.table.labels
-            exported |= {labels[row]: state for row, state in self._states(place, rows).items()}
-            plan.ledger.exports.set(node.id, path, exported)
+            written = {labels[row]: state for row, state in backlog.states(backlog.due).items()}
+            plan.ledger.exports.set(node.id, path, backlog.kept | written)
         elif not self._office.context.cancel.requests:
             fault = Fault(*answer.fault)
             if fault.kind != "lost" or not self._lose(node, fault):
-                self._recorder.failed(node, "", Fault("step", f"its sink {path} failed: {fault.message}"))
+                message = f"its sink '{without_password(path)}' can't be written: {fault.message}"
+                self._recorder.failed(node, "", Fault("step", message))
                 # The result stays cached, but nothing below a failed step runs.
                 labels = self._served.table.labels
                 plan.served[node.id] = Served(

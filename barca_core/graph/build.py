@@ -1,6 +1,7 @@
 """Builds the graph: gathers the declarations, orders and joins them, and hashes each definition."""
 
 import marshal
+import posixpath
 from typing import Any
 
 from barca_core.graph.drafts import Draft
@@ -9,7 +10,7 @@ from barca_core.graph.graph import Contents
 from barca_core.graph.groups import finish_groups
 from barca_core.graph.problems import Invalid, Problem
 from barca_core.graph.wiring import wire
-from barca_core.model.nodes import Node
+from barca_core.model.nodes import Node, Sink
 from barca_core.source.components import components
 from barca_core.source.definitions import Definitions
 from barca_core.source.files import Files
@@ -31,7 +32,7 @@ def build(files: Files, packages: Packages, pipelines: list[str], count_packages
     drafts = gathered.drafts
     functions = [(draft.module, draft.declared.unit) for draft in drafts if not draft.problem]
     definitions = Definitions(Links(names, count_packages), functions)
-    nodes = _Joiner(gathered, definitions).nodes()
+    nodes = _Joiner(gathered, definitions, files.disk.root).nodes()
     for reading in gathered.readings.values():
         for module, name, line in reading.relied_on:
             if definitions.timeline.changed(module, name):
@@ -61,10 +62,12 @@ def build(files: Files, packages: Packages, pipelines: list[str], count_packages
 
 
 class _Joiner:
-    def __init__(self, gathered: Gathered, definitions: Definitions) -> None:
+    def __init__(self, gathered: Gathered, definitions: Definitions, root: str) -> None:
+        self.root = root
         self.gathered = gathered
         self.definitions = definitions
         self.joined: dict[Draft, Node] = {}
+        self.sinks: dict[tuple[Any, ...], str] = {}
 
     def nodes(self) -> list[Node]:
         gathered = self.gathered
@@ -96,6 +99,8 @@ class _Joiner:
         module, declared = draft.module, draft.declared
         upstream = dict(zip(draft.links, map(self.joined.__getitem__, draft.children), strict=True))
         fields = draft.fields | wire(draft, upstream, self.definitions.timeline.changed)
+        for sink in fields.get("sinks", ()):
+            self._reserve(draft, sink, fields.get("nesting", ()))
         options = _hashed_options(draft.kind, fields)
         digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, options)
         if broken:
@@ -107,6 +112,16 @@ class _Joiner:
         classes = joined({classes, *inherited}) if any(inherited) else classes
         place = module.path, module.name, declared.function, declared.line, declared.end_line
         self.joined[draft] = Node(draft.id, draft.kind, *place, digest, classes, holders, effects, **fields)  # type: ignore[arg-type]
+
+    def _reserve(self, draft: Draft, sink: Sink, dimensions: tuple[str, ...]) -> None:
+        """Two sinks can't both hold what was served. Files of other dimensions get other names, so they may share."""
+        path = sink.path.removeprefix("file://")
+        place = path if "://" in path else posixpath.normpath(posixpath.join(self.root, path))
+        key = place, *(() if path.endswith("/") else sorted(dimensions))
+        if key in self.sinks:
+            message = f"this sink of {draft} has the same path as the one at {self.sinks[key]}."
+            raise Invalid(sink.line, message, "Give each sink a path of its own.")
+        self.sinks[key] = f"{draft.module.path}:{sink.line}"
 
     def _report_cycle(self, members: list[Draft]) -> None:
         inside = set(members)

@@ -43,24 +43,27 @@ def wire(draft: Draft, sources: dict[Link, Node], is_changed: IsChanged) -> dict
                 )
                 edges.append((node.function if free else "", node, mode))
     filled = [name for name, _, _ in edges if name]
+    unfilled: list[str] = []
     if (
         len(filled) != len(parameters)
         or dimensions
         or len(parameters) != len(declared.parameters)
         or parameters.keys() - filled
     ):
-        _check_parameters(draft, parameters, filled, dimensions)
+        unfilled = _check_parameters(draft, parameters, filled, dimensions)
     inputs = [
         Input(node.id, mode, name, reading.reader(parameters[name][1]) if name in parameters else "")
         for name, node, mode in edges
     ]
     fields: dict[str, Any] = {
         "inputs": tuple(inputs),
+        "unfilled": tuple(unfilled),
         "required": tuple([name for name, parameter in parameters.items() if not parameter[2]]),
         "unused": tuple([name for name in filled if name in parameters and not parameters[name][3] and name[0] != "_"]),
     }
     if dimensions:
         names = sorted(dimensions)
+        fields["nesting"] = tuple(dimensions)
         fields["dimensions"] = tuple(dimensions[name] for name in names)
         fields["text_dimensions"] = tuple(n for n in names if n in parameters and reading.is_text(parameters[n][1]))
     elif draft.fields.get("batch") is not None:
@@ -81,7 +84,7 @@ def _dimensions(draft: Draft, sources: dict[Link, Node], is_changed: IsChanged) 
         elif not (node := sources[source]).dimensions:
             given = [Dimension(name, node.id, listed=True)]
         elif name in (names := [dimension.name for dimension in node.dimensions]):
-            given = list(node.dimensions)
+            given = [node.dimensions[names.index(each)] for each in node.nesting]
         else:
             raise Invalid(
                 source.line,
@@ -112,7 +115,8 @@ def _mode(draft: Draft, link: Link, node: Node, dimensions: dict[str, Dimension]
 
 def _check_parameters(
     draft: Draft, parameters: dict[str, Parameter], filled: list[str], dimensions: dict[str, Dimension]
-) -> None:
+) -> list[str]:
+    """Returns the parameters that a task leaves for `parallel` to fill."""
     declared = draft.declared
     for name, _, has_default, _, kind in declared.parameters:
         if kind == "/" and (not has_default or name in (*filled, *dimensions)):
@@ -131,14 +135,15 @@ def _check_parameters(
         if name not in parameters and not (takes_any and name):
             remedy = did_you_mean(name, parameters.keys() - given, f"Add a parameter '{name}', or remove the {what}.")
             raise Invalid(line, f"{draft} has the {what} '{name}', which is not one of its parameters.", remedy)
-    # A task's parameters may be filled by `parallel`, and another decorator may fill anyone's.
-    if draft.kind == "task" or any(not draft.reading.marker(each) for each in declared.decorators):
-        return
-    for name, parameter in parameters.items():
-        if not parameter[2] and name not in given:
-            remedy = f'Add it to the decorator, as inputs={{"{name}": ...}}, or give it a default.'
-            raise Invalid(
-                declared.line,
-                f"nothing fills the parameter '{name}' of {draft}.",
-                remedy if draft.kind == "asset" else "Give it a default.",
-            )
+    unfilled = [name for name, parameter in parameters.items() if not parameter[2] and name not in given]
+    # Another decorator may fill any parameter.
+    if not unfilled or any(not draft.reading.marker(each) for each in declared.decorators):
+        return []
+    if draft.kind == "task":
+        return unfilled
+    remedy = f'Add it to the decorator, as inputs={{"{unfilled[0]}": ...}}, or give it a default.'
+    raise Invalid(
+        declared.line,
+        f"nothing fills the parameter '{unfilled[0]}' of {draft}.",
+        remedy if draft.kind == "asset" else "Give it a default.",
+    )

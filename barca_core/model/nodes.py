@@ -105,6 +105,10 @@ class Node(NamedTuple):
     sinks: tuple[Sink, ...] = ()
     description: str = ""
     tags: tuple[tuple[str, str], ...] = ()
+    # The names of the dimensions in declared order, which is how a dataset's folders nest.
+    nesting: tuple[str, ...] = ()
+    # A task's parameters that only `parallel` can fill.
+    unfilled: tuple[str, ...] = ()
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":

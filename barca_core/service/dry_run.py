@@ -3,6 +3,8 @@
 from typing import Any
 
 from barca_core.engine.forecast import Outlook, forecast_run
+from barca_core.engine.office import Office
+from barca_core.model.nodes import Sink
 from barca_core.model.results import Result
 from barca_core.service.notices import notices
 from barca_core.service.outputs import MOST_LISTED
@@ -22,17 +24,17 @@ def dry_run(session: Session, request: Request) -> dict[str, Any]:
     unknown = sum(len(outlook.unknown) for outlook in counted)
     return {
         "dry_run": True,
-        "steps": list(map(_entry, outlooks)),
+        "steps": [_entry(office, outlook) for outlook in outlooks],
         "summary": {
             "will_run": will_run,
             "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,
             "unknown": unknown,
         },
-        "warnings": list(notices(session, office.cone)),
+        "warnings": list(notices(session, office.cone, request.batch)),
     }
 
 
-def _entry(outlook: Outlook) -> dict[str, Any]:
+def _entry(office: Office, outlook: Outlook) -> dict[str, Any]:
     node, decision = outlook.node, outlook.decision
     entry: dict[str, Any] = {"id": node.id, "kind": node.kind, "action": outlook.action}
     if outlook.reason:
@@ -44,4 +46,19 @@ def _entry(outlook: Outlook) -> dict[str, Any]:
         )
     elif decision and outlook.action == "cached":
         entry["run_hash"] = Result.of(decision.served.table.results[0]).run_hash
+    if node.sinks and outlook.action != "skipped":
+        entry["sinks"] = _sinks(office, outlook)
     return entry
+
+
+def _sinks(office: Office, outlook: Outlook) -> list[dict[str, str]]:
+    from barca_core.engine.backlog import Backlog
+    from barca_core.values.sink_paths import without_password
+
+    def action(sink: Sink) -> str:
+        backlog = outlook.decision and Backlog(office, outlook.decision, sink)
+        if outlook.running or (backlog and (backlog.due or (backlog.removed and sink.path.endswith("/")))):
+            return "write"
+        return "unknown" if outlook.unknown else "current"
+
+    return [{"path": without_password(sink.path), "action": action(sink)} for sink in outlook.node.sinks]

@@ -27,6 +27,8 @@ def list_groups(session: Session) -> dict[str, Any]:
 
 def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) -> dict[str, Any]:
     """Every step, cached or not. A stream's steps run in order, and a phase needs only the phases before it."""
+    # A plan changes no environment, so it may look at the default one.
+    session.configure(require_env=False)
     office = session.office(Goal(sound_ids(session), selection=selection_of(partition)))
     office.plan.keyring.expect(office.cone)
     # Only keys that come from a result need the cache.

@@ -1,19 +1,23 @@
 """The warnings that a command gives before anything runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from barca_core.model.nodes import Node
 from barca_core.service.session import Session
 
 
-def notices(session: Session, nodes: Iterable[Node]) -> Iterator[dict[str, Any]]:
+def notices(session: Session, nodes: Sequence[Node], batch: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    """`batch` holds the texts of `--batch`."""
     yield from session.warnings
     for fault in session.host.registry.faults:
         yield {"kind": "plugin_failed", "node": None, "message": f"the {fault}"}
     for problem in session.graph.problems:
         message = f"{problem.error().message} (Going on without the nodes that it affects.)"
         yield {"kind": "broken_file", "node": None, "file": problem.file, "message": message}
+    if batch and all(node.batch is None for node in nodes):
+        message = "--batch has no effect, since no step here declares batch=. `barca docs partitions` shows how"
+        yield {"kind": "unused_batch", "node": None, "message": message}
     for node in nodes:
         for param in node.unused:
             message = (

@@ -38,6 +38,12 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
     cone = graph.cone([node.id for node in targets + below])
     formats = registry.names("serializer")
     for node in cone:
+        if node.unfilled:
+            raise UsageError(
+                f"{node.place}: nothing fills the parameter '{node.unfilled[0]}' of task '{node.name}'.",
+                f"Run a task that passes it, as in parallel(partial({node.function}, ...)), "
+                "or fill it with inputs= or a default.",
+            )
         for name in (node.serializer, *[sink.serializer for sink in node.sinks]):
             if name and name not in formats:
                 remedy = did_you_mean(name, formats, f"The serializers are: {', '.join(formats)}.")
@@ -102,7 +108,7 @@ def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
 
 
 def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
-    if not request.cascade and not request.refresh:
+    if not (request.cascade or request.refresh or request.refresh_all):
         raise UsageError("--no-cascade only has a meaning with --refresh.", "Add --refresh NAME, or drop --no-cascade.")
     assets = {node.id: node.name for node in cone if node.kind == "asset"}
     refreshed = set(assets) if request.refresh_all else set()

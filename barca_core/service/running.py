@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -72,7 +72,7 @@ def execute(
     with session.cancel.on_signals():
         recorder.start(office.plan)
         share_during(office, recorder)
-        outputs = _drive(session, office, runner, recorder, deliver)
+        outputs = _drive(notices(session, office.cone, request.batch), office, runner, recorder, deliver)
         report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
         error = recorder.failure and failure_error(session, *recorder.failure, recorder)
         if recorder.failure:
@@ -100,10 +100,14 @@ def execute(
 
 
 def _drive(
-    session: Session, office: Office, runner: Runner, recorder: Recorder, deliver: Callable[[], dict[str, Any]]
+    warnings: Iterable[dict[str, Any]],
+    office: Office,
+    runner: Runner,
+    recorder: Recorder,
+    deliver: Callable[[], dict[str, Any]],
 ) -> dict[str, Any]:
     try:
-        for notice in notices(session, office.cone):
+        for notice in warnings:
             recorder.warn(**notice)
         office.plan.keyring.expect(office.cone)
         outputs = runner.run(deliver)

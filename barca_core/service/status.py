@@ -142,7 +142,8 @@ def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> d
         action in ("run", "partial") and failure and failure.definition == node.definition and code != "upstream_stale"
     ):
         since = f"{detail}, and " if code == "changed" else ""
-        state, code = "stale" if action == "run" else action, "failed"
+        has_run = node.id in plan.ledger.heads.all()
+        state, code = "partial" if action == "partial" else "stale" if has_run else "never_run", "failed"
         detail = f"{since}its last run failed: {failure.error}"
     elif action != "run":
         state = action

@@ -45,8 +45,9 @@ def write_parts(shelf: Shelf, artifact: Reference, sink: Sink, key: Mapping[str,
     """Fill one key's folder of a dataset. What the folders' names say is left out of the files."""
     value = shelf.restore(artifact, "arrow")
     format = sink.serializer or ("parquet" if library_of(value) else "json")
+    groups: dict[str, Any]
     if format == "json" and not library_of(value):
-        groups = _group_dicts(value, sink, key)
+        groups = _group_dicts(value, sink, key) if sink.partition_by or sink.rows_per_file else {"": [value]}
     else:
         groups = _group_table(to_arrow(value) if library_of(value) else rows_as_table(value), sink, key)
     for name, rows in groups.items():
@@ -124,7 +125,7 @@ def _group_table(table: Any, sink: Sink, key: Mapping[str, str]) -> dict[str, An
 def _group_dicts(value: Any, sink: Sink, key: Mapping[str, str]) -> dict[str, Any]:
     rows = value if isinstance(value, list) else [value]
     if not all(isinstance(row, dict) for row in rows):
-        raise Unstorable("a dataset is made of a table or a list of dicts. Name a file in place of the folder.")
+        raise Unstorable("partition_by= and rows_per_file= divide a table or a list of dicts, and this is neither.")
     columns = _columns(sink, key, list({name: None for row in rows for name in row})) if rows else []
     groups: dict[str, list[Any]] = {} if sink.partition_by else {"": []}
     for row in rows:

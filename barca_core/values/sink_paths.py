@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
 
 from barca_core.model.digests import digest_of
 
@@ -16,17 +17,40 @@ NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST = 200
 
 
-def file_name(name: str, dimensions: Sequence[str], key: Key) -> str:
-    """`out.json` for no key, and `out_region_emea.json` for one."""
+def file_name(name: str, dimensions: Sequence[str], key: Key, shared: Container[str]) -> str:
+    """`out.json` for no key, and `out_region_emea.json` for one. `shared` is from `shared_suffixes`."""
     if not key:
         return name
+    suffix = _plain_suffix(dimensions, key)
+    stem, extension = os.path.splitext(name)
+    return _shortened(stem + (_exact_suffix(dimensions, key) if suffix in shared else suffix)) + extension
+
+
+def shared_suffixes(dimensions: Sequence[str], keys: Iterable[Key]) -> list[str]:
+    """The endings that would give several of a node's keys one file, as "a b" and "a_b" would."""
+    return [suffix for suffix, count in Counter(_plain_suffix(dimensions, key) for key in keys).items() if count > 1]
+
+
+def _plain_suffix(dimensions: Sequence[str], key: Key) -> str:
+    """As the Rust barca spells it, since other programs already look for those files."""
+    suffix = "".join(f"_{dimension}_{text}" for dimension, text in sorted(zip(dimensions, key, strict=True)))
+    return re.sub(r"[^\w.-]", "_", suffix.replace("/", "__").replace(":", "--"))
+
+
+def _exact_suffix(dimensions: Sequence[str], key: Key) -> str:
+    """Either the plain one, or one with a %, which no plain one has."""
     parts = []
     for dimension, text in sorted(zip(dimensions, key, strict=True)):
         # Otherwise the text could be taken for the start of the next dimension.
         ambiguous = len(key) > 1 and any(f"_{other}_" in f"_{text}_" for other in dimensions)
         parts.append(f"_{dimension}_" + _escaped(text, r"[\W_]" if ambiguous else r"[^\w.-]"))
-    stem, extension = os.path.splitext(name)
-    return _shortened(stem + "".join(parts)) + extension
+    return "".join(parts)
+
+
+def without_password(path: str) -> str:
+    scheme, found, rest = path.partition("://")
+    login, at, host = rest.partition("/")[0].rpartition("@")
+    return f"{scheme}://{login.partition(':')[0]}@{host}{rest[len(login + at + host) :]}" if found and at else path
 
 
 def folder_name(columns: Sequence[str], texts: Sequence[str | None]) -> str:

@@ -1,6 +1,6 @@
 """Tells whether a sink still holds what was exported, without reading it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Sink
@@ -9,17 +9,22 @@ from barca_core.values.sink_paths import MARKER, Key, file_name, folder_name, ke
 
 
 def sink_states(
-    sink: Sink, root: str, storage_options: StorageOptions, dimensions: Sequence[str], keys: Sequence[Key]
+    sink: Sink,
+    root: str,
+    storage_options: StorageOptions,
+    dimensions: Sequence[str],
+    keys: Sequence[Key],
+    shared: Container[str] = (),
 ) -> list[str]:
     """For each key, a text that changes when its exported files are altered, added to or removed.
 
-    `dimensions` and `keys` are as for `sinks.export`. The text is "" if the export is missing or can't be reached:
+    The other arguments are as for `sinks.export`. The text is "" if the export is missing or can't be reached:
     never take that for up to date. A call costs a stat per file, or one listing of a URL.
     """
     try:
         place, name = destination(sink.path, root, storage_options)
         if name:
-            return place.states([file_name(name, dimensions, key) for key in keys])
+            return place.states([file_name(name, dimensions, key, shared) for key in keys])
         folders = [folder_name(dimensions, key) for key in keys]
         files = place.files(folders[0] if len(keys) == 1 else "")
         if MARKER not in files and not place.states([MARKER])[0]:

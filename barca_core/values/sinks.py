@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from barca_core.model.errors import BarcaError
 from barca_core.model.nodes import Sink
@@ -24,6 +24,7 @@ def export(
     dimensions: Sequence[str],
     items: Items,
     current: Sequence[Key] | None,
+    shared: Container[str] = (),
 ) -> None:
     """Write each key's result. A key is the text of each dimension, and a dataset's folders nest in that order.
 
@@ -34,7 +35,8 @@ def export(
         place, name = destination(sink.path, root, storage_options)
         if isinstance(place, Local):
             keys = [key for key, _ in items] if current is None else current
-            _check_case(place, [file_name(name, dimensions, k) if name else folder_name(dimensions, k) for k in keys])
+            names = [file_name(name, dimensions, k, shared) if name else folder_name(dimensions, k) for k in keys]
+            _check_case(place, names)
         os.makedirs(shelf.scratch, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=shelf.scratch) as scratch:
             draft = os.path.join(scratch, "draft")
@@ -44,13 +46,13 @@ def export(
             format = sink.serializer or format_of(shelf, name)
             for key, artifact in items:
                 write_file(shelf, artifact, format or artifact[1], draft)
-                place.put(file_name(name, dimensions, key), draft)
+                place.put(file_name(name, dimensions, key, shared), draft)
     except Lost:
         raise
     except Exception as error:
         # Each of fsspec's drivers has errors of its own.
         why = str(error) if isinstance(error, Unstorable | BarcaError) else f"{type(error).__name__}: {error}"
-        raise Unstorable(f"The sink '{_without_password(sink.path)}' can't be written: {why}") from None
+        raise Unstorable(why) from None
 
 
 def _export_dataset(
@@ -97,9 +99,3 @@ def _check_case(place: Local, names: list[str]) -> None:
 def _touch(path: str) -> None:
     with open(path, "wb"):
         pass
-
-
-def _without_password(path: str) -> str:
-    scheme, found, rest = path.partition("://")
-    login, at, host = rest.partition("/")[0].rpartition("@")
-    return f"{scheme}://{login.partition(':')[0]}@{host}{rest[len(login + at + host) :]}" if found and at else path

@@ -82,16 +82,16 @@ def rows_as_table(value: Any) -> Any:
 
 
 def split(table: Any, dimensions: Sequence[str], keys: Sequence[Key]) -> dict[Key, Any]:
-    """Each key's rows, dimension columns included. A key with no rows is left out."""
+    """Each key's rows, dimension columns included. A key with no rows gets an empty table."""
     table = collected(table)
     by_text = {tuple(map(cell_text, key)): key for key in keys}
-    positions: dict[Key, list[int]] = {}
+    positions: dict[Key, list[int]] = {key: [] for key in keys}
     for cells, rows in _group_rows(table, dimensions).items():
         texts = tuple(map(cell_text, cells))
         if texts not in by_text:
             label = ",".join(f"{name}={cell}" for name, cell in zip(dimensions, cells, strict=True))
             raise Unstorable(f"The returned table has rows for {label}, which is no key of this batch. Leave them out.")
-        positions.setdefault(by_text[texts], []).extend(rows)
+        positions[by_text[texts]].extend(rows)
     return {key: _take(table, rows) for key, rows in positions.items()}
 
 
@@ -123,7 +123,7 @@ def cell_text(cell: Any) -> str:
 def _take(table: Any, rows: list[int]) -> Any:
     library = library_of(table)
     if library != "pandas":
-        return table.take(rows) if library == "arrow" else table[rows]
+        return table[:0] if not rows else table.take(rows) if library == "arrow" else table[rows]
     part = table.take(rows)
     # Row numbers would make a key's result depend on the batch that it ran in.
     numbered = table.index.names == [None] and table.index.dtype.kind in "iu"

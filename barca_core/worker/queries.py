@@ -95,18 +95,16 @@ def preview(bench: Workbench, result: bytes) -> Answer:
 
 
 def export(
-    bench: Workbench, plain: Any, place: int, items: Sequence[tuple[tuple[str, ...], bytes]], current: Any
+    bench: Workbench, plain: Any, place: int, items: Sequence[tuple[tuple[str, ...], bytes]], current: Any, shared: Any
 ) -> Answer:
     from barca_core.values import sinks
 
     node = Node.of(plain)
     artifacts = [(key, Result.of(result).artifact) for key, result in items]
-    names = [dimension.name for dimension in node.dimensions]
+    root, options = bench.setup.root, bench.setup.storage_options
     bench.watcher.begin(None)
     try:
-        sinks.export(
-            bench.shelf, node.sinks[place], bench.setup.root, bench.setup.storage_options, names, artifacts, current
-        )
+        sinks.export(bench.shelf, node.sinks[place], root, options, node.nesting, artifacts, current, set(shared))
     except Exception as error:
         report = bench.watcher.end(None, failed=True)
         cause = LostInputs(str(error), [result for _, result in items]) if isinstance(error, Lost) else error

@@ -126,12 +126,15 @@ def _split(node: Node, steps: list[Step], value: Any) -> list[Any]:
     from barca_core.values.tables import is_table, split
 
     keys = [key_values(node, step) for step in steps]
-    left_out = Failed("the batched call returned nothing for this key")
     if isinstance(value, Mapping):
+        wanted = set(map(dict_key, keys))
+        if stray := [key for key in value if key not in wanted]:
+            raise Refusal(f"the batched call returned a result for {stray[0]!r}, which is not one of its keys")
+        left_out = Failed("the batched call returned nothing for this key")
         return [value.get(dict_key(key), left_out) for key in keys]
     if is_table(value):
         parts = split(value, [dimension.name for dimension in node.dimensions], keys)
-        return [parts.get(key, left_out) for key in keys]
+        return [parts[key] for key in keys]
     if value is None and node.kind == "task":
         return [None] * len(steps)
     raise Refusal(

@@ -13,6 +13,7 @@ from shelving import Box
 
 from barca_core.model.nodes import Sink
 from barca_core.values.errors import Lost, Unstorable
+from barca_core.values.sink_paths import shared_suffixes
 from barca_core.values.sink_state import sink_states
 from barca_core.values.sinks import export
 
@@ -27,7 +28,8 @@ class Site:
     def export(self, path, values, dimensions=(), current=None, **options):
         values = values if dimensions else {(): values}
         items = [(key, self.box.put(value)) for key, value in values.items()]
-        export(self.box, Sink(path, 1, **options), str(self.root), {}, dimensions, items, current)
+        shared = shared_suffixes(dimensions, values)
+        export(self.box, Sink(path, 1, **options), str(self.root), {}, dimensions, items, current, shared)
 
     def states(self, path, dimensions=(), keys=((),)):
         return sink_states(Sink(path, 1), str(self.root), {}, dimensions, keys)
@@ -69,7 +71,7 @@ def test_rows_make_a_table_and_a_pickle_keeps_the_library(site):
 def test_a_failed_export_leaves_the_old_file(site):
     site.export("a.csv", FRAME)
     before = site.states("a.csv")
-    with pytest.raises(Unstorable, match=r"a\.csv.*table.*int"):
+    with pytest.raises(Unstorable, match=r"table.*int"):
         site.export("a.csv", 3)
     assert (site.states("a.csv"), site.files(), os.listdir(site.box.scratch)) == (before, ["a.csv"], [])
 

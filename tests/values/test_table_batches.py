@@ -58,7 +58,7 @@ def test_a_table_is_split_by_its_dimension_columns(make):
     table = make({"k": [7, 8, 7], "d": [dt.datetime(2024, 1, 2)] * 3, "v": [1, 2, 3]})
     parts = split(table, ["d", "k"], [(day, 7), (day, "8"), (day, 9)])
     found = {key: [(row["k"], row["v"]) for row in plain(part)] for key, part in parts.items()}
-    assert found == {(day, 7): [(7, 1), (7, 3)], (day, "8"): [(8, 2)]}
+    assert found == {(day, 7): [(7, 1), (7, 3)], (day, "8"): [(8, 2)], (day, 9): []}
     with pytest.raises(Unstorable, match="rows for k=8"):
         split(table, ["k"], [(7,)])
     with pytest.raises(Unstorable, match="no column 'region'"):

@@ -130,6 +130,9 @@ def _forecast_lines(forecast: dict[str, Any]) -> Iterator[str | Grid]:
     yield Grid(
         ("STEP", "ACTION", "WHY"), [(step["id"], action(step), step.get("detail")) for step in forecast["steps"]]
     )
+    sinks = [sink for step in forecast["steps"] for sink in step.get("sinks", ())]
+    if written := [sink["path"] for sink in sinks if sink["action"] == "write"]:
+        yield f"\nSinks to write: {', '.join(written)}"
     summary = forecast["summary"]
     unknown = f", {summary['unknown']:,} unknown" if summary["unknown"] else ""
     yield f"\nDry run: {summary['will_run']:,} to run, {summary['cached']:,} cached{unknown}"
