@@ -177,6 +177,11 @@ def test_code_that_configures_a_library_before_importing_it_still_does(project, 
     assert warmed(lambda: project.replace("p.py", "import heavy", setting)) == [False, "mine"]
 
 
+def test_a_library_that_is_imported_before_any_variable_is_set_is_still_preloaded(project, warmed):
+    project.replace("p.py", "import heavy", "import heavy\nos.environ['HEAVY_MODE'] = 'late'")
+    assert warmed(lambda: None) == [True, "usual"]
+
+
 def test_a_project_module_is_not_hidden_by_one_that_a_library_imported(project, warmed):
     def shadow():
         project.write("colorsys.py", "MINE = 1")

@@ -3,8 +3,10 @@
 import ast
 import sys
 import warnings
+from itertools import takewhile
 from typing import NamedTuple
 
+from barca_core.service.serving import Graph
 from barca_core.service.session import Session
 
 _SHARED = ("sys.path", "sys.modules", "sys.meta_path")
@@ -13,7 +15,10 @@ _PREPARERS = frozenset({"load_dotenv", "putenv", "unsetenv", "addsitedir", "patc
 
 
 class Imports(NamedTuple):
+    # A relative import is ".".
     names: list[str]
+    # Those that it imports before it does anything else.
+    leading: list[str]
     # Whether it changes what a later import finds or reads, as `os.environ["OMP_NUM_THREADS"] = "1"` does.
     prepares: bool
 
@@ -30,8 +35,8 @@ class Libraries:
         self._by_source = found = {each.source: known.get(each.source) or _scan(each.source) for each in modules}
         own = {_top(module.name) for module in modules}
         if any(imports.prepares for imports in found.values()):
-            return [], own
-        names = [name for imports in found.values() for name in imports.names if _top(name) not in own]
+            return _third_party(self._imported_first(graph, own), own), own
+        names = _third_party([name for imports in found.values() for name in imports.names], own)
         tops = set(map(_top, names))
         for provider in session.host.registry.providers("serializer"):
             if tops.intersection(map(_top, provider.claims)):
@@ -40,22 +45,38 @@ class Libraries:
             names.append("pyarrow.parquet")
         return list(dict.fromkeys(names)), own
 
+    def _imported_first(self, graph: Graph, own: set[str]) -> list[str]:
+        """The libraries that any worker would have imported before the project's code prepares anything."""
+        firsts: list[list[str]] = []
+        for node in {node.module: node for node in graph.nodes.values()}.values():
+            reached = {module.name: self._by_source[module.source] for module in graph.modules([node])}
+            if any(imports.prepares for imports in reached.values()):
+                # The packages above a module are imported ahead of it.
+                above = [imports for name, imports in reached.items() if node.module.startswith(f"{name}.")]
+                leading = [] if any(each.names or each.prepares for each in above) else reached[node.module].leading
+                firsts.append(list(takewhile(lambda name: name != "." and _top(name) not in own, leading)))
+        return [name for name in next(iter(firsts), ()) if all(name in first for first in firsts)]
+
 
 def _scan(source: bytes) -> Imports:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
-        return Imports([], False)
-    names, prepares = [], False
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.append(node.module)
-        else:
-            prepares = prepares or _prepares(node)
-    return Imports([name for name in names if _top(name) not in sys.stdlib_module_names], prepares)
+        return Imports([], [], False)
+    nodes = list(ast.walk(tree))
+    start = takewhile(_imported_by, tree.body[ast.get_docstring(tree) is not None :])
+    return Imports(
+        [name for node in nodes for name in _imported_by(node)],
+        [name for node in start for name in _imported_by(node)],
+        any(map(_prepares, nodes)),
+    )
+
+
+def _imported_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        return [node.module if node.module and not node.level else "."]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
 
 
 def _prepares(node: ast.AST) -> bool:
@@ -72,6 +93,12 @@ def _is_shared(node: ast.expr) -> bool:
             isinstance(node.value, ast.Name) and f"{node.value.id}.{node.attr}" in _SHARED
         )
     return isinstance(node, ast.Name) and node.id == "environ"
+
+
+def _third_party(names: list[str], own: set[str]) -> list[str]:
+    return [
+        name for name in names if name != "." and _top(name) not in own and _top(name) not in sys.stdlib_module_names
+    ]
 
 
 def _top(name: str) -> str:
