@@ -22,6 +22,9 @@ from barca_core.source.syntax import FUNCTIONS, assignment, docstring, dotted, i
 _ACTING = Use.WRITE | Use.POKE | Use.BASE
 Parse = Callable[[bytes], Sequence[Declaration]]
 
+# More than compiling takes.
+_MEMORY_PER_BYTE = 1000
+
 
 def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
     """`parse` is None for a file that can't hold nodes. The code of a file that doesn't compile raises its error."""
@@ -34,6 +37,9 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
             code = _compiled(path, tree, source)
             text = source if source.isascii() and b"\r" not in source else decode_source(source).encode()
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            if isinstance(error, MemoryError):
+                # Python's parser also says this of deep nesting. A real shortage must not be kept as the file's fault.
+                bytes(len(source) * _MEMORY_PER_BYTE)
             message = "the code is nested more deeply than Python allows"
             if isinstance(error, SyntaxError | ValueError):
                 message = f"syntax error: {getattr(error, 'msg', error)}"

@@ -1,8 +1,12 @@
 import resource
+import sys
 
 import pytest
 
 HEADER = "from barca import *\n"
+
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
 
 
 def capped(project, *arguments, megabytes=1000):
@@ -42,6 +46,13 @@ def test_what_is_beyond_a_limit_is_refused_within_little_memory(project, text, s
     project.write("p.py", HEADER + text)
     done = capped(project, "get", megabytes=400)
     assert done.code == 2 and said in done.envelope["error"]
+
+
+def test_running_out_of_memory_is_not_remembered_as_a_mistake_in_the_file(project):
+    project.write("p.py", HEADER + "@asset\ndef f(): return 1\n" + f"x = [{'0,' * 150_000}]\n")
+    done = capped(project, "get", megabytes=100)
+    assert (done.code, done.envelope["error"]) == (3, "barca ran out of memory.")
+    assert project.get().value == 1
 
 
 def test_a_step_that_exceeds_a_memory_cap_fails_alone(project):
