@@ -7,7 +7,6 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.engine.recorder import Recorder
 from barca_core.model.nodes import Node
-from barca_core.model.results import Result
 
 
 class Losses:
@@ -63,10 +62,8 @@ class Losses:
             plan.fresh.get(node_id, {}).pop(label, None)
         reasons = {result: self._found.get(result, "it is missing or damaged") for result in lost}
         self._absent |= {each for each in lost if reasons[each].endswith(("missing", "damaged"))} - self._repaired
-        # One that has no record was evicted, or replaced by another command, and that is no fault.
-        records = plan.ledger.results.find([Result.of(result).lookup for result in lost])
-        recorded = (packed for found in records.values() for _, packed in found if packed in reasons)
-        if why := next((reasons[result] for result in (lost if is_pinnable(node) else recorded)), ""):
+        unexpected = lost if is_pinnable(node) else plan.ledger.eviction.expected(lost)
+        if why := next((reasons[result] for result in unexpected), ""):
             which = f" for {listed(labels)}" if node.dimensions else ""
             pinned = "pinned" if is_pinnable(node) else "stored"
             message = f"the {pinned} result of {node_id}{which} can't be used ({why}), so it is computed again"

@@ -53,9 +53,14 @@ class Database:
         if not self._pending:
             return
         pending, self._pending = self._pending, {}
-        with self.transaction() as connection:
-            for sql in sorted(pending, key=lambda sql: sql[0]):
-                connection.executemany(sql, pending[sql])
+        try:
+            with self.transaction() as connection:
+                for sql in sorted(pending, key=lambda sql: sql[0]):
+                    connection.executemany(sql, pending[sql])
+        except InfraError:
+            # Stopping the steps may free the disk for another try, unless it was their output that filled it.
+            self._pending = {sql: rows for sql, rows in pending.items() if "INTO logs" not in sql}
+            raise
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from barca_core.ledger.database import Database
+from barca_core.ledger.results import slot_of
 from barca_core.model.nodes import Part
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Result
@@ -45,6 +46,12 @@ class Eviction:
         rows = self._database.read("SELECT * FROM needs")
         return [Need(run_id, started, unpack(packed), self._is_live(run_id)) for run_id, started, packed in rows]
 
+    def expected(self, results: Collection[bytes]) -> list[bytes]:
+        """Those whose artifacts should be there, as they were neither evicted nor replaced."""
+        slots = (slot_of(Result.of(packed).lookup) for packed in results)
+        rows = self._database.read_each("SELECT packed FROM results WHERE size AND slot IN", slots)
+        return [packed for (packed,) in rows if packed in results]
+
     def count(self) -> int:
         return int(self._database.read("SELECT count(*) FROM results")[0][0])
 
@@ -67,6 +74,12 @@ class Removal:
 
     def results(self, ids: Iterable[int]) -> None:
         self._delete("results", "id", ids)
+
+    def files(self, ids: Collection[int]) -> None:
+        """These results stay known, with their stamps, but no longer take any room."""
+        sql = "UPDATE totals SET artifact_bytes = artifact_bytes - (SELECT size FROM results WHERE id = ?)"
+        self._connection.executemany(sql, zip(ids))
+        self._connection.executemany("UPDATE results SET size = 0 WHERE id = ?", zip(ids))
 
     def dead_runs(self, run_ids: Collection[str]) -> None:
         for table in ("needs", "active"):

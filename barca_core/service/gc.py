@@ -49,7 +49,12 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             # Files first: that makes room for the commit, and a record without its file is only computed again.
             _delete(project.state, doomed, ledger.is_live, folders=not live)
             left = files.keys() - doomed
-            removal.results(row.id for row in stored if row.path not in left and not _is_remembered(row, worth))
+            absent = [row for row in stored if row.path not in left]
+            removal.results(row.id for row in absent if worth[row.path] < Worth.CURRENT)
+            # One that the remote has may come back, and then counts again.
+            removal.files(
+                [row.id for row in absent if Worth.CURRENT <= worth[row.path] < Worth.KEPT and not row.shared]
+            )
             removal.dead_runs([need.run_id for need in needs if not need.live])
             gone = {node for node, paths in appraisal.removed.items() if left.isdisjoint(paths)}
             removal.nodes(gone)
@@ -75,11 +80,6 @@ def _worth_by_path(
         worth.update((row.path, max(worth[row.path], Worth.UNSENT)) for row in stored if row.shared == "")
     worth.update((row.path, Worth.KEPT) for row in stored if row.definition in needed)
     return worth
-
-
-def _is_remembered(row: Stored, worth: dict[str, Worth]) -> bool:
-    """Whether its record outlasts its file. That of a current result is how barca knows that the remote has it."""
-    return worth[row.path] == Worth.KEPT or (worth[row.path] == Worth.CURRENT and bool(row.shared))
 
 
 def _least_worth(worth: dict[str, Worth], sizes: dict[str, int], excess: int, spare: int) -> list[str]:

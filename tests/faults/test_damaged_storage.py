@@ -87,6 +87,22 @@ def test_prints_that_fill_the_disk_exit_3_and_keep_what_was_recorded(project, sm
     assert project.get("count").ran == []
 
 
+def test_a_step_that_fills_the_disk_for_a_while_costs_no_finished_step(project, small_disk):
+    greedy = """
+@task(inputs={"x": count})
+def greedy(x):
+    try:
+        os.system("cat /dev/zero > .barca/filler")
+        print("x" * 100_000)
+        time.sleep(60)
+    finally:
+        os.remove(".barca/filler")
+"""
+    project.pipeline(CHAIN + greedy)
+    assert ".barca" in project.error("run", "greedy", code=3)
+    assert project.get("count").ran == []
+
+
 def test_a_limit_on_file_size_exits_3(project):
     project.pipeline(CHAIN)
     project.env["SIZE"] = "400000"

@@ -70,8 +70,10 @@ def test_a_run_keeps_the_limit_but_never_evicts_what_it_served(project):
 
 def test_an_evicted_result_is_computed_again_only_when_its_value_is_needed(project):
     pipeline(project, BLOB)
+    project.get("first")
     project.get("first", "--refresh", "blob")
     assert gc(project, "--max-size", "100")["after_bytes"] == 3
+    assert query(project, "SELECT artifact_bytes FROM totals") == [(3,)]
     assert project.get("first").ran == []
     assert project.barca("status").by_name["blob"]["cache"]["reason"] == "artifact_missing"
     done = project.get("blob")
