@@ -6,7 +6,7 @@ from threading import Timer
 from typing import Any
 
 from barca_core.cache.plan import reachable
-from barca_core.engine.office import Office
+from barca_core.engine.office import LostResults, Office
 from barca_core.model.errors import Cancelled, InfraError, NotFound
 from barca_core.model.results import Result
 from barca_core.service.reports import partition_text
@@ -100,6 +100,8 @@ def _value(office: Office, packed: bytes) -> Any:
     limit.start()
     try:
         return json.loads(office.ask("preview", packed, doing="Reading the result"))
+    except LostResults as lost:
+        raise NotFound(f"The result can't be shown: {lost.message}.", lost.remediation) from None
     except Cancelled:
         raise InfraError(
             f"The result took more than {_PREVIEW_SECONDS} seconds to load.", "`barca get NAME -o value` prints it."

@@ -181,13 +181,15 @@ def test_a_layout_overlaps_no_boxes_and_points_right_unless_there_is_a_cycle(sit
         (count, list({(b, a) if rng.random() < 0.3 else (a, b) for a, b in edges})) for count, edges in graphs[4:]
     ]
     check = """async (graphs) => {
-        const { layout, WIDTH, HEIGHT } = await import("./graph/layout.js");
+        const { layout, HEIGHT } = await import("./graph/layout.js");
         return graphs.map(([count, edges]) => {
-            const { corners, width, height } = layout(count, edges);
-            const clash = (a, b) => a !== b && Math.abs(a.x - b.x) < WIDTH && Math.abs(a.y - b.y) < HEIGHT;
-            const inside = ({ x, y }) => x >= 0 && y >= 0 && x + WIDTH <= width && y + HEIGHT <= height;
-            const tidy = corners.every((a) => inside(a) && !corners.some((b) => clash(a, b)));
-            return [tidy, edges.every(([from, to]) => corners[from].x + WIDTH < corners[to].x)];
+            const widths = Array.from({ length: count }, (_, place) => 172 + ((place * 37) % 160));
+            const { corners, width, height } = layout(widths, edges);
+            const clash = (a, b) => a !== b && a.x <= b.x && b.x < a.x + a.width && Math.abs(a.y - b.y) < HEIGHT;
+            const inside = (a) => a.x >= 0 && a.y >= 0 && a.x + a.width <= width && a.y + HEIGHT <= height;
+            const clear = (a) => !corners.some((b) => clash(a, b));
+            const tidy = corners.every((a, n) => a.width >= widths[n] && inside(a) && clear(a));
+            return [tidy, edges.every(([from, to]) => corners[from].x + corners[from].width < corners[to].x)];
         });
     }"""
     found = visit(site, "schedules").evaluate(

@@ -102,6 +102,11 @@ def test_states_and_the_pulse_follow_the_project(project):
     old = served.get("/ui/api/preview", node="keyed", key="k=2")
     assert (old["value"], old["current"]) == ({"text": "2"}, False)
     assert [run["steps"] for run in served.get("/ui/api/durations", node="keyed")["runs"]] == [2, 1]
+    for artifact in project.root.glob(".barca/artifacts/*/*"):
+        artifact.unlink()
+    assert "is missing" in served.get("/ui/api/preview", 404, node="keyed", key="k=2")["error"]
+    project.get("keyed", "--partition", "k=1")
+    assert changed()
 
     project.pipeline("@asset\ndef fine(): ...\n@asset(retrys=2)\ndef wrong(): ...", "q.py")
     assert changed()

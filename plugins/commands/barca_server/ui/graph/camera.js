@@ -31,7 +31,7 @@ export class Camera {
 
   get fitting() {
     const across = Math.max(1, this.width - 2 * MARGIN) / this.world.width;
-    return Math.min(1.05, across, Math.max(1, this.height - 2 * MARGIN) / this.world.height);
+    return Math.min(1.05, across, Math.max(1, this.height - 4 * MARGIN) / this.world.height);
   }
 
   fit() {

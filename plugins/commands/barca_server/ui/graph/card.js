@@ -7,6 +7,19 @@ import { mark, meter, when } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 import { isFold } from "./folding.js";
 
+const [NARROWEST, WIDEST] = [172, 340];
+// As graph.css sets a name, and the room that its icons and the padding take.
+const [NAME_SIZE, ICONS, PADDING] = [14.5, 44, 26];
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `600 ${NAME_SIZE}px ${getComputedStyle(document.body).fontFamily}`;
+
+export const cardWidth = ({ name }) =>
+  Math.min(WIDEST, Math.max(NARROWEST, Math.ceil(ruler.measureText(name).width) + ICONS + PADDING));
+
+/** The largest type in which the name alone fits this width. */
+export const fittingSize = ({ name }, width) =>
+  Math.max(NAME_SIZE, Math.floor((NAME_SIZE * (width - PADDING)) / ruler.measureText(name).width));
+
 export function cardContent(box) {
   const title = h(".title", icon(box.kind), h("b", box.name), mark(box.state));
   if (isFold(box)) return [title, h(".detail", plural(box.nodes.length, "node"), meter(tally(box.nodes)))];

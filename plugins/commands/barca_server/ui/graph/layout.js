@@ -1,14 +1,16 @@
 // A layered layout: columns by rank, lanes for edges that skip columns, few crossings, and boxes level with their kin.
 import { neighbours, ranks } from "./ranks.js";
 
-export const [WIDTH, HEIGHT] = [172, 56];
+export const HEIGHT = 56;
 const [COLUMN_GAP, ROW_GAP, LANE] = [40, 26, 16];
 // Lanes cost time and height, so past this many the remaining long edges are drawn straight.
 const MOST_LANES = 20000;
-const [SWEEPS, TALLEST] = [8, 24];
+const [SWEEPS, TALLEST] = [8, 32];
 
-/** Returns the top left corner of each box, the points that each edge passes through, and the size of it all. */
-export function layout(count, edges) {
+/** From the least width of each box: its corner and width, the places that each edge passes, and the size of it all. */
+export function layout(widths, edges) {
+  const count = widths.length;
+  const widest = (items) => items.reduce((most, item) => Math.max(most, widths[item] ?? 0), 0);
   const rank = [...ranks(count, edges)];
   const { links, routes } = withLanes(rank, edges);
   const [above, below] = neighbours(rank.length, links);
@@ -27,29 +29,39 @@ export function layout(count, edges) {
   untangle(filled, above, below, middle);
   level(filled, above, below, middle, size);
 
-  const pitch = WIDTH + COLUMN_GAP;
   // Many edges need room to be told apart.
   const room = Math.min(300, 0.7 * Math.max(0, links.length / filled.length - 20 || 0));
   const top = filled.reduce((least, column) => Math.min(least, middle[column[0]]), Infinity);
   const corners = [];
   let left = 0;
   columns.forEach((column, number) => {
+    const width = widest(column);
+    const pitch = width + COLUMN_GAP;
     let boxes = 0;
     for (const item of column) {
-      corners[item] = { x: left + (item < count ? boxes++ % spreads[number] : 0) * pitch, y: middle[item] - top };
+      corners[item] = {
+        x: left + (item < count ? boxes++ % spreads[number] : 0) * pitch,
+        y: middle[item] - top,
+        width,
+      };
     }
     left += spreads[number] * pitch + room;
   });
   const bottom = filled.reduce((most, column) => Math.max(most, corners[column.at(-1)].y + HEIGHT + 2 * ROW_GAP), 0);
   // Boxes with no edges go in a grid underneath, since one column of them could be thousands tall.
   const across = Math.max(filled.length, Math.ceil(Math.sqrt(loose.length / 2)));
+  const width = widest(loose);
   loose.forEach((item, place) => {
-    corners[item] = { x: (place % across) * pitch, y: bottom + Math.floor(place / across) * (HEIGHT + ROW_GAP) };
+    corners[item] = {
+      x: (place % across) * (width + COLUMN_GAP),
+      y: bottom + Math.floor(place / across) * (HEIGHT + ROW_GAP),
+      width,
+    };
   });
   return {
     corners: corners.slice(0, count),
     paths: routes.map((route) => route.map((item) => corners[item])),
-    width: corners.reduce((most, { x }) => Math.max(most, x), 0) + WIDTH,
+    width: corners.reduce((most, at) => Math.max(most, at.x + at.width), 0),
     height: corners.reduce((most, { y }) => Math.max(most, y), 0) + HEIGHT,
   };
 }
@@ -98,9 +110,10 @@ function level(columns, above, below, middle, size) {
       settle(column, (item) => 0.9 * mean(above[item].concat(below[item]), middle), middle, size);
     }
   }
-  // A chain is easier to follow when it is dead straight.
+  // A chain is easier to follow when it is dead straight, and an edge that is nearly straight looks like a slip.
   const isChained = (item) => above[item].length === 1 && below[above[item][0]].length === 1;
-  for (const column of columns) settle(column, (item) => middle[isChained(item) ? above[item][0] : item], middle, size);
+  const guide = (item) => above[item].find((input) => isChained(item) || Math.abs(middle[input] - middle[item]) < LANE);
+  for (const column of columns) settle(column, (item) => middle[guide(item) ?? item], middle, size);
 }
 
 /** The heights nearest to the wishes with no overlap: items that collide are pooled, and move as one. */

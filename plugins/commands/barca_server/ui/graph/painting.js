@@ -1,7 +1,7 @@
 // What the graph draws on canvases: edges, boxes too far away to read, and the minimap.
 import { palette, sized } from "../lib/dom.js";
 import { strength } from "../lib/states.js";
-import { HEIGHT, WIDTH } from "./layout.js";
+import { HEIGHT } from "./layout.js";
 
 export const MINIMAP = { width: 168, height: 104 };
 // More edges than this in view are only haze, and slow to draw.
@@ -15,7 +15,7 @@ export function paintScene(canvas, camera, scene, lit, far) {
   context.translate(camera.x, camera.y);
   context.scale(camera.scale, camera.scale);
   const inView = (path) =>
-    path.some(({ x }) => x + WIDTH > left) &&
+    path.some(({ x, width }) => x + width > left) &&
     path.some(({ x }) => x < right) &&
     path.some(({ y }) => y + HEIGHT > top) &&
     path.some(({ y }) => y < bottom);
@@ -33,7 +33,7 @@ export function paintScene(canvas, camera, scene, lit, far) {
   if (!far) return;
   fillBoxes(context, scene, colour, 2 / camera.scale);
   context.globalAlpha = 1;
-  if (lit >= 0) context.strokeRect(scene.corners[lit].x, scene.corners[lit].y, WIDTH, HEIGHT);
+  if (lit >= 0) context.strokeRect(scene.corners[lit].x, scene.corners[lit].y, scene.corners[lit].width, HEIGHT);
 }
 
 /** Returns the scale that it was drawn at. */
@@ -51,10 +51,10 @@ export function paintMinimap(canvas, camera, scene) {
 }
 
 function fillBoxes(context, scene, colour, least) {
-  scene.corners.forEach(({ x, y }, place) => {
+  scene.corners.forEach(({ x, y, width }, place) => {
     const { state, dimmed } = scene.boxes[place];
     Object.assign(context, { fillStyle: colour(state), globalAlpha: dimmed ? 0.12 : strength(state) });
-    context.fillRect(x, y, Math.max(WIDTH, least), Math.max(HEIGHT, least));
+    context.fillRect(x, y, Math.max(width, least), Math.max(HEIGHT, least));
   });
 }
 
@@ -62,14 +62,14 @@ function strokeEdges(context, paths, colour, width, arrows) {
   Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: width });
   for (const path of paths) {
     context.beginPath();
-    let [x, y] = [path[0].x + WIDTH, path[0].y + HEIGHT / 2];
+    let [x, y] = [path[0].x + path[0].width, path[0].y + HEIGHT / 2];
     context.moveTo(x, y);
     for (const next of path.slice(1)) {
       const last = next === path.at(-1);
       const [toX, toY] = [next.x - (last && arrows ? 7 : 0), next.y + HEIGHT / 2];
-      const bend = toX > x ? (toX - x) / 2 : WIDTH / 2;
+      const bend = toX > x ? (toX - x) / 2 : next.width / 2;
       context.bezierCurveTo(x + bend, y, toX - bend, toY, toX, toY);
-      [x, y] = [last ? toX : toX + WIDTH, toY];
+      [x, y] = [last ? toX : toX + next.width, toY];
       context.lineTo(x, y);
     }
     context.stroke();

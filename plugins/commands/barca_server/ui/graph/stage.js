@@ -3,9 +3,9 @@ import { h, onResize, refill } from "../lib/dom.js";
 import { STATES, tally } from "../lib/states.js";
 import { iconButton } from "../parts/bits.js";
 import { Camera } from "./camera.js";
-import { cardContent } from "./card.js";
+import { cardContent, fittingSize } from "./card.js";
 import { isFold } from "./folding.js";
-import { HEIGHT, WIDTH } from "./layout.js";
+import { HEIGHT } from "./layout.js";
 import { MINIMAP, paintMinimap, paintScene } from "./painting.js";
 
 // The scales below which a box shows only its name, and only its colour.
@@ -30,7 +30,10 @@ export function graphStage(signal, { select, open }) {
   surface.addEventListener("pointermove", (event) => event.buttons || hover(placeAt(event)));
   surface.addEventListener("pointerleave", () => hover(-1));
   addEventListener("themechange", redraw, { signal });
-  onResize(surface, signal, () => (camera.fitted ? camera.fit() : redraw()));
+  onResize(surface, signal, () => (staysFitted() ? camera.fit() : redraw()));
+
+  // Names that can be read are not given up for the sake of fitting.
+  const staysFitted = () => camera.fitted && (camera.fitting >= FAR || camera.scale < FAR);
 
   function tap(event) {
     // The first click of two opens the panel, which may move the box from under the pointer.
@@ -42,7 +45,7 @@ export function graphStage(signal, { select, open }) {
     const card = event.target.closest(".box");
     if (card) return card.place;
     const { x, y } = camera.pointOf(event);
-    return scene.corners.findIndex((at) => x >= at.x && x <= at.x + WIDTH && y >= at.y && y <= at.y + HEIGHT);
+    return scene.corners.findIndex((at) => x >= at.x && x <= at.x + at.width && y >= at.y && y <= at.y + HEIGHT);
   }
 
   function hover(place) {
@@ -72,16 +75,16 @@ export function graphStage(signal, { select, open }) {
     if (!minimap.hidden) minimapScale = paintMinimap(minimap, camera, scene);
     layer.style.transform = `translate(${Math.round(camera.x)}px, ${Math.round(camera.y)}px) scale(${camera.scale})`;
     layer.className = camera.scale < COMPACT ? "cards compact" : "cards";
-    layer.style.setProperty("--name-size", `${Math.min(34, Math.round(11.5 / camera.scale))}px`);
+    layer.style.setProperty("--name-size", Math.min(34, Math.round(11.5 / camera.scale)));
     const wanted = new Set();
-    scene.corners.forEach(({ x, y }, place) => {
-      if (!far && x + WIDTH > left && x < right && y + HEIGHT > top && y < bottom) wanted.add(drawCard(place));
+    scene.corners.forEach(({ x, y, width }, place) => {
+      if (!far && x + width > left && x < right && y + HEIGHT > top && y < bottom) wanted.add(drawCard(place));
     });
     for (const [id, card] of cards) if (!wanted.has(card) && cards.delete(id)) card.remove();
   }
 
   function drawCard(place) {
-    const [box, { x, y }] = [scene.boxes[place], scene.corners[place]];
+    const [box, { x, y, width }] = [scene.boxes[place], scene.corners[place]];
     if (!cards.has(box.id)) cards.set(box.id, layer.appendChild(h("button.box", { "data-id": box.id })));
     const card = cards.get(box.id);
     if (card.scene === scene) return card;
@@ -91,7 +94,8 @@ export function graphStage(signal, { select, open }) {
       ariaPressed: place === selected,
       ariaLabel: `${box.name}: ${STATES[box.state][0]}`,
     });
-    Object.assign(card.style, { left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
+    Object.assign(card.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${HEIGHT}px` });
+    card.style.setProperty("--fitting-size", fittingSize(box, width));
     card.dataset.state = box.state;
     card.classList.toggle("fold", isFold(box));
     card.classList.toggle("dimmed", box.dimmed);
@@ -111,15 +115,15 @@ export function graphStage(signal, { select, open }) {
         hovered = -1;
         // A long chain, fitted whole, would be a thread.
         const thread = scene.height * camera.fitting < 30 && camera.fitting < FAR;
-        if (at && camera.fitting < FAR) camera.centre(at.x + WIDTH / 2, at.y + HEIGHT / 2, 0.8);
+        if (at && camera.fitting < FAR) camera.centre(at.x + at.width / 2, at.y + HEIGHT / 2, 0.8);
         else if (thread) camera.centre(camera.width / 2 / 0.8 - 40, scene.height / 2, 0.8);
         else camera.fit();
-      } else if (camera.fitted) {
+      } else if (staysFitted()) {
         camera.fit();
       } else if (at && chosen) {
         const { left, top, right, bottom } = camera.view;
-        const hidden = at.x < left || at.x + WIDTH > right || at.y < top || at.y + HEIGHT > bottom;
-        if (hidden) camera.centre(at.x + WIDTH / 2, at.y + HEIGHT / 2);
+        const hidden = at.x < left || at.x + at.width > right || at.y < top || at.y + HEIGHT > bottom;
+        if (hidden) camera.centre(at.x + at.width / 2, at.y + HEIGHT / 2);
       }
       redraw();
     },

@@ -18,13 +18,15 @@ export const whyCards = (signal, id, between) =>
 /** Only the first few causes, for a narrow panel. */
 export const briefWhy = (signal, id) => withWhy(signal, id, (why) => causesOf(why).slice(0, 3).map(cause));
 
-// The links that only wait for another say nothing of what changed.
-const causesOf = ({ chain }) =>
-  chain.filter((link) => link.changes.length || (link.needed_by && link.reason !== "upstream_stale"));
+// The links that only wait for another say nothing of what changed, and a pinned one makes nothing run.
+const causesOf = ({ chain, state }) =>
+  chain
+    .filter((link) => link.changes.length || (link.needed_by && link.reason !== "upstream_stale"))
+    .filter((link) => link.state !== "cached" || state === "cached");
 
 function causesCard(why) {
   const links = causesOf(why);
-  const title = why.state === "cached" ? "What changed since it was pinned" : "Why it would run";
+  const title = why.state === "cached" ? "What a pinned result is missing" : "Why it would run";
   const more = links.length > MOST && h("footer", `and ${plural(links.length - MOST, "more node")}`);
   return links.length > 0 && card(h("h2", title), links.slice(0, MOST).map(cause), more);
 }

@@ -1,4 +1,5 @@
 // The graph, coloured by state.
+import { cardWidth } from "../graph/card.js";
 import { folded, isFold, lineage, naturalFold } from "../graph/folding.js";
 import { layout } from "../graph/layout.js";
 import { panelContent } from "../graph/panel.js";
@@ -40,8 +41,8 @@ function graphView(signal) {
       const states = tally(box.nodes).map(([state]) => state);
       Object.assign(box, { state: states[0], dimmed: param("state") !== "" && !states.includes(param("state")) });
     }
-    const structure = `${boxes.length} ${edges.join(" ")}`;
-    if (structure !== laidFor) [laidFor, laid] = [structure, layout(boxes.length, edges)];
+    const structure = JSON.stringify([boxes.map((box) => box.name), edges]);
+    if (structure !== laidFor) [laidFor, laid] = [structure, layout(boxes.map(cardWidth), edges)];
 
     const place = places.get(findNode(param("node"))?.id) ?? boxes.findIndex((box) => box.id === param("node"));
     panel.hidden = place < 0;

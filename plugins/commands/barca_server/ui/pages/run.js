@@ -31,7 +31,7 @@ export function runPage({ id, signal }) {
     refill(idle, [rows.length > 0, run.status], () => !rows.length && h("p.muted.padded", whyIdle(run)));
     if (length !== undefined && !logs) {
       logs = logsCard(signal, id, live);
-      fill(rest, card(h("h2", "Timeline"), chart.element, idle), logs);
+      fill(rest, card([h("h2", "Timeline"), chart.order], chart.element, idle), logs);
     }
     chart.show(rows, length ?? 0);
   }

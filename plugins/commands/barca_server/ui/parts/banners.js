@@ -31,7 +31,7 @@ function problems(found) {
       "summary",
       icon("alert"),
       h("b", `${plural(found.length, "mistake")} in the project.`),
-      "Nodes that don't depend on them still work.",
+      "The rest of it still works.",
     ),
     h("ul", found.map(item)),
   ]);

@@ -1,11 +1,15 @@
 // When each node of a run was at work. Only the rows in view are elements.
-import { fill, h } from "../lib/dom.js";
+import { fill, h, refill } from "../lib/dom.js";
 import { count, duration, plural, ticks } from "../lib/format.js";
 import { param, setParams } from "../lib/route.js";
-import { mark } from "../parts/bits.js";
+import { mark, segments } from "../parts/bits.js";
 import { shortName } from "./words.js";
 
 const [ROW, ROWS_IN_VIEW] = [28, 13];
+const ORDERS = [
+  ["", "As started"],
+  ["slowest", "Slowest first"],
+];
 
 /** `show(rows, length)` takes the rows of a timeline and the run's seconds. A click chooses whose logs are shown. */
 export function timelineChart() {
@@ -15,11 +19,17 @@ export function timelineChart() {
   const share = (seconds) => `${(100 * Math.max(0, seconds)) / length}%`;
   const bar = (start, end, state) =>
     h("i", { "data-state": state, style: { left: share(start), width: share(end - start) } });
+  const spent = ({ seconds, since }) => (since == null ? seconds : length - since);
+  const order = h(".end");
+  const reorder = (by) => {
+    scroller.scrollTop = 0;
+    setParams({ order: by });
+  };
   // By row, so that the one under the pointer is not replaced between a press and its release.
   let shown = new Map();
 
   function lane(row, place) {
-    const { id, steps, failed, attempts, seconds, spans, since } = row;
+    const { id, steps, failed, attempts, spans, since } = row;
     const choose = () => setParams({ step: param("step") === id ? "" : id });
     const element = shown.get(id) ?? h("button.lane", { title: id, onclick: choose });
     const notes = [
@@ -36,13 +46,19 @@ export function timelineChart() {
       h(".track", since != null && bar(since, length, "running"), [
         spans.map(([start, end, wrong]) => bar(start, end, wrong ? "failed" : "cached")),
       ]),
-      h("span.muted", duration(since == null ? seconds : length - since)),
+      h("span.muted", duration(spent(row))),
     ]);
   }
 
   function draw() {
     const first = Math.max(0, Math.floor(scroller.scrollTop / ROW) - 5);
-    const inView = rows.slice(first, first + ROWS_IN_VIEW + 10);
+    const sorted = param("order") === "slowest" ? rows.toSorted((a, b) => spent(b) - spent(a)) : rows;
+    refill(
+      order,
+      [param("order"), rows.length > ROWS_IN_VIEW],
+      () => rows.length > ROWS_IN_VIEW && segments("Order", ORDERS, param("order"), reorder),
+    );
+    const inView = sorted.slice(first, first + ROWS_IN_VIEW + 10);
     shown = new Map(inView.map((row, place) => [row.id, lane(row, first + place)]));
     const kept = new Set(shown.values());
     for (const element of [...body.children]) if (!kept.has(element)) element.remove();
@@ -53,10 +69,14 @@ export function timelineChart() {
 
   return {
     element: h(".timeline", h(".lane.axis", h("span"), axis), scroller),
+    order,
     draw,
     show(newRows, seconds) {
       [rows, length] = [newRows, Math.max(seconds, 1e-4)];
+      const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < ROW;
       body.style.height = `${rows.length * ROW}px`;
+      // What is running now is at the end.
+      if (atEnd && !param("order") && rows.some((row) => row.since != null)) scroller.scrollTop = scroller.scrollHeight;
       fill(
         axis,
         ticks(length, 6).map((value) => h("span", { style: { left: share(value) } }, duration(value))),
