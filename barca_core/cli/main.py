@@ -38,7 +38,9 @@ def run(argv: Sequence[str], prepare: Prepare | None = None) -> int:
     except KeyboardInterrupt:
         error: BarcaError = Cancelled("The command was cancelled.")
     except BrokenPipeError:
-        # The reader has seen enough, as `head` does.
+        # The reader has seen enough, as `head` does. That also ends a command that invoked this one.
+        if prepare:
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 0
     except MemoryError:

@@ -72,21 +72,10 @@ def stats(session: Session, target: str) -> dict[str, Any]:
     }
 
 
-def logs(
-    session: Session, run_id: str | None = None, step: str | None = None, stream: str | None = None
-) -> list[dict[str, Any]]:
-    """By default, of the newest run."""
-    return next(follow_logs(session, run_id, step, stream), [])
-
-
-def follow_logs(
-    session: Session, run_id: str | None = None, step: str | None = None, stream: str | None = None
-) -> Iterator[list[dict[str, Any]]]:
+def follow_logs(session: Session, run_id: str, step: str | None, stream: str | None) -> Iterator[list[dict[str, Any]]]:
     """The lines so far, then those that follow, until the run ends."""
     ledger = session.ledger()
-    run = find_run(session, run_id) if run_id is not None else newest_run(session)
-    if not run:
-        return
+    run = find_run(session, run_id)
     mark = 0
     while True:
         # Asked first, so that nothing written before the run's end is missed.
@@ -111,10 +100,6 @@ def lines_after(
         for line in _lines(output)
     ]
     return lines, outputs[-1].id if outputs else mark
-
-
-def newest_run(session: Session) -> Run | None:
-    return next(iter(session.ledger().history.runs(1)[0]), None)
 
 
 def find_run(session: Session, run_id: str) -> Run:

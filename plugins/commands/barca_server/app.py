@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from barca_core import __version__
@@ -24,7 +25,7 @@ def application(server: Server) -> Guard:
     app.include_router(project_routes.router(server))
     app.include_router(output_routes.router(server))
     app.include_router(ui_routes.router(server.workspace.session))
-    for kind in (BarcaError, OSError, RequestValidationError, HTTPException, Exception):
+    for kind in (BarcaError, OSError, ClientDisconnect, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _as_envelope)
     return Guard(app, server.setup.token, server.workspace.env)
 

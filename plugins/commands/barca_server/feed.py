@@ -12,7 +12,7 @@ from barca_core.service.times import precise_timestamp
 # Of one run's `log` events.
 _MOST_LOG_BYTES = 40_000_000
 _KEEP_ALIVE_SECONDS = 10
-_FRAMES_AT_ONCE = 2000
+_FRAMES_AT_ONCE = 100
 
 
 def frame(event: Event) -> bytes:
@@ -35,7 +35,8 @@ class Feed:
 
     def add(self, event: Event) -> None:
         if event["type"] == "output":
-            self._add_lines(event)
+            if self._log_bytes <= _MOST_LOG_BYTES:
+                self._add_lines(event)
         elif event != self._progress:
             self._progress = event if event["type"] == "progress" else self._progress
             self.frames.append(frame(event))
@@ -73,14 +74,11 @@ class Feed:
     def _add_lines(self, event: Event) -> None:
         entry = {"type": "log", "run_id": event["run_id"], "node_id": event["node_id"], "stream": event["stream"]}
         entry["ts"] = precise_timestamp(event["at"])
-        for line in event["text"].split("\n"):
-            if self._log_bytes > _MOST_LOG_BYTES:
-                return
-            self.frames.append(frame({**entry, "line": line}))
-            self._log_bytes += len(self.frames[-1])
-            if self._log_bytes > _MOST_LOG_BYTES:
-                cut = f"[barca streams no more of this run's output; see `barca logs {event['run_id']}`]"
-                self.frames.append(frame({**entry, "line": cut}))
+        frames = b"".join(frame({**entry, "line": line}) for line in event["text"].split("\n"))
+        self._log_bytes += len(frames)
+        if self._log_bytes > _MOST_LOG_BYTES:
+            frames += frame({**entry, "line": f"[barca streams no more of this; see `barca logs {event['run_id']}`]"})
+        self.frames.append(frames)
 
     def _wake(self) -> None:
         while self._sleepers:

@@ -1,7 +1,7 @@
 """The route that hands out a run's artifacts. It picks among those that the run recorded, and never loads one."""
 
-import os
 from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar
 
 from fastapi import APIRouter
@@ -16,6 +16,7 @@ from barca_server.refusals import Conflict
 from barca_server.server import Server
 
 T = TypeVar("T")
+_STREAMED_BYTES = 1_000_000
 _MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 
@@ -45,16 +46,16 @@ def router(server: Server) -> APIRouter:
         artifact = _pick("path", path, by_path) if path else _pick("key", key, _pick("node", node, by_node))
         if not is_intact(server.workspace.project, artifact):
             raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
-        return FileResponse(
-            os.path.join(server.workspace.project.state, artifact.path),
-            headers={
-                "X-Content-Type-Options": "nosniff",
-                "Barca-Format": artifact.format,
-                "Barca-Digest": artifact.digest,
-            },
-            media_type=_MEDIA_TYPES.get(artifact.format, "application/octet-stream"),
-            filename=os.path.basename(artifact.path),
-        )
+        file = Path(server.workspace.project.state, artifact.path)
+        headers = {
+            "X-Content-Type-Options": "nosniff",
+            "Barca-Format": artifact.format,
+            "Barca-Digest": artifact.digest,
+        }
+        media_type = _MEDIA_TYPES.get(artifact.format, "application/octet-stream")
+        if artifact.size > _STREAMED_BYTES:
+            return FileResponse(file, headers=headers, media_type=media_type)
+        return Response(file.read_bytes(), headers=headers, media_type=media_type)
 
     return routes
 

@@ -102,8 +102,9 @@ class State:
         rows = []
         for (owner,) in owners:
             if not self._locks.is_held(f"server {owner}"):
-                sql = 'UPDATE runs SET owner = ? WHERE owner = ? RETURNING id, run_id, status, "order"'
-                rows += self._ask(sql, self._name, owner)
+                with self.transaction():
+                    rows += self._ask('SELECT id, run_id, status, "order" FROM runs WHERE owner = ?', owner)
+                    self._ask("UPDATE runs SET owner = ? WHERE owner = ?", self._name, owner)
         return [Stored(run_id, status, json.loads(order), None) for _, run_id, status, order in sorted(rows)]
 
     def trim(self) -> None:
