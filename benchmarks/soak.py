@@ -190,7 +190,7 @@ class Soak:
         if left := [path for pattern in ("*.draft", "*.tmp") for path in self.root.rglob(pattern)]:
             self.fault("debris", left)
         runs = json.loads(self.start("history", "--all", "--json").communicate()[0])["runs"]
-        self.counts["interrupted_runs"] += sum(run["status"] == "interrupted" for run in runs)
+        self.counts["interrupted_runs"] = sum(run["status"] == "interrupted" for run in runs)
         with closing(sqlite3.connect(self.root / ".barca/metadata.db")) as ledger:
             sound = ledger.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
             [(gap,)] = ledger.execute("SELECT artifact_bytes - (SELECT total(size) FROM results) FROM totals")
