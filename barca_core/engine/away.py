@@ -63,7 +63,7 @@ class Away:
             registry=(registry.entries, options, ()),
             sightings=(),
             storage_options={},
-            traces_failures=True,
+            away=True,
         )
         return pack(("outpost", self._remote.address, *setup))
 

@@ -94,7 +94,8 @@ class Office:
             self.check_cancel()
 
         staffing, remote = self.crew.staffing, self.context.remote
-        admitted = not staffing.shares_disk and staffing.away.admits(node)
+        # A lost result may be one that the workers stored where this machine can't reach it.
+        admitted = not staffing.shares_disk and staffing.away.admits(node) and not self.plan.lost.get(node.id)
         if remote:
             with remote.waiting_with(keep_working):
                 if admitted and staffing.away.provide(self.plan.loaded_by(node, rows)):

@@ -25,6 +25,7 @@ DONE = 4
 STOP = ("stop",)
 
 # The kind of Fault that sends a step back from a worker with no checkout, to run beside the command.
+# Such a worker also tells its outpost (AWAY, why).
 AWAY = "away"
 
 # In a worker's output, TAG + row + NUL says which key the lines that follow come from.
@@ -50,8 +51,8 @@ class Setup(NamedTuple):
     storage_options: Mapping[str, Any]
     interactive: bool
     post_mortem: bool
-    # Whether a step that fails reports its reads too.
-    traces_failures: bool = False
+    # Whether the root is not the checkout. A step that fails then reports its reads too.
+    away: bool = False
 
 
 class Step(NamedTuple):

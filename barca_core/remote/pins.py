@@ -76,8 +76,8 @@ class Pins:
                 self._sharing.set_mark(node_id, mark)
 
     def _yields(self, node: Node, table: Table, known: bool) -> bool:
-        """A first result, perhaps computed while the remote was down, replaces no pin. Only a refresh does."""
-        if known or node.kind == "sensor" or any(Result.of(packed).stamp for packed in table.results if packed):
+        """A first result, perhaps computed while the remote was down, replaces no head. A refresh or a change does."""
+        if known or any(Result.of(packed).stamp for packed in table.results if packed):
             return False
         return self.newest(node, lambda trace: True) is not None
 

@@ -65,7 +65,7 @@ def run_branch(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
         if library_of(value) == "duckdb":
             value = _Relation(collected(value))
     except BaseException as error:
-        report = bench.watcher.end(None, failed=not bench.setup.traces_failures)
+        report = bench.watcher.end(None, failed=not bench.setup.away)
         return Answer(None, fault_of(error, bench), report)
     finally:
         bench.surroundings.restore()

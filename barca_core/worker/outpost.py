@@ -102,6 +102,9 @@ class Outpost:
         )
 
     def _from_worker(self, message: Any) -> None:
+        if message[0] == AWAY:
+            self._doubt = message[1]
+            return
         if message[0] == OUTCOME and self._supplies:
             outcome = Outcome(*message[1:])
             try:

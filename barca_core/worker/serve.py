@@ -39,6 +39,10 @@ def serve(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
         bench = _set_up(channel)
+        if bench.setup.away:
+            from barca_core.worker.programs import refuse_programs
+
+            refuse_programs(bench)
         markers.run_branches = lambda callables: branches.hand_over(bench, callables)
         while not bench.interrupted:
             action, *arguments = channel.receive()

@@ -81,7 +81,7 @@ def _attempt(
             raise Refusal("the step was interrupted, so what it returned may be incomplete")
         report = bench.watcher.end(value)
     except BaseException as error:
-        report = bench.watcher.end(None, failed=not bench.setup.traces_failures)
+        report = bench.watcher.end(None, failed=not bench.setup.away)
         for made in drafts:
             if isinstance(made, Draft):
                 made.staged.discard()

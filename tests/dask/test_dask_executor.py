@@ -178,6 +178,36 @@ def test_a_step_that_needs_the_checkout_runs_beside_it(joined):
     assert (done.value[0], done.json["warnings"]) == ("apricot", [])
 
 
+def test_programs_and_other_package_versions_keep_a_step_off_the_workers(joined, tmp_path):
+    joined.write("data.txt", "apple")
+    joined.write("../site-packages/fruit.py", "NAME = 'pear'")
+    joined.write("../site-packages/fruit-1.0.dist-info/METADATA", "Name: fruit\nVersion: 1.0\n")
+    joined.write("../site-packages/fruit-1.0.dist-info/RECORD", "fruit.py,,\n")
+    joined.pipeline("""
+        import subprocess
+
+        @asset()
+        def in_root():
+            return subprocess.getoutput("cat data.txt")
+
+        @asset()
+        def elsewhere():
+            return subprocess.check_output("echo $PLACE", shell=True, cwd="/", text=True).strip() != "here"
+
+        @asset()
+        def versioned():
+            import fruit
+            return fruit.NAME
+
+        @asset(inputs={"a": in_root, "b": elsewhere, "c": versioned})
+        def out(a, b, c):
+            return [a, b, c]
+    """)
+    done = joined.get("out", env={"PYTHONPATH": str(tmp_path / "site-packages")})
+    assert done.value == ["apple", True, "pear"]
+    assert "it needs fruit 1.0, and a worker has none" in done.stderr
+
+
 def test_failures_timeouts_and_retries_are_as_they_are_locally(joined):
     joined.pipeline("""
         @asset(retries=2)

@@ -132,6 +132,37 @@ def test_results_from_before_the_remote_are_sent_and_lost_artifacts_come_back(cl
     assert (done.steps, done.json["warnings"]) == (1, [])
 
 
+def test_keys_and_queries_come_from_results_that_only_the_remote_has(clone):
+    source = """
+        @asset()
+        def names():
+            return ("a", "b")
+
+        @asset(partitions={"name": partitions_from(names)})
+        def rows(name):
+            return [{"n": n} for n in range(2000)]
+    """
+    clone(source).get("rows")
+    assert clone(source).barca("sql", "select count(*) as n from rows", "--json").json["rows"] == [{"n": 4000}]
+
+
+def test_artifacts_are_uploaded_while_the_run_goes_on(clone, bucket):
+    project = clone("""
+        @asset()
+        def early():
+            return list(range(5000))
+
+        @asset(inputs={"_early": early})
+        def late(_early):
+            while not Path("go").exists():
+                time.sleep(0.02)
+    """)
+    process = project.start("get", "late")
+    project.wait_until(lambda: list(bucket.glob("default/artifacts/*/*")))
+    project.write("go", "")
+    assert project.finish(process).code == 0
+
+
 def test_a_sink_is_written_from_the_remote(clone):
     source = """
         @asset()
@@ -174,7 +205,7 @@ def test_a_first_result_computed_offline_replaces_no_pin(clone):
     assert clone(PINNED).get("draw").value == value
 
 
-def test_an_unchanged_sensor_in_a_new_clone_stands_for_the_last_change(clone, tmp_path):
+def test_an_unchanged_sensor_in_a_new_clone_stands_for_the_last_change(clone, bucket):
     source = """
         @sensor()
         def changed():
@@ -188,6 +219,13 @@ def test_an_unchanged_sensor_in_a_new_clone_stands_for_the_last_change(clone, tm
     old, new = first.get("copy").value, first.get("copy", env={"CHANGED": "yes"}).value
     done = clone(source, CHANGED="no").get("copy")
     assert (done.value, done.ran) == (new, ["changed"]) and new != old
+
+    offline = clone(source, CHANGED="no")
+    offline.get("changed", env={"BARCA_REMOTE": "off"})
+    offline.barca("remote", "push")
+    assert clone(source, CHANGED="no").get("copy").value == new
+    before = sorted(bucket.rglob("*"))
+    assert (first.get("copy").value, sorted(bucket.rglob("*"))) == (new, before)
 
 
 def test_the_history_is_restored_once(clone):
