@@ -8,6 +8,8 @@ from serving import Served
 from shown import MARKUP
 
 expect = pytest.importorskip("playwright.sync_api").expect
+# Asked for first, so that no server is started for tests that will be skipped.
+pytestmark = pytest.mark.usefixtures("browser")
 
 
 def box(page, node):
