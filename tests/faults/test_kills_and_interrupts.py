@@ -7,6 +7,8 @@ from contextlib import closing
 import pytest
 from mishaps import artifacts, assert_all_ended, calls, debris, noted_pids, pipeline, query, wait_for_call
 
+from barca_core.engine.cancel import Cancel
+
 
 def statuses(project):
     return [run["status"] for run in project.barca("history", "--json").json["runs"]]
@@ -83,9 +85,6 @@ def test_an_interrupt_runs_finally_blocks_and_exits_130(project, executor, numbe
     )
     command = project.start("get", "late")
     wait_for_call(project, "holding go")
-    # `timeout` signals the command and then its group, which must not count as insisting.
-    command.send_signal(number)
-    os.sched_yield()
     command.send_signal(number)
     done = project.finish(command)
     assert (done.code, done.envelope["kind"]) == (130, "cancelled")
@@ -94,6 +93,14 @@ def test_an_interrupt_runs_finally_blocks_and_exits_130(project, executor, numbe
     assert statuses(project) == ["cancelled"]
     project.write("go", "")
     assert project.get("late").ran == ["late"]
+
+
+def test_a_signal_that_is_delivered_twice_counts_once():
+    cancel = Cancel()
+    with cancel.on_signals():
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+    assert cancel.requests == 1
 
 
 def test_a_second_interrupt_kills_a_step_that_will_not_stop(project):
