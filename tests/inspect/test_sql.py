@@ -1,3 +1,6 @@
+import signal
+import time
+
 import pytest
 
 from barca_sql.records import records_table
@@ -84,6 +87,16 @@ def test_a_bad_query_or_one_that_writes_is_refused(project):
     assert "Parser Error" in project.error("sql", "selec 1")
     assert "only queries" in project.error("sql", "copy (select 1) to 'out.csv'")
     assert not (project.root / "out.csv").exists()
+
+
+def test_ctrl_c_stops_a_long_query(project):
+    project.write("spill/.keep", "")
+    project.env["TMPDIR"] = str(project.root / "spill")
+    process = project.start("sql", "select sum(hash(range)) from range(1000000000000)")
+    project.wait_until(lambda: list((project.root / "spill").glob("barca-sql-*")))
+    time.sleep(0.3)
+    process.send_signal(signal.SIGINT)
+    assert project.finish(process).code == 130
 
 
 @pytest.mark.parametrize(

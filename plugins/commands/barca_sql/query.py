@@ -1,7 +1,8 @@
 """Runs one query. A view is made only when DuckDB says that the query needs it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,14 +34,23 @@ def query(session: Session, text: str, limit: int | None) -> dict[str, Any]:
                 duckdb.execute("SET temp_directory = ?", [spill])
                 for setting in ("python_enable_replacements", "autoinstall_known_extensions", "enable_progress_bar"):
                     duckdb.execute(f"SET {setting} = false")
-                reply = _fetch(_bound(text, views), limit)
+                reply = _interruptibly(lambda: _fetch(_bound(text, views), limit))
             except duckdb.Error as error:
                 raise UsageError(str(error), '`barca sql "describe NAME"` lists the columns of a view.') from None
-            except RuntimeError as error:
-                if isinstance(error.__cause__, KeyboardInterrupt):
-                    raise error.__cause__ from None
-                raise
     return {**reply, "warnings": [*notices(session, ()), *views.warnings]}
+
+
+def _interruptibly(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """DuckDB can keep the thread that runs a query from seeing Ctrl-C until the query ends."""
+    connection = duckdb.default_connection()
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(work)
+        try:
+            return future.result()
+        finally:
+            while not future.done():
+                connection.interrupt()
+                wait([future], 0.05)
 
 
 def _bound(text: str, views: Views) -> Any:
