@@ -107,7 +107,7 @@ def _from_root(project: Project, argument: str) -> str:
     folder, name = os.path.split(given)
     if not os.path.isfile(given) and not os.path.isdir(given):
         beside = (
-            [os.path.join(os.path.dirname(argument), each) for each in os.listdir(folder)]
+            [os.path.join(os.path.dirname(argument.rstrip("/")), each) for each in os.listdir(folder)]
             if os.path.isdir(folder)
             else []
         )

@@ -34,7 +34,7 @@ def shared_suffixes(dimensions: Sequence[str], keys: Iterable[Key]) -> list[str]
 def _plain_suffix(dimensions: Sequence[str], key: Key) -> str:
     """As the Rust barca spells it, since other programs already look for those files."""
     suffix = "".join(f"_{dimension}_{text}" for dimension, text in sorted(zip(dimensions, key, strict=True)))
-    return re.sub(r"[^\w.-]", "_", suffix.replace("/", "__").replace(":", "--"))
+    return re.sub(r"[^\w.-]", "_", suffix.replace("/", "__").replace(":", "--").replace("]", ""))
 
 
 def _exact_suffix(dimensions: Sequence[str], key: Key) -> str:

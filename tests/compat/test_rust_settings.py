@@ -57,3 +57,8 @@ def test_a_batch_size_with_nothing_to_batch_is_a_warning(project):
         assert [each["kind"] for each in project.barca("get", "--batch", "2", *extra).json["warnings"]] == [
             "unused_batch"
         ]
+
+
+def test_a_mistyped_folder_gets_the_nearest_beside_it(project):
+    project.pipeline("@asset()\ndef other(): return 1", "pipelines/q.py")
+    assert "Did you mean 'pipelines'?" in project.error("list", "pipelins/")

@@ -71,13 +71,13 @@ def test_a_dataset_nests_in_declared_order_and_loses_removed_keys(project, execu
 
 def test_keys_get_plain_file_names_unless_two_would_share_one(project):
     project.pipeline("""
-        @asset(partitions={"k": partitions(["a b", "10:30", "x/y"])})
+        @asset(partitions={"k": partitions(["a b", "10:30", "x/y[1]"])})
         @sink("out/f.json")
         def each(k):
             return k
     """)
     project.get()
-    assert files(project) == ["f_k_10--30.json", "f_k_a_b.json", "f_k_x__y.json"]
+    assert files(project) == ["f_k_10--30.json", "f_k_a_b.json", "f_k_x__y_1.json"]
     project.replace("p.py", '"a b",', '"a b", "a_b",')
     project.get("--partition", "k=a_b")
     project.get("--partition", "k=a b")
