@@ -51,7 +51,7 @@ def why_run(decision: Decision, ledger: Ledger, graph: Graph, *, refresh: bool) 
 def differences(decision: Decision, head: Head, ledger: Ledger, graph: Graph) -> list[str]:
     """How the node's code, variables and inputs differ from those of its last results."""
     node, basis = decision.node, decision.basis
-    found = list(map(str, code_changes(node, head, ledger, graph)))
+    found = list(dict.fromkeys(map(str, code_changes(node, head, ledger, graph))))
     if not found and head.definition != node.definition:
         found.append(f"the code that {node.name} reaches changed")
     found += [f"{name} changed" for name, value in basis.variables.items() if head.variables.get(name, value) != value]

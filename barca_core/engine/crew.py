@@ -13,8 +13,9 @@ from barca_core.engine.output import Output
 from barca_core.engine.seat import Say, Seat
 from barca_core.engine.staffing import Staffing
 from barca_core.ledger.locks import Locks
-from barca_core.model.messages import BEGAN, BRANCHES, DONE, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
+from barca_core.model.messages import BEGAN, BRANCHES, DONE, NO_STEP, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
 from barca_core.model.nodes import Node
+from barca_core.worker.vigil import Vigil
 
 # How long a worker may take to import a step's module, on top of the step's own limit.
 _IMPORT_SECONDS = 60
@@ -37,6 +38,7 @@ class Crew:
         self._seats: list[Seat] = []
         self._poll = select.poll()
         self._readers: dict[int, tuple[Seat, Output | None]] = {}
+        self._vigil = Vigil()
         self._closing = False
         # Those that this command has held, or has said that it waits for.
         self._known_locks: set[str | None] = set()
@@ -48,6 +50,11 @@ class Crew:
     @property
     def gone(self) -> bool:
         return not self._seats
+
+    @property
+    def has_one_worker(self) -> bool:
+        """Then it and the coordinator take turns, and each can wait for the other without taking a core from a step."""
+        return len(self._seats) == 1
 
     def submit(self, demand: Demand, *, first: bool = False) -> None:
         (self._queue.appendleft if first else self._queue.append)(demand)
@@ -92,6 +99,8 @@ class Crew:
         if left > _LONGEST_NAP / 2:
             # Waking for every tiny step would cost more than the steps do.
             time.sleep(min(left / 2, _LONGEST_NAP))
+        elif self.has_one_worker:
+            self._vigil.keep(partial(self._poll.poll, 0))
         for seat in self._seats:
             seconds = min(seconds, seat.guard())
         for descriptor, _ in self._poll.poll(seconds * 1000):
@@ -136,9 +145,9 @@ class Crew:
             # A machine that is lost takes its idle workers with it.
             idle = [seat for seat in idle if not seat.channel.has_news()]
         # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
-        effects = demand.node.effects if demand.node else None
+        node = demand.node
         for seat in idle:
-            if effects is None or seat.effects.issubset(effects):
+            if not node or (seat.effects.issubset(node.effects) and seat.only_node in ("", node.id)):
                 return seat
         if idle and len(idle) + sum(seat.working for seat in self._seats) >= self.staffing.size:
             self._retire(idle[0])
@@ -166,8 +175,11 @@ class Crew:
             if tag == OUTCOME:
                 job.report(tuple.__new__(Outcome, message[1:]))
             elif tag == DONE:
-                self._finish(seat, Answer(*message[1:]))
-                if self._closing or not self.staffing.reuses_workers:
+                answer = Answer(*message[1:])
+                if answer.fit_for and job.node:
+                    seat.only_node = job.node.id
+                self._finish(seat, answer)
+                if self._closing or not self.staffing.reuses_workers or answer.fit_for == NO_STEP:
                     self._retire(seat)
             elif tag == BRANCHES and not self._closing:
                 self._branch(seat, job, message[1])

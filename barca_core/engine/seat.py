@@ -32,6 +32,8 @@ class Seat:
         self.leaving = False
         # The modules with outside effects that it may have imported.
         self.effects: set[str] = set()
+        # The only node whose steps it can still run, if one has changed it for good.
+        self.only_node = ""
         self._say = say
         self._guard_at: float | None = time.monotonic() + _UNGUARDED_SECONDS
         self._last_speaker = "barca"

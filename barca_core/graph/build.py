@@ -102,7 +102,8 @@ class _Joiner:
         for sink in fields.get("sinks", ()):
             self._reserve(draft, sink, fields.get("nesting", ()))
         options = _hashed_options(draft.kind, fields)
-        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, options)
+        by_content = draft.kind == "sensor" or bool(fields.get("cutoff"))
+        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, options, by_content)
         if broken:
             draft.problem = syntax_problem(broken)
             self.gathered.problems.append(draft.problem)

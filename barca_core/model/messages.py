@@ -88,23 +88,34 @@ class Outcome(NamedTuple):
     unchanged: bool = False
 
 
+# Which steps a worker can still run, after what earlier ones have left in it.
+ANY_STEP, SAME_NODE, NO_STEP = range(3)
+
+
 class Answer(NamedTuple):
     value: Any
     fault: Any = None
     report: Any = None
+    fit_for: int = ANY_STEP
 
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._buffer = bytearray()
+        self._held = b""
         self._poll: Any = None
 
     def send(self, message: object) -> None:
         self.send_packed(pack(message))
 
+    def send_with_next(self, message: object) -> None:
+        """For a message that another follows at once, so that the other side wakes only once."""
+        packed = pack(message)
+        self._held += len(packed).to_bytes(8) + packed
+
     def send_packed(self, packed: bytes) -> None:
-        frame = len(packed).to_bytes(8) + packed
+        frame, self._held = self._held + len(packed).to_bytes(8) + packed, b""
         sent = os.write(self.descriptor, frame)
         while sent < len(frame):
             sent += os.write(self.descriptor, memoryview(frame)[sent:])

@@ -7,6 +7,7 @@ from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Span
 from barca_core.source.components import components
 from barca_core.source.effects import find_actors, rebindings
+from barca_core.source.extensions import extending, imported_for_effect, packages_below
 from barca_core.source.facts import Trait
 from barca_core.source.links import Links, Vertex
 from barca_core.source.memory import remembering
@@ -32,7 +33,11 @@ class Definitions:
             links.unit(module, each) for module, index in functions for each in (index, *module.facts.units[index].keys)
         ]
         candidates = self._link_all()
-        ordered = components([links.python, *roots, *candidates])
+        self._for_effect = {
+            module: found for module in links.modules.all[:] if (found := imported_for_effect(links, module))
+        }
+        unused = [package for found in self._for_effect.values() for package in found]
+        ordered = components([links.python, *roots, *candidates, *unused])
         self.parts: Parts = {}
         hash_components(ordered, self.parts)
         asks_family = any(vertex.traits & Trait.ASKS_FAMILY for members in ordered for vertex in members)
@@ -45,12 +50,17 @@ class Definitions:
                 self._remembers.setdefault(vertex.module, set()).add((vertex.unit.line, vertex.unit.end_line))
         self.timeline = Timeline(links.modules.all, ordered, actors, kept)
 
-    def of(self, module: SourceModule, index: int, options: str) -> Definition:
-        """`options` is whatever the step's decorator says that can change its result."""
+    def of(self, module: SourceModule, index: int, options: str, by_content: bool = False) -> Definition:
+        """`options` is whatever the step's decorator says that can change its result.
+
+        If consumers know the result `by_content`, they don't hash the versions of the packages whose objects it holds.
+        """
         vertex, python = self._links.unit(module, index), self._links.python.digest
         context = self.timeline.context(module, vertex.mask)
         actors = [actor.digest for actor in context.actors]
         classes = joined({vertex.classes, *(actor.classes for actor in context.actors)}) if actors else vertex.classes
+        if self._for_effect and (unused := self._unused_packages(module)):
+            actors += sorted(package.digest for package in extending(unused, [vertex, *context.actors]))
         if context.asks_place:
             options += f"{module.path}{classes}"
         if context.asks_text:
@@ -62,6 +72,8 @@ class Definitions:
         self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
         if keys := module.facts.units[index].keys:
             classes = joined({classes, *(self._links.unit(module, each).classes for each in keys)})
+        if by_content:
+            classes = joined({classes, *(package.digest for package in packages_below([vertex]))})
         return Definition(digest, classes, context.holders, context.effects, context.broken)
 
     def extras(self, module: SourceModule) -> tuple[bytes, tuple[tuple[int, int], ...]]:
@@ -75,6 +87,12 @@ class Definitions:
 
             code = redirected(module.path, module.file.source, renamed)
         return code, tuple(sorted(self._remembers.get(module, ())))
+
+    def _unused_packages(self, module: SourceModule) -> set[Vertex]:
+        if "unused" not in module.memo:
+            module.memo["unused"] = {one for each in _importable(module) for one in self._for_effect.get(each, ())}
+        unused: set[Vertex] = module.memo["unused"]
+        return unused
 
     def _which_twin(self, module: SourceModule, cell: Cell) -> str:
         """Two modules' `TABLE = {}` have one digest. Once one of them is filled, it matters which the code means."""

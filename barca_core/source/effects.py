@@ -38,7 +38,11 @@ def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
     at_import = [effects.at_import(vertex) for vertex in candidates]
     # Code that calls what it finds in a registry, or a patched function, runs whatever other statements have put there.
     held: dict[Cell, int] = {}
+    # Such as `context = decimal.getcontext()`: to change one of these is to change the process.
+    handles: set[Cell] = set()
     for vertex, effect in zip(candidates, at_import, strict=True):
+        if effect & _PROCESS and vertex.module and vertex.unit and not vertex.traits & _DEFINITION:
+            handles.update((vertex.module, name) for name in vertex.unit.binds)
         for cell in effects.changed(effect):
             held[cell] = held.get(cell, 0) | effects.whole[vertex]
     actors = []
@@ -47,6 +51,7 @@ def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
         for cell in effects.touched(effect, (_CALLED, _PASSED) if effect & _RUNS else (_CALLED,)):
             effect |= held.get(cell, 0)
         cells = effects.changed(effect)
+        effect |= 0 if handles.isdisjoint(cells) else _PROCESS
         if cells or effect & _PROCESS:
             actors.append(Actor(vertex.module, vertex.unit.position, vertex, cells, bool(effect & _PROCESS)))
         if family_matters:
@@ -126,6 +131,9 @@ class _Effects:
             else:
                 effect |= self._of(edge) | self._aliased(edge)
                 latent |= self._behind(edge)
+                if edge.use & Use.WRITE and any(each.traits & Trait.CALLS for each in edge.vertices):
+                    # An object's `__setattr__`, `__setitem__` or property may store the value elsewhere.
+                    effect |= self._behind(edge) & ~(_PROCESS | _RUNS)
         if vertex.traits & (Trait.HOOK | Trait.CLASS) == Trait.HOOK | Trait.CLASS:
             effect |= latent
         for decorator in vertex.decorators:
@@ -149,6 +157,8 @@ class _Effects:
         return effect
 
     def _subclassing(self, edge: Edge) -> int:
+        if any(name.rpartition(".")[2] in words.REGISTERING_BASES for name, _ in edge.target.externals):
+            return _PROCESS
         effect = self._behind(edge)
         if effect & _HOOK and effect & (_CHANGES | _SETS | _STORES):
             return effect | self._bits(edge.target.values, _WRITTEN)

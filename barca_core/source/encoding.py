@@ -105,11 +105,14 @@ class ExpressionEncoder:
             if value.startswith("__"):
                 self.traits |= words.QUESTIONS.get(value, 0)
             if scope.when & Use.HINT:
-                for name, *attributes in names_in_annotation(value):
-                    self.mention(name, READ, Scope("inline", scope, Use.HINT), tuple(attributes))
+                self._hinted(value, scope)
             elif " " in value or "@" in value:
                 for name in names_in_query(value):
                     self.mention(name, Use.WEAK, scope)
+
+    def _hinted(self, text: str, scope: Scope) -> None:
+        for name, *attributes in names_in_annotation(text):
+            self.mention(name, READ, Scope("inline", scope, Use.HINT), tuple(attributes))
 
     def joined_string(self, node: ast.JoinedStr, use: int, scope: Scope) -> None:
         # Where Python's parser splits the text, or leaves empty pieces, depends on the layout.
@@ -152,6 +155,9 @@ class ExpressionEncoder:
             self.mention(CALLED, 0, scope)
         if type(node.value) is not ast.Name:
             self._look_up(node, use, scope)
+        if not scope.when & Use.HINT and last_name(node.value) in words.GENERICS:
+            for text in filter(None, map(text_of, getattr(node.slice, "elts", [node.slice]))):
+                self._hinted(text, scope)
         self.pending += ((node.value, ESCAPE if use & CALL else use, scope), (node.slice, READ, scope))
 
     def call(self, node: ast.Call, use: int, scope: Scope) -> None:

@@ -132,10 +132,12 @@ class Links:
                 edge.named += (vertex,)
         for name, found in target.externals:
             if found and any(found):
-                edge.vertices += self._external(found)
+                edge.vertices += self.external(found)
             elif not use & Use.KNOWN:
                 self._introspection(edge, module, name)
         edge.vertices += [self._pattern(owner, prefix) for owner, prefix in target.patterns]
+        if not isinstance(root, str) and root[2] == COMPUTED and not root[0] and "." not in root[1]:
+            edge.vertices += self._installed(root[1])
         return edge
 
     def _import(self, module: SourceModule, imported: Import, use: int) -> Edge:
@@ -148,7 +150,7 @@ class Links:
             edge.label = (
                 f"{bool(target.units or target.patterns)}{[(name, found is None) for name, found in target.externals]}"
             )
-            edge.vertices = [vertex for _, found in target.externals if found for vertex in self._external(found)]
+            edge.vertices = [vertex for _, found in target.externals if found for vertex in self.external(found)]
         return edge
 
     def _introspection(self, edge: Edge, module: SourceModule, name: str) -> None:
@@ -156,6 +158,8 @@ class Links:
         if name in words.SEES_GLOBALS:
             target.patterns.append((module, ""))
             target.values.append((module, STAR))
+        elif name.startswith("importlib.metadata."):
+            edge.vertices += self._installed("")
         elif name.startswith(words.SEES_MODULES) and not edge.use & Use.READ:
             edge.loads = tuple(self.modules.loaded_by(module, ANY_MODULE))
             module.may_load.update(dict.fromkeys(edge.loads))
@@ -196,7 +200,11 @@ class Links:
         anything.target.cells += [(module, STAR), (module, "")]
         _attach(vertex, anything)
 
-    def _external(self, found: External) -> list[Vertex]:
+    def _installed(self, prefix: str) -> list[Vertex]:
+        """Every package that a computed name could mean."""
+        return self.external(External(tuple(self.modules.finder.packages.starting_with(prefix))))
+
+    def external(self, found: External) -> list[Vertex]:
         disk = self.modules.disk
         vertices = [self._package(name, "") for name in found.distributions] if self.count_packages else []
         for path in map(disk.relative, found.files):

@@ -8,7 +8,7 @@ from barca_core.source.facts import COMPUTED, THIS_MODULE, Import
 from barca_core.source.syntax import dotted, last_name, text_of
 
 ATTRIBUTE_FUNCTIONS = frozenset({"getattr", "hasattr", "setattr", "delattr"})
-LOOKUP_FUNCTIONS = ATTRIBUTE_FUNCTIONS | {"import_module", "__import__"}
+LOOKUP_FUNCTIONS = ATTRIBUTE_FUNCTIONS | {"import_module", "__import__", "find_spec"}
 
 # DuckDB finds tables, and pandas finds `@name`, among the caller's variables.
 _QUERY = r"(?i)\b(?:from|join|pivot|describe|summarize)\s"

@@ -61,6 +61,8 @@ def _stores(edge: Edge, flags: int) -> bool:
     for vertex, (_, _, rest) in zip(edge.vertices, edge.target.units, strict=False):
         if (rest and rest[-1] in words.MUTATORS) or (vertex.traits & Trait.EMPTY and flags & _CHANGES):
             return True
+        if edge.use & Use.DISCARD and rest and rest[-1] in words.LOADING_METHODS:
+            return True
     return False
 
 

@@ -87,7 +87,7 @@ class Names:
         at: int | None,
     ) -> None:
         facts = module.facts if module.ready else self.modules.read(module).facts
-        if not path or path[0][-1] == STAR or (path[0] == "__dict__" and how == _ATTRIBUTE):
+        if not path or path[0][-1] == STAR or (path[0] in ("__dict__", "__annotations__") and how == _ATTRIBUTE):
             target.patterns.append((module, path[0][:-1] if path and path[0][-1] == STAR else ""))
             target.values.append((module, STAR))
             target.label += "*;"

@@ -34,6 +34,10 @@ class Packages:
             return [likely]
         return [name for name, info in infos.items() if self._provides(folder, info, entry)]
 
+    def starting_with(self, prefix: str) -> list[str]:
+        names = {name for folder in self.folders for name in self._in(folder)}
+        return sorted(name for name in names if name.startswith(normalized(prefix)) and name != _OURS)
+
     def distribution(self, name: str) -> Distribution | None:
         info = self._info(name)
         if info is None:

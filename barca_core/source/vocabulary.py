@@ -45,6 +45,16 @@ CONSTANT_MAKERS = _words(
 )
 CLASS_MAKERS = _words("Enum Flag IntEnum NamedTuple StrEnum create_model make_dataclass namedtuple new_class type")
 
+# Generic types, whose arguments may be names in quotes.
+GENERICS = _words("""
+    Annotated Callable Dict Iterable Iterator List Mapping Optional Sequence Set Tuple Type Union
+    dict frozenset list set tuple type
+""")
+# Library classes that register each subclass with the library.
+REGISTERING_BASES = _words("YAMLObject")
+# Methods by which a library's object takes in a file.
+LOADING_METHODS = _words("load load_model load_state_dict load_weights read read_dict read_file read_string")
+
 # Decorators that keep nothing between calls.
 PLAIN_DECORATORS = _words("""
     abstractmethod asynccontextmanager classmethod contextmanager dataclass deleter final overload override property

@@ -18,6 +18,10 @@ _PATCHERS = {
     "polars": "polars",
     "duckdb": "duckdb",
     "sqlite3": "sqlite",
+    "jinja2.environment": "caches",
+    "random": "seeds",
+    "numpy.random": "seeds",
+    "linecache": "caches",
     "dotenv.variables": "settings",
     "pydantic_settings": "settings",
 }

@@ -7,6 +7,7 @@ from _thread import _local, get_ident
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from barca_core.model.messages import ANY_STEP
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import Sighting
 from barca_core.project.stats import settled
@@ -47,6 +48,10 @@ class Recorder:
         # In a forked child, what carries each note to the worker.
         self.forward: Callable[[tuple[Any, ...]], None] | None = None
         self.before_report: list[Callable[[], None]] = []
+        # The generators of random numbers that imports have seeded.
+        self.seeded: list[object] = []
+        # Which steps can still run here, given what earlier ones have left inside libraries.
+        self.fit_for = ANY_STEP
         self._writers: set[tuple[str, str]] = set()
 
     def start(
@@ -192,6 +197,11 @@ class Recorder:
             if reads.get(key) != state:
                 merge(reads, key, state)
                 self.newly_held.append((place, key))
+
+    def remembers(self, place: Place) -> bool:
+        """Whether the place is a definition that keeps values between calls."""
+        module = self.stack.modules.get(locate(self.root, place[0])) if place[0] else None
+        return module is not None and any(first == place[1] for first, _ in module.remembers)
 
     def written_name(self, path: object) -> str | None:
         """None if barca itself is writing, other than to a sink."""

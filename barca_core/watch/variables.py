@@ -68,6 +68,9 @@ class Variables:
         elif self._listed.pop(key, None) is key:
             self._fetched.append((name, self._recorder.places()))
             return
+        self._read_named(name)
+
+    def _read_named(self, name: str) -> None:
         self._recorder.read_variable(name)
         if name in self._setters:
             self._recorder.replay(self._setters[name])
@@ -83,6 +86,11 @@ class Variables:
         if caller and caller.user and all(package_of(frame) in _MAPPING for frame in caller.through):
             for prefix in _prefixes(caller.user):
                 self._recorder.read_variable(prefix + "*", "env-like")
+        if caller and caller.user and "environ" in caller.user.f_code.co_names:
+            from barca_core.watch.copies import taken_from_copy
+
+            for name in taken_from_copy(self._recorder.stack, caller.user):
+                self._read_named(name)
         if self._settle not in (at_end := self._recorder.step.at_end):
             at_end.append(self._settle)
 

@@ -4,8 +4,10 @@ import os
 import sys
 from _thread import get_ident
 from collections.abc import Mapping, Sequence
+from time import time_ns
 from typing import Any
 
+from barca_core.model.messages import NO_STEP
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import Sighting
 from barca_core.watch import memo
@@ -20,6 +22,10 @@ from barca_core.watch.variables import Variables
 __all__ = ["NOTHING", "Report", "Watcher"]
 
 NOTHING = Report()
+# Only a value of at most this many parts is searched for paths, since every step pays for the search.
+_MOST_PARTS = 32
+# Each step inherits all that a memo has read so far, so without a fresh start the traces would grow quadratically.
+_MOST_REMEMBERING_STEPS = 64
 
 
 class Watcher:
@@ -29,6 +35,13 @@ class Watcher:
         # By node, for as long as nothing more is remembered: what it inherits, and its report if it adds nothing.
         self._inherited: dict[str, Reads] = {}
         self._plain_reports: dict[str, Report] = {}
+        self._began_ns = 0
+        self._remembering_steps = 0
+        self.seeded = self._recorder.seeded
+
+    @property
+    def fit_for(self) -> int:
+        return self._recorder.fit_for
 
     def install(self) -> None:
         """Before any library is imported, since one may keep its own reference to a function that is replaced."""
@@ -61,6 +74,7 @@ class Watcher:
         if recorder.newly_held:
             recorder.quietly(self._review_held, recorder.step)
         recorder.node, recorder.in_sink, recorder.current, recorder.step_thread = node, not node, None, get_ident()
+        self._began_ns = time_ns()
         if node and (node.files or (node.holders and recorder.held)):
             recorder.quietly(self._prepare, node)
 
@@ -75,6 +89,10 @@ class Watcher:
         try:
             if self._forks.spool:
                 self._forks.drain()
+            if node and (texts := _dotted_texts(value)) and recorder.tracks:
+                from barca_core.watch.returned import note_texts
+
+                note_texts(recorder, texts, self._began_ns, bool(node.inputs))
             if recorder.current or recorder.imported:
                 return self._report(recorder.step, value, failed)
             if not node or failed or not (node.holders and recorder.held):
@@ -146,6 +164,10 @@ class Watcher:
     def _review_held(self, step: Step) -> None:
         """Later steps inherit no temporary file, and no content that changed under its reader."""
         recorder = self._recorder
+        if recorder.node and any(recorder.remembers(place) for place, _ in recorder.newly_held):
+            self._remembering_steps += 1
+            if self._remembering_steps >= _MOST_REMEMBERING_STEPS:
+                recorder.fit_for = NO_STEP
         for place, key in recorder.newly_held:
             kind, path = key[0], locate(step.root, key[1])
             if kind not in VARIABLES and step.writes and step.is_transient(path):
@@ -156,3 +178,20 @@ class Watcher:
                 self._inherited.clear()
                 self._plain_reports.clear()
         recorder.newly_held.clear()
+
+
+def _dotted_texts(value: object) -> list[str]:
+    """The parts of a small value that may be paths."""
+    texts = []
+    parts: list[Any] = [value]
+    for part in parts:
+        kind = type(part)
+        if kind is str:
+            if "." in part or "/" in part:
+                texts.append(part)
+        elif kind is dict or kind is list or kind is tuple:
+            if len(parts) + len(part) <= _MOST_PARTS:
+                parts += part.values() if kind is dict else part
+        elif kind is not int and kind.__name__ == "PosixPath":
+            texts.append(str(part))
+    return texts

@@ -18,10 +18,12 @@ class ProjectFinder:
         self._root = root
         self._modules = modules
         self._importing = importing
+        self.imported = 0
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if (module := self._modules.get(name)) is None:
             return None
+        self.imported += 1
         location = os.path.normpath(os.path.join(self._root, module.path))
         if not module.code:
             spec = ModuleSpec(name, None, is_package=True)

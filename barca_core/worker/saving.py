@@ -1,6 +1,8 @@
 """Stores what a step returned, under the hash of what it turned out to read."""
 
 import errno
+import re
+import sys
 from collections.abc import Container
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from barca_core.values.shelf import Staged
 from barca_core.worker.faults import DiskFault
 from barca_core.worker.workbench import Workbench
 
+_UNSAFE = re.compile(r"[^\w.-]")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
 
 
@@ -44,7 +47,9 @@ def draft(bench: Workbench, node: Node, value: Any) -> Draft:
         # JSON's text says all that a consumer can see, the order of dicts included.
         by_bytes = is_lazy(value) or (node.cutoff and staged.format == "json")
         content = staged.digest if by_bytes else fingerprint(value, ordered=node.cutoff)
-    names_code = bool(node.classes) and staged.format == "pickle" and is_of_the_project(value, bench.modules)
+    names_code = (
+        bool(node.classes) and staged.format == "pickle" and is_of_the_project(value, bench.modules, bool(content))
+    )
     return Draft(staged, content, names_code, signal)
 
 
@@ -69,7 +74,7 @@ def keep(bench: Workbench, node: Node, folder: str, step: Step, made: Draft, tra
 def folder_of(node: Node) -> str:
     """Only for people to find their way: the file names alone tell results apart."""
     name = node.id.replace(":", "--").replace("/", "--")
-    safe = "".join(c if c.isalnum() or c in "._-" else "_" for c in name).encode()[-200:].decode(errors="ignore")
+    safe = _UNSAFE.sub("_", name).encode()[-200:].decode(errors="ignore")
     return f"artifacts/{safe.lstrip('.') or '_'}"
 
 
@@ -92,7 +97,7 @@ def _disk_fault(error: OSError, path: str) -> DiskFault:
     return DiskFault(str(unwritable(path, error)))
 
 
-def is_of_the_project(value: Any, modules: Container[str]) -> bool:
+def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = False) -> bool:
     """Whether a pickle of the value names a class or a function of these modules."""
     import os
     import pickle
@@ -102,7 +107,9 @@ def is_of_the_project(value: Any, modules: Container[str]) -> bool:
 
     class Finder(pickle.Pickler):
         def reducer_override(self, item: Any) -> Any:
-            if isinstance(module := getattr(item, "__module__", None), str) and module in modules:
+            if isinstance(module := getattr(item, "__module__", None), str) and (
+                module in modules or (or_a_package and module.partition(".")[0] not in sys.stdlib_module_names)
+            ):
                 raise Found
             return NotImplemented
 

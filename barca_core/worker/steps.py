@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import Any
 
 from barca_core.model.markers import Failed
-from barca_core.model.messages import BEGAN, OUTCOME, Answer, Fault, Step
+from barca_core.model.messages import ANY_STEP, BEGAN, NO_STEP, OUTCOME, Answer, Fault, Step
 from barca_core.model.nodes import Node
 from barca_core.watch.watcher import Report
 from barca_core.worker.faults import Refusal, fault_of, post_mortem
@@ -22,11 +22,12 @@ _JOB_SECONDS = 0.25
 _SLOW_SECONDS = 0.001
 
 
-def run_steps(bench: Workbench, plain: Any, shared: Shared, calls: Sequence[Sequence[Any]], batched: bool) -> Answer:
+def run_steps(bench: Workbench, plain: Any, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool) -> Answer:
     node = Node.of(plain)
+    bench.alone, batched = alone, node.batch is not None
     folder = folder_of(node)
     began = perf_counter()
-    seconds = 0.0
+    seconds, fit_for = 0.0, ANY_STEP
     for call in calls:
         steps = list(map(Step._make, call))
         if len(calls) > 1:
@@ -39,15 +40,18 @@ def run_steps(bench: Workbench, plain: Any, shared: Shared, calls: Sequence[Sequ
         for step, made in zip(steps, drafts, strict=True):
             result, fault = _kept(bench, node, folder, step, made, report)
             unchanged = isinstance(made, Draft) and made.signal is False
-            bench.channel.send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
+            send = bench.channel.send_with_next if step.row == calls[-1][-1][0] else bench.channel.send
+            send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
             news = None
-        if ended - began > _JOB_SECONDS or bench.interrupted or isinstance(drafts[0], Fault):
+        failed = isinstance(drafts[0], Fault)
+        fit_for = max(fit_for, bench.leftovers.undo(failed and node.retries > 1), bench.watcher.fit_for)
+        if ended - began > _JOB_SECONDS or bench.interrupted or failed or fit_for == NO_STEP:
             break
     bench.streams.begin(None, at_once=False)
     if node.lock:
         # A connection that only a cycle keeps alive would still hold the file that the lock guards.
         gc.collect()
-    return Answer(None)
+    return Answer(None, fit_for=fit_for)
 
 
 def finished(value: Any) -> Any:
@@ -67,6 +71,7 @@ def _attempt(
     bench.watcher.begin(node)
     try:
         function = getattr(bench.module_of(node), node.function)
+        bench.leftovers.before(function)
         if node.timeout_seconds:
             bench.channel.send((BEGAN,))
         given = arguments(bench, node, shared, steps, batched)

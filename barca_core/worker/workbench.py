@@ -15,6 +15,7 @@ from barca_core.values.errors import Lost
 from barca_core.values.shelf import Shelf
 from barca_core.watch.watcher import Watcher
 from barca_core.worker.imports import ProjectFinder
+from barca_core.worker.leftovers import Leftovers
 from barca_core.worker.streams import Streams
 from barca_core.worker.surroundings import Surroundings
 
@@ -32,6 +33,8 @@ class Workbench:
         self.setup = setup
         self.pid = os.getpid()
         self.interrupted = False
+        # Whether it is the command's only worker.
+        self.alone = False
         self.streams = Streams(channel if setup.interactive else None)
         self.modules = {module.name: module for module in map(Module._make, setup.modules)}
         registry = Registry.of(setup.registry)
@@ -46,10 +49,12 @@ class Workbench:
         self.surroundings = Surroundings(setup.root, dict(os.environ) if early else setup.environ)
         sightings = list(map(Sighting._make, setup.sightings))
         self.watcher = early or Watcher(setup.root)
-        sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes))
+        finder = ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes)
+        sys.meta_path.insert(0, finder)
         if not early:
             self.watcher.install()
         self.watcher.start(setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
+        self.leftovers = Leftovers(self.modules, finder, self.watcher.seeded)
 
     def module_of(self, node: Node) -> ModuleType:
         module = sys.modules.get(node.module)

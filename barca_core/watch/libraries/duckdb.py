@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from barca_core.model.messages import NO_STEP, SAME_NODE
 from barca_core.watch.libraries import sql
 from barca_core.watch.libraries.wrapping import Handler, argument, wrap
 from barca_core.watch.python_io import read_pattern
@@ -23,6 +24,10 @@ _DEFINITION = re.compile(
     r"""create\s[\w\s]*?(?:view|macro|function)\s+(?:if\s+not\s+exists\s+)?[\w."]*?(\w+)"?[\s(]""", re.I
 )
 _STORED_DEFINITIONS = "select view_name, sql from duckdb_views() where not internal"
+_LEAVES_BEHIND = re.compile(
+    r"(?:^|;)\s*(?:create\s+(?!secret|persistent)(or\s+replace\b)?|attach\b|(set|use)\s)", re.IGNORECASE
+)
+_SEARCH_PATH = re.compile(r"file_search_path\s*(?:=|to)\s*'([^']*)'", re.IGNORECASE)
 _PATH_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs", "path", "file_name")
 
 Arguments = tuple[Any, ...]
@@ -74,6 +79,7 @@ class _Watch:
         self._definitions: dict[str, set[str]] = {}
         # By path, what would give a new connection to a database if this process has it open.
         self._openers: dict[str, Callable[[], Any]] = {}
+        self._search_path: set[str] = set()
         self._databases: WeakKeyDictionary[Any, set[Database]] = WeakKeyDictionary()
 
     def connect(self, args: Arguments, options: Options) -> Any:
@@ -100,6 +106,9 @@ class _Watch:
         if not isinstance(text, str):
             return None
         connection = args[0] if position == 1 else options.get("connection") or self._module
+        if (left := _LEAVES_BEHIND.findall(text)) and self._is_default(connection) and self._recorder.places()[1]:
+            # Only a statement that can be run twice lets the node's other keys follow.
+            self._recorder.fit_for = max(self._recorder.fit_for, SAME_NODE if all(map(any, left)) else NO_STEP)
         # A pool or a global may have kept the connection from an earlier step.
         for name, use in self._databases.get(connection, ()):
             if locate(self._recorder.root, name) not in self._recorder.step.opened:
@@ -113,7 +122,7 @@ class _Watch:
                 self._follow(text, row, None)
 
     def read(self, position: int, args: Arguments, options: Options) -> None:
-        read_source(self._recorder, argument(args, options, position, *_PATH_KEYWORDS), globs=True)
+        self._read(argument(args, options, position, *_PATH_KEYWORDS))
 
     def table_function(self, position: int, args: Arguments, options: Options) -> None:
         name = argument(args, options, position, "name")
@@ -129,6 +138,15 @@ class _Watch:
                 with suppress(self._module.Error), self._openers[path]() as connection:
                     connection.execute("checkpoint")
 
+    def _is_default(self, connection: Any) -> bool:
+        default = self._module.default_connection
+        return connection is self._module or connection is (default() if callable(default) else default)
+
+    def _read(self, given: object) -> None:
+        read_source(self._recorder, given, globs=True)
+        for folder in self._search_path:
+            read_source(self._recorder, [os.path.join(folder, path) for path in local_paths(given)], globs=True)
+
     def _open(self, given: object, read_only: bool) -> Database | None:
         recorder = self._recorder
         for path in local_paths(given):
@@ -142,13 +160,15 @@ class _Watch:
     def _follow(self, text: str, parameters: object, connection: Any) -> Callable[[], None]:
         recorder = self._recorder
         afterwards: list[Callable[[], None]] = []
+        for folders in _SEARCH_PATH.findall(text):
+            self._search_path.update(folders.split(","))
         texts = [text]
         for each in texts:
             for name in sql.words(each) & self._definitions.keys() if self._definitions else ():
                 texts += self._definitions[name].difference(texts)
             for use, path in sql.scan(each, parameters):
                 if use == "read":
-                    read_source(recorder, path, globs=True)
+                    self._read(path)
                 elif use == "write":
                     afterwards.append(write_target(recorder, path))
                 elif use == "list":

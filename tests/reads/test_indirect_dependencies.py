@@ -1,0 +1,152 @@
+"""What a result depends on by a roundabout way."""
+
+import shutil
+
+import pytest
+
+
+def step(project, setup, expression):
+    project.pipeline(f"{setup}\n@asset()\ndef answer():\n    return {expression}\n")
+
+
+@pytest.fixture
+def install(project, tmp_path):
+    site = tmp_path / "site"
+    project.env["PYTHONPATH"] = str(site)
+
+    def put(name, version, code, requires=""):
+        for old in (*site.glob(f"{name}-*"), *site.glob("__pycache__")):
+            shutil.rmtree(old)
+        (info := site / f"{name}-{version}.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text(
+            f"Name: {name}\nVersion: {version}\n" + (requires and f"Requires-Dist: {requires}")
+        )
+        (info / "RECORD").write_text(f"{name}.py,,\n")
+        (site / f"{name}.py").write_text(code)
+
+    return put
+
+
+@pytest.mark.parametrize(
+    ("helper", "expression"),
+    [
+        ("import decimal\ncontext = decimal.getcontext()\ncontext.prec = 5", "decimal.getcontext().prec"),
+        ("from store import settings\nsettings.depth = 5", "store.SAVED['depth']"),
+        (
+            "from typing import List\nclass Row:\n    n = 5\nRows = List['Row']\ndef load(rows: Rows): ...",
+            "typing.get_type_hints(helper.load)['rows'].__args__[0].n",
+        ),
+        ("size: 5 = 0", "helper.__annotations__['size']"),
+    ],
+)
+def test_an_edit_that_acts_at_a_distance_counts(project, helper, expression):
+    project.write(
+        "store.py", "SAVED = {}\nclass Proxy:\n    def __setattr__(self, k, v): SAVED[k] = v\nsettings = Proxy()"
+    )
+    project.write("helper.py", helper)
+    step(project, "import decimal, helper, store, typing", expression)
+    assert project.get("answer").value == 5
+    project.replace("helper.py", "5", "6")
+    assert project.get("answer").value == 6
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression"),
+    [
+        ("import units\nimport imperial", "units.FACTORS[0]"),
+        ("from importlib import import_module\nNAME = 'imperial'", "import_module(NAME).FOOT"),
+        ("from importlib.metadata import version", "int(version('imperial'))"),
+    ],
+)
+def test_a_package_counts_without_being_named_by_the_step(project, install, setup, expression):
+    install("units", 1, "FACTORS = []")
+    step(project, setup, expression)
+    for version in (1, 2):
+        install("imperial", version, f"import units\nFOOT = {version}\nunits.FACTORS.append(FOOT)", "units")
+        assert project.get("answer").value == version
+
+
+def test_a_package_that_is_looked_for_counts_once_it_is_there(project, install):
+    step(project, "from importlib.util import find_spec", "find_spec('turbo') is not None")
+    assert project.get("answer").value is False
+    install("turbo", 1, "")
+    assert project.get("answer").value is True
+
+
+def test_a_packages_object_brings_its_version_past_a_cutoff(project, install):
+    project.pipeline("""
+        import money
+
+        @asset(cutoff=True)
+        def price():
+            return money.Price()
+
+        @asset(inputs={"price": price})
+        def answer(price):
+            return price.rounded()
+    """)
+    for version in (1, 2):
+        install("money", version, f"class Price:\n    def rounded(self): return {version}")
+        assert project.get("answer").value == version
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression"),
+    [("", "dict(os.environ)['TIER']"), ("SETTINGS = {'TIER': 'none', **os.environ}", "SETTINGS.get('TIER')")],
+)
+def test_a_variable_taken_from_a_copy_of_the_environment_counts(project, setup, expression):
+    step(project, setup, expression)
+    assert project.get("answer", env={"TIER": "gold"}).value == "gold"
+    assert project.get("answer", env={"TIER": "gold", "UNRELATED": "1"}).ran == []
+    assert project.get("answer", env={"TIER": "iron"}).value == "iron"
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression"),
+    [
+        ("import linecache", "linecache.getline('a.ini', 2)"),
+        (
+            "import jinja2\nJINJA = jinja2.Environment(loader=jinja2.FileSystemLoader('.'), auto_reload=False)",
+            "JINJA.get_template('a.ini').render()",
+        ),
+        (
+            "import configparser\nINI = configparser.ConfigParser()\n"
+            "def colour():\n    if not INI.sections():\n        INI.read('a.ini')\n    return INI['a']['colour']",
+            "colour()",
+        ),
+    ],
+)
+def test_a_file_that_a_library_remembers_counts_for_the_next_step(project, setup, expression):
+    project.write("a.ini", "[a]\ncolour = red")
+    project.pipeline(
+        f"{setup}\n@asset(cutoff=True)\ndef first():\n    {expression}\n"
+        f"@asset(inputs={{'_first': first}})\ndef answer(_first):\n    return {expression}\n"
+    )
+    assert "red" in project.get("answer").value
+    project.replace("a.ini", "red", "blue")
+    assert "blue" in project.get("answer").value
+
+
+def test_a_file_on_duckdbs_search_path_counts(project):
+    step(
+        project, "import duckdb", """duckdb.connect().sql("set file_search_path='in'; from 'n.csv'").fetchall()[0][0]"""
+    )
+    for number in (1, 2):
+        project.write("in/n.csv", f"n\n{number}\n")
+        assert project.get("answer").value == number
+
+
+def test_a_returned_file_that_a_child_process_wrote_is_part_of_the_result(project):
+    step(project, "", "os.system('echo weights > model.bin') or {'path': 'model.bin'}")
+    project.get("answer")
+    assert project.get("answer").ran == []
+    (project.root / "model.bin").unlink()
+    assert project.get("answer").ran == ["answer"]
+    assert project.read("model.bin") == "weights\n"
+
+
+def test_a_result_that_spells_a_classs_module_follows_a_move(project):
+    step(project, "class Order: ...", "str(Order)")
+    assert project.get("answer").value == "<class 'p.Order'>"
+    (project.root / "p.py").rename(project.root / "shop.py")
+    assert project.get("answer").value == "<class 'shop.Order'>"
