@@ -83,7 +83,7 @@ class Work:
         self._recorder.active.setdefault(self.own.id, time.time())
         if self._recorder.detailed:
             self._recorder.emit("step_started", node_id=step_id(self.own.id, self.labels[calls[0][0]]))
-        request = ("steps", self.own, self._shared, steps, self.own.batch is not None)
+        request = ("steps", self.own, self._shared, steps, self._office.crew.has_one_worker)
         if self.away:
             inputs = self._plan.loaded_by(self.own, [row for call in calls for row in call])
             request = self._office.crew.staffing.away.request(self.own, inputs, request)

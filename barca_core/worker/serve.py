@@ -14,6 +14,7 @@ from barca_core.model.messages import DONE, Answer, Channel, Setup
 from barca_core.watch.watcher import Watcher
 from barca_core.worker import branches, queries, steps
 from barca_core.worker.faults import fault_of
+from barca_core.worker.vigil import Vigil
 from barca_core.worker.workbench import Workbench
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
@@ -44,7 +45,10 @@ def serve(descriptor: int) -> None:
 
             refuse_programs(bench)
         markers.run_branches = lambda callables: branches.hand_over(bench, callables)
+        vigil = Vigil()
         while not bench.interrupted:
+            if bench.alone:
+                vigil.keep(channel.has_news)
             action, *arguments = channel.receive()
             if action == "stop":
                 break
