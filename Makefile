@@ -8,7 +8,7 @@ example: $(VENV)/.example
 	cd examples/shop && "$(BIN)/barca" run report --pretty
 
 test: $(VENV)/.test
-	"$(BIN)/pytest" -q -n auto
+	"$(BIN)/pytest" -q -n auto --durations=5
 
 lint: $(VENV)/.test
 	"$(BIN)/ruff" check .

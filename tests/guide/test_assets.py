@@ -177,7 +177,8 @@ def test_the_annotation_picks_the_reader(project, executor):
         @asset(inputs={"a": table, "b": table, "c": table, "d": table, "e": table})
         def kinds(a, b: pl.DataFrame, c: pl.LazyFrame, d: pyarrow.Table, e: duckdb.DuckDBPyRelation):
             viewed = duckdb_connection().sql("select sum(a) from e").fetchall()[0][0]
-            return [type(x).__module__.strip("_").split(".")[0] + " " + type(x).__name__ for x in (a, b, c, d, e)] + [viewed]
+            types = map(type, (a, b, c, d, e))
+            return [t.__module__.strip("_").split(".")[0] + " " + t.__name__ for t in types] + [viewed]
     """)
     kinds = ["pandas DataFrame", "polars DataFrame", "polars LazyFrame", "pyarrow Table", "duckdb DuckDBPyRelation"]
     assert project.get("kinds").value == [*kinds, 3]

@@ -157,7 +157,9 @@ _HELPERS = {
     ),
     "decorated": "@plus({number})\ndef {name}():\n{local}    return mix({calls})\n",
     "memoized": "@cache\ndef {name}():\n{local}    return mix({number}, Path({file!r}).read_text(), {calls})\n",
-    "at_import": "F_{name} = Path({file!r}).read_text()\ndef {name}():\n{local}    return mix({number}, F_{name}, {calls})\n",
+    "at_import": (
+        "F_{name} = Path({file!r}).read_text()\ndef {name}():\n{local}    return mix({number}, F_{name}, {calls})\n"
+    ),
     "default": "D_{name} = {number}\ndef {name}(n=D_{name}):\n{doc}{local}    return mix(n, {calls})\n",
 }
 
