@@ -67,6 +67,9 @@ class _Joiner:
         self.gathered = gathered
         self.definitions = definitions
         self.joined: dict[Draft, Node] = {}
+        # The classes that each function reaches, and those that its value may hold.
+        self.own_classes: dict[Draft, str] = {}
+        self.classes: dict[Draft, str] = {}
         self.sinks: dict[tuple[Any, ...], str] = {}
 
     def nodes(self) -> list[Node]:
@@ -93,7 +96,19 @@ class _Joiner:
                     self._join(draft)
             except Invalid as invalid:
                 gathered.fail(draft, invalid)
-        return list(self.joined.values())
+        return self._twins_apart()
+
+    def _twins_apart(self) -> list[Node]:
+        """Identical functions can't share a result if each would return an instance of its own module's class."""
+        pairs = [(node, self.own_classes[draft]) for draft, node in self.joined.items()]
+        last = {node.definition: classes for node, classes in pairs}
+        twins = {node.definition for node, classes in pairs if last[node.definition] != classes}
+        return [
+            node._replace(definition=self.definitions.apart(node.definition, classes))
+            if node.definition in twins
+            else node
+            for node, classes in pairs
+        ]
 
     def _join(self, draft: Draft) -> None:
         module, declared = draft.module, draft.declared
@@ -102,15 +117,18 @@ class _Joiner:
         for sink in fields.get("sinks", ()):
             self._reserve(draft, sink, fields.get("nesting", ()))
         options = _hashed_options(draft.kind, fields)
-        by_content = draft.kind == "sensor" or bool(fields.get("cutoff"))
-        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, options, by_content)
+        digest, classes, holders, effects, broken = self.definitions.of(module, declared.unit, options)
         if broken:
             draft.problem = syntax_problem(broken)
             self.gathered.problems.append(draft.problem)
             return
+        self.own_classes[draft] = classes
         # A step may pass on an object that it was given.
-        inherited = {node.classes for node in upstream.values()}
-        classes = joined({classes, *inherited}) if any(inherited) else classes
+        inherited = {self.classes[child] for child in draft.children}
+        classes = self.classes[draft] = joined({classes, *inherited}) if any(inherited) else classes
+        if draft.kind == "sensor" or fields.get("cutoff"):
+            # Its consumers know the value by content, which leaves out the versions of the packages behind it.
+            classes = joined({classes, *self.definitions.packages(module, declared.unit)})
         place = module.path, module.name, declared.function, declared.line, declared.end_line
         self.joined[draft] = Node(draft.id, draft.kind, *place, digest, classes, holders, effects, **fields)  # type: ignore[arg-type]
 

@@ -50,11 +50,8 @@ class Definitions:
                 self._remembers.setdefault(vertex.module, set()).add((vertex.unit.line, vertex.unit.end_line))
         self.timeline = Timeline(links.modules.all, ordered, actors, kept)
 
-    def of(self, module: SourceModule, index: int, options: str, by_content: bool = False) -> Definition:
-        """`options` is whatever the step's decorator says that can change its result.
-
-        If consumers know the result `by_content`, they don't hash the versions of the packages whose objects it holds.
-        """
+    def of(self, module: SourceModule, index: int, options: str) -> Definition:
+        """`options` is whatever the step's decorator says that can change its result."""
         vertex, python = self._links.unit(module, index), self._links.python.digest
         context = self.timeline.context(module, vertex.mask)
         actors = [actor.digest for actor in context.actors]
@@ -72,9 +69,17 @@ class Definitions:
         self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
         if keys := module.facts.units[index].keys:
             classes = joined({classes, *(self._links.unit(module, each).classes for each in keys)})
-        if by_content:
-            classes = joined({classes, *(package.digest for package in packages_below([vertex]))})
         return Definition(digest, classes, context.holders, context.effects, context.broken)
+
+    def packages(self, module: SourceModule, index: int) -> set[str]:
+        """The digests of those that a function reaches."""
+        return {package.digest for package in packages_below([self._links.unit(module, index)])}
+
+    def apart(self, digest: str, classes: str) -> str:
+        """Another digest for a definition whose twin in another file has classes of its own."""
+        distinct = digest_of(digest, classes)
+        self.parts[distinct] = self.parts[digest]
+        return distinct
 
     def extras(self, module: SourceModule) -> tuple[bytes, tuple[tuple[int, int], ...]]:
         """A module's code, if it differs from that of its file, and `Module.remembers`."""

@@ -255,7 +255,7 @@ def _on_externals(edge: Edge) -> int:
         if not edge.use & Use.CALL:
             continue
         if top not in sys.stdlib_module_names and top != "barca":
-            effect |= _CHANGES | _RUNS
+            effect |= _RUNS if top in words.DATA_LIBRARIES and not edge.use & Use.DISCARD else _CHANGES | _RUNS
         effect |= _CHANGES if name.startswith(words.CHANGES_ARGUMENTS) else 0
         effect |= _RUNS if name.startswith(words.CALLS_ARGUMENTS) else 0
         sets = (

@@ -165,8 +165,10 @@ class ExpressionEncoder:
         self.encoding.append(f":({len(arguments)},{len(node.keywords)}")
         if scope.when & (Use.NOW | Use.HINT) == Use.NOW:
             self.traits |= Trait.CALLS
-        if use & _CHANGE:
+        if use & _CHANGE or (node.keywords and any(keyword.arg == "out" for keyword in node.keywords)):
             self.mention(CHANGED, 0, scope)
+        if name in words.READS_NAMES and arguments and (text := text_of(arguments[0])):
+            self._hinted(text, scope)
         self.traits |= words.QUESTIONS.get(name, 0)
         if name in words.SAVING_METHODS or (name == "open" and _opens_for_writing(node)):
             self.mention(SAVED, 0, scope)

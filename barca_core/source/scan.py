@@ -97,7 +97,7 @@ class Scan:
             hints={name: hint for name, value in values.items() if (hint := annotation(value))},
             search=added_folders(self.path, self.tree, values) if b"sys" in self.text and b"path" in self.text else (),
         )
-        if b"ogger" in self.text and re.search(rb"(?i)log\w*\.name\b", self.text):
+        if b"ogger" in self.text and _names_a_logger(self.text):
             facts = facts._replace(names_loggers=True)
         if declarations is None:
             return facts
@@ -193,6 +193,11 @@ class Scan:
         while isinstance(inner, ast.Call | ast.Subscript):
             inner = inner.func if isinstance(inner, ast.Call) else inner.value
         return ".".join(dotted(inner)) or f"{type(node).__name__.lower()} statement"
+
+
+def _names_a_logger(text: bytes) -> bool:
+    loggers = [rb"log\w*", *(rb"\b" + name for name in re.findall(rb"\b(\w+) *= *[\w.]*ogger\(", text))]
+    return bool(re.search(rb"(?i)(?:%b)\.name\b" % b"|".join(loggers), text))
 
 
 def _key_expressions(decorators: list[ast.expr]) -> list[ast.expr]:

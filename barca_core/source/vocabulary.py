@@ -50,6 +50,8 @@ GENERICS = _words("""
     Annotated Callable Dict Iterable Iterator List Mapping Optional Sequence Set Tuple Type Union
     dict frozenset list set tuple type
 """)
+# Library functions that look up the names in a string among their caller's.
+READS_NAMES = _words("ForwardRef TypeAdapter eval")
 # Library classes that register each subclass with the library.
 REGISTERING_BASES = _words("YAMLObject")
 # Methods by which a library's object takes in a file.
@@ -91,11 +93,14 @@ CHANGES_ARGUMENTS = (
     "builtins.next",
     "builtins.dict.",
     "builtins.list.",
+    "builtins.object.",
     "heapq.",
     "operator.",
     "random.shuffle",
 )
-# And those that may call one.
+# Libraries whose functions change an argument only if their result is dropped, or through `out=`.
+DATA_LIBRARIES = _words("numpy pandas polars pyarrow")
+# Functions of the standard library that may call an argument.
 CALLS_ARGUMENTS = (
     *("asyncio.", "builtins.filter", "builtins.map", "builtins.max", "builtins.min", "builtins.sorted", "concurrent."),
     *("functools.reduce", "itertools.", "multiprocessing.", "operator.call", "re.sub", "threading.", "timeit."),

@@ -54,6 +54,11 @@ def hand_over(bench: Workbench, callables: Sequence[Callable[[], Any]]) -> list[
 
 
 def run_branch(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
+    answer = _run(bench, plain, pickled)
+    return answer._replace(fit_for=max(bench.leftovers.undo(retrying=False), bench.watcher.fit_for))
+
+
+def _run(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
     import pickle
 
     bench.node = Node.of(plain)
@@ -61,7 +66,10 @@ def run_branch(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
     try:
         # The step's own imports may set things up that the branch relies on.
         bench.module_of(bench.node)
-        value = finished(pickle.loads(pickled)())
+        branch = pickle.loads(pickled)
+        # Its arguments are its own copies.
+        bench.leftovers.before(getattr(branch, "func", branch))
+        value = finished(branch())
         if library_of(value) == "duckdb":
             value = _Relation(collected(value))
     except BaseException as error:

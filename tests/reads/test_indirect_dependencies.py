@@ -36,6 +36,8 @@ def install(project, tmp_path):
             "from typing import List\nclass Row:\n    n = 5\nRows = List['Row']\ndef load(rows: Rows): ...",
             "typing.get_type_hints(helper.load)['rows'].__args__[0].n",
         ),
+        ("import store\nobject.__setattr__(store.settings, 'depth', 5)", "store.settings.depth"),
+        ("import pandas\nLEAST = 5\ndef least(): return int(pandas.eval('LEAST'))", "helper.least()"),
         ("size: 5 = 0", "helper.__annotations__['size']"),
     ],
 )
@@ -150,3 +152,30 @@ def test_a_result_that_spells_a_classs_module_follows_a_move(project):
     assert project.get("answer").value == "<class 'p.Order'>"
     (project.root / "p.py").rename(project.root / "shop.py")
     assert project.get("answer").value == "<class 'shop.Order'>"
+
+
+@pytest.mark.parametrize(
+    ("setup", "made", "shown"),
+    [
+        ("class Row: ...", "Row()", "type(value).__module__"),
+        ("import logging\nL = logging.getLogger(__name__)", "L.name", "value"),
+    ],
+)
+def test_identical_steps_in_two_files_each_get_what_is_their_modules_own(project, setup, made, shown):
+    for name in ("east", "west"):
+        project.pipeline(f"{setup}\n@asset()\ndef row():\n    return {made}\n", f"{name}.py")
+    project.pipeline(f"""
+        import east, west
+
+        @asset(inputs={{"a": east.row, "b": west.row}})
+        def answer(a, b):
+            return [{shown} for value in (a, b)]
+    """)
+    assert project.get("answer").value == ["east", "west"]
+
+
+def test_an_unreached_array_built_from_a_reached_list_does_not_count(project):
+    step(project, "import numpy\nSIZES = [1, 2]\nSCALED = numpy.array(SIZES) * 10", "SIZES")
+    project.get("answer")
+    project.replace("p.py", "* 10", "* 20")
+    assert project.get("answer").ran == []

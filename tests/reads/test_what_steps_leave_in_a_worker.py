@@ -128,3 +128,18 @@ def test_a_memo_of_one_file_for_each_key_makes_few_keys_depend_on_one_file(proje
     done = project.get("every")
     assert done.value == ["new"] + ["old"] * 399
     assert done.steps <= 66
+
+
+def test_a_branch_sees_nothing_that_another_did_to_module_level_values(project):
+    project.pipeline("""
+        SEEN = []
+
+        def note(item):
+            SEEN.append(item)
+            return len(SEEN)
+
+        @asset()
+        def counts():
+            return parallel_map(note, range(6))
+    """)
+    assert project.get("counts").value == [1] * 6
