@@ -178,6 +178,10 @@ class ExpressionEncoder:
             self.traits |= Trait.FRAGILE
         if name in words.CLASS_MAKERS and len(arguments) + len(node.keywords) > 1:
             self.traits |= Trait.PICKLED
+        if name in ("print", "dump"):
+            streams = [each.value for each in node.keywords if each.arg in ("file", "fp")]
+            for stream in (*streams, *(arguments[1:2] if name == "dump" else ())):
+                self._overrides[id(stream)] = POKE
         argument_use = READ if name in words.READING_BUILTINS and type(node.func) is ast.Name else ESCAPE
         if name in ("setattr", "delattr"):
             self.mention(SET, 0, scope)

@@ -14,6 +14,7 @@ from barca_core.worker.snapshots import Snapshot, of_library_object
 # Every step pays for comparing these. Once this many items are copied, other containers are known by their length.
 _BUDGET = 2000
 _COST_OF_CONTAINER = 10
+_MOST_FUNCTIONS = 200
 _CONSTANTS = frozenset((type(None), bool, int, float, str, bytes, frozenset, range))
 _CONTAINERS = (dict, list, set, deque, bytearray)
 _ITERATOR_MODULES = ("builtins", "itertools", "_csv")
@@ -47,9 +48,9 @@ class Search:
             return None
         self._seen: dict[int, object] = {}
         self._pending: deque[tuple[str, Any]] = deque([("", function)])
-        self._budget = _BUDGET
+        self._budget, self._functions = _BUDGET, 0
         self._found = Lasting()
-        while self._pending:
+        while self._pending and self._functions < _MOST_FUNCTIONS:
             name, value = self._pending.popleft()
             if type(value) not in _CONSTANTS and id(value) not in self._seen and id(value) not in self._barren:
                 self._seen[id(value)] = value
@@ -57,7 +58,7 @@ class Search:
         found = self._found
         if found.snapshots or found.changes_settings or found.uses_up:
             return found
-        if not found.misses and not found.hides_state:
+        if not (found.misses or found.hides_state or self._pending):
             self._barren.update(self._seen)
         return None
 
@@ -132,6 +133,7 @@ class Search:
                 self._wrapper(function)
             return
         self._found.modules.add(scope["__name__"])
+        self._functions += 1
         codes = [function.__code__]
         names: set[str] = set()
         operations = b""

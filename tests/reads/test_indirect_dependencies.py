@@ -38,6 +38,7 @@ def install(project, tmp_path):
         ),
         ("import store\nobject.__setattr__(store.settings, 'depth', 5)", "store.settings.depth"),
         ("import pandas\nLEAST = 5\ndef least(): return int(pandas.eval('LEAST'))", "helper.least()"),
+        ("import io\nTEXT = io.StringIO()\nprint(5, file=TEXT)", "int(helper.TEXT.getvalue())"),
         ("size: 5 = 0", "helper.__annotations__['size']"),
     ],
 )
