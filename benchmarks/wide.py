@@ -130,7 +130,7 @@ def ui(root):
         def load():
             page.goto("about:blank")
             page.goto(f"{url}/ui/", wait_until="commit")
-            page.wait_for_selector("main svg text", state="attached")
+            page.wait_for_selector(".box", state="attached")
 
         return {"the graph's first paint": ms(load)}
 

@@ -31,7 +31,8 @@ def query(session: Session, text: str, limit: int | None) -> dict[str, Any]:
     else:
         with TemporaryDirectory(prefix="barca-sql-") as spill:
             try:
-                duckdb.execute("SET temp_directory = ?", [spill])
+                # Binding a parameter would import pandas, which takes longer than most queries.
+                duckdb.execute("SET temp_directory = '{}'".format(spill.replace("'", "''")))
                 for setting in ("python_enable_replacements", "autoinstall_known_extensions", "enable_progress_bar"):
                     duckdb.execute(f"SET {setting} = false")
                 reply = _interruptibly(lambda: _fetch(_bound(text, views), limit))
