@@ -81,11 +81,11 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
     request = Request(
         command,
         targets,
-        refresh.split(",") if isinstance(refresh, str) else refresh,
-        options.get("refresh_all", False),
-        options.get("cascade", True),
-        _partition(options.get("partition")),
-        _batch(options.get("batch")),
+        refresh=refresh.split(",") if isinstance(refresh, str) else refresh,
+        refresh_all=options.get("refresh_all", False),
+        cascade=options.get("cascade", True),
+        partition=_partition(options.get("partition")),
+        batch=_batch(options.get("batch")),
         every_key=True,
         triggered_by="api",
     )

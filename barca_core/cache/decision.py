@@ -55,7 +55,7 @@ class Decision:
 
 
 LOST = "its stored result is missing or damaged"
-_REFRESHED = "named in --refresh"
+REFRESHED = "named in --refresh"
 
 
 class Decider:
@@ -119,7 +119,7 @@ class Decider:
             self._search(decision, table, wish)
         decision.passed_over |= {row: (Result.of(result), LOST) for row, result in lost.items()}
         decision.served = Served.of(keys, table)
-        decision.traces = () if held else set(table.traces) - {""}
+        decision.traces = () if held else table.distinct_traces()
         return decision
 
     def _from_head(self, node: Node, blank: Table, *, by_label: bool) -> Table:
@@ -155,7 +155,7 @@ class Decider:
         for row in decision.todo:
             for result, packed in found.get(table.lookups[row], ()):
                 if wish.refresh:
-                    why = _REFRESHED
+                    why = REFRESHED
                 else:
                     why = self._why_stale(decision.node, decision.basis.scope, result.trace)
                     why = why or (LOST if packed in wish.lost else "")

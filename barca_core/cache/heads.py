@@ -15,10 +15,15 @@ def is_pinnable(node: Node) -> bool:
     return node.kind == "asset" and node.freshness == "manual"
 
 
+def keeps_head(node: Node) -> bool:
+    """Whether no lookup would lead back to its results: a pin, or a sensor's last observation."""
+    return node.kind == "sensor" or is_pinnable(node)
+
+
 def record_head(ledger: Ledger, graph: Graph, decision: Decision) -> None:
     node, served = decision.node, decision.served
     before = ledger.heads.all().get(node.id)
-    kept = is_pinnable(node) or node.kind == "sensor"
+    kept = keeps_head(node)
     if decision.recorded or (decision.held and not decision.todo and before and before.pinned == kept):
         return
     if not served.token and not any(served.table.results):
@@ -48,9 +53,20 @@ def _save_head(ledger: Ledger, graph: Graph, decision: Decision, kept: bool) -> 
         if not before or before.definition != node.definition:
             ledger.parts.add(node.definition, graph.part)
         head = Head(
-            *(node.id, node.file, node.function, kept, node.definition, decision.generation),
-            *(basis.signature if exact else "", served.token, served.keys.digest, basis.variables, basis.inputs),
-            *(tuple(set(table.traces) - {""}), len(table.labels), time.time()),
+            node=node.id,
+            file=node.file,
+            function=node.function,
+            pinned=kept,
+            definition=node.definition,
+            generation=decision.generation,
+            signature=basis.signature if exact else "",
+            token=served.token,
+            keys=served.keys.digest,
+            variables=basis.variables,
+            inputs=basis.inputs,
+            traces=tuple(table.distinct_traces()),
+            rows=len(table.labels),
+            at=time.time(),
         )
     ledger.heads.save(head, table)
 

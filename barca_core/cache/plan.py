@@ -7,7 +7,7 @@ from typing import NamedTuple
 from barca_core.cache.decision import Decider, Decision, Wish
 from barca_core.cache.elsewhere import Elsewhere
 from barca_core.cache.hashes import Hasher, named_edges, rows_of
-from barca_core.cache.heads import is_pinnable
+from barca_core.cache.heads import is_pinnable, keeps_head
 from barca_core.cache.keyring import Keyring, Selection
 from barca_core.cache.reasons import Reason, why_run
 from barca_core.cache.served import Served
@@ -35,6 +35,10 @@ class Goal(NamedTuple):
     # A tick runs no Manual asset, and fires the `conditional` tasks only if an input has changed.
     tick: bool = False
     conditional: Collection[str] = ()
+
+    @property
+    def wanted(self) -> list[str]:
+        return [*self.targets, *self.refresh]
 
 
 class Plan:
@@ -65,7 +69,7 @@ class Plan:
 
     def needed(self) -> list[Node]:
         """In graph order. What is above a pinned result is not needed for its sake."""
-        wanted = {*self.goal.targets, *self.goal.refresh}
+        wanted = set(self.goal.wanted)
         for node in reversed(self.graph.nodes.values()):
             if node.id in wanted:
                 wanted.update(self.waits_for(node))
@@ -88,7 +92,7 @@ class Plan:
         if keys is None or (self.goal.selection and not self.is_closed(node) and self.fans_in(node)):
             return None
         refresh = node.id in self.goal.refresh
-        if self.remote and not refresh and (node.kind == "sensor" or is_pinnable(node)):
+        if self.remote and not refresh and keeps_head(node):
             self._seek_head(node)
         wish = Wish(refresh, hold or is_pinnable(node), self.fresh.get(node.id, {}), self.lost.get(node.id, ()))
         decision = self._decider.decide(node, keys, self.served, wish)

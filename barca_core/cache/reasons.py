@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from barca_core.cache.changes import Change, changes
-from barca_core.cache.decision import LOST, Decision
+from barca_core.cache.decision import LOST, REFRESHED, Decision
 from barca_core.cache.hashes import named_edges
 from barca_core.graph.graph import Graph
 from barca_core.ledger.heads import Head
@@ -21,6 +21,9 @@ class Reason(NamedTuple):
 
 
 NEVER_RAN = Reason("not_materialized", "no earlier result")
+FAILED = Reason("failed", "its last run failed")
+FAN_IN = Reason("fan_in", "it needs keys that --partition leaves out")
+UPSTREAM_FAILED = Reason("upstream_failed", "a step that it depends on did not finish")
 
 
 def why_run(decision: Decision, ledger: Ledger, graph: Graph, *, refresh: bool) -> Reason:
@@ -28,7 +31,7 @@ def why_run(decision: Decision, ledger: Ledger, graph: Graph, *, refresh: bool) 
     if node.kind != "asset":
         return Reason(node.kind, f"{node.kind}s always run")
     if refresh:
-        return Reason("refresh", "named in --refresh")
+        return Reason("refresh", REFRESHED)
     seen = list(dict.fromkeys(why for _, why in decision.passed_over.values()))
     if seen == [LOST]:
         return Reason("artifact_missing", LOST)
@@ -39,7 +42,7 @@ def why_run(decision: Decision, ledger: Ledger, graph: Graph, *, refresh: bool) 
     if found or seen:
         return Reason("changed", listed(found + seen))
     if node.id in ledger.heads.failures():
-        return Reason("failed", "its last run failed")
+        return FAILED
     if not head:
         return NEVER_RAN
     if node.dimensions:

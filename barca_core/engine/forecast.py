@@ -6,7 +6,7 @@ from typing import NamedTuple
 from barca_core.cache.decision import LOST, Decision
 from barca_core.cache.heads import is_pinnable
 from barca_core.cache.plan import Plan
-from barca_core.cache.reasons import NEVER_RAN, Reason, differences, listed
+from barca_core.cache.reasons import FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
 from barca_core.engine.office import LostResults
 from barca_core.model.nodes import Node
 
@@ -66,7 +66,7 @@ def with_losses(plan: Plan, outlook: Outlook) -> Outlook:
 def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     skipped = any(above[edge.node].action == "skipped" for edge in node.inputs if edge.node in above)
     if plan.goal.selection and not plan.is_closed(node) and (skipped or plan.fans_in(node)):
-        return Outlook(node, "skipped", Reason("fan_in", "it needs keys that --partition leaves out"), None)
+        return Outlook(node, "skipped", FAN_IN, None)
     try:
         decision = None if _keys_are_lost(plan, node) else plan.decide(node, hold=node.kind == "sensor")
     except LostResults:
@@ -100,7 +100,7 @@ def _why_below(plan: Plan, decision: Decision, sure: list[Node]) -> Reason:
     if node.id in plan.goal.refresh:
         return plan.reason(decision)
     if not (head := plan.ledger.heads.all().get(node.id)):
-        return Reason("failed", "its last run failed") if node.id in plan.ledger.heads.failures() else NEVER_RAN
+        return FAILED if node.id in plan.ledger.heads.failures() else NEVER_RAN
     if not is_pinnable(node) and (own := differences(decision, head, plan.ledger, plan.graph)):
         return Reason("changed", listed(own))
     return Reason("upstream_stale", f"{listed([up.name for up in sure])} will run")

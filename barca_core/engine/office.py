@@ -30,7 +30,7 @@ class LostResults(BarcaError):
 class Office:
     def __init__(self, context: Context, goal: Goal, run_id: str, say: Callable[[str, str, str], None]) -> None:
         self.context = context
-        self.cone = context.graph.cone([*goal.targets, *goal.refresh])
+        self.cone = context.graph.cone(goal.wanted)
         keyring = Keyring(context.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
         self.plan = Plan(context.project, context.graph, context.ledger, keyring, goal, context.remote)
         self.hired: Crew | None = None

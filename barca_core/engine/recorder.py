@@ -97,7 +97,9 @@ class Recorder:
         replaces = result.run_hash in decision.earlier
         asset = node.kind == "asset"
         self.plan.ledger.results.add(
-            *(node.definition, result, packed),
+            node.definition,
+            result,
+            packed,
             may_replace=replaces or not asset,
             scope=decision.basis.scope,
             shared="" if asset else None,
@@ -188,7 +190,7 @@ class Recorder:
         """That of a run that was cut short stays, and makes a later one clear what it left."""
         plan, run = self.plan, self.run
         if not self._flushed and not run.finished:
-            cone, heads = plan.graph.cone([*plan.goal.targets, *plan.goal.refresh]), plan.ledger.heads.all()
+            cone, heads = plan.graph.cone(plan.goal.wanted), plan.ledger.heads.all()
             held = {heads[node.id].definition for node in cone if node.id in heads}
             plan.ledger.eviction.note_need(run.run_id, run.started, held.union(node.definition for node in cone))
         elif self._flushed and run.finished and (run.status in ("success", "failed") or not self.tallies):

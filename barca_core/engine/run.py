@@ -93,7 +93,7 @@ class Runner:
             if self._fail_fast and recorder.failure:
                 raise FailedFast
             crew = office.hired
-            if self._ready:
+            if self._ready and not (crew and crew.swamped):
                 self._begin(self._ready.popleft())
                 if crew:
                     crew.dispatch()
@@ -236,7 +236,7 @@ class Runner:
         del self._works[node.id]
         table = decision.served.table
         self._plan.served[node.id] = decision.served = Served.of(decision.served.keys, table)
-        decision.traces = set(table.traces) - {""}
+        decision.traces = table.distinct_traces()
         self._recorder.settled(decision, self._claims.hand_over(node))
 
     def _export(self, decision: Decision) -> None:

@@ -33,11 +33,8 @@ class Staffing:
         self.size = self.size_here
         self.capacity = project.settings.capacity or self.size
         self.reuses_workers = self._executor.reuses_workers
-        # Each plugin checks its own settings as it is built, and that should not wait until a step has run.
-        for name in registry.names("serializer"):
-            registry.entry("serializer", name)
-        for name in registry.options.keys() & registry.names("serializer"):
-            registry.serializer(name)
+        registry.check_serializers()
+        # A store checks its settings as it is built.
         registry.store("local", project.state)
 
     @cached_property

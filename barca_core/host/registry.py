@@ -62,6 +62,13 @@ class Registry:
             self._serializers[name] = self._build("serializer", name)
         return self._serializers[name]
 
+    def check_serializers(self) -> None:
+        """Raise a clash of names or a wrong setting now, and not once a step has run."""
+        for name in self.names("serializer"):
+            self.entry("serializer", name)
+            if name in self.options:
+                self.serializer(name)
+
     def executor(self, name: str) -> Executor:
         return cast(Executor, self._build("executor", name))
 

@@ -100,13 +100,6 @@ class Database:
             self._exclusive = True
             self.version()
 
-    def backup(self, path: str) -> None:
-        copy = sqlite3.connect(path)
-        try:
-            (self._connection or self._connect()).backup(copy)
-        finally:
-            copy.close()
-
     def close(self) -> None:
         """The next use connects again. A connection must not be open across a fork."""
         if self._connection:

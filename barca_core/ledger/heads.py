@@ -31,6 +31,9 @@ class Table(NamedTuple):
     def put(self, row: int, token: str, trace: str, result: bytes) -> None:
         self.tokens[row], self.traces[row], self.results[row] = token, trace, result
 
+    def distinct_traces(self) -> set[str]:
+        return set(self.traces) - {""}
+
 
 class Head(NamedTuple):
     node: str

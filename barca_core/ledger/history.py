@@ -103,7 +103,9 @@ class History:
         values = (since, *statuses, *triggers, *map(storable, targets))
         rows = self._database.read(
             f"SELECT * FROM runs WHERE {where} ORDER BY started DESC LIMIT ? OFFSET ?",
-            *(*values, -1 if limit is None else limit, offset),
+            *values,
+            -1 if limit is None else limit,
+            offset,
         )
         total = self._database.read(f"SELECT count(*) FROM runs WHERE {where}", *values)[0][0]
         return [Run(*row) for row in rows], total
@@ -146,7 +148,8 @@ class History:
             "SELECT run_id FROM (SELECT run_id, status, row_number() OVER newer AS number, sum(bytes) OVER newer AS sum"
             " FROM runs WINDOW newer AS (ORDER BY started DESC))"
             " WHERE number > ? OR (sum > ? AND number > 1 AND status != 'running')",
-            *(MAX_RUNS, MAX_BYTES),
+            MAX_RUNS,
+            MAX_BYTES,
         )
         for (run_id,) in old:
             for table in ("runs", "steps", "active", "logs"):

@@ -36,11 +36,11 @@ class Locks:
         self._project = project
         self._path = os.path.join(project.home, "locks")
         self._file: _File | None = None
-        self._mine: list[Lock] = []
+        self._mine: set[Lock] = set()
 
     def take(self, name: str, members: Collection[str] | None = None) -> Lock | None:
         """Lock a name, or only these members of it. None if another holds any of that; it never waits."""
-        start = int(digest_of(name)[:11], 16) * _WIDTH
+        start = _start(name)
         places = None if members is None else frozenset(crc32(ascii(member).encode()) % _WIDTH for member in members)
         with _guard:
             file = self._file or self._open()
@@ -53,7 +53,7 @@ class Locks:
                         fcntl.lockf(file.descriptor, fcntl.LOCK_UN, *undone)
                     return None
             file.held.setdefault(start, []).append(places)
-        self._mine.append((start, places))
+        self._mine.add((start, places))
         return start, places
 
     def release(self, lock: Lock) -> None:
@@ -68,7 +68,7 @@ class Locks:
                 del self._file.held[start]
 
     def is_held(self, name: str) -> bool:
-        start = int(digest_of(name)[:11], 16) * _WIDTH
+        start = _start(name)
         with _guard:
             file = self._file or self._open()
             # Shared, so that two who ask at once don't take each other for the holder.
@@ -78,8 +78,8 @@ class Locks:
             return False
 
     def close(self) -> None:
-        while self._mine:
-            self.release(self._mine[0])
+        for lock in list(self._mine):
+            self.release(lock)
         with _guard:
             file, self._file = self._file, None
             if file:
@@ -109,6 +109,10 @@ class Locks:
                 raise unwritable(self._path, error) from None
             return False
         return True
+
+
+def _start(name: str) -> int:
+    return int(digest_of(name)[:11], 16) * _WIDTH
 
 
 def _spans(start: int, places: frozenset[int] | None) -> list[tuple[int, int]]:

@@ -34,10 +34,8 @@ class Results:
         write = self._database.write
         if may_replace:
             write("DELETE FROM results WHERE slot = ? AND path = ?", slot, result.path)
-        write(
-            "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(slot, definition, result.path, result.size, time.time(), packed, scope[:8], shared),
-        )
+        sql = "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        write(sql, slot, definition, result.path, result.size, time.time(), packed, scope[:8], shared)
 
     def generation(self, definition: str) -> int:
         return self._all_generations().get(definition, 0)

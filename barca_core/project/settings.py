@@ -35,6 +35,10 @@ class Settings(NamedTuple):
     server_run_timeout: float | None = None
     server_capacity: int | None = None
 
+    @property
+    def has_remote(self) -> bool:
+        return bool(self.remote and self.remote_uri)
+
 
 # The field of Settings, its key in barca.toml, its variable, and what checks a value.
 _SETTINGS: list[tuple[str, str, str, Callable[[Any], Any]]] = [

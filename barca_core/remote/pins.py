@@ -122,8 +122,20 @@ class Pins:
             self._intake.note(record, result)
             table.put(place, result.token, result.trace, record.packed)
         head = Head(
-            *(node_id, file, node.function, True, definition, 0, "", "", "", variables, inputs),
-            *(tuple(set(table.traces) - {""}), len(labels), at),
+            node=node_id,
+            file=file,
+            function=node.function,
+            pinned=True,
+            definition=definition,
+            generation=0,
+            signature="",
+            token="",
+            keys="",
+            variables=variables,
+            inputs=inputs,
+            traces=tuple(table.distinct_traces()),
+            rows=len(labels),
+            at=at,
         )
         return head, table
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from barca_core.cache.elsewhere import Candidates
-from barca_core.cache.heads import is_pinnable
+from barca_core.cache.heads import keeps_head
 from barca_core.host.registry import Registry
 from barca_core.ledger.heads import Head, Table
 from barca_core.ledger.ledger import Ledger
@@ -70,7 +70,7 @@ class Remote:
             return
         heads = self._ledger.heads
         if not self._sought:
-            self._pins.expect(each for each in self._nodes if _keeps_head(each) and each.id not in heads.all())
+            self._pins.expect(each for each in self._nodes if keeps_head(each) and each.id not in heads.all())
         self._sought.add(node.id)
         if not (found := self._pins.newest(node, holds)):
             return
@@ -122,7 +122,7 @@ class Remote:
 
     def unsent_heads(self) -> Iterator[tuple[Node, Head, Table, str]]:
         marks = self.sharing.marks()
-        for node in filter(_keeps_head, self._nodes):
+        for node in filter(keeps_head, self._nodes):
             latest = self._ledger.heads.latest(node.id)
             if latest and (mark := _mark(node, latest[1])) != marks.get(node.id):
                 yield node, *latest, mark
@@ -168,10 +168,6 @@ class Remote:
         from barca_core.remote.pins import Pins
 
         return Pins(self._project, self._ledger, self.sharing, self.link, self.intake)
-
-
-def _keeps_head(node: Node) -> bool:
-    return node.kind == "sensor" or is_pinnable(node)
 
 
 def _mark(node: Node, table: Table) -> str:

@@ -81,8 +81,7 @@ def _plugins(session: Session) -> Iterator[Check]:
     for entry in registry.entries:
         registry.entry(entry.kind, entry.provider.name)
     registry.entry("executor", session.project.settings.executor)
-    for name in registry.options.keys() & registry.names("serializer"):
-        registry.serializer(name)
+    registry.check_serializers()
     if not registry.faults:
         yield Check("plugins", True, f"{sum(point.name not in host.disabled for point in host.installed)} loaded")
 
@@ -122,8 +121,7 @@ def _always_imported(module: Module) -> Iterator[tuple[str, int]]:
 
 
 def _remote(session: Session) -> Iterator[Check]:
-    settings = session.project.settings
-    if settings.remote and settings.remote_uri:
+    if session.project.settings.has_remote:
         from barca_core.service.remote import remote_status
 
         found = remote_status(session)

@@ -76,7 +76,7 @@ def _worth_by_path(
     newest = {row.path: row.id for row in stored}
     paths = sorted(newest.keys() | appraisal.worth.keys(), key=lambda path: newest.get(path, 0))
     worth = {path: appraisal.worth.get(path, Worth.SUPERSEDED) for path in paths}
-    if settings.remote and settings.remote_uri and not settings.remote_read_only:
+    if settings.has_remote and not settings.remote_read_only:
         worth.update((row.path, max(worth[row.path], Worth.UNSENT)) for row in stored if row.shared == "")
     worth.update((row.path, Worth.KEPT) for row in stored if row.definition in needed)
     return worth

@@ -5,6 +5,7 @@ from typing import Any
 
 from barca_core.cache.keys import step_id
 from barca_core.cache.plan import Plan
+from barca_core.cache.reasons import FAN_IN, UPSTREAM_FAILED
 from barca_core.engine.recorder import Recorder, Tally
 from barca_core.graph.graph import Graph
 from barca_core.model.errors import StepFailed
@@ -37,8 +38,8 @@ def _step_entry(plan: Plan, node: Node, tally: Tally | None) -> dict[str, Any]:
         entry["status"] = "cached"
     else:
         narrowed = plan.goal.selection and not decision
-        reason = ("fan_in", "it needs keys that --partition leaves out") if narrowed else _UPSTREAM
-        entry |= {"status": "skipped", "reason": reason[0], "detail": reason[1]}
+        reason = FAN_IN if narrowed else UPSTREAM_FAILED
+        entry |= {"status": "skipped", "reason": reason.code, "detail": reason.detail}
     if tally and executed:
         entry["reason"], entry["detail"] = tally.reason
         entry["attempts"], entry["elapsed_seconds"] = tally.attempts, round(tally.seconds, 6)
@@ -48,9 +49,6 @@ def _step_entry(plan: Plan, node: Node, tally: Tally | None) -> dict[str, Any]:
     elif served and served.token:
         entry["run_hash"] = Result.of(served.table.results[0]).run_hash
     return entry
-
-
-_UPSTREAM = "upstream_failed", "a step that it depends on did not finish"
 
 
 def target_entry(graph: Graph, node: Node, outputs: Mapping[str, Any], recorder: Recorder) -> dict[str, Any]:

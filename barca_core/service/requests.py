@@ -62,6 +62,13 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
     return goal
 
 
+def command_of(request: Request, graph: Graph) -> str:
+    """As history shows it."""
+    if request.command != "tick":
+        return request.command
+    return "run" if graph.find(request.targets[0]).kind == "task" else "get"
+
+
 def every_node(graph: Graph) -> list[Node]:
     """The nodes of the named files. A command with no target needs every file to be sound."""
     if graph.problems:

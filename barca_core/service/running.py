@@ -16,7 +16,7 @@ from barca_core.model.nodes import Node
 from barca_core.service.notices import notices
 from barca_core.service.outputs import Show, final_output, show_pointers, show_values
 from barca_core.service.reports import failure_error, step_entries, target_entry
-from barca_core.service.requests import Request, resolve
+from barca_core.service.requests import Request, command_of, resolve
 from barca_core.service.session import Session
 from barca_core.service.sharing import share_after, share_during
 from barca_core.service.upkeep import keep_within_limits
@@ -51,13 +51,9 @@ def execute(
     host.registry.entry("executor", session.project.settings.executor)
     targets = [graph.nodes[node_id] for node_id in goal.targets]
     if request.command == "tick":
-        targets, command = targets[:1], "run" if targets[0].kind == "task" else "get"
-    else:
-        command = request.command
-    show = show or (
-        show_values if request.output == "value" or (command == "run" and not request.output) else show_pointers
-    )
-
+        targets = targets[:1]
+    command = command_of(request, graph)
+    show = show or shown_as(request, command)
     named = ",".join(request.targets)
     run = Run(request.run_id or new_run_id(), command, named, request.triggered_by, started)
     recorder = Recorder(run, _broadcaster(session, listener), detailed=detailed or host.listening)
@@ -126,6 +122,10 @@ def _drive(
         envelope = (error if isinstance(error, BarcaError) else BarcaError(message)).envelope()
         recorder.emit("run_finished", ok=False, outcome={"status": status, "envelope": envelope})
         raise
+
+
+def shown_as(request: Request, command: str) -> Show:
+    return show_values if request.output == "value" or (command == "run" and not request.output) else show_pointers
 
 
 def status_of(error: BaseException) -> str:

@@ -15,9 +15,8 @@ from barca_core.model.events import Listener
 from barca_core.model.nodes import Node
 from barca_core.model.results import Artifact, Result
 from barca_core.project.project import Project, find_project
-from barca_core.service.outputs import show_pointers, show_values
-from barca_core.service.requests import Request, resolve
-from barca_core.service.running import Finished, execute
+from barca_core.service.requests import Request, command_of, resolve
+from barca_core.service.running import Finished, execute, shown_as
 from barca_core.service.session import Session
 
 __all__ = ["Artifacts", "Cancel", "Capacity", "Graph", "Locks", "Project", "find_project"]
@@ -28,12 +27,12 @@ Artifacts = dict[str, dict[str, Artifact]]
 
 def execute_for_client(session: Session, request: Request, listener: Listener) -> tuple[Finished, Artifacts]:
     """As `execute`, with the artifacts behind `final_output`."""
-    as_values = request.output == "value" or (request.command == "run" and not request.output)
+    usual = shown_as(request, command_of(request, session.graph))
     shown: set[bytes] = set()
     offices: list[Office] = []
 
     def show(office: Office, results: Sequence[bytes]) -> list[Any]:
-        entries = (show_values if as_values else show_pointers)(office, results)
+        entries = usual(office, results)
         shown.update(results)
         offices.append(office)
         return entries
@@ -55,13 +54,6 @@ def is_intact(project: Project, artifact: Artifact) -> bool:
         return digest_file(f"{project.state}/{artifact.path}") == artifact.digest
     except OSError:
         return False
-
-
-def command_of(request: Request, graph: Graph) -> str:
-    """As history shows it."""
-    if request.command != "tick":
-        return request.command
-    return "run" if graph.find(request.targets[0]).kind == "task" else "get"
 
 
 def record_unstarted(session: Session, run_id: str, facts: tuple[str, str, str], status: str, error: str) -> None:

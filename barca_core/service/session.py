@@ -80,7 +80,7 @@ class Session:
 
     def remote(self, nodes: Callable[[], Sequence[Node]], *, keeps: bool) -> "Remote | None":
         """`nodes` gives those that it may be asked about. Without `keeps`, it is for looking only."""
-        if not (self.project.settings.remote and self.project.settings.remote_uri):
+        if not self.project.settings.has_remote:
             return None
         from barca_core.remote.remote import Remote
 
@@ -93,9 +93,17 @@ class Session:
         graph, registry = self.graph, self.host.registry
         ledger = self.ledger(create=bool(run_id))
         context = Context(
-            *(self.project, registry, graph, ledger, self.cancel),
-            *(self.may_fork, self.executor, self.prompt, self.post_mortem, self.capacity),
-            remote=self.remote(lambda: graph.cone([*goal.targets, *goal.refresh]), keeps=bool(run_id)),
+            self.project,
+            registry,
+            graph,
+            ledger,
+            self.cancel,
+            may_fork=self.may_fork,
+            executor=self.executor,
+            prompt=self.prompt,
+            post_mortem=self.post_mortem,
+            capacity=self.capacity,
+            remote=self.remote(lambda: graph.cone(goal.wanted), keeps=bool(run_id)),
         )
         adopt_moved(ledger, graph, self.project.root, store=bool(run_id))
         self._offices.append(Office(context, goal, run_id, say))

@@ -72,7 +72,7 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     """Variables are only ever named: barca keeps a digest of each, and no value."""
     node, graph = outlook.node, plan.graph
     parts = list(map(graph.part, reachable([node.definition], lambda digest: graph.part(digest).children)))
-    traces = set(last_results(plan, outlook).traces) - {""}
+    traces = last_results(plan, outlook).distinct_traces()
     plan.ledger.reads.prefetch(traces)
     touches = sorted({touch for trace in traces for touch in plan.ledger.reads.trace(trace)})
     files = list({touch[:2]: touch for touch in touches if touch.kind not in VARIABLES}.values())

@@ -2,4 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite("barca_core.testing")
+pytest.register_assert_rewrite(*[f"{__name__}.{name}" for name in ("executors", "parsers", "serializers", "stores")])

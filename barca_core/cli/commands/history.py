@@ -37,8 +37,13 @@ def _history(call: Call) -> Reply:
 def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
     rows = [
         (
-            *(run["run_id"], age(run["started_at"]), _asked(run), run["status"], duration(run["elapsed_seconds"])),
-            *(f"{run['steps_executed']:,}", f"{run['steps_cached']:,}"),
+            run["run_id"],
+            age(run["started_at"]),
+            _asked(run),
+            run["status"],
+            duration(run["elapsed_seconds"]),
+            f"{run['steps_executed']:,}",
+            f"{run['steps_cached']:,}",
         )
         for run in report["runs"]
     ]

@@ -36,8 +36,13 @@ def run_command(call: Call) -> Reply:
     bare = output is not None and not (options["json"] or options["fields"])
     request = Request(
         "run" if call.command == "run" else "get",
-        *(targets, options["refresh"], options["refresh_all"], not options["no_cascade"]),
-        *(options["partition"], options["batch"], output),
+        targets,
+        refresh=options["refresh"],
+        refresh_all=options["refresh_all"],
+        cascade=not options["no_cascade"],
+        partition=options["partition"],
+        batch=options["batch"],
+        output=output,
         every_key=bare or output == "value",
         fail_fast=options["fail_fast"] or options["pdb"],
     )

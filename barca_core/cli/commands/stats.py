@@ -24,7 +24,10 @@ def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
         yield ", ".join(f"{name} {duration(report[f'{name}_elapsed_seconds'])}" for name in figures)
     rows = [
         (
-            *(each["run_id"], age(each["created_at"]), each["status"], duration(each["elapsed_seconds"])),
+            each["run_id"],
+            age(each["created_at"]),
+            each["status"],
+            duration(each["elapsed_seconds"]),
             ": ".join(filter(None, (each.get("partition"), first_line(each["error"])))),
         )
         for each in report["recent_runs"]

@@ -7,6 +7,7 @@ from typing import Any
 import watchfiles
 
 from barca_core.service.watching import Interests
+from barca_server.files import inode_of
 
 # How long the files must have been quiet, since an editor may save in several writes.
 _QUIET_MS = 5
@@ -25,7 +26,7 @@ class Changes:
         """Whether something may have changed since the last wait."""
         self.interests = interests
         # A folder that was replaced has the same name, and is no longer watched.
-        folders = {(folder, inode) for folder in interests.folders if (inode := _inode(folder))}
+        folders = {(folder, inode) for folder in interests.folders if (inode := inode_of(folder))}
         if folders == self._watched:
             return self.wait(anything=False)
         self.close()
@@ -61,10 +62,3 @@ class Changes:
         if path in files or path in folders or os.path.dirname(path) in listed:
             return True
         return not path.endswith(_NOISE) and (anything or path.endswith(".py") or os.path.isdir(path))
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return None

@@ -27,8 +27,17 @@ class Order(BaseModel):
     def request(self) -> Request:
         partition = [self.partition] if isinstance(self.partition, str) else self.partition or ()
         return Request(
-            *(self.command, self.targets, self.refresh or (), self.refresh_all, self.cascade, partition),
-            *(self.batch or (), self.output, self.every_key, self.fail_fast, self.triggered_by),
+            self.command,
+            self.targets,
+            refresh=self.refresh or (),
+            refresh_all=self.refresh_all,
+            cascade=self.cascade,
+            partition=partition,
+            batch=self.batch or (),
+            output=self.output,
+            every_key=self.every_key,
+            fail_fast=self.fail_fast,
+            triggered_by=self.triggered_by,
         )
 
 

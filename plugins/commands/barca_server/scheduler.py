@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from barca_core.model.errors import BarcaError
 from barca_core.model.nodes import Cron, Node
 from barca_core.service.cron import next_fire
-from barca_core.service.requests import Request
-from barca_core.service.serving import code_of, command_of, succeeded_by_hand
+from barca_core.service.requests import Request, command_of
+from barca_core.service.serving import code_of, succeeded_by_hand
 from barca_core.service.session import Session
 from barca_server.runs import Runs
 from barca_server.state import State

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from barca_core.model.messages import Channel
 from barca_core.plugin import Executor, Launch, Worker
 from barca_core.service.session import Session
+from barca_server.files import changed_at
 from barca_server.libraries import Libraries
 
 # The executors whose workers are processes of this machine.
@@ -94,17 +95,10 @@ class _Lender:
 def _installed(session: Session) -> list[int]:
     """Installing or removing a package changes the time of its folder. Some libraries read `.env` on import."""
     root = session.project.root
-    return [_changed_at(path) for path in (*sys.path, os.path.join(root, ".env")) if os.path.abspath(path) != root]
+    return [changed_at(path) for path in (*sys.path, os.path.join(root, ".env")) if os.path.abspath(path) != root]
 
 
 def _has_spoken(worker: Worker) -> bool:
     poll = select.poll()
     poll.register(worker.channel, select.POLLIN)
     return bool(poll.poll(0))
-
-
-def _changed_at(path: str) -> int:
-    try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return 0

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from barca_core.model.errors import InfraError
 from barca_core.service.serving import Locks, Project
+from barca_server.files import inode_of
 
 VERSION = 1
 # Of ended runs. History still has the older ones, without their outcomes.
@@ -57,7 +58,7 @@ class State:
     def revive(self) -> None:
         """Start afresh if the file has been deleted, as with all of `.barca/`, or replaced."""
         with self._guard:
-            if _inode(self._path) != self._inode:
+            if inode_of(self._path) != self._inode:
                 self.close()
                 self._connect()
 
@@ -112,7 +113,8 @@ class State:
             "DELETE FROM runs WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER newer AS number,"
             " sum(bytes) OVER newer AS sum FROM runs WHERE owner IS NULL WINDOW newer AS (ORDER BY id DESC))"
             " WHERE number > ? OR (sum > ? AND number > 1))",
-            *(_MOST_RUNS, _MOST_BYTES),
+            _MOST_RUNS,
+            _MOST_BYTES,
         )
 
     def standing(self, node_id: str) -> dict[str, Any] | None:
@@ -140,7 +142,7 @@ class State:
             if not version:
                 self._create(in_memory=absent)
             self._connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256")
-        self._inode = _inode(self._path)
+        self._inode = inode_of(self._path)
 
     def _create(self, *, in_memory: bool) -> None:
         # Two first switches to WAL may fail at once, whatever the timeout.
@@ -163,10 +165,3 @@ class State:
                 "Check the free space and the permissions. If the file is damaged, move it away: results and history "
                 "are not in it.",
             ) from None
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return os.stat(path).st_ino
-    except OSError:
-        return None

@@ -80,10 +80,9 @@ class Workspace:
             settings = found.settings._replace(default_env=self.env)
             if found.root == before.root and settings != before.settings:
                 project = before._replace(settings=settings)
-                if project.env and (settings.disable, settings.plugins) != (
-                    before.settings.disable,
-                    before.settings.plugins,
-                ):
+                # Raises if the new settings require an environment that was not named.
+                _ = project.env
+                if (settings.disable, settings.plugins) != (before.settings.disable, before.settings.plugins):
                     self.host = host_of(project)
                 self.project = project
             self._settings_error = None
