@@ -54,6 +54,8 @@ class Hasher:
                 by_key += (token, source.keys.digest or "-") if source else ("",)
             if source and (edge.loaded or edge.mode == "item") and self._hides_code(edge.node, source):
                 shared.append(self._nodes[edge.node].classes)
+                # So that the reason for a rerun names this input.
+                inputs[name] = token and digest_of(token, shared[-1])
         scope = digest_of(*shared) if all(shared) else ""
         signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""
         return Basis(variables, inputs, scope, signature)

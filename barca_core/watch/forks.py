@@ -1,4 +1,4 @@
-"""Carries the notes of a step's forked children, such as a `multiprocessing` pool, to its worker."""
+"""Carries the notes of a step's children, such as a `multiprocessing` pool, to its worker."""
 
 import marshal
 import os
@@ -17,7 +17,8 @@ class Forks:
         self._taken = 0
 
     def install(self) -> None:
-        os.register_at_fork(before=lambda: self._recorder.observe(self._prepare), after_in_child=self._in_child)
+        os.register_at_fork(before=lambda: self._recorder.observe(self._prepare), after_in_child=self.in_child)
+        self._recorder.spool = self._prepare
 
     def drain(self) -> None:
         if self.spool and not self._recorder.forward:
@@ -27,15 +28,16 @@ class Forks:
             while notes.tell() < waiting:
                 self._recorder.note(*marshal.load(notes))
 
-    def _prepare(self) -> None:
+    def _prepare(self) -> int:
         if self.spool is None:
             import fcntl
             import tempfile
 
             self.spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             fcntl.fcntl(self.spool, fcntl.F_SETFL, os.O_APPEND)
+        return self.spool.fileno()
 
-    def _in_child(self) -> None:
+    def in_child(self) -> None:
         self._recorder.forward = self._send
         self._recorder.step_thread = get_ident()
 

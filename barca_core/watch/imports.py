@@ -21,6 +21,7 @@ _PATCHERS = {
     "jinja2.environment": "caches",
     "random": "seeds",
     "numpy.random": "seeds",
+    "multiprocessing.spawn": "spawning",
     "linecache": "caches",
     "dotenv.variables": "settings",
     "pydantic_settings": "settings",

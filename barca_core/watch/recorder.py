@@ -27,8 +27,8 @@ class _Thread(_local):
 class Recorder:
     def __init__(self, root: str) -> None:
         self.root = root
-        self._environ: Mapping[str, str] = {}
-        self._ignore_env: Sequence[str] = ()
+        self.environ: Mapping[str, str] = {}
+        self.ignore_env: Sequence[str] = ()
         self.stack = Stack(root)
         self.names = Names(root, self.stack.installed)
         self.disk = Disk()
@@ -45,8 +45,10 @@ class Recorder:
         self.newly_held: list[tuple[Place, tuple[str, str]]] = []
         # Source files that were imported from outside the project's modules.
         self.imported: Reads = {}
-        # In a forked child, what carries each note to the worker.
+        # In a child, what carries each note to the worker.
         self.forward: Callable[[tuple[Any, ...]], None] | None = None
+        # Gives the descriptor of the file that children send their notes to.
+        self.spool: Callable[[], int]
         self.before_report: list[Callable[[], None]] = []
         # The generators of random numbers that imports have seeded.
         self.seeded: list[object] = []
@@ -61,7 +63,7 @@ class Recorder:
         ignore_env: Sequence[str],
         known: Sequence[Sighting],
     ) -> None:
-        self._environ, self._ignore_env, self.disk = environ, ignore_env, Disk(known)
+        self.environ, self.ignore_env, self.disk = environ, ignore_env, Disk(known)
         self.stack.modules = {os.path.normpath(os.path.join(self.root, module.path)): module for module in modules}
         self.step_thread, self.active = get_ident(), True
 
@@ -123,9 +125,9 @@ class Recorder:
             self.note("read", places, own, kind, name, state, signature, lazy)
 
     def read_variable(self, name: str, kind: str = "env", where: tuple[list[Place], bool] | None = None) -> None:
-        if name not in self._ignore_env and (kind == "env" or name not in map(str.upper, self._ignore_env)):
+        if name not in self.ignore_env and (kind == "env" or name not in map(str.upper, self.ignore_env)):
             places, own = where or self.places()
-            state = variable_state(kind, name, self._environ)
+            state = variable_state(kind, name, self.environ)
             self.note("read", places, own and self.tracks, kind, name, state, "", False)
 
     def replay(self, sources: Iterable[Place]) -> None:

@@ -5,7 +5,7 @@ import sys
 from _thread import get_ident
 from collections.abc import Mapping, Sequence
 from time import time_ns
-from typing import Any
+from typing import IO, Any
 
 from barca_core.model.messages import NO_STEP
 from barca_core.model.nodes import Module, Node
@@ -77,6 +77,11 @@ class Watcher:
         self._began_ns = time_ns()
         if node and (node.files or (node.holders and recorder.held)):
             recorder.quietly(self._prepare, node)
+
+    def report_to(self, spool: IO[bytes], node: Node | None) -> None:
+        """This process is a child of the node's step, whose worker reads the spool."""
+        self._forks.spool, self._recorder.node = spool, node
+        self._forks.in_child()
 
     def adopt(self, report: Sequence[Any]) -> None:
         """Count what a `parallel` branch did in another worker as the running step's."""

@@ -90,7 +90,9 @@ def test_a_packages_object_brings_its_version_past_a_cutoff(project, install):
     """)
     for version in (1, 2):
         install("money", version, f"class Price:\n    def rounded(self): return {version}")
-        assert project.get("answer").value == version
+        done = project.get("answer")
+        assert done.value == version
+    assert done.by_name["answer"]["detail"] == "input price changed"
 
 
 @pytest.mark.parametrize(
@@ -180,3 +182,25 @@ def test_an_unreached_array_built_from_a_reached_list_does_not_count(project):
     project.get("answer")
     project.replace("p.py", "* 10", "* 20")
     assert project.get("answer").ran == []
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_what_a_spawned_child_reads_counts(project, method):
+    project.pipeline(f"""
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        def count(name):
+            return len(Path(name).read_text()) * int(os.environ.get("WEIGHT", 1))
+
+        @asset()
+        def answer():
+            with ProcessPoolExecutor(1, multiprocessing.get_context("{method}")) as pool:
+                return pool.submit(count, "words.txt").result()
+    """)
+    project.write("words.txt", "abc")
+    assert project.get("answer").value == 3
+    assert project.get("answer").ran == []
+    project.write("words.txt", "abcd")
+    assert project.get("answer").value == 4
+    assert project.get("answer", env={"WEIGHT": "2"}).value == 8
