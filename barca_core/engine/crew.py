@@ -52,6 +52,12 @@ class Crew:
         return not self._seats
 
     @property
+    def swamped(self) -> bool:
+        """Taking up more nodes now would only hold claims on work that another command could be doing."""
+        size = self.staffing.size
+        return len(self._queue) > 4 * size and sum(seat.working for seat in self._seats) >= size
+
+    @property
     def has_one_worker(self) -> bool:
         """Then it and the coordinator take turns, and each can wait for the other without taking a core from a step."""
         return len(self._seats) == 1
