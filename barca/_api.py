@@ -108,7 +108,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
 
 
 def _refuse_at_import(command: str) -> None:
-    """A worker imports a pipeline's file, so a call at its top level would wait for ever on the run that started it."""
+    """A call that a worker's import can't leave out would wait for ever on the run that started it."""
     frame = sys._getframe() if markers.run_branches else None
     while frame:
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":

@@ -70,7 +70,7 @@ class Scan:
         self.imports: list[tuple[int, Import]] = []
         self.values: dict[str, ast.stmt] = {}
         self.encoders: dict[int, tuple[int, Encoder]] = {}
-        self.statements = _running(tree.body)
+        self.statements = running(tree.body)
         futures = [s for s, _ in self.statements if type(s) is ast.ImportFrom and s.module == "__future__"]
         self.salt = " ".join(sorted({alias.name for statement in futures for alias in statement.names}))
         self.tree = tree
@@ -220,7 +220,7 @@ def _value_traits(value: ast.expr) -> int:
     return traits | (Trait.EMPTY if is_container(value) and (not filled or called == "defaultdict") else 0)
 
 
-def _running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:
+def running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:
     """The statements that an import runs, and, marked False, the imports that are there for type checkers."""
     found = []
     pending = body[::-1]

@@ -113,10 +113,39 @@ def test_plan_stats_and_history_answer_as_the_commands_do(project, script):
     assert [run["triggered_by"] for run in runs] == ["api", "api"]
 
 
-def test_a_call_at_the_top_of_a_pipeline_fails_and_does_not_hang(script):
-    own = "@barca.asset\ndef own(): return 5\n"
-    assert '__name__ == "__main__"' in "\n".join(script(f"{own}barca.get('own')", code=1))
-    assert script(f"{own}if __name__ == '__main__':\n    print(barca.get('own'))") == ["5"]
+def test_a_script_defines_steps_and_gets_them_with_no_guard(script, project):
+    printed = script("""
+        from barca import get as fetch
+        RATES = {"a": 2}
+
+        @barca.asset
+        def own(): return sum(RATES.values())
+
+        def main(): print(fetch("own"))
+        main()
+        own_value = barca.get("own")
+        with open("after.txt", "a") as file: file.write(str(own_value))
+
+        RATES["b"] = 3
+        TRIES = 2
+        KEYS = [1]
+        KEYS.append(2)
+
+        @barca.asset(inputs={"own_value": own}, partitions={"k": barca.partitions(KEYS)}, retries=TRIES)
+        def later(own_value, k): return own_value * k
+
+        for key in KEYS:
+            print(barca.get("later", partition={"k": key}))
+    """)
+    assert printed == ["5", "{'k=1': 5}", "{'k=2': 10}"]
+    assert project.read("scripts/after.txt") == "5"
+    assert not (project.root / "after.txt").exists()
+    assert project.get("later", "--refresh-all").value == {"k=1": 5, "k=2": 10}
+
+
+def test_a_call_that_a_step_depends_on_fails_and_does_not_hang(script):
+    text = "LIMIT = barca.get('number')\n@barca.asset\ndef own(): return LIMIT\nbarca.get('own')"
+    assert '__name__ == "__main__"' in "\n".join(script(text, code=1))
 
 
 @pytest.mark.parametrize("decorator", [barca.asset, barca.sensor, barca.task])
