@@ -1,12 +1,12 @@
 """One command's view of the cache: which nodes it needs, and what has been decided about each."""
 
-import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from barca_core.cache.artifacts import Artifacts
 from barca_core.cache.decision import Decider, Decision, Wish
 from barca_core.cache.elsewhere import Elsewhere
-from barca_core.cache.hashes import Hasher, named_edges, rows_of
+from barca_core.cache.hashes import Hasher, named_edges, trace_id
 from barca_core.cache.heads import is_pinnable, keeps_head
 from barca_core.cache.keyring import Keyring, Selection
 from barca_core.cache.reasons import Reason, why_run
@@ -14,13 +14,9 @@ from barca_core.cache.served import Served
 from barca_core.cache.world import World
 from barca_core.graph.graph import Graph
 from barca_core.ledger.ledger import Ledger
-from barca_core.model.digests import digest
 from barca_core.model.nodes import Node
-from barca_core.model.results import Result
+from barca_core.model.results import Edit, Sighting, Touch
 from barca_core.project.project import Project
-
-# Below this, reading an artifact costs less than keeping its signature.
-_SMALL_BYTES = 1_000_000
 
 
 class Goal(NamedTuple):
@@ -51,10 +47,10 @@ class Plan:
         self.goal = goal
         self.keyring = keyring
         self.remote = remote
-        self.world = World(project, ledger.reads, self._is_upstream)
+        self.world = World(project, ledger.reads, self.is_upstream)
         self._decider = Decider(ledger, self.world, Hasher(project, graph.nodes, keyring), remote)
         self._ancestors: dict[str, set[str]] = {}
-        self.state = project.state
+        self.artifacts = Artifacts(project.state, remote, self.world.digest)
         self.decisions: dict[str, Decision] = {}
         self.served: dict[str, Served] = {}
         # By node: results that this command computed, and results whose artifacts it can't use.
@@ -122,102 +118,23 @@ class Plan:
                 return edge.node
         return None
 
-    def inputs_of(self, node: Node, rows: Collection[int], *, loaded: bool) -> Iterator[tuple[str, Iterable[int]]]:
-        """The rows of other nodes that these rows depend on, or only those whose values they load."""
-        for edge in node.inputs:
-            if (source := self.served.get(edge.node)) and (edge.loaded or not loaded):
-                if edge.mode == "key":
-                    mapped = rows_of(node, self.served[node.id].keys, source)
-                    yield edge.node, {mapped[row] for row in rows}
-                else:
-                    yield edge.node, range(source.rows)
+    def is_upstream(self, above: str, below: str) -> bool:
+        if below not in self._ancestors:
+            self._ancestors = {below: reachable(self.graph.nodes[below].upstream, self._upstream_of)}
+        return above in self._ancestors[below]
 
-    def spread_losses(self, running: Mapping[str, Collection[int]]) -> bool:
-        """Mark as lost each damaged artifact that these rows need, and so on upwards. Whether there was one."""
-        rows = {node_id: set(wanted) for node_id, wanted in running.items()}
-        found = False
-        for node in reversed(self.graph.nodes.values()):
-            if rows.get(node.id) and node.id in self.served:
-                for source, needed in self.inputs_of(node, rows[node.id], loaded=True):
-                    results = self.served[source].table.results
-                    if self.remote and self.remote.keeps:
-                        self.fetch(results[row] for row in needed if row not in rows.get(source, ()))
-                    for row in needed:
-                        if results[row] and row not in rows.get(source, ()) and not self.intact(results[row]):
-                            self.lost.setdefault(source, set()).add(results[row])
-                            rows.setdefault(source, set()).add(row)
-                            found = True
-        return found
-
-    def spoiled_inputs(self, decision: Decision, running: Collection[int]) -> dict[str, set[bytes]]:
-        """Results above the rows to run that left a file behind, which a later step then removed or rewrote."""
-        node, spoiled = decision.node, dict[str, set[bytes]]()
-        sources = list(self._further_above(decision, running))
-        if any(edge.node in self.decisions and self.decisions[edge.node].traces for edge in node.inputs):
-            sources += self.inputs_of(node, running, loaded=False)
-        for source, rows in sources:
-            above, fresh = self.decisions[source], self.fresh.get(source, {})
-            if above.traces:
-                table = above.served.table
-                for row in rows:
-                    if table.labels[row] not in fresh and self.world.spoiled(
-                        above.basis.scope, table.traces[row], node.id
-                    ):
-                        spoiled.setdefault(source, set()).add(table.results[row])
-        return spoiled
-
-    def _further_above(self, decision: Decision, running: Collection[int]) -> Iterator[tuple[str, Iterable[int]]]:
-        """The rows beyond its inputs whose files are overwritten. A path can be handed down, or simply known."""
-        node = decision.node
-        for source in self.world.overwritten.difference(node.upstream):
-            if (served := self.served.get(source)) and self._is_upstream(source, node.id):
-                if node.dimensions and self.graph.nodes[source].dimensions == node.dimensions:
-                    labels = {decision.served.keys.labels[row] for row in running}
-                    yield source, [row for row, label in enumerate(served.keys.labels) if label in labels]
-                else:
-                    yield source, range(served.rows)
-
-    def fetch(self, results: Iterable[bytes]) -> None:
-        """Download, side by side, those of these artifacts that only the remote has."""
-        if self.remote:
-            self.remote.fetch(results)
-
-    def loaded_by(self, node: Node, rows: Collection[int]) -> Iterator[bytes]:
-        inputs = self.inputs_of(node, rows, loaded=True)
-        return (self.served[source].table.results[row] for source, needed in inputs for row in needed)
-
-    def intact(self, packed: bytes) -> bool:
-        """Whether the artifact is here now or, for a command that only looks, could be."""
-        result = Result.of(packed)
-        if self._is_intact(result):
-            return True
-        if self.remote and not self.remote.keeps:
-            return bool(self.remote.holds([packed]))
-        return bool(self.remote and self.remote.fetch([packed], damaged=True))
-
-    def read(self, result: Result) -> bytes | None:
-        """The artifact's bytes, or None if it is missing or damaged."""
-        data = self._read_here(result)
-        if data is None and self.remote and self.remote.fetch([result.packed()], damaged=True):
-            return self._read_here(result)
-        return data
+    def absorb(self, node: Node, report: Any) -> None:
+        """Take in what the watcher saw a step or a sink do."""
+        touches, edits, sightings = report
+        trace = tuple(map(Touch._make, touches))
+        self.ledger.reads.add(trace_id(trace), trace)
+        self.ledger.reads.remember(map(Sighting._make, sightings))
+        if edits:
+            self.world.edited(node.id, [Edit(*edit) for edit in edits])
 
     def _seek_head(self, node: Node) -> None:
         if self.remote and node.id not in self.ledger.heads.all():
             self.remote.adopt_head(node, lambda trace: not self.world.spoiled("", trace, node.id))
-
-    def _is_intact(self, result: Result) -> bool:
-        if result.size < _SMALL_BYTES:
-            return self._read_here(result) is not None
-        return self.world.digest(os.path.join(self.state, result.path)) == result.digest
-
-    def _read_here(self, result: Result) -> bytes | None:
-        try:
-            with open(f"{self.state}/{result.path}", "rb", buffering=0) as file:
-                data = file.read()
-        except OSError:
-            return None
-        return data if digest(data) == result.digest else None
 
     def _held_back(self, decision: Decision) -> bool:
         """Whether a tick spares it, or `--no-cascade` does because nothing but a refreshed input has changed."""
@@ -230,11 +147,6 @@ class Plan:
         changed = {edge.node for name, edge in named_edges(node) if basis.inputs[name] != head.inputs.get(name)}
         same = (head.definition, head.variables) == (node.definition, basis.variables)
         return same and bool(changed) and all(node_id in self.goal.refresh for node_id in changed)
-
-    def _is_upstream(self, above: str, below: str) -> bool:
-        if below not in self._ancestors:
-            self._ancestors = {below: reachable(self.graph.nodes[below].upstream, self._upstream_of)}
-        return above in self._ancestors[below]
 
     def _upstream_of(self, node_id: str) -> list[str]:
         return self.graph.nodes[node_id].upstream

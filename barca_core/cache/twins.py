@@ -1,21 +1,40 @@
 """Identical functions share results. When one is computed again, that must not overwrite what another has pinned."""
 
-import os
 from collections.abc import Collection
 from contextlib import suppress
 
-from barca_core.ledger.heads import Heads
+from barca_core.cache.artifacts import path_of
+from barca_core.cache.decision import Decision
+from barca_core.cache.heads import is_pinnable
+from barca_core.cache.plan import Plan
 from barca_core.model.results import Result
 
 
-def set_pins_apart(heads: Heads, state: str, node_id: str, replaced: Collection[str]) -> None:
-    """Give the node's pinned artifacts with these run hashes names of their own."""
-    if not (latest := heads.latest(node_id)):
-        return
-    head, table = latest
-    results = [_apart(state, packed, replaced) if packed else packed for packed in table.results]
-    if results != table.results:
-        heads.save(head._replace(page=b""), table._replace(results=results))
+class Twins:
+    def __init__(self, plan: Plan) -> None:
+        self._ledger = plan.ledger
+        self._state = plan.project.state
+        # By definition, the nodes that have pinned a result of it.
+        self._pinned: dict[str, list[str]] = {}
+        for head in plan.ledger.heads.all().values():
+            if head.pinned or ((node := plan.graph.nodes.get(head.node)) and is_pinnable(node)):
+                self._pinned.setdefault(head.definition, []).append(head.node)
+
+    def spare(self, decision: Decision) -> None:
+        """Give other nodes' pinned artifacts names of their own, where this run would replace them."""
+        for twin in self._pinned.get(decision.node.definition, ()):
+            if twin != decision.node.id:
+                self._set_apart(twin, decision.earlier)
+
+    def _set_apart(self, node_id: str, replaced: Collection[str]) -> None:
+        heads = self._ledger.heads
+        heads.reread(node_id)
+        if latest := heads.latest(node_id):
+            head, table = latest
+            results = [_apart(self._state, packed, replaced) if packed else packed for packed in table.results]
+            if results != table.results:
+                heads.save(head._replace(page=b""), table._replace(results=results))
+                self._ledger.database.flush()
 
 
 def _apart(state: str, packed: bytes, replaced: Collection[str]) -> bytes:
@@ -23,8 +42,8 @@ def _apart(state: str, packed: bytes, replaced: Collection[str]) -> bytes:
 
     result = Result.of(packed)
     if result.run_hash in replaced and result.digest not in result.path:
-        path = result.path.replace(result.run_hash, f"{result.run_hash}.{result.digest}")
+        own = result._replace(path=result.path.replace(result.run_hash, f"{result.run_hash}.{result.digest}"))
         with suppress(FileNotFoundError):
-            copyfile(os.path.join(state, result.path), os.path.join(state, path))
-            return result._replace(path=path).packed()
+            copyfile(path_of(state, result), path_of(state, own))
+            return own.packed()
     return packed

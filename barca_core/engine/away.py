@@ -6,6 +6,7 @@ A result from there counts only if every read that it recorded holds here. So it
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from barca_core.cache.artifacts import path_of, read_intact
 from barca_core.cache.world import World
 from barca_core.engine.context import Context
 from barca_core.model.errors import UsageError
@@ -14,7 +15,7 @@ from barca_core.model.nodes import Node
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Edit, Result, Touch
 from barca_core.project.project import unwritable
-from barca_core.remote.blobs import CARRIED_BYTES, carry, put_down, remove_replaced
+from barca_core.remote.blobs import CARRIED_BYTES, put_down, remove_replaced
 from barca_core.remote.records import Record
 from barca_core.watch.states import MISSING, NO_FILE, VARIABLES, look
 
@@ -69,7 +70,9 @@ class Away:
 
     def request(self, node: Node, inputs: Iterable[bytes], request: tuple[Any, ...]) -> tuple[Any, ...]:
         results = {packed: Result.of(packed) for packed in inputs}
-        carried = [(p, carry(self._state, each) if each.size <= CARRIED_BYTES else None) for p, each in results.items()]
+        carried = [
+            (p, read_intact(self._state, each) if each.size <= CARRIED_BYTES else None) for p, each in results.items()
+        ]
         return "away", dict(self._packages_of(node.definition)), carried, request
 
     def receive(self, outcome: Outcome, world: World) -> Outcome:
@@ -100,7 +103,7 @@ class Away:
                 return
             remove_replaced(self._state, result)
         except OSError as error:
-            raise unwritable(f"{self._state}/{result.path}", error) from None
+            raise unwritable(path_of(self._state, result), error) from None
         self._remote.uploads.there.add(result.digest)
         self._remote.intake.records[packed] = Record(result.lookup, 0.0, packed, (), None)
 

@@ -9,7 +9,6 @@ from barca_core.engine.backlog import Backlog
 from barca_core.engine.jobs import Job
 from barca_core.engine.office import Office
 from barca_core.engine.recorder import Recorder
-from barca_core.engine.work import absorb
 from barca_core.ledger.heads import Table
 from barca_core.model.messages import Answer, Fault
 from barca_core.model.nodes import Node
@@ -40,7 +39,7 @@ class Exports:
         for place, sink in enumerate(node.sinks):
             backlog = Backlog(self._office, self._decision, sink)
             if (backlog.due or backlog.removed) and not (tally and "" in tally.faults):
-                self._office.plan.fetch(table.results[row] for row in backlog.due)
+                self._office.plan.artifacts.fetch(table.results[row] for row in backlog.due)
                 items = [(backlog.keys[row], table.results[row]) for row in backlog.due]
                 current = None if self._served.keys.narrowed else backlog.keys
                 request = ("export", node, place, items, current, backlog.shared)
@@ -52,7 +51,7 @@ class Exports:
     def _finish(self, backlog: Backlog, answer: Answer) -> None:
         node, plan, path = self._node, self._office.plan, backlog.sink.path
         if answer.report:
-            absorb(self._office, node, answer.report)
+            plan.absorb(node, answer.report)
         if not answer.fault:
             labels = self._served.table.labels
             written = {labels[row]: state for row, state in backlog.states(backlog.due).items()}

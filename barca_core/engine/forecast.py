@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from barca_core.cache.decision import LOST, Decision
 from barca_core.cache.heads import is_pinnable
+from barca_core.cache.needs import spoiled_inputs, spread_losses
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
 from barca_core.engine.office import LostResults
@@ -40,13 +41,13 @@ def forecast_run(plan: Plan, shown: Sequence[str], most_rows: int | None) -> dic
         outlooks = forecast(plan, plan.needed())
         for node_id in shown:
             if (served := plan.served.get(node_id)) and (most_rows is None or served.rows <= most_rows):
-                lost = {result for result in served.table.results if result and not plan.intact(result)}
+                lost = {result for result in served.table.results if result and not plan.artifacts.intact(result)}
                 plan.lost.setdefault(node_id, set()).update(lost)
         for outlook in outlooks.values():
             if outlook.decision and outlook.running:
-                for node_id, spoiled in plan.spoiled_inputs(outlook.decision, outlook.running).items():
+                for node_id, spoiled in spoiled_inputs(plan, outlook.decision, outlook.running).items():
                     plan.lost.setdefault(node_id, set()).update(spoiled)
-        plan.spread_losses({node_id: with_losses(plan, outlook).running for node_id, outlook in outlooks.items()})
+        spread_losses(plan, {node_id: with_losses(plan, outlook).running for node_id, outlook in outlooks.items()})
         outlooks = {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
         opened = {node_id for node_id, o in outlooks.items() if (o.running or o.unknown) and plan.is_closed(o.node)}
         if not opened or plan.goal.tick:
@@ -92,7 +93,7 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
 
 def _keys_are_lost(plan: Plan, node: Node) -> bool:
     sources = [plan.served.get(dimension.origin) for dimension in node.dimensions if dimension.listed]
-    return any(source and source.token and not plan.intact(source.table.results[0]) for source in sources)
+    return any(source and source.token and not plan.artifacts.intact(source.table.results[0]) for source in sources)
 
 
 def _why_below(plan: Plan, decision: Decision, sure: list[Node]) -> Reason:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from barca_core.cache.artifacts import UNUSABLE
 from barca_core.cache.heads import is_pinnable
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
@@ -30,12 +31,14 @@ class Losses:
         """Whether there is anything for another pass to compute."""
         if not self._found:
             return False
+        from barca_core.cache.needs import spread_losses
+
         plan, found = self._plan, self._found
         rows: dict[str, list[int]] = {}
         for node_id, served in plan.served.items():
             rows[node_id] = [row for row, result in enumerate(served.table.results) if result in found]
             plan.lost.setdefault(node_id, set()).update(served.table.results[row] for row in rows[node_id])
-        plan.spread_losses(rows)
+        spread_losses(plan, rows)
         # A result may have been adopted from the remote only just now.
         plan.ledger.database.flush()
         for node_id, lost in plan.lost.items():
@@ -48,7 +51,7 @@ class Losses:
     def drop_repaired(self, node: Node) -> bool:
         """Whether another command has computed some of the node's lost results again."""
         lost = self._plan.lost.get(node.id, set())
-        repaired = {result for result in lost & self._absent if self._plan.intact(result)}
+        repaired = {result for result in lost & self._absent if self._plan.artifacts.intact(result)}
         for results in (lost, self._absent, self._before):
             results -= repaired
         self._repaired |= repaired
@@ -60,7 +63,7 @@ class Losses:
         labels = [label for label, result in zip(table.labels, table.results, strict=True) if result in lost]
         for label in labels:
             plan.fresh.get(node_id, {}).pop(label, None)
-        reasons = {result: self._found.get(result, "it is missing or damaged") for result in lost}
+        reasons = {result: self._found.get(result, UNUSABLE) for result in lost}
         self._absent |= {each for each in lost if reasons[each].endswith(("missing", "damaged"))} - self._repaired
         unexpected = lost if is_pinnable(node) else plan.ledger.eviction.expected(lost)
         if why := next((reasons[result] for result in unexpected), ""):

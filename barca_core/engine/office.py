@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
+from barca_core.cache.artifacts import UNUSABLE
 from barca_core.cache.keyring import Keyring
 from barca_core.cache.keys import Listing
 from barca_core.cache.plan import Goal, Plan
@@ -70,10 +71,10 @@ class Office:
         """Values for display. Only a worker loads other formats, since those may run the user's code."""
         import json
 
-        self.plan.fetch(results)
+        self.plan.artifacts.fetch(results)
         texts = [self._own_json(packed) for packed in results]
         if lost := [packed for packed, text in zip(results, texts, strict=True) if text == b""]:
-            raise LostResults("it is missing or damaged", lost)
+            raise LostResults(UNUSABLE, lost)
         others = [packed for packed, text in zip(results, texts, strict=True) if text is None]
         converted = iter(self.ask("json", others, doing="Showing the value") if others else ())
         joined = b"[%b]" % b",".join(text or next(converted) for text in texts)
@@ -85,6 +86,8 @@ class Office:
 
         The steps that are running go on meanwhile.
         """
+
+        from barca_core.cache.needs import loaded_by
 
         def keep_working() -> None:
             if self.hired:
@@ -98,10 +101,10 @@ class Office:
         admitted = not staffing.shares_disk and staffing.away.admits(node) and not self.plan.lost.get(node.id)
         if remote:
             with remote.waiting_with(keep_working):
-                if admitted and staffing.away.provide(self.plan.loaded_by(node, rows)):
+                if admitted and staffing.away.provide(loaded_by(self.plan, node, rows)):
                     staffing.reach_out()
                     return True
-                self.plan.fetch(self.plan.loaded_by(node, rows))
+                self.plan.artifacts.fetch(loaded_by(self.plan, node, rows))
         return False
 
     def check_cancel(self) -> None:
@@ -132,7 +135,7 @@ class Office:
         result = Result.of(packed)
         if result.format != "json" or not result.path.endswith(".json"):
             return None
-        return self.plan.read(result) or b""
+        return self.plan.artifacts.read(result) or b""
 
     def _evaluate_keys(self, node: Node, dimension: str) -> Listing:
         try:
@@ -142,7 +145,7 @@ class Office:
             raise UsageError(f"{node.place}: {error.message}", remedy.strip()) from None
 
     def _list_keys(self, node: Node, packed: bytes) -> Listing:
-        self.plan.fetch([packed])
+        self.plan.artifacts.fetch([packed])
         if self._own_json(packed) is None:
             return Listing(*self.ask("list", node, packed, node=node, doing=f"Reading the keys from '{node.name}'"))
         from barca_core.cache.listing import list_result

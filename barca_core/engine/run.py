@@ -18,6 +18,7 @@ from barca_core.model.messages import Fault
 from barca_core.model.nodes import Node
 
 if TYPE_CHECKING:
+    from barca_core.cache.twins import Twins
     from barca_core.engine.work import Work
 
 T = TypeVar("T")
@@ -134,7 +135,9 @@ class Runner:
             return False
         self._count(decision)
         if decision.todo:
-            spoiled = self._plan.spoiled_inputs(decision, decision.todo)
+            from barca_core.cache.needs import spoiled_inputs
+
+            spoiled = spoiled_inputs(self._plan, decision, decision.todo)
             if self._losses.add(set().union(*spoiled.values()), ""):
                 return False
             self._start(decision)
@@ -185,7 +188,7 @@ class Runner:
             self._plan.check_keys(self.nodes)
             recorder.catch_up(now=True)
         if decision.earlier:
-            self._spare_pins(decision)
+            self._twins.spare(decision)
         tally = recorder.tally(node)
         tally.reason = self._plan.reason(decision)
         recorder.emit("node_started", node_id=node.id, steps=len(decision.todo), reason=tally.reason[1])
@@ -196,24 +199,11 @@ class Runner:
         self._works[node.id] = work
         office.crew.submit(work)
 
-    def _spare_pins(self, decision: Decision) -> None:
-        ledger = self._plan.ledger
-        for twin in self._pinned.get(decision.node.definition, ()):
-            if twin != decision.node.id:
-                from barca_core.cache.twins import set_pins_apart
-
-                ledger.heads.reread(twin)
-                set_pins_apart(ledger.heads, self._plan.state, twin, decision.earlier)
-                ledger.database.flush()
-
     @cached_property
-    def _pinned(self) -> dict[str, list[str]]:
-        """By definition, the nodes that have pinned a result of it."""
-        pinned: dict[str, list[str]] = {}
-        for head in self._plan.ledger.heads.all().values():
-            if head.pinned or ((node := self._plan.graph.nodes.get(head.node)) and is_pinnable(node)):
-                pinned.setdefault(head.definition, []).append(head.node)
-        return pinned
+    def _twins(self) -> "Twins":
+        from barca_core.cache.twins import Twins
+
+        return Twins(self._plan)
 
     def _lose(self, node: Node, fault: Fault) -> bool:
         return self._losses.add(fault.lost, fault.message)

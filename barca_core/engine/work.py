@@ -7,14 +7,16 @@ from heapq import heappop, heappush
 from typing import Any
 
 from barca_core.cache.decision import Decision
-from barca_core.cache.hashes import rows_of, trace_id
+from barca_core.cache.hashes import rows_of
 from barca_core.cache.keys import step_id
+from barca_core.cache.needs import loaded_by
 from barca_core.engine.jobs import Job
 from barca_core.engine.office import Office, error_of
 from barca_core.engine.recorder import Recorder
-from barca_core.model.messages import AWAY, Answer, Fault, Outcome
+from barca_core.engine.steps_job import StepsJob
+from barca_core.model.messages import AWAY, Fault, Outcome
 from barca_core.model.nodes import Node
-from barca_core.model.results import Edit, Result, Sighting, Touch
+from barca_core.model.results import Result
 
 # Tiny steps travel together, in jobs of about this length.
 _JOB_SECONDS = 0.08
@@ -85,9 +87,9 @@ class Work:
             self._recorder.emit("step_started", node_id=step_id(self.own.id, self.labels[calls[0][0]]))
         request = ("steps", self.own, self._shared, steps, self._office.crew.has_one_worker)
         if self.away:
-            inputs = self._plan.loaded_by(self.own, [row for call in calls for row in call])
+            inputs = loaded_by(self._plan, self.own, [row for call in calls for row in call])
             request = self._office.crew.staffing.away.request(self.own, inputs, request)
-        return _StepsJob(self, calls, request)
+        return StepsJob(self, calls, request)
 
     def take_from_away(self, outcome: Outcome) -> bool:
         if not self.away:
@@ -102,7 +104,7 @@ class Work:
         # Even a step that was seen to touch nothing may have changed files, through a child process.
         plan.world.edited(node.id, ())
         if outcome.report:
-            absorb(self._office, node, outcome.report)
+            plan.absorb(node, outcome.report)
         if outcome.fault:
             return self.take_fault(row, Fault(*outcome.fault), outcome.seconds)
         packed = outcome.result
@@ -112,7 +114,7 @@ class Work:
             plan.world.served(node.id, self._decision.basis.scope, result.trace)
         label = self.labels[row]
         last = outcome.unchanged and self._observed.get(label)
-        if last and last not in plan.lost.get(node.id, ()) and plan.intact(last):
+        if last and last not in plan.lost.get(node.id, ()) and plan.artifacts.intact(last):
             packed, result = last, Result.of(last)
         self._decision.served.table.put(row, result.token, result.trace, packed)
         self._fresh[label] = packed
@@ -158,7 +160,7 @@ class Work:
         if self.away:
             self.away = False
             self._recorder.warn("ran_locally", self.own.id, f"{self.own.id} runs on this machine, since {why}")
-            self._plan.fetch(self._plan.loaded_by(self.own, self._decision.todo))
+            self._plan.artifacts.fetch(loaded_by(self._plan, self.own, self._decision.todo))
 
     def _step(self, row: int) -> tuple[Any, ...]:
         decision = self._decision
@@ -168,58 +170,3 @@ class Work:
             stamp = earlier[0].stamp if (earlier := decision.passed_over.get(row)) else ""
         inputs = [results[rows[row]] for results, rows in self._by_key]
         return row, decision.served.keys.rows[row], decision.served.table.lookups[row], stamp, inputs
-
-
-class _StepsJob(Job):
-    def __init__(self, work: Work, calls: list[list[int]], request: tuple[Any, ...]) -> None:
-        super().__init__(request, self._finish, work.own, weight=work.weight, lock=work.lock)
-        self.timeout = work.own.timeout_seconds
-        self.away = work.away
-        self._work = work
-        self._calls = calls
-        # The call in progress, and how many of its rows have reported.
-        self._call = self._reported = 0
-        self._retries: dict[int, list[int]] = {}
-        self._seconds = 0.0
-        self._started = time.monotonic()
-
-    def speaker(self, row: int | None) -> str:
-        call = self._calls[min(self._call, len(self._calls) - 1)]
-        if len(call) > 1:
-            return self.name
-        labels = self._work.labels
-        return step_id(self.name, labels[call[0] if row is None or row >= len(labels) else row])
-
-    def report(self, outcome: Outcome) -> None:
-        self._seconds += outcome.seconds
-        take = self._work.take_from_away if self.away else self._work.take_outcome
-        self._advance(outcome.row, take(outcome))
-
-    def seconds_left(self) -> float:
-        return (len(self._calls) - self._call - 1) * self._work.pace
-
-    def _advance(self, row: int, retry: bool) -> None:
-        if retry:
-            self._retries.setdefault(self._call, []).append(row)
-        self._reported += 1
-        if self._reported == len(self._calls[self._call]):
-            self._call, self._reported = self._call + 1, 0
-
-    def _finish(self, answer: Answer) -> None:
-        if answer.fault and self._call < len(self._calls):
-            # Outcomes are sent one by one, so the first call without one is the call that ended the worker.
-            seconds = max(time.monotonic() - self._started - self._seconds, 0)
-            for row in self._calls[self._call][self._reported :]:
-                self._advance(row, self._work.take_fault(row, Fault(*answer.fault), seconds))
-        self._work.take_back(self._calls[self._call :], list(self._retries.values()), self._call, self._seconds)
-
-
-def absorb(office: Office, node: Node, report: Any) -> None:
-    """Take in what the watcher saw a step or a sink do."""
-    touches, edits, sightings = report
-    reads = office.plan.ledger.reads
-    trace = tuple(map(Touch._make, touches))
-    reads.add(trace_id(trace), trace)
-    reads.remember(map(Sighting._make, sightings))
-    if edits:
-        office.plan.world.edited(node.id, [Edit(*edit) for edit in edits])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
+from barca_core.cache.artifacts import path_of
 from barca_core.host.interfaces import Store
 from barca_core.model.digests import digest, digest_file
 from barca_core.model.results import Result
@@ -31,7 +32,7 @@ class Blobs:
 
     def upload(self, state: str, result: Result) -> bool:
         """False if the artifact is missing or damaged here."""
-        path = f"{state}/{result.path}"
+        path = path_of(state, result)
         if not os.path.isfile(path) or digest_file(path) != result.digest:
             return False
         self._store.upload(self._name(result), path)
@@ -48,16 +49,6 @@ class Blobs:
         return f"{self._env}/artifacts/{result.digest[:2]}/{result.digest}"
 
 
-def carry(state: str, result: Result) -> bytes | None:
-    """A small artifact's bytes, or None if it is missing or damaged."""
-    try:
-        with open(f"{state}/{result.path}", "rb", buffering=0) as file:
-            data = file.read()
-    except OSError:
-        return None
-    return data if digest(data) == result.digest else None
-
-
 def put_down(state: str, result: Result, data: bytes) -> bool:
     """Store carried bytes as the result's artifact, if that is what they are."""
 
@@ -71,18 +62,11 @@ def put_down(state: str, result: Result, data: bytes) -> bool:
 def remove_replaced(state: str, result: Result) -> None:
     """Results of one run hash share a path, and an earlier one's file must not pass for this one's."""
     with suppress(FileNotFoundError):
-        os.unlink(f"{state}/{result.path}")
-
-
-def is_here(state: str, result: Result) -> bool:
-    try:
-        return os.stat(f"{state}/{result.path}").st_size == result.size
-    except OSError:
-        return False
+        os.unlink(path_of(state, result))
 
 
 def _place(state: str, result: Result, fill: Callable[[str], None], known_digest: str = "") -> bool:
-    path = f"{state}/{result.path}"
+    path = path_of(state, result)
     draft = f"{path}.{os.urandom(4).hex()}.draft"
     if not os.path.isdir(folder := os.path.dirname(path)):
         os.makedirs(folder, exist_ok=True)

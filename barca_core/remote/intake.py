@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from barca_core.cache.artifacts import path_of
 from barca_core.cache.elsewhere import Candidates
 from barca_core.ledger.ledger import Ledger
 from barca_core.ledger.sharing import ADOPTED, Sharing
@@ -84,4 +85,4 @@ class Intake:
         try:
             return bool(record and record.data is not None and put_down(self._project.state, result, record.data))
         except OSError as error:
-            raise unwritable(f"{self._project.state}/{result.path}", error) from None
+            raise unwritable(path_of(self._project.state, result), error) from None

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from barca_core.cache.artifacts import is_here, read_intact
 from barca_core.cache.hashes import changed_in_place
 from barca_core.ledger.heads import Head, Table
 from barca_core.ledger.ledger import Ledger
@@ -18,7 +19,7 @@ from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.project.project import Project
-from barca_core.remote.blobs import CARRIED_BYTES, carry, is_here
+from barca_core.remote.blobs import CARRIED_BYTES
 from barca_core.remote.intake import Intake
 from barca_core.remote.lanes import Task
 from barca_core.remote.link import Link
@@ -96,7 +97,7 @@ class Pins:
         results = {packed: Result.of(packed) for packed in table.results if packed}
         small = {packed: result for packed, result in results.items() if result.size <= CARRIED_BYTES}
         self._intake.fetch([packed for packed, result in small.items() if not is_here(state, result)])
-        data = {packed: carry(state, result) for packed, result in small.items()}
+        data = {packed: read_intact(state, result) for packed, result in small.items()}
         unsent = results.keys() - small.keys() - self._sharing.origins(results).keys()
         if (
             None in data.values()

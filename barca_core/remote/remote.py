@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from barca_core.cache.artifacts import is_here
 from barca_core.cache.elsewhere import Candidates
 from barca_core.cache.heads import keeps_head
 from barca_core.host.registry import Registry
@@ -17,7 +18,7 @@ from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.project.project import Project
 from barca_core.remote.address import Address
-from barca_core.remote.blobs import CARRIED_BYTES, is_here
+from barca_core.remote.blobs import CARRIED_BYTES
 
 if TYPE_CHECKING:
     from barca_core.remote.intake import Intake

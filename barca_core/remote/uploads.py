@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from barca_core.cache.artifacts import read_intact
 from barca_core.cache.hashes import changed_in_place
 from barca_core.ledger.ledger import Ledger
 from barca_core.ledger.sharing import Pending, Sharing
 from barca_core.model.results import Result, Trace
-from barca_core.remote.blobs import CARRIED_BYTES, carry
+from barca_core.remote.blobs import CARRIED_BYTES
 from barca_core.remote.lanes import Task
 from barca_core.remote.link import Link
 from barca_core.remote.packs import moment
@@ -124,7 +125,7 @@ class Uploads:
         """Runs in a thread. It leaves out those whose small artifacts are gone."""
         records = []
         for row, result, trace in parcels:
-            data = carry(self._state, result) if result.size <= CARRIED_BYTES else None
+            data = read_intact(self._state, result) if result.size <= CARRIED_BYTES else None
             if data is not None or result.size > CARRIED_BYTES:
                 records.append(Record(result.lookup, row.created, row.packed, trace, data))
             else:

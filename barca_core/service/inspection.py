@@ -94,7 +94,7 @@ def durations(session: Session, name: str) -> dict[str, Any]:
 
 
 def _value(office: Office, packed: bytes) -> Any:
-    office.plan.fetch([packed])
+    office.plan.artifacts.fetch([packed])
     # Unpickling imports the project's modules, which may take for ever.
     limit = Timer(_PREVIEW_SECONDS, office.context.cancel.request)
     limit.start()

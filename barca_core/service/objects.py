@@ -15,12 +15,12 @@ _imported: dict[str, tuple[str, bytes]] = {}
 
 
 def shelf_of(office: Office) -> Shelf:
-    registry, state = office.context.registry, office.plan.state
+    registry, state = office.context.registry, office.context.project.state
     return Shelf(registry, registry.store("local", state), state, state)
 
 
 def show_objects(office: Office, results: Sequence[bytes]) -> list[Any]:
-    office.plan.fetch(results)
+    office.plan.artifacts.fetch(results)
     shelf = shelf_of(office)
     artifacts = list(map(unpack, results))
     try:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from barca_core.cache.artifacts import UNUSABLE
 from barca_core.engine.office import LostResults, Office
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
@@ -39,9 +40,9 @@ def show_values(office: Office, results: Sequence[bytes]) -> list[Any]:
 
 
 def show_pointers(office: Office, results: Sequence[bytes]) -> list[Any]:
-    office.plan.fetch(results)
-    if lost := [result for result in results if not office.plan.intact(result)]:
-        raise LostResults("it is missing or damaged", lost)
+    office.plan.artifacts.fetch(results)
+    if lost := [result for result in results if not office.plan.artifacts.intact(result)]:
+        raise LostResults(UNUSABLE, lost)
     folder = state_folder(office.plan.project)
     return [
         {"_barca_artifact": {"path": f"{folder}/{result.path}", "format": result.format, "size_bytes": result.size}}

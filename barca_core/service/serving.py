@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from barca_core.cache.artifacts import path_of
 from barca_core.engine.cancel import Cancel
 from barca_core.engine.capacity import Capacity
 from barca_core.engine.office import Office
@@ -51,7 +52,7 @@ def execute_for_client(session: Session, request: Request, listener: Listener) -
 
 def is_intact(project: Project, artifact: Artifact) -> bool:
     try:
-        return digest_file(f"{project.state}/{artifact.path}") == artifact.digest
+        return digest_file(path_of(project.state, artifact)) == artifact.digest
     except OSError:
         return False
 

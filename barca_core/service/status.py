@@ -1,6 +1,5 @@
 """`status`: where each node stands."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,8 +50,8 @@ def survey(session: Session, targets: Sequence[str] = ()) -> tuple[Office, dict[
     plan = office.plan
     outlooks = forecast(plan, office.cone)
     for node_id, outlook in outlooks.items():
-        if outlook.decision and outlook.node.kind == "asset" and (missing := _missing(plan, outlook)):
-            plan.lost[node_id] = missing - plan.remote.holds(missing) if plan.remote else missing
+        if outlook.decision and outlook.node.kind == "asset":
+            plan.lost[node_id] = plan.artifacts.missing(list(filter(None, outlook.decision.served.table.results)))
     return office, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
 
 
@@ -71,23 +70,6 @@ def last_results(plan: Plan, outlook: Outlook) -> Table:
 def last_result(plan: Plan, outlook: Outlook) -> Result | None:
     """Of a partitioned node, that of its last key."""
     return next((Result.of(result) for result in reversed(last_results(plan, outlook).results) if result), None)
-
-
-def _missing(plan: Plan, outlook: Outlook) -> set[bytes]:
-    assert outlook.decision
-    results = [result for result in outlook.decision.served.table.results if result]
-    if len(results) == 1:
-        result = Result.of(results[0])
-        try:
-            return set() if os.stat(f"{plan.state}/{result.path}").st_size == result.size else set(results)
-        except OSError:
-            return set(results)
-    paths = [Result.of(result).path for result in results]
-    present = set()
-    for folder in {path.rpartition("/")[0] for path in paths}:
-        if os.path.isdir(f"{plan.state}/{folder}"):
-            present.update([f"{folder}/{name}" for name in os.listdir(f"{plan.state}/{folder}")])
-    return {result for result, path in zip(results, paths, strict=True) if path not in present}
 
 
 def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: str) -> dict[str, Any]:
@@ -178,7 +160,7 @@ def _add_sample(office: Office, outlook: Outlook, entry: dict[str, Any], rows: i
     import json
 
     if result := last_result(office.plan, outlook):
-        office.plan.fetch([result.packed()])
+        office.plan.artifacts.fetch([result.packed()])
         try:
             sample = json.loads(office.ask("sample", result.packed(), rows, doing="Reading a sample"))
         except LostResults:

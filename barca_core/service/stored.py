@@ -30,7 +30,7 @@ class Latest:
         }
         self.keys_without_result = len(table.labels) - len(self.results)
         self._shelf = shelf_of(office)
-        self._fetch = partial(office.plan.fetch, table.results)
+        self._fetch = partial(office.plan.artifacts.fetch, table.results)
 
     def values(self, reader: Reader = "") -> list[Any]:
         """Not for pickles, which may need the code of the project."""

@@ -8,10 +8,11 @@ from functools import cached_property
 from os import environ
 from typing import Any
 
+from barca_core.cache.artifacts import read_intact
 from barca_core.host.registry import Registry
 from barca_core.model.results import Result
 from barca_core.remote.address import Address
-from barca_core.remote.blobs import CARRIED_BYTES, Blobs, carry, put_down
+from barca_core.remote.blobs import CARRIED_BYTES, Blobs, put_down
 from barca_core.source.disk import Disk
 from barca_core.source.packages import Packages
 
@@ -58,7 +59,7 @@ class Supplies:
         """A small artifact is returned, and a large one uploaded."""
         result = Result.of(packed)
         with self._explained():
-            data = carry(self._state, result) if result.size <= CARRIED_BYTES else None
+            data = read_intact(self._state, result) if result.size <= CARRIED_BYTES else None
             stored = data is not None or self._blobs.upload(self._state, result)
         if not stored:
             raise Unavailable("its result was damaged on the worker")
