@@ -136,6 +136,9 @@ class _Joiner:
         """Two sinks can't both hold what was served. Files of other dimensions get other names, so they may share."""
         path = sink.path.removeprefix("file://")
         place = path if "://" in path else posixpath.normpath(posixpath.join(self.root, path))
+        if place.endswith((".py", "/barca.toml")) or f"{place}/".startswith(f"{self.root}/.barca/"):
+            message = f"this sink of {draft} would overwrite source code or a file of barca's own, at '{sink.path}'."
+            raise Invalid(sink.line, message, "Export to another path, such as 'exports/result.json'.")
         key = place, *(() if path.endswith("/") else sorted(dimensions))
         if key in self.sinks:
             message = f"this sink of {draft} has the same path as the one at {self.sinks[key]}."

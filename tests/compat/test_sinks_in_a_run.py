@@ -132,3 +132,9 @@ def test_two_sinks_cannot_share_a_path(project):
     project.replace("q.py", "two()", "two(k)")
     project.get()
     assert files(project) == ["a.json", "a_k_1.json"]
+
+
+def test_a_sink_never_replaces_source_settings_or_the_cache(project):
+    for path in ("p.py", "out/../barca.toml", ".barca/metadata.db", ".barca/"):
+        project.pipeline(f"@asset\n@sink({path!r})\ndef a(): return 1")
+        assert "p.py:6: this sink of asset 'a' would overwrite" in project.error("get", "a")
