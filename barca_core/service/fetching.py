@@ -1,9 +1,9 @@
 """Brings the values of a run on a server into the calling program."""
 
+import json
 import os
-import shutil
 import tempfile
-from itertools import count
+from functools import cache
 from typing import Any
 
 from barca_core.host.registry import Registry
@@ -17,6 +17,8 @@ from barca_core.service.session import Session
 from barca_core.values.errors import Lost
 from barca_core.values.shelf import Shelf
 
+_PIECE_BYTES = 1 << 20
+
 
 def execute_on_server(session: Session, url: str | None, request: Request, listener: Listener) -> Finished:
     """As `execute` with `show_objects`."""
@@ -29,19 +31,16 @@ def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) ->
     """A report whose outputs are pointers, with the values in their place."""
     with tempfile.TemporaryDirectory() as folder:
         shelf = Shelf(registry, registry.store("local", folder), folder, folder)
-        names = map(str, count())
+        downloaded = cache(lambda: _download(client, report["run_id"], folder))
 
         def load(pointer: dict[str, Any]) -> Any:
-            query = {"path": pointer["_barca_artifact"]["path"]}
-            name = next(names)
-            download = client.connection.open("GET", "runs", report["run_id"], "output", query=query)
-            with open(os.path.join(folder, name), "wb") as file, download as reply:
-                shutil.copyfileobj(reply, file)
-                artifact = Artifact(name, reply.headers["Barca-Format"], reply.headers["Barca-Digest"], file.tell())
+            path = pointer["_barca_artifact"]["path"]
+            if (artifact := downloaded().get(path)) is None:
+                raise InfraError(f"The server did not send {path}.", "Try again.")
             try:
                 return shelf.load(artifact)
             except Lost as lost:
-                reason = lost.reason.replace(name, query["path"], 1)
+                reason = lost.reason.replace(artifact.path, path, 1)
                 raise InfraError(f"The server's result {reason}.", "Its classes must be importable here.") from None
 
         def loaded(entry: dict[str, Any]) -> dict[str, Any]:
@@ -53,3 +52,16 @@ def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) ->
         if "targets" in report:
             return {**report, "targets": {name: loaded(entry) for name, entry in report["targets"].items()}}
         return loaded(report)
+
+
+def _download(client: Client, run_id: str, folder: str) -> dict[str, Artifact]:
+    """By their paths on the server, which never name a file here."""
+    artifacts: dict[str, Artifact] = {}
+    with client.connection.open("GET", "runs", run_id, "outputs") as reply:
+        for number, line in enumerate(reply):
+            sent = Artifact(**json.loads(line))
+            artifacts[sent.path] = sent._replace(path=str(number))
+            with open(os.path.join(folder, str(number)), "wb") as file:
+                while piece := reply.read(min(sent.size - file.tell(), _PIECE_BYTES)):
+                    file.write(piece)
+    return artifacts

@@ -1,11 +1,13 @@
-"""The route that hands out a run's artifacts. It picks among those that the run recorded, and never loads one."""
+"""The routes that hand out a run's artifacts. They pick among those that the run recorded, and never load one."""
 
+import json
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 from fastapi import APIRouter
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, Response, StreamingResponse
 
 from barca_core.model.errors import NotFound, UsageError
 from barca_core.model.results import Artifact
@@ -23,7 +25,7 @@ _MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "parquet": "appli
 def router(server: Server) -> APIRouter:
     routes = APIRouter()
 
-    # A client asks for each key of a run in turn.
+    # A script may ask for each key of a run in turn.
     @lru_cache(maxsize=4)
     def artifacts_of(run_id: str) -> tuple[Artifacts, dict[str, Artifact]]:
         entry = records.run_entry(server, run_id)
@@ -39,14 +41,23 @@ def router(server: Server) -> APIRouter:
         folder = state_folder(server.workspace.project)
         return by_node, {f"{folder}/{each.path}": each for keys in by_node.values() for each in keys.values()}
 
+    def file_of(run_id: str, artifact: Artifact) -> Path:
+        if not is_intact(server.workspace.project, artifact):
+            raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
+        return Path(server.workspace.project.state, artifact.path)
+
+    @routes.get("/runs/{run_id}/outputs", response_class=StreamingResponse)
+    def outputs(run_id: str) -> Response:
+        """Every final artifact: a line of JSON with its `path`, `format`, `digest` and `size`, then that many bytes."""
+        files = [(path, each, file_of(run_id, each)) for path, each in artifacts_of(run_id)[1].items()]
+        return StreamingResponse(_framed(files), media_type="application/octet-stream")
+
     @routes.get("/runs/{run_id}/output", response_class=FileResponse)
     def output(run_id: str, node: str | None = None, key: str | None = None, path: str | None = None) -> Response:
         """The bytes of the final artifact. Of several, pick one by `node` and `key`, or by its pointer's `path`."""
         by_node, by_path = artifacts_of(run_id)
         artifact = _pick("path", path, by_path) if path else _pick("key", key, _pick("node", node, by_node))
-        if not is_intact(server.workspace.project, artifact):
-            raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
-        file = Path(server.workspace.project.state, artifact.path)
+        file = file_of(run_id, artifact)
         headers = {
             "X-Content-Type-Options": "nosniff",
             "Barca-Format": artifact.format,
@@ -58,6 +69,20 @@ def router(server: Server) -> APIRouter:
         return Response(file.read_bytes(), headers=headers, media_type=media_type)
 
     return routes
+
+
+def _framed(files: list[tuple[str, Artifact, Path]]) -> Iterator[bytes]:
+    """In large pieces, since each costs a change of thread."""
+    pending = bytearray()
+    for path, artifact, file in files:
+        pending += json.dumps(artifact._replace(path=path)._asdict()).encode() + b"\n"
+        with file.open("rb") as source:
+            while piece := source.read(_STREAMED_BYTES):
+                pending += piece
+                if len(pending) >= _STREAMED_BYTES:
+                    yield bytes(pending)
+                    pending.clear()
+    yield bytes(pending)
 
 
 def _pick(parameter: str, name: str | None, among: dict[str, T]) -> T:
