@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 from barca_core.cache.artifacts import UNUSABLE
@@ -18,17 +19,21 @@ Show = Callable[[Office, Sequence[bytes]], list[Any]]
 
 
 def final_output(office: Office, node: Node, show: Show, *, every_key: bool) -> Any:
+    """Keys that failed are left out."""
     served = office.plan.served[node.id]
     if not node.dimensions:
         return show(office, served.table.results)[0]
     if every_key or served.rows <= MOST_LISTED or office.plan.goal.selection:
-        return dict(zip(served.table.labels, show(office, served.table.results), strict=True))
+        labels, results = served.table.labels, served.table.results
+        if not served.token:
+            labels, results = list(compress(labels, results)), list(filter(None, results))
+        return dict(zip(labels, show(office, results), strict=True))
     fresh = office.plan.fresh.get(node.id, {})
     labels = [label for label in served.table.labels if label in fresh][:MOST_LISTED] if fresh else []
     summary = {
         "keys": served.rows,
         "computed": len(fresh),
-        "cached": served.rows - len(fresh),
+        "cached": (served.rows if served.token else sum(map(bool, served.table.results))) - len(fresh),
         "outputs": dict(zip(labels, show(office, [fresh[label] for label in labels]), strict=True)),
         "truncated": len(labels) < len(fresh),
     }

@@ -45,19 +45,22 @@ def _step_entry(plan: Plan, node: Node, tally: Tally | None) -> dict[str, Any]:
         entry["attempts"], entry["elapsed_seconds"] = tally.attempts, round(tally.seconds, 6)
     if served and node.dimensions:
         have = served.rows if served.token else sum(map(bool, served.table.results))
-        entry["partitions"] = partition_counts(served.rows, have - len(plan.fresh.get(node.id, ())), executed)
+        ran = set(executed)
+        in_order = [label for label in served.table.labels if label in ran] if ran else []
+        entry["partitions"] = partition_counts(served.rows, have - len(plan.fresh.get(node.id, ())), in_order)
     elif served and served.token:
         entry["run_hash"] = Result.of(served.table.results[0]).run_hash
     return entry
 
 
 def target_entry(graph: Graph, node: Node, outputs: Mapping[str, Any], recorder: Recorder) -> dict[str, Any]:
-    if node.id in outputs:
-        return {"status": "success", "final_output": outputs[node.id]}
+    output = {"final_output": outputs[node.id]} if node.id in outputs else {}
+    if output and recorder.plan.served[node.id].token:
+        return {"status": "success", **output}
     for above in graph.cone([node.id]):
         for label, fault in recorder.tally(above).faults.items():
-            return {"status": "failed", "failed_node": step_id(above.id, label), "error": fault.message}
-    return {"status": "skipped"}
+            return {"status": "failed", "failed_node": step_id(above.id, label), "error": fault.message, **output}
+    return {"status": "skipped", **output}
 
 
 def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder) -> StepFailed:

@@ -62,7 +62,8 @@ def execute(
     shown = targets if request.targets else _last_asset(office, targets)
 
     def deliver() -> dict[str, Any]:
-        ready = [node for node in shown if (served := office.plan.served.get(node.id)) and served.token]
+        served = office.plan.served
+        ready = [node for node in shown if (own := served.get(node.id)) and (own.token or any(own.table.results))]
         return {node.id: final_output(office, node, show, every_key=request.every_key) for node in ready}
 
     with session.cancel.on_signals():
