@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from barca_core.cli.binding import bind
@@ -34,7 +35,7 @@ def main() -> NoReturn:
 def run(argv: Sequence[str], prepare: Prepare | None = None) -> int:
     as_json = wants_json(argv, os.environ.get("BARCA_OUTPUT"))
     try:
-        return _dispatch(["version"] if list(argv) in (["--version"], ["-V"]) else argv, as_json, prepare)
+        return _dispatch(_spelled_out(argv), as_json, prepare)
     except KeyboardInterrupt:
         error: BarcaError = Cancelled("The command was cancelled.")
     except BrokenPipeError:
@@ -49,8 +50,15 @@ def run(argv: Sequence[str], prepare: Prepare | None = None) -> int:
         error = InfraError(f"{fault}", "Check the path, its permissions and the free space, then try again.")
     except BarcaError as raised:
         error = raised
-    print_error(error, as_json)
+    with suppress(OSError):
+        print_error(error, as_json)
     return error.code
+
+
+def _spelled_out(argv: Sequence[str]) -> Sequence[str]:
+    if list(argv) in (["--version"], ["-V"]):
+        return ["version"]
+    return [*argv[1:2], "--help"] if argv and argv[0] == "help" else argv
 
 
 def _dispatch(argv: Sequence[str], as_json: bool, prepare: Prepare | None) -> int:
@@ -75,7 +83,12 @@ def _dispatch(argv: Sequence[str], as_json: bool, prepare: Prepare | None) -> in
         as_json = options["json"]
     project = project._replace(chosen_env=options.get("env"))
     reply = command.run(Call(name, words, options, as_json, project, host, run, prepare))
-    print_reply(command, reply, options.get("fields"), as_json)
+    try:
+        print_reply(command, reply, options.get("fields"), as_json)
+    except BrokenPipeError:
+        # A failure keeps its exit status, whether or not anyone reads the reply.
+        if prepare or not reply.error:
+            raise
     if reply.error:
         raise reply.error
     return 0

@@ -137,6 +137,8 @@ def _from_file(path: str) -> dict[str, Any]:
             values[field] = checked(check, value, f"{_place(text, name)}: {key}")
         elif table == "plugins" and isinstance(value, dict):
             values.setdefault("plugins", {})[name] = value
+        elif key in _TABLES:
+            raise UsageError(f"{_place(text, name)}: '{key}' is a table.", f"Write [{key}], with its settings below.")
         else:
             _refuse_foreign(key, f"{_place(text, name)}: ")
             elsewhere = [known for known in _BY_KEY if known.endswith(f".{name}")]

@@ -1,5 +1,6 @@
 """What a command receives from the command line."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,6 +32,8 @@ class Call(NamedTuple):
     def session(self, files: Sequence[str] = ()) -> "Session":
         from barca_core.service.session import Session
 
+        if self.project.settings.server_url and "server" not in self.options:
+            print(f"[barca] warning: `barca {self.command}` works on this copy, not on the server", file=sys.stderr)
         session = Session(self.project, self.host, files, may_fork=True)
         if self.prepare:
             self.prepare(session)

@@ -28,6 +28,8 @@ _MEMORY_PER_BYTE = 1000
 
 def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
     """`parse` is None for a file that can't hold nodes. The code of a file that doesn't compile raises its error."""
+    if path.encode(errors="ignore").decode() != path:
+        return broken(ascii(path), 1, "the file's name is not valid UTF-8")
     if len(source) > MAX_SOURCE_BYTES:
         return broken(path, 1, f"the file is larger than the limit of {MAX_SOURCE_BYTES // 2**20} MiB")
     with warnings.catch_warnings():

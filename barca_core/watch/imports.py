@@ -53,7 +53,8 @@ class Imports:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec and isinstance(spec.loader, SourceFileLoader):
+        # The project may have a module of its own by that name.
+        if spec and isinstance(spec.loader, SourceFileLoader) and not self.is_users(name, spec.loader.path):
             loader: Any = spec.loader
             execute = loader.exec_module
 
