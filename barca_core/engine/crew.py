@@ -2,19 +2,18 @@
 
 import select
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from barca_core.engine.capacity import Capacity
 from barca_core.engine.jobs import Demand, Job
+from barca_core.engine.line import Line
 from barca_core.engine.output import Output
 from barca_core.engine.seat import Say, Seat
 from barca_core.engine.staffing import Staffing
-from barca_core.ledger.locks import Locks
+from barca_core.ledger.locks import Lock, Locks
 from barca_core.model.messages import BEGAN, BRANCHES, DONE, NO_STEP, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
-from barca_core.model.nodes import Node
 from barca_core.worker.vigil import Vigil
 
 # How long a worker may take to import a step's module, on top of the step's own limit.
@@ -23,29 +22,28 @@ _IMPORT_SECONDS = 60
 _LEAVE_SECONDS = 3
 _CLEAN_UP_SECONDS = 30
 _LONGEST_NAP = 0.004
+# Each node in line holds a claim, and the system walks all of a file's locks to take or release one.
+_LONGEST_LINE = 300
 
 
 class Crew:
     def __init__(
         self, staffing: Staffing, locks: Locks, say: Say, prompt: Callable[[str], str], shared: Capacity | None
     ) -> None:
-        self._shared = shared
         self.staffing = staffing
         self._locks = locks
         self._say = say
         self._prompt = prompt
-        self._queue: deque[Demand] = deque()
         self._seats: list[Seat] = []
+        self._line = Line(staffing, locks, say, shared, self._seats)
         self._poll = select.poll()
         self._readers: dict[int, tuple[Seat, Output | None]] = {}
         self._vigil = Vigil()
         self._closing = False
-        # Those that this command has held, or has said that it waits for.
-        self._known_locks: set[str | None] = set()
 
     @property
     def busy(self) -> bool:
-        return bool(self._queue) or any(seat.job for seat in self._seats)
+        return bool(self._line.length) or any(seat.job for seat in self._seats)
 
     @property
     def gone(self) -> bool:
@@ -54,8 +52,8 @@ class Crew:
     @property
     def swamped(self) -> bool:
         """Taking up more nodes now would only hold claims on work that another command could be doing."""
-        size = self.staffing.size
-        return len(self._queue) > 4 * size and sum(seat.working for seat in self._seats) >= size
+        size, waiting = self.staffing.size, self._line.length
+        return waiting > 4 * size and (waiting > _LONGEST_LINE or sum(seat.working for seat in self._seats) >= size)
 
     @property
     def has_one_worker(self) -> bool:
@@ -63,41 +61,12 @@ class Crew:
         return len(self._seats) == 1
 
     def submit(self, demand: Demand, *, first: bool = False) -> None:
-        (self._queue.appendleft if first else self._queue.append)(demand)
+        self._line.join(demand, first=first)
 
     def dispatch(self) -> None:
-        passed: list[Demand] = []
-        refused: set[str] = set()
-        in_line = False
-        while self._queue and not self._closing:
-            working = [seat.job.weight for seat in self._seats if seat.job and seat.working]
-            if len(working) >= self.staffing.size:
-                break
-            demand = self._queue.popleft()
-            fits = not (demand.weight and sum(working)) or sum(working) + demand.weight <= self.staffing.capacity
-            if not (self.staffing.shares_disk or demand.away):
-                fits = fits and sum(seat.working and not seat.away for seat in self._seats) < self.staffing.size_here
-            if self._shared and fits and demand.weight and demand.wants_worker:
-                in_line = in_line or not self._shared.admit(self, sum(working), demand.weight)
-                fits = not in_line
-            if fits and demand.wants_worker and demand.lock not in refused:
-                lock = demand.lock and self._locks.take(demand.lock)
-                if lock is not None or not demand.lock:
-                    seat = self._seat_for(demand)
-                    seat.lock = lock or None
-                    self._known_locks.add(demand.lock)
-                    self._assign(seat, demand.take(self.staffing.size, self.staffing.reuses_workers))
-                    if not demand.exhausted:
-                        self._queue.appendleft(demand)
-                    continue
-                refused.add(demand.lock)
-                self._mention_wait(demand.lock, demand.node)
-            if not demand.exhausted:
-                passed.append(demand)
-        self._queue.extendleft(reversed(passed))
-        if self._shared:
-            load = sum(seat.job.weight for seat in self._seats if seat.job and seat.working)
-            self._shared.report(self, load, waiting=in_line)
+        if self._closing:
+            self._line.clear()
+        self._line.admit(self._start)
 
     def listen(self, seconds: float) -> None:
         """Wait until a worker has something to say, and act on it."""
@@ -123,7 +92,7 @@ class Crew:
     def dismiss(self) -> None:
         """Drop the waiting jobs, interrupt the running ones, and tell every worker to leave."""
         self._closing = True
-        self._queue.clear()
+        self._line.clear()
         for seat in self._seats:
             if seat.job:
                 seat.send(STOP)
@@ -137,13 +106,7 @@ class Crew:
             seat.worker.close()
         self._seats.clear()
         self.staffing.close()
-        if self._shared:
-            self._shared.report(self, 0, waiting=False)
-
-    def _mention_wait(self, lock: str, node: Node | None) -> None:
-        if node and lock not in self._known_locks:
-            self._known_locks.add(lock)
-            self._say(node.id, "stderr", f"waiting for the {lock}, which another command holds")
+        self._line.close()
 
     def _seat_for(self, demand: Demand) -> Seat:
         idle = [seat for seat in self._seats if not seat.job and not seat.leaving and seat.away == demand.away]
@@ -166,8 +129,10 @@ class Crew:
         seat.send_packed(self.staffing.setup(away=demand.away))
         return seat
 
-    def _assign(self, seat: Seat, job: Job) -> None:
-        seat.job = job
+    def _start(self, demand: Demand, lock: Lock | None) -> None:
+        seat = self._seat_for(demand)
+        seat.lock = lock
+        seat.job = job = demand.take(self.staffing.size, self.staffing.reuses_workers)
         seat.deadline = job.timeout and time.monotonic() + job.timeout + _IMPORT_SECONDS
         if job.node:
             seat.effects.update(job.node.effects)
@@ -214,7 +179,8 @@ class Crew:
             for child in parent.children:
                 child.away, child.request = True, self.staffing.away.request(parent.node, (), child.request)
         # Depth first, so that only a few steps are ever waiting for theirs.
-        self._queue.extendleft(reversed(parent.children))
+        for child in reversed(parent.children):
+            self._line.join(child, first=True)
 
     def _ask_user(self, seat: Seat, job: Job) -> None:
         job.timeout = seat.deadline = None
