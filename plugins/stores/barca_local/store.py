@@ -39,7 +39,7 @@ class LocalStore:
         self._replace(name, lambda draft: shutil.move(path, draft) if move else shutil.copyfile(path, draft))
 
     def names(self, folder: str) -> Iterator[str]:
-        for parent, _, files in os.walk(self._path(folder)):
+        for parent, _, files in os.walk(self._path(folder), onerror=_raise_unless_absent):
             prefix = os.path.relpath(parent, self._folder)
             yield from (f"{prefix}/{file}".removeprefix("./") for file in files if not file.endswith(_DRAFT))
 
@@ -67,6 +67,12 @@ class LocalStore:
             with suppress(OSError):
                 os.unlink(draft)
             raise
+
+
+def _raise_unless_absent(error: OSError) -> None:
+    """By itself, os.walk takes a folder that it can't read for an empty one."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
 
 
 def _make_folder(path: str) -> None:
