@@ -45,7 +45,8 @@ class Command(NamedTuple):
     options: Sequence[Option] = ()
     # Command lines, each with an optional "  # comment".
     examples: Sequence[str] = ()
-    # The key of the reply's main list, which `--fields` trims. "." if the reply is itself that list.
+    # The key of the reply's main list, which `--fields` trims, or several to try, with spaces between.
+    # "." if the reply is itself that list.
     listing: str = ""
     # Whether it uses results or history, and so takes `--env`.
     uses_env: bool = True
