@@ -27,6 +27,17 @@ class RunOptions(TypedDict, total=False):
     env: str | None
 
 
+_ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
+    "refresh": ((str, list, tuple, set), 'Give names, as in refresh=["orders"], or pass refresh_all=True.'),
+    "refresh_all": ((int,), "Give True or False. To name assets, use refresh=."),
+    "cascade": ((int,), "Give True or False."),
+    "partition": ((str, list, tuple, Mapping), 'Give "region=emea,apac" or {"region": ["emea", "apac"]}.'),
+    "batch": ((int, str, list, tuple, Mapping), 'Give a size, "all", "none" or {"node": size}.'),
+    "server": ((bool, str), "Give a URL, or True for the configured server."),
+    "env": ((str,), "Give the name of an environment."),
+}
+
+
 def get(target_or_file: File, *files: File, **options: Unpack[RunOptions]) -> Any:
     """Bring an asset up to date and return its value; for a partitioned one, a dict of label to value.
 
@@ -44,6 +55,7 @@ def plan(*files: File, partition: Partition = None, env: str | None = None) -> d
     """What `barca plan` prints: every step, in phases."""
     from barca_core.service import listing
 
+    _check(partition=partition)
     with _session(files, env) as session:
         return listing.plan(session, _partition(partition))
 
@@ -75,6 +87,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
 
     for keyword in options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"{command}() got an unexpected keyword argument '{keyword}'")
+    _check(**options)
     _refuse_at_import(command)
     targets, files = targets_and_files(command, _words(words))
     refresh = options.get("refresh") or ()
@@ -107,6 +120,14 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
     return report["final_output"]
 
 
+def _check(**options: Any) -> None:
+    for keyword, value in options.items():
+        kinds, remedy = _ACCEPTED[keyword]
+        names = value if isinstance(value, list | tuple | set | Mapping) else ()
+        if not (value is None or isinstance(value, kinds)) or not all(isinstance(name, str) for name in names):
+            raise UsageError(f"{keyword}={value!r} is not valid.", remedy)
+
+
 def _refuse_at_import(command: str) -> None:
     """A call that a worker's import can't leave out would wait for ever on the run that started it."""
     frame = sys._getframe() if markers.run_branches else None
@@ -122,6 +143,7 @@ def _refuse_at_import(command: str) -> None:
 def _session(files: Sequence[File], env: str | None) -> "Session":
     from barca_core.service.session import Session
 
+    _check(env=env)
     return Session.open(env=env, files=_words(files))
 
 

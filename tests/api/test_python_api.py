@@ -154,3 +154,15 @@ def test_decorators_return_the_function_itself(decorator):
 
     assert decorator(function) is decorator(name="n")(function) is function
     assert str(inspect.signature(function)) == "(x: int) -> str"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"refresh": True}, {"refresh": [len]}, {"partition": 1}, {"partition": {1: 1}}, {"batch": 1.5}, {"env": 3}],
+    ids=str,
+)
+def test_a_keyword_of_the_wrong_type_is_a_usage_error(project, monkeypatch, options):
+    monkeypatch.chdir(project.root)
+    with pytest.raises(barca.BarcaError, match=f"{next(iter(options))}=.* is not valid") as raised:
+        barca.get("number", **options)
+    assert raised.value.kind == "usage"
