@@ -63,6 +63,13 @@ class Project:
         """Write a file that starts with the four lines of HEADER."""
         self.write(name, HEADER + dedent(text).lstrip("\n"))
 
+    def install(self, site, name, version, requires=""):
+        """Make the module `name` of the folder `site` an installed package."""
+        info = f"{site}/{name}-{version}.dist-info"
+        requirement = requires and f"Requires-Dist: {requires}\n"
+        self.write(f"{info}/METADATA", f"Name: {name}\nVersion: {version}\n{requirement}")
+        self.write(f"{info}/RECORD", f"{name}.py,,\n")
+
     def read(self, name):
         return (self.root / name).read_text(encoding="utf-8")
 

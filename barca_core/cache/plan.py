@@ -110,13 +110,8 @@ class Plan:
     def reason(self, decision: Decision) -> Reason:
         return why_run(decision, self.ledger, self.graph, refresh=decision.node.id in self.goal.refresh)
 
-    def fans_in(self, node: Node) -> str | None:
-        """The input that it collects although `--partition` narrows it."""
-        for edge in node.inputs:
-            dimensions = self.graph.nodes[edge.node].dimensions
-            if edge.mode == "collect" and any(dimension.name in self.goal.selection for dimension in dimensions):
-                return edge.node
-        return None
+    def fans_in(self, node: Node) -> bool:
+        return narrowed_collect(node, self.graph, self.goal.selection) is not None
 
     def is_upstream(self, above: str, below: str) -> bool:
         if below not in self._ancestors:
@@ -150,6 +145,15 @@ class Plan:
 
     def _upstream_of(self, node_id: str) -> list[str]:
         return self.graph.nodes[node_id].upstream
+
+
+def narrowed_collect(node: Node, graph: Graph, selection: Selection) -> Node | None:
+    """The input that it collects although `--partition` narrows it."""
+    for edge in node.inputs:
+        source = graph.nodes[edge.node]
+        if edge.mode == "collect" and any(dimension.name in selection for dimension in source.dimensions):
+            return source
+    return None
 
 
 def reachable(starts: Iterable[str], next_to: Callable[[str], Iterable[str]]) -> set[str]:

@@ -16,7 +16,7 @@ from barca_core.model.commands import Command
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, UsageError
 from barca_core.project.project import Project, find_project
 from barca_core.project.settings import Settings, variable_warnings
-from barca_core.service.call import Call, Prepare
+from barca_core.service.call import Call, Prepare, print_warning
 
 
 def main() -> NoReturn:
@@ -78,7 +78,7 @@ def _dispatch(argv: Sequence[str], as_json: bool, prepare: Prepare | None) -> in
     if mistake and not (command.prefers_text or command.checks_settings):
         raise mistake
     for warning in variable_warnings(project.environ):
-        print(f"[barca] warning: {warning}", file=sys.stderr)
+        print_warning(warning)
     if command.prefers_text:
         as_json = options["json"]
     project = project._replace(chosen_env=options.get("env"))

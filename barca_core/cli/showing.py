@@ -1,6 +1,5 @@
-"""What the inspecting commands share: `--limit`, warnings, and the wording of sizes, times and names."""
+"""What the inspecting commands share: `--limit`, warnings, and the wording of times and names."""
 
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,7 +7,7 @@ from typing import Any
 
 from barca_core.model.commands import Option
 from barca_core.model.errors import UsageError
-from barca_core.service.call import Call, is_file
+from barca_core.service.call import Call, is_file, print_warning
 
 
 def limit_options(things: str, in_a_table: int) -> tuple[Option, Option]:
@@ -39,7 +38,7 @@ def one_target(call: Call) -> tuple[str, list[str]]:
 
 def warn(report: dict[str, Any]) -> None:
     for warning in report.get("warnings", ()):
-        print(f"[barca] warning: {warning['message']}", file=sys.stderr)
+        print_warning(warning["message"])
 
 
 def rest_of(report: dict[str, Any], key: str) -> Iterator[str]:
@@ -52,10 +51,6 @@ def short_names(ids: Iterable[str]) -> dict[str, str]:
     names = {node_id: node_id.partition(".py:")[2] or node_id for node_id in ids}
     uses = Counter(names.values())
     return {node_id: name if uses[name] == 1 else node_id for node_id, name in names.items()}
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def duration(seconds: float | None) -> str:

@@ -33,7 +33,7 @@ class Call(NamedTuple):
         from barca_core.service.session import Session
 
         if self.project.settings.server_url and "server" not in self.options:
-            print(f"[barca] warning: `barca {self.command}` works on this copy, not on the server", file=sys.stderr)
+            print_warning(f"`barca {self.command}` works on this copy, not on the server")
         session = Session(self.project, self.host, files, may_fork=True)
         if self.prepare:
             self.prepare(session)
@@ -74,6 +74,10 @@ def targets_and_files(command: str, words: Sequence[str]) -> tuple[list[str], li
     if not all(targets):
         raise UsageError(f"'{names[0]}' has an empty target name.", "Join names with single commas: a,b")
     return targets, files
+
+
+def print_warning(message: str) -> None:
+    print(f"[barca] warning: {message}", file=sys.stderr)
 
 
 def is_file(word: str) -> bool:

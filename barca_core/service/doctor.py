@@ -13,7 +13,7 @@ from barca_core.model.errors import BarcaError
 from barca_core.model.nodes import Module
 from barca_core.project.project import find_project
 from barca_core.service.session import Session, host_of
-from barca_core.service.times import size_text
+from barca_core.service.units import counted, size_text
 from barca_core.service.upkeep import limit_of
 
 _IMPORT = re.compile(r"from +(\w+)|import +([\w., ]+)")
@@ -92,7 +92,7 @@ def _source(session: Session) -> Iterator[Check]:
         yield _failed(f"source:{problem.file}", problem.error())
     files = len({node.file for node in graph.nodes.values()})
     remedy = None if graph.nodes or graph.problems else "`barca docs discovery` says where barca looks for nodes."
-    yield Check("discovery", True, f"{len(graph.nodes):,} nodes in {files:,} file{'s' * (files != 1)}", remedy)
+    yield Check("discovery", True, f"{counted(len(graph.nodes), 'node')} in {counted(files, 'file')}", remedy)
     yield from _imports(session)
 
 

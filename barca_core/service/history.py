@@ -9,7 +9,7 @@ from barca_core.ledger.history import Execution, Output, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.service.listing import page
 from barca_core.service.session import Session
-from barca_core.service.times import moment_of, precise_timestamp, timestamp
+from barca_core.service.units import moment_of, precise_timestamp, timestamp
 
 STATUSES = ("running", "success", "failed", "cancelled", "interrupted", "error")
 TRIGGERS = ("manual", "api", "schedule", "client")

@@ -10,7 +10,7 @@ from barca_core.model.nodes import Node
 from barca_core.service.notices import notices
 from barca_core.service.requests import selection_of
 from barca_core.service.session import Session
-from barca_core.service.times import local_timestamp
+from barca_core.service.units import local_timestamp
 
 
 def list_nodes(session: Session, limit: int | None = None) -> dict[str, Any]:

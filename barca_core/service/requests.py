@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from barca_core.cache.keyring import Selection
-from barca_core.cache.plan import Goal, reachable
+from barca_core.cache.plan import Goal, narrowed_collect, reachable
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
@@ -181,10 +181,8 @@ def _batches(given: Sequence[str], graph: Graph, cone: list[Node]) -> dict[str, 
 
 def _refuse_fan_in(cone: list[Node], graph: Graph, selection: Selection) -> None:
     for node in cone:
-        for edge in node.inputs:
-            source = graph.nodes[edge.node]
-            if edge.mode == "collect" and any(dimension.name in selection for dimension in source.dimensions):
-                raise UsageError(
-                    f"--partition: '{node.name}' collects every key of '{source.name}', so it can't be narrowed.",
-                    f"Drop --partition, or ask for the keys themselves: barca get {source.name} --partition ...",
-                )
+        if source := narrowed_collect(node, graph, selection):
+            raise UsageError(
+                f"--partition: '{node.name}' collects every key of '{source.name}', so it can't be narrowed.",
+                f"Drop --partition, or ask for the keys themselves: barca get {source.name} --partition ...",
+            )

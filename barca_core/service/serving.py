@@ -1,7 +1,7 @@
 """What a command that outlives its runs needs beyond `execute`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.artifacts import path_of
@@ -20,13 +20,14 @@ from barca_core.service.requests import Request, command_of, resolve
 from barca_core.service.running import Finished, execute, shown_as
 from barca_core.service.session import Session
 
-__all__ = ["Artifacts", "Cancel", "Capacity", "Graph", "Locks", "Project", "find_project"]
+__all__ = ["Cancel", "Capacity", "Graph", "Locks", "Outputs", "Project", "find_project"]
 
+_BY_HAND = ("manual", "api", "client")
 # By node and then by label, which is "" for a node without partitions.
-Artifacts = dict[str, dict[str, Artifact]]
+Outputs = dict[str, dict[str, Artifact]]
 
 
-def execute_for_client(session: Session, request: Request, listener: Listener) -> tuple[Finished, Artifacts]:
+def execute_for_client(session: Session, request: Request, listener: Listener) -> tuple[Finished, Outputs]:
     """As `execute`, with the artifacts behind `final_output`."""
     usual = shown_as(request, command_of(request, session.graph))
     shown: set[bytes] = set()
@@ -39,7 +40,7 @@ def execute_for_client(session: Session, request: Request, listener: Listener) -
         return entries
 
     finished = execute(session, request, listener, detailed=True, show=show)
-    artifacts: Artifacts = {}
+    artifacts: Outputs = {}
     for node_id in reversed(offices[0].plan.goal.targets) if offices else ():
         served = offices[0].plan.served.get(node_id)
         if shown and served and served.token:
@@ -57,11 +58,13 @@ def is_intact(project: Project, artifact: Artifact) -> bool:
         return False
 
 
-def record_unstarted(session: Session, run_id: str, facts: tuple[str, str, str], status: str, error: str) -> None:
-    """Put a run that ended before it began into history. `facts` are its command, its target and its trigger."""
+def record_unstarted(session: Session, run_id: str, facts: Mapping[str, Any], status: str, error: str) -> None:
+    """Put a run that ended before it began into history. `facts` has its command, target and triggered_by."""
     ledger = session.ledger(create=True)
     if not ledger.history.run(run_id):
-        ledger.history.save(Run(run_id, *facts, time.time(), status, time.time(), error=error))
+        now = time.time()
+        run = Run(run_id, facts["command"], facts["target"] or "", facts["triggered_by"], started=now)
+        ledger.history.save(run._replace(status=status, finished=now, error=error))
         ledger.database.flush()
 
 
@@ -77,4 +80,6 @@ def code_of(session: Session, request: Request) -> str:
 
 def succeeded_by_hand(session: Session, node: Node, since: float) -> bool:
     names = [node.id, node.name, node.function, *[""] * (node.kind != "task")]
-    return bool(session.ledger().history.runs(1, 0, ["success"], names, since, ["manual", "api", "client"])[1])
+    return bool(
+        session.ledger().history.runs(1, statuses=["success"], targets=names, since=since, triggers=_BY_HAND)[1]
+    )

@@ -15,7 +15,7 @@ from barca_core.service.notices import notices
 from barca_core.service.outputs import state_folder
 from barca_core.service.reports import MOST_KEYS_NAMED
 from barca_core.service.session import Session
-from barca_core.service.times import timestamp
+from barca_core.service.units import timestamp
 
 STATES = ("cached", "stale", "never_run", "partial", "unknown", "always_runs")
 

@@ -181,8 +181,7 @@ def test_a_step_that_needs_the_checkout_runs_beside_it(joined):
 def test_programs_and_other_package_versions_keep_a_step_off_the_workers(joined, tmp_path):
     joined.write("data.txt", "apple")
     joined.write("../site-packages/fruit.py", "NAME = 'pear'")
-    joined.write("../site-packages/fruit-1.0.dist-info/METADATA", "Name: fruit\nVersion: 1.0\n")
-    joined.write("../site-packages/fruit-1.0.dist-info/RECORD", "fruit.py,,\n")
+    joined.install("../site-packages", "fruit", "1.0")
     joined.pipeline("""
         import subprocess
 

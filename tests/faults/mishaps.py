@@ -4,6 +4,7 @@ import os
 import sqlite3
 import subprocess
 from contextlib import closing
+from textwrap import dedent
 
 # Appending to a file counts for nothing in a hash, and neither does what a child process looks at.
 HELPERS = """
@@ -19,8 +20,6 @@ def hold(name):
 
 
 def pipeline(project, text, name="p.py"):
-    from textwrap import dedent
-
     project.pipeline(HELPERS + dedent(text), name)
 
 

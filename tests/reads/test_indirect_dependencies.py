@@ -17,11 +17,7 @@ def install(project, tmp_path):
     def put(name, version, code, requires=""):
         for old in (*site.glob(f"{name}-*"), *site.glob("__pycache__")):
             shutil.rmtree(old)
-        (info := site / f"{name}-{version}.dist-info").mkdir(parents=True)
-        (info / "METADATA").write_text(
-            f"Name: {name}\nVersion: {version}\n" + (requires and f"Requires-Dist: {requires}")
-        )
-        (info / "RECORD").write_text(f"{name}.py,,\n")
+        project.install(site, name, version, requires)
         (site / f"{name}.py").write_text(code)
 
     return put

@@ -169,8 +169,7 @@ def test_a_pooled_connection_counts_for_each_step_that_uses_it(project):
 
 
 def test_a_library_that_checks_its_cached_copy_reads_the_file(project):
-    project.write("../packages/loader-1.dist-info/RECORD", "loader.py,,\n")
-    project.write("../packages/loader-1.dist-info/METADATA", "Name: loader\nVersion: 1\n")
+    project.install("../packages", "loader", "1")
     project.write(
         "../packages/loader.py",
         """

@@ -108,8 +108,7 @@ def test_watch_outlives_mistakes_and_retries_a_failure_when_its_data_is_fixed(pr
 def warmed(project, tmp_path, monkeypatch):
     """Gets `x` with a spare worker that was prepared before `change` was made. `early` says if it had imported."""
     site = tmp_path / "site-packages"
-    project.write(site / "heavy-1.dist-info/METADATA", "Name: heavy\nVersion: 1")
-    project.write(site / "heavy-1.dist-info/RECORD", "heavy.py,,")
+    project.install(site, "heavy", "1")
     project.write(
         site / "heavy.py",
         """

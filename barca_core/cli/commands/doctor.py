@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.cli.showing import counted, only_files
+from barca_core.cli.showing import only_files
 from barca_core.model.commands import Command, Grid, Reply
 from barca_core.model.errors import InfraError
 from barca_core.service.call import Call
 from barca_core.service.doctor import doctor
+from barca_core.service.units import counted
 
 
 def _doctor(call: Call) -> Reply:

@@ -6,7 +6,7 @@ from barca_core.project import setting_types
 from barca_core.project.settings import checked
 from barca_core.service.call import Call
 from barca_core.service.gc import collect
-from barca_core.service.times import size_text
+from barca_core.service.units import counted, size_text
 
 
 def _gc(call: Call) -> Reply:
@@ -20,7 +20,7 @@ def _gc(call: Call) -> Reply:
 def _lines(report: dict[str, Any]) -> Iterator[str]:
     files, limit = report["evicted_files"], report["limit_bytes"]
     verb = "Would remove" if report["dry_run"] else "Removed"
-    yield f"{verb} {files:,} file{'s' * (files != 1)} ({size_text(report['evicted_bytes'])})."
+    yield f"{verb} {counted(files, 'file')} ({size_text(report['evicted_bytes'])})."
     allowed = "no limit" if limit is None else f"a limit of {size_text(limit)}"
     yield f"That leaves {size_text(report['after_bytes'])}, with {allowed}."
     if limit is not None and report["after_bytes"] > limit:

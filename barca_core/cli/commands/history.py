@@ -30,7 +30,14 @@ def _history(call: Call) -> Reply:
         elif server:
             report = server.ask("runs", limit=limit, all=limit is None, **filters)
         else:
-            report = history(session, limit, 0, *filters.values())
+            report = history(
+                session,
+                limit,
+                statuses=options["status"],
+                target=options["target"],
+                since=options["since"],
+                triggers=options["triggered_by"],
+            )
     return Reply(report, lambda: _run_lines(report) if "run" in report else _lines(report))
 
 

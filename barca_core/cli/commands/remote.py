@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from barca_core.cli.showing import warn
 from barca_core.model.commands import Command, Reply
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service import remote
@@ -33,11 +34,12 @@ def _remote(call: Call) -> Reply:
     act, lines = _ACTIONS[action]
     with call.session() as session:
         report = act(session)
+    warn(report)
     return Reply(report, lambda: lines(report))
 
 
 COMMAND = Command(
-    "Check the remote cache, upload what is pending, or restore the history from it.",
+    "Check the remote, upload what is pending, or restore the history from it.",
     _remote,
     "[status|push|restore]",
     examples=("barca remote", "barca remote push", "barca remote restore  # after .barca/ was lost"),

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.cli.showing import age, counted, duration, first_line, one_target
+from barca_core.cli.showing import age, duration, first_line, one_target
 from barca_core.model.commands import Command, Grid, Reply
 from barca_core.service.call import Call
 from barca_core.service.history import stats
+from barca_core.service.units import counted
 
 
 def _stats(call: Call) -> Reply:

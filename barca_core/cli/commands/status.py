@@ -2,10 +2,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.cli.showing import age, counted, first_line, limit_options, rest_of, short_names, warn
+from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names, warn
 from barca_core.model.commands import Command, Grid, Option, Reply
 from barca_core.service.call import Call
 from barca_core.service.status import STATES, status
+from barca_core.service.units import counted
 
 _IN_A_TABLE = 100
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from barca_core.model.events import Event
-from barca_core.service.times import precise_timestamp
+from barca_core.service.units import precise_timestamp
 
 # Of one run's `log` events.
 _MOST_LOG_BYTES = 40_000_000

@@ -12,7 +12,7 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 from barca_core.model.errors import NotFound, UsageError
 from barca_core.model.results import Artifact
 from barca_core.service.outputs import state_folder
-from barca_core.service.serving import Artifacts, is_intact
+from barca_core.service.serving import Outputs, is_intact
 from barca_server import records
 from barca_server.refusals import Conflict
 from barca_server.server import Server
@@ -27,7 +27,7 @@ def router(server: Server) -> APIRouter:
 
     # A script may ask for each key of a run in turn.
     @lru_cache(maxsize=4)
-    def artifacts_of(run_id: str) -> tuple[Artifacts, dict[str, Artifact]]:
+    def artifacts_of(run_id: str) -> tuple[Outputs, dict[str, Artifact]]:
         entry = records.run_entry(server, run_id)
         if entry["status"] in records.UNFINISHED:
             raise Conflict(f"Run {run_id} has not ended.", f"Follow /runs/{run_id}/events until it does.")

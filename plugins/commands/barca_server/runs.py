@@ -167,10 +167,8 @@ class Runs:
         self._end(job, {**outcome, "error": error.message, "envelope": error.envelope()}, {})
 
     def _record(self, job: Job, status: str, error: str) -> None:
-        facts = job.order["facts"]
         with suppress(BarcaError, OSError), self._workspace.session() as session:
-            named = facts["command"], facts["target"] or "", facts["triggered_by"]
-            record_unstarted(session, job.run_id, named, status, error)
+            record_unstarted(session, job.run_id, job.order["facts"], status, error)
 
     def _end(self, job: Job, outcome: dict[str, Any], artifacts: object) -> None:
         ending = {"outcome": outcome, "artifacts": artifacts}

@@ -1,11 +1,10 @@
 import json
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 from barca_core.model.commands import Command, Grid, Option, Reply
 from barca_core.plugin import InfraError, UsageError
-from barca_core.service.call import Call, is_file
+from barca_core.service.call import Call, is_file, print_warning
 
 _ROWS = 100
 _LONGEST_CELL = 200
@@ -23,7 +22,7 @@ def _sql(call: Call) -> Reply:
     with call.session(call.words[1:]) as session:
         report = query(session, call.words[0], limit)
     for warning in report["warnings"]:
-        print(f"[barca] warning: {warning['message']}", file=sys.stderr)
+        print_warning(warning["message"])
     return Reply(report, lambda: _lines(report))
 
 

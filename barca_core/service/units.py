@@ -1,4 +1,4 @@
-"""Moments and sizes as replies show them, and as users give them."""
+"""Moments, sizes and counts as replies show them, and as users give them."""
 
 import time
 
@@ -24,6 +24,10 @@ def precise_timestamp(seconds: float) -> str:
 def size_text(size: int) -> str:
     power = min((len(str(size)) - 1) // 3, 4)
     return f"{size / 1000**power:.1f} {' kMGT'[power]}B" if power else f"{size} B"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def moment_of(text: str) -> float:
