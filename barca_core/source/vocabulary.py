@@ -113,7 +113,7 @@ HARMLESS = (
 # Calls that change the process even when their result is used.
 CHANGES_PROCESS = (
     *("barca.duckdb_connection", "decimal.getcontext", "duckdb.default_connection", "numpy.random.", "os.umask"),
-    *("random.", "unittest.mock.patch"),
+    *("duckdb.execute", "random.", "unittest.mock.patch"),
 )
 SAVING_METHODS = _words("commit executescript to_csv to_parquet write_bytes write_csv write_parquet write_text")
 OWN_GENERATORS = _words("Generator PCG64 Random RandomState SeedSequence SystemRandom default_rng")

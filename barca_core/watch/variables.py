@@ -86,7 +86,7 @@ class Variables:
         if caller and caller.user and all(package_of(frame) in _MAPPING for frame in caller.through):
             for prefix in _prefixes(caller.user):
                 self._recorder.read_variable(prefix + "*", "env-like")
-        if caller and caller.user and "environ" in caller.user.f_code.co_names:
+        if caller and caller.user and _names_environ(caller.user):
             from barca_core.watch.copies import taken_from_copy
 
             for name in taken_from_copy(self._recorder.stack, caller.user):
@@ -100,6 +100,12 @@ class Variables:
             for name, where in self._fetched:
                 self._recorder.read_variable(name, where=where)
         self._listed, self._fetched = {}, []
+
+
+def _names_environ(frame: FrameType) -> bool:
+    """A comprehension may have a frame of its own, and is handed what it goes through by the one around it."""
+    around = frame.f_back if frame.f_code.co_varnames[:1] == (".0",) else None
+    return any("environ" in each.f_code.co_names for each in (frame, around) if each)
 
 
 def _prefixes(frame: FrameType) -> list[str]:

@@ -200,3 +200,23 @@ def test_what_a_spawned_child_reads_counts(project, method):
     project.write("words.txt", "abcd")
     assert project.get("answer").value == 4
     assert project.get("answer", env={"WEIGHT": "2"}).value == 8
+
+
+def test_a_variable_picked_out_by_a_generator_counts(project):
+    project.pipeline("@asset\ndef out():\n    return next(v for k, v in os.environ.items() if k == 'SHOP_MODE')\n")
+    assert project.get("out", env={"SHOP_MODE": "a"}).value == "a"
+    assert project.get("out", env={"SHOP_MODE": "b"}).value == "b"
+
+
+def test_a_statement_run_on_duckdbs_default_connection_at_import_counts(project):
+    project.pipeline("""
+        import duckdb
+        made = duckdb.execute("create macro rate() as 1")
+
+        @asset
+        def out():
+            return duckdb.sql("select rate()").fetchall()[0][0]
+    """)
+    assert project.get("out").value == 1
+    project.replace("p.py", "as 1", "as 2")
+    assert project.get("out").value == 2
