@@ -53,8 +53,7 @@ class Imports:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        # The project may have a module of its own by that name.
-        if spec and isinstance(spec.loader, SourceFileLoader) and not self.is_users(name, spec.loader.path):
+        if spec and isinstance(spec.loader, SourceFileLoader) and not self._hides_pythons(name, spec.loader.path):
             loader: Any = spec.loader
             execute = loader.exec_module
 
@@ -68,6 +67,9 @@ class Imports:
     def is_users(self, module: str, path: str) -> bool:
         ours = module.partition(".")[0] == "barca" or module.startswith("barca_")
         return not (ours or self._recorder.stack.is_installed(path))
+
+    def _hides_pythons(self, module: str, path: str) -> bool:
+        return module in sys.stdlib_module_names and self.is_users(module, path)
 
     def _patch(self, module: ModuleType) -> None:
         patcher = self._recorder.quietly(import_module, f"barca_core.watch.libraries.{_PATCHERS[module.__name__]}")
