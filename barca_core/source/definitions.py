@@ -1,8 +1,5 @@
 """The digest of all that a step's function reaches."""
 
-import ast
-import marshal
-import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,14 +8,12 @@ from barca_core.model.nodes import Span
 from barca_core.source.components import components
 from barca_core.source.effects import find_actors, rebindings
 from barca_core.source.extensions import extending, imported_for_effect, packages_below
-from barca_core.source.facts import Trait, Unit
+from barca_core.source.facts import Trait
 from barca_core.source.links import Links, Vertex
 from barca_core.source.memory import remembering
 from barca_core.source.merkle import Parts, hash_components, joined, part
 from barca_core.source.modules import SourceModule
 from barca_core.source.names import Cell
-from barca_core.source.renaming import redirect
-from barca_core.source.scripts import first_command, shorten
 from barca_core.source.timeline import Timeline
 
 
@@ -34,7 +29,7 @@ class Definition(NamedTuple):
 class Definitions:
     def __init__(self, links: Links, functions: Iterable[tuple[SourceModule, int]]) -> None:
         self._links = links
-        roots = self._roots = [
+        roots = [
             links.unit(module, each) for module, index in functions for each in (index, *module.facts.units[index].keys)
         ]
         candidates = self._link_all()
@@ -92,22 +87,11 @@ class Definitions:
         renamed = {
             name: top.name for name, top in module.tops.items() if isinstance(top, SourceModule) and top.name != name
         }
-        start = first_command(module)
-        if renamed or start is not None:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tree = ast.parse(module.file.source)
-                if start is not None:
-                    shorten(tree, module, start, self._reached(module))
-                redirect(tree, renamed)
-                code = marshal.dumps(compile(tree, module.path, "exec", dont_inherit=True, optimize=0))
-        return code, tuple(sorted(self._remembers.get(module, ())))
+        if renamed:
+            from barca_core.source.renaming import redirected
 
-    def _reached(self, module: SourceModule) -> list[Unit]:
-        """The statements of a module that any step depends on."""
-        contexts = (self.timeline.context(root.module, root.mask) for root in self._roots if root.module)
-        starts = [*self._roots, *{actor for context in contexts for actor in context.actors}]
-        return [each.unit for members in components(starts) for each in members if each.module is module and each.unit]
+            code = redirected(module.path, module.file.source, renamed)
+        return code, tuple(sorted(self._remembers.get(module, ())))
 
     def _unused_packages(self, module: SourceModule) -> set[Vertex]:
         if "unused" not in module.memo:

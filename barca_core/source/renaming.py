@@ -1,21 +1,28 @@
 """Two folders can each hold a `helpers.py`, but a name stands for one module, so their importers are redirected."""
 
 import ast
+import marshal
+import warnings
 
+from barca_core.source.scripts import without_script
 from barca_core.source.syntax import last_name
 
 
-def redirect(tree: ast.Module, names: dict[str, str]) -> None:
-    """Make a file's imports of these top-level names load the modules with the new names."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            node.module = _renamed(node.module, names)
-        elif isinstance(node, ast.Import):
-            node.names = [ast.copy_location(new, alias) for alias in node.names for new in _aliases(alias, names)]
-        elif isinstance(node, ast.Call) and last_name(node) == "import_module":
-            for name in node.args[:1]:
-                if isinstance(name, ast.Constant) and isinstance(name.value, str):
-                    name.value = _renamed(name.value, names)
+def redirected(path: str, source: bytes, names: dict[str, str]) -> bytes:
+    """The marshalled code of a file whose imports of these top-level names load the modules with the new names."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tree = without_script(ast.parse(source))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                node.module = _renamed(node.module, names)
+            elif isinstance(node, ast.Import):
+                node.names = [ast.copy_location(new, alias) for alias in node.names for new in _aliases(alias, names)]
+            elif isinstance(node, ast.Call) and last_name(node) == "import_module":
+                for name in node.args[:1]:
+                    if isinstance(name, ast.Constant) and isinstance(name.value, str):
+                        name.value = _renamed(name.value, names)
+        return marshal.dumps(compile(tree, path, "exec", dont_inherit=True, optimize=0))
 
 
 def _renamed(dotted: str, names: dict[str, str]) -> str:

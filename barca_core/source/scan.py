@@ -15,9 +15,19 @@ from barca_core.source import vocabulary as words
 from barca_core.source.arguments import Arguments, annotation, declared_only
 from barca_core.source.disk import MAX_SOURCE_BYTES
 from barca_core.source.facts import CHANGED, SET, STAR, Binding, Facts, Import, Trait, Unit, Use
+from barca_core.source.scripts import without_script
 from barca_core.source.search_path import added_folders
 from barca_core.source.statements import Encoder, imported_names
-from barca_core.source.syntax import FUNCTIONS, assignment, docstring, dotted, is_constant, is_container, last_name
+from barca_core.source.syntax import (
+    FUNCTIONS,
+    assignment,
+    docstring,
+    dotted,
+    is_constant,
+    is_container,
+    is_main_test,
+    last_name,
+)
 
 _ACTING = Use.WRITE | Use.POKE | Use.BASE
 Parse = Callable[[bytes], Sequence[Declaration]]
@@ -35,7 +45,7 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            tree = ast.parse(source)
+            tree = without_script(ast.parse(source))
             code = _compiled(path, tree, source)
             text = source if source.isascii() and b"\r" not in source else decode_source(source).encode()
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -72,7 +82,7 @@ class Scan:
         self.imports: list[tuple[int, Import]] = []
         self.values: dict[str, ast.stmt] = {}
         self.encoders: dict[int, tuple[int, Encoder]] = {}
-        self.statements = running(tree.body)
+        self.statements = _running(tree.body)
         futures = [s for s, _ in self.statements if type(s) is ast.ImportFrom and s.module == "__future__"]
         self.salt = " ".join(sorted({alias.name for statement in futures for alias in statement.names}))
         self.tree = tree
@@ -222,13 +232,13 @@ def _value_traits(value: ast.expr) -> int:
     return traits | (Trait.EMPTY if is_container(value) and (not filled or called == "defaultdict") else 0)
 
 
-def running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:
+def _running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:
     """The statements that an import runs, and, marked False, the imports that are there for type checkers."""
     found = []
     pending = body[::-1]
     while pending:
         statement = pending.pop()
-        if type(statement) is ast.If and _is_main_test(statement.test):
+        if type(statement) is ast.If and is_main_test(statement.test):
             pending += statement.orelse[::-1]
         elif type(statement) is ast.If and _is_for_types(statement):
             found += [(each, False) for each in statement.body]
@@ -241,10 +251,3 @@ def running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:
 def _is_for_types(statement: ast.If) -> bool:
     imports_only = all(isinstance(each, ast.Import | ast.ImportFrom) for each in statement.body)
     return imports_only and dotted(statement.test)[-1:] == ("TYPE_CHECKING",)
-
-
-def _is_main_test(test: ast.expr) -> bool:
-    if type(test) is not ast.Compare or [type(operator) for operator in test.ops] != [ast.Eq]:
-        return False
-    sides = {dotted(side) or getattr(side, "value", None) for side in (test.left, *test.comparators)}
-    return sides == {("__name__",), "__main__"}

@@ -88,3 +88,10 @@ def expression(text: str) -> ast.expr | None:
         return ast.parse(f"({text}\n)", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def is_main_test(test: ast.expr) -> bool:
+    if type(test) is not ast.Compare or [type(operator) for operator in test.ops] != [ast.Eq]:
+        return False
+    sides = {dotted(side) or getattr(side, "value", None) for side in (test.left, *test.comparators)}
+    return sides == {("__name__",), "__main__"}

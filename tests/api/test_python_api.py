@@ -143,6 +143,34 @@ def test_a_script_defines_steps_and_gets_them_with_no_guard(script, project):
     assert project.get("later", "--refresh-all").value == {"k=1": 5, "k=2": 10}
 
 
+def test_what_an_unguarded_script_does_with_its_results_is_no_part_of_a_step(script, project):
+    text = """
+        import json, logging, sys
+        from barca import *
+
+        @asset
+        def own(): return json.loads("5") * FACTOR
+
+        own = get("own")
+        with open("own.json", "w") as file:
+            json.dump(own, file)
+        logging.basicConfig()
+        print(own, history(1)[0]["steps_executed"])
+        FACTOR = 2
+        sys.exit(0)
+    """
+    assert script(text) == ["10 1"]
+    assert script(text.replace("own.json", "other.json")) == ["10 0"]
+    assert script(text.replace("FACTOR = 2", "FACTOR = 3")) == ["15 1"]
+
+
+def test_a_function_that_only_shares_a_name_with_a_command_is_part_of_the_pipeline(project):
+    for spelling in ("def run(x): ROWS.append(x)", "from helper import run", "from helper import *"):
+        project.write("helper.py", "ROWS = []\ndef run(x): ROWS.append(x)")
+        project.pipeline(f"from helper import ROWS\n{spelling}\n@asset\ndef a(): return ROWS\nrun(1)")
+        assert project.get("a").value == [1]
+
+
 def test_a_call_that_a_step_depends_on_fails_and_does_not_hang(script):
     text = "LIMIT = barca.get('number')\n@barca.asset\ndef own(): return LIMIT\nbarca.get('own')"
     assert '__name__ == "__main__"' in "\n".join(script(text, code=1))
