@@ -9,7 +9,7 @@ from barca_core.host.interfaces import Store
 from barca_core.model.digests import digest, digest_file
 from barca_core.model.results import Result
 
-# An artifact of up to this size travels with its record, since a request costs far more than its bytes do.
+# An artifact of up to this size may travel with its record, since a request costs far more than its bytes do.
 CARRIED_BYTES = 8192
 
 

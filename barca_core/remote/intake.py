@@ -63,22 +63,26 @@ class Intake:
             return False
         link, state = self._link, self._project.state
         self._project.make_folder(state)
-        tasks = {packed: link.download(state, each) for packed, each in wanted.items() if each.size > CARRIED_BYTES}
-        self._find_again({packed: origin for packed, origin in origins.items() if packed not in tasks})
+        self._find_again({packed: origin for packed, origin in origins.items() if wanted[packed].size <= CARRIED_BYTES})
         fetched = {packed for packed, result in wanted.items() if self._put_down(packed, result)}
+        tasks = {packed: link.download(state, each) for packed, each in wanted.items() if self._is_apart(packed, each)}
         link.wait(tasks.values(), link.reads)
         fetched.update(packed for packed, task in tasks.items() if task.value)
         self._unusable |= wanted.keys() - fetched
         return bool(fetched)
 
     def _find_again(self, origins: dict[bytes, tuple[str, str]]) -> None:
-        """A small artifact is in its record, which an earlier command adopted or sent."""
+        """A small artifact may be in its record, which an earlier command adopted or sent."""
         lookups: dict[tuple[str, str], list[str]] = {}
         for packed, origin in origins.items():
             lookups.setdefault(origin, []).append(Result.of(packed).lookup)
         self.catalog.expect(definition for definition, _ in lookups)
         for origin, wanted in lookups.items():
             self.find(*origin, wanted)
+
+    def _is_apart(self, packed: bytes, result: Result) -> bool:
+        record = self.records.get(packed)
+        return record.data is None if record else result.size > CARRIED_BYTES
 
     def _put_down(self, packed: bytes, result: Result) -> bool:
         record = self.records.get(packed)

@@ -22,12 +22,15 @@ _GATHER_SECONDS = 10
 # More keys of one node than this share one tag.
 _FEW_KEYS = 4
 _PACK_BYTES = 2_000_000
+# After this many uploads, small artifacts are carried inside their records.
+_FEW_UPLOADS = 32
 
 
 class _Parcel(NamedTuple):
     row: Pending
     result: Result
     trace: Trace
+    carried: bool
 
 
 class Uploads:
@@ -88,12 +91,14 @@ class Uploads:
                 self._sharing.settle(row, sent=False)
             else:
                 self._taken.add(row.id)
-                self._upload(result)
-                self._waiting.append(_Parcel(row, result, trace))
+                carried = result.size <= CARRIED_BYTES and len(self._artifacts) >= _FEW_UPLOADS
+                if not carried:
+                    self._upload(result)
+                self._waiting.append(_Parcel(row, result, trace, carried))
         return bool(rows)
 
     def _upload(self, result: Result) -> Task | None:
-        if result.size <= CARRIED_BYTES or result.digest in self.there:
+        if result.digest in self.there:
             return None
         if result.digest not in self._artifacts:
             self._artifacts[result.digest] = self._link.upload(self._state, result)
@@ -109,7 +114,7 @@ class Uploads:
         waiting, self._waiting = self._waiting, []
         groups: dict[str, dict[tuple[str, str], list[_Parcel]]] = {}
         for parcel in waiting:
-            row, arrived = parcel.row, self._has_arrived(parcel.result)
+            row, arrived = parcel.row, parcel.carried or self._has_arrived(parcel.result)
             if arrived:
                 groups.setdefault(shard_of(row.definition), {}).setdefault(row[1:3], []).append(parcel)
             elif arrived is None:
@@ -124,9 +129,9 @@ class Uploads:
     def _records(self, parcels: list[_Parcel]) -> list[Record]:
         """Runs in a thread. It leaves out those whose small artifacts are gone."""
         records = []
-        for row, result, trace in parcels:
-            data = read_intact(self._state, result) if result.size <= CARRIED_BYTES else None
-            if data is not None or result.size > CARRIED_BYTES:
+        for row, result, trace, carried in parcels:
+            data = read_intact(self._state, result) if carried else None
+            if data is not None or not carried:
                 records.append(Record(result.lookup, row.created, row.packed, trace, data))
             else:
                 self._gone.add(row.packed)
@@ -161,6 +166,5 @@ def _packed_together(groups: dict[tuple[str, str], list[_Parcel]]) -> Iterator[t
                 tags, parcels, size = {}, [], 0
             tags[tag] = None
             parcels.append(parcel)
-            carried = parcel.result.size if parcel.result.size <= CARRIED_BYTES else 0
-            size += len(parcel.row.packed) + carried + 80 * len(parcel.trace)
+            size += len(parcel.row.packed) + parcel.result.size * parcel.carried + 80 * len(parcel.trace)
     yield list(tags), parcels

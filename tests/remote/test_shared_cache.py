@@ -37,7 +37,7 @@ def test_a_fresh_clone_runs_nothing_and_downloads_only_what_it_needs(clone, buck
     done = other.get("total")
     assert (done.steps, done.value, done.json["warnings"]) == (0, TOTAL, [])
     assert artifacts(other) == ["p.py--total"]
-    assert len(list((bucket / "default/artifacts").glob("*/*"))) == 1
+    assert len(list((bucket / "default/artifacts").glob("*/*"))) == 14
 
     assert other.barca("status", "--json").json["summary"]["cached"] == 3
     other.replace("p.py", "sum(sold) +", "sum(sold) -")
@@ -45,6 +45,17 @@ def test_a_fresh_clone_runs_nothing_and_downloads_only_what_it_needs(clone, buck
     assert artifacts(other) == ["p.py--total"]
     done = other.get("total")
     assert (done.steps, done.value, done.json["warnings"]) == (1, 66 - 20_000, [])
+
+
+def test_many_small_artifacts_travel_with_their_records(clone, bucket):
+    source = SALES.replace("range(12)", "range(100)")
+    clone(source).get("total")
+    assert 32 <= len(list((bucket / "default/artifacts").glob("*/*"))) <= 34
+    other = clone(source)
+    other.get("total")
+    other.replace("p.py", "sum(sold) +", "sum(sold) -")
+    done = other.get("total")
+    assert (done.steps, done.value, done.json["warnings"]) == (1, 4950 - 20_000, [])
 
 
 def test_looking_writes_nothing_on_either_side(clone, bucket):

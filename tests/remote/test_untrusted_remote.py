@@ -32,8 +32,8 @@ def rewrite(bucket, change):
 
 def test_a_damaged_artifact_is_computed_again_and_repaired(clone, bucket):
     clone(SOURCE).get("size")
-    [blob] = bucket.glob("default/artifacts/*/*")
-    blob.write_bytes(blob.read_bytes().replace(b"4999", b"4998"))
+    for blob in bucket.glob("default/artifacts/*/*"):
+        blob.write_bytes(blob.read_bytes().replace(b"4999", b"4998"))
     done = clone(SOURCE).get("bulk")
     assert (done.value[-1], done.steps, kinds(done)) == (4999, 1, ["artifact_lost"])
     assert clone(SOURCE).get("bulk").steps == 0
