@@ -64,14 +64,8 @@ class Keyring:
         return self._listed[result]
 
     def expect(self, nodes: Iterable[Node]) -> None:
-        """Check the selection against these nodes, as far as that is possible before any has run."""
-        dimensions = {dimension for node in nodes for dimension in node.dimensions}
-        names = sorted({dimension.name for dimension in dimensions})
-        for name in self._selection:
-            if name not in names:
-                known = f"The dimensions are: {', '.join(names)}." if names else "Nothing here is partitioned."
-                raise UsageError(f"--partition: there is no dimension '{name}'.", did_you_mean(name, names, known))
-        self._selected = {dimension for dimension in dimensions if dimension.name in self._selection}
+        """Check the selected keys against these nodes, as far as that is possible before any has run."""
+        self._selected = {each for node in nodes for each in node.dimensions if each.name in self._selection}
         for dimension in self._selected:
             if not dimension.listed:
                 self._column(dimension, None)

@@ -29,7 +29,8 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
     """Every step, cached or not. A stream's steps run in order, and a phase needs only the phases before it."""
     # A plan changes no environment, so it may look at the default one.
     session.configure(require_env=False)
-    office = session.office(Goal(sound_ids(session), selection=selection_of(partition)))
+    ids = sound_ids(session)
+    office = session.office(Goal(ids, selection=selection_of(partition, session.graph.cone(ids))))
     office.plan.keyring.expect(office.cone)
     # Only keys that come from a result need the cache.
     sources = {dimension.origin for node in office.cone for dimension in node.dimensions if dimension.listed}

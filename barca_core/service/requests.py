@@ -52,7 +52,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         [node.id for node in targets + below],
         _refreshed(request, graph, cone),
         request.cascade,
-        selection_of(request.partition),
+        selection_of(request.partition, cone),
         _batches(request.batch, graph, cone),
         tick=request.command == "tick",
         conditional={node.id for node in below if node.kind == "task"},
@@ -130,7 +130,7 @@ def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
     return refreshed
 
 
-def selection_of(given: Sequence[str] | Mapping[str, Any]) -> Selection:
+def selection_of(given: Sequence[str] | Mapping[str, Any], cone: list[Node]) -> Selection:
     selection: dict[str, list[str]] = {}
     for part in [given] if isinstance(given, Mapping) else map(_parsed_partition, given):
         for name, keys in part.items():
@@ -138,6 +138,10 @@ def selection_of(given: Sequence[str] | Mapping[str, Any]) -> Selection:
             if not texts:
                 raise UsageError(f"--partition: no key is given for '{name}'.", f"Name one or more: {name}=a,b")
             selection.setdefault(name, []).extend(texts)
+    for name in selection:
+        if name not in (names := sorted({dimension.name for node in cone for dimension in node.dimensions})):
+            known = f"The dimensions are: {', '.join(names)}." if names else "Nothing here is partitioned."
+            raise UsageError(f"--partition: there is no dimension '{name}'.", did_you_mean(name, names, known))
     return selection
 
 

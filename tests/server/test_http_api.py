@@ -93,6 +93,7 @@ def test_history_comes_in_pages(shared):
         ('{"command": "get", "targets": ["total"], "refresh": ["keyed"]}', 400, "keyed"),
         ('{"command": "get", "files": ["../p.py"]}', 404, "../p.py"),
         ('{"command": "get", "targets": ["a\\u0000:b"]}', 404, "no asset"),
+        ('{"command": "get", "targets": ["keyed"], "partition": "nope=a"}', 400, "no dimension 'nope'"),
         ("[" * 5000, 400, "JSON"),
         ("", 400, "JSON"),
         (" " * 300_000, 413, "larger"),
