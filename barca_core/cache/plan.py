@@ -1,6 +1,6 @@
 """One command's view of the cache: which nodes it needs, and what has been decided about each."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from barca_core.cache.artifacts import Artifacts
@@ -12,7 +12,7 @@ from barca_core.cache.keyring import Keyring, Selection
 from barca_core.cache.reasons import Reason, why_run
 from barca_core.cache.served import Served
 from barca_core.cache.world import World
-from barca_core.graph.graph import Graph
+from barca_core.graph.graph import Graph, reachable
 from barca_core.ledger.ledger import Ledger
 from barca_core.model.nodes import Node
 from barca_core.model.results import Edit, Sighting, Touch
@@ -154,13 +154,3 @@ def narrowed_collect(node: Node, graph: Graph, selection: Selection) -> Node | N
         if edge.mode == "collect" and any(dimension.name in selection for dimension in source.dimensions):
             return source
     return None
-
-
-def reachable(starts: Iterable[str], next_to: Callable[[str], Iterable[str]]) -> set[str]:
-    found = set(starts)
-    waiting = list(found)
-    while waiting:
-        new = [node_id for node_id in next_to(waiting.pop()) if node_id not in found]
-        found.update(new)
-        waiting += new
-    return found

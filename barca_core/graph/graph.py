@@ -2,7 +2,7 @@
 
 import marshal
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from barca_core.model.nodes import Module, Node, NodeGroup, Part
 from barca_core.project.project import Project
 from barca_core.source.builtin_names import PURE_BUILTINS
 
-__all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem"]
+__all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem", "reachable"]
 
 
 class Contents(NamedTuple):
@@ -98,6 +98,19 @@ class Graph:
                     raise problem.error()
         return cone[::-1]
 
+    def sound(self) -> list[Node]:
+        """In order, the nodes that need no file with a mistake in it."""
+        broken = {problem.file for problem in self.problems}
+        sound: dict[str, Node] = {}
+        for node in self.nodes.values():
+            if node.file not in broken and all(edge.node in sound for edge in node.inputs):
+                sound[node.id] = node
+        return list(sound.values())
+
+    def parts(self, node: Node) -> list[Part]:
+        """All that its definition covers."""
+        return list(map(self.part, reachable([node.definition], lambda digest: self._parts[digest][-1])))
+
     def part(self, digest: str) -> Part:
         kind, name, meaning, path, line, end_line, children = self._parts[digest]
         text = "\n".join(self._lines(path)[line - 1 : end_line]) if path else ""
@@ -140,3 +153,13 @@ class Graph:
     @cached_property
     def _files(self) -> Any:
         return marshal.loads(self._contents.files)
+
+
+def reachable(starts: Iterable[str], next_to: Callable[[str], Iterable[str]]) -> set[str]:
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        new = [each for each in next_to(waiting.pop()) if each not in found]
+        found.update(new)
+        waiting += new
+    return found

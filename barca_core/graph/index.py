@@ -12,14 +12,13 @@ from barca_core.graph.graph import Contents
 from barca_core.graph.problems import Problem
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import InfraError
-from barca_core.model.nodes import Cron, Dimension, Input, Node, NodeGroup, Sink
+from barca_core.model.nodes import Node, NodeGroup
 from barca_core.model.packing import pack, unpack
 from barca_core.project.project import Project
 from barca_core.project.stats import signature
 from barca_core.source.disk import Stamp
 
 _KEPT = 8
-_INPUTS, _DIMENSIONS, _SCHEDULE, _SINKS = map(Node._fields.index, ("inputs", "dimensions", "schedule", "sinks"))
 
 
 class Record(NamedTuple):
@@ -37,21 +36,11 @@ class Record(NamedTuple):
     def contents(self) -> Contents:
         nodes, named, groups, problems, dropped, sources = unpack(self.graph)
         groups, problems = [NodeGroup(*each) for each in groups], [Problem(*each) for each in problems]
-        return Contents(list(map(_node, nodes)), named, groups, problems, dropped, sources, *self[-3:])
+        return Contents(list(map(Node.of, nodes)), named, groups, problems, dropped, sources, *self[-3:])
 
 
 def pieces(contents: Contents) -> tuple[bytes, bytes, bytes, bytes]:
     return pack(contents[:-3]), contents.parts, contents.modules, contents.files
-
-
-def _node(plain: tuple[Any, ...]) -> Node:
-    new, fields = tuple.__new__, list(plain)
-    fields[_INPUTS] = tuple([new(Input, each) for each in fields[_INPUTS]])
-    if fields[_DIMENSIONS] or fields[_SCHEDULE] or fields[_SINKS]:
-        fields[_DIMENSIONS] = tuple(map(Dimension._make, fields[_DIMENSIONS]))
-        fields[_SCHEDULE] = fields[_SCHEDULE] and Cron(*fields[_SCHEDULE])
-        fields[_SINKS] = tuple(map(Sink._make, fields[_SINKS]))
-    return new(Node, fields)
 
 
 class Index:

@@ -112,14 +112,14 @@ class Node(NamedTuple):
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":
-        """From the nested tuples that packing makes of one."""
-        node = tuple.__new__(Node, plain)
-        return node._replace(
-            inputs=tuple(map(Input._make, node.inputs)),
-            dimensions=tuple(map(Dimension._make, node.dimensions)),
-            schedule=node.schedule and Cron._make(node.schedule),
-            sinks=tuple(map(Sink._make, node.sinks)),
-        )
+        """From the nested tuples that packing makes of one. Every command does this for every node."""
+        new, fields = tuple.__new__, list(plain)
+        fields[_INPUTS] = tuple([new(Input, each) for each in fields[_INPUTS]])
+        if fields[_DIMENSIONS] or fields[_SCHEDULE] or fields[_SINKS]:
+            fields[_DIMENSIONS] = tuple(map(Dimension._make, fields[_DIMENSIONS]))
+            fields[_SCHEDULE] = fields[_SCHEDULE] and Cron(*fields[_SCHEDULE])
+            fields[_SINKS] = tuple(map(Sink._make, fields[_SINKS]))
+        return new(Node, fields)
 
     @property
     def name(self) -> str:
@@ -133,6 +133,9 @@ class Node(NamedTuple):
     @property
     def upstream(self) -> list[str]:
         return list(dict.fromkeys(edge.node for edge in self.inputs))
+
+
+_INPUTS, _DIMENSIONS, _SCHEDULE, _SINKS = map(Node._fields.index, ("inputs", "dimensions", "schedule", "sinks"))
 
 
 class NodeGroup(NamedTuple):

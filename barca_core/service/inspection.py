@@ -5,7 +5,6 @@ from importlib.util import decode_source
 from threading import Timer
 from typing import Any
 
-from barca_core.cache.plan import reachable
 from barca_core.engine.office import LostResults, Office
 from barca_core.model.errors import Cancelled, InfraError, NotFound
 from barca_core.model.results import Result
@@ -25,7 +24,7 @@ def source(session: Session, name: str) -> dict[str, Any]:
     graph = session.graph
     node = graph.find(name)
     lines = decode_source(graph.modules([node])[0].source).split("\n")
-    parts = map(graph.part, reachable([node.definition], lambda digest: graph.part(digest).children))
+    parts = graph.parts(node)
     own = f"{node.file}:{node.function}"
     helpers = sorted({(part.name, part.text) for part in parts if part.kind == "code" and part.name != own})
     return {

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from barca_core.graph.graph import Graph
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import StepFailed, UsageError
 from barca_core.model.nodes import Node
@@ -17,7 +16,7 @@ def overview(session: Session) -> dict[str, Any]:
     """Every node with its state. A mistake in the project is reported beside the nodes, never in their place."""
     graph = session.graph
     problems = [problem.error().envelope() for problem in graph.problems]
-    sound = _sound(graph)
+    sound = [node.id for node in graph.sound()]
     try:
         entries = {entry["id"]: entry for entry in status(session, sound)["nodes"]} if sound else {}
     except (UsageError, StepFailed) as error:
@@ -48,16 +47,6 @@ def pulse(session: Session, paths: Iterable[str]) -> dict[str, Any]:
 
 
 _UNJUDGED = {"cache": {"state": "unknown", "reason": "mistake", "detail": "a mistake in the project hides its state"}}
-
-
-def _sound(graph: Graph) -> list[str]:
-    """The nodes that need no file with a mistake in it."""
-    broken = {problem.file for problem in graph.problems}
-    sound: dict[str, None] = {}
-    for node in graph.nodes.values():
-        if node.file not in broken and all(above in sound for above in node.upstream):
-            sound[node.id] = None
-    return list(sound)
 
 
 def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:

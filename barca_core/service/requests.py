@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from barca_core.cache.keyring import Selection
-from barca_core.cache.plan import Goal, narrowed_collect, reachable
-from barca_core.graph.graph import Graph
+from barca_core.cache.plan import Goal, narrowed_collect
+from barca_core.graph.graph import Graph, reachable
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.nodes import Node
@@ -104,11 +104,8 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
 def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
     """Without those that need a file with a mistake, which must not stop the rest."""
     below: dict[str, list[str]] = {}
-    broken, unsound = {problem.file for problem in graph.problems}, set[str]()
-    for node in graph.nodes.values():
-        if node.file in broken or unsound.intersection(node.upstream):
-            unsound.add(node.id)
-        for above in node.upstream if node.freshness == "always" and node.id not in unsound else ():
+    for node in graph.sound():
+        for above in node.upstream if node.freshness == "always" else ():
             below.setdefault(above, []).append(node.id)
     found = reachable(below.get(scheduled.id, ()), lambda node_id: below.get(node_id, ()))
     return [node for node in graph.nodes.values() if node.id in found]

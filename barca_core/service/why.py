@@ -6,7 +6,7 @@ from typing import Any
 
 from barca_core.cache.changes import Change
 from barca_core.cache.heads import is_pinnable
-from barca_core.cache.plan import Plan, reachable
+from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
 from barca_core.cache.world_words import describe
 from barca_core.engine.forecast import Outlook
@@ -70,8 +70,8 @@ def _change(change: Change) -> dict[str, Any]:
 
 def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     """Variables are only ever named: barca keeps a digest of each, and no value."""
-    node, graph = outlook.node, plan.graph
-    parts = list(map(graph.part, reachable([node.definition], lambda digest: graph.part(digest).children)))
+    node = outlook.node
+    parts = plan.graph.parts(node)
     traces = last_results(plan, outlook).distinct_traces()
     plan.ledger.reads.prefetch(traces)
     touches = sorted({touch for trace in traces for touch in plan.ledger.reads.trace(trace)})
