@@ -127,7 +127,9 @@ class Database:
                 self._start()
             if os.path.exists(self.path):
                 self._recognize()
-                connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                connection = sqlite3.connect(
+                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
             else:
                 connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
                 connection.executescript(SCHEMA)

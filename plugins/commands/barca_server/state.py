@@ -132,7 +132,7 @@ class State:
             self._locks.take(f"server {self._name}")
         with self._explaining():
             self._connection = sqlite3.connect(
-                ":memory:" if absent else self._path, 60, isolation_level=None, check_same_thread=False
+                ":memory:" if absent else self._path, timeout=60, isolation_level=None, check_same_thread=False
             )
             if (version := self._ask("PRAGMA user_version")[0][0]) > VERSION:
                 raise InfraError(
