@@ -15,7 +15,7 @@ def install(recorder: Recorder) -> None:
     numbers = count(1)
 
     def make(function: Callable[..., Any], *settings: Any) -> Any:
-        if not _is_keyed_helper(function, recorder):
+        if not _is_plain_helper(function, recorder):
             return original(function, *settings)
 
         # `Stack.places` finds this frame by its name, and reads `place` from it.
@@ -24,24 +24,24 @@ def install(recorder: Recorder) -> None:
             return function(*args, **options), place
 
         cached: Any = original(compute, *settings)
-        held = recorder.held
+        held, clear = recorder.held, cached.cache_clear
 
         def helper(*args: Any, **options: Any) -> Any:
             value, place = cached(*args, **options)
             if place in held:
                 recorder.observe(recorder.replay, (place,))
+            recorder.lend(value, clear)
             return value
 
-        vars(helper).update(cache_info=cached.cache_info, cache_clear=cached.cache_clear)
+        vars(helper).update(cache_info=cached.cache_info, cache_clear=clear)
         return helper
 
     vars(functools)["_lru_cache_wrapper"] = make
 
 
-def _is_keyed_helper(function: object, recorder: Recorder) -> bool:
+def _is_plain_helper(function: object, recorder: Recorder) -> bool:
     if not isinstance(function, FunctionType) or function.__code__.co_filename not in recorder.stack.modules:
         return False
     code = function.__code__
     # A recursive function would pay for the two extra frames in depth and in speed.
-    recursive = code.co_name in vocabulary(code)[0]
-    return bool(code.co_argcount or code.co_kwonlyargcount) and not recursive
+    return code.co_name not in vocabulary(code)[0]

@@ -52,6 +52,8 @@ class Recorder:
         self.before_report: list[Callable[[], None]] = []
         # The generators of random numbers that imports have seeded.
         self.seeded: list[object] = []
+        # Told of each value that an `lru_cache` hands out, and how to empty that cache.
+        self.lend: Callable[[object, Callable[[], None]], None] = lambda value, clear: None
         # Which steps can still run here, given what earlier ones have left inside libraries.
         self.fit_for = ANY_STEP
         self._writers: set[tuple[str, str]] = set()

@@ -3,7 +3,7 @@
 import os
 import sys
 from _thread import get_ident
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from time import time_ns
 from typing import IO, Any
 
@@ -42,6 +42,9 @@ class Watcher:
     @property
     def fit_for(self) -> int:
         return self._recorder.fit_for
+
+    def report_loans(self, lend: Callable[[object, Callable[[], None]], None]) -> None:
+        self._recorder.lend = lend
 
     def install(self) -> None:
         """Before any library is imported, since one may keep its own reference to a function that is replaced."""

@@ -55,6 +55,7 @@ class Workbench:
             self.watcher.install()
         self.watcher.start(setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
         self.leftovers = Leftovers(self.modules, finder, self.watcher.seeded)
+        self.watcher.report_loans(self.leftovers.loans.note)
 
     def module_of(self, node: Node) -> ModuleType:
         module = sys.modules.get(node.module)
