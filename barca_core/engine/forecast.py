@@ -85,10 +85,28 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     ]
     # A new result of a plain asset always has a new token. Of a sensor or a cutoff asset, it may not.
     sure = [up for up in pending if up.kind == "asset" and not up.cutoff and up.id in above and above[up.id].running]
-    if sure or node.id in plan.goal.refresh:
-        return _counted(Outlook(node, "", _why_below(plan, decision, sure), decision, decision.todo + decision.blocked))
-    reason = Reason("input_unknown", f"it depends on what {listed([up.name for up in pending])} will return")
-    return _counted(Outlook(node, "", reason, decision, decision.todo, decision.blocked))
+    certain = set(decision.blocked) if node.id in plan.goal.refresh else _rows_below(decision, sure, above)
+    unknown = [row for row in decision.blocked if row not in certain]
+    if unknown:
+        reason = Reason("input_unknown", f"it depends on what {listed([up.name for up in pending])} will return")
+    else:
+        reason = _why_below(plan, decision, sure)
+    running = decision.todo + [row for row in decision.blocked if row in certain]
+    return _counted(Outlook(node, "", reason, decision, running, unknown))
+
+
+def _rows_below(decision: Decision, sources: list[Node], above: dict[str, Outlook]) -> set[int]:
+    """The rows that depend on a row of these inputs that will run."""
+    node, keys, ids = decision.node, decision.served.keys, {source.id for source in sources}
+    rows: set[int] = set()
+    for edge in node.inputs:
+        if edge.node in ids:
+            outlook = above[edge.node]
+            if edge.mode != "key" or not outlook.decision:
+                return set(decision.blocked)
+            running = set(outlook.running)
+            rows.update(row for row, its in enumerate(keys.rows_in(outlook.decision.served.keys)) if its in running)
+    return rows
 
 
 def _keys_are_lost(plan: Plan, node: Node) -> bool:

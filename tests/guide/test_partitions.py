@@ -181,3 +181,23 @@ def test_an_edit_to_the_class_of_a_key_reruns_the_step(project, keys):
     assert project.get("tax").value == {"zone=Zone.EU": 25}
     project.replace("p.py", "import enum", "import enum  # for zones")
     assert "tax" not in project.get("tax").ran
+
+
+def test_a_dry_run_is_sure_only_of_the_keys_below_one_that_will_run(project):
+    project.pipeline("""
+        @asset(partitions={"k": partitions(["a"])})
+        def first(k):
+            return k
+
+        @asset(inputs={"firsts": collect(first)}, cutoff=True)
+        def any_there(firsts):
+            return bool(firsts)
+
+        @asset(partitions={"k": partitions_from(first)}, inputs={"flag": any_there})
+        def second(k, first, flag):
+            return [first, flag]
+    """)
+    project.get("second")
+    project.replace("p.py", '["a"]', '["a", "b"]')
+    assert project.barca("get", "second", "--dry-run").json["summary"] == {"will_run": 3, "cached": 1, "unknown": 1}
+    assert project.get("second").steps == 3
