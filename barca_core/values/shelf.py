@@ -3,7 +3,8 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any, BinaryIO, cast
 
@@ -20,10 +21,12 @@ from barca_core.values.collector import born_old, paused
 from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
 from barca_core.values.errors import Lost, Unstorable, type_name
 from barca_core.values.shapes import parquet_shape, shape_of
+from barca_core.values.small_files import read_one, read_together
 from barca_core.values.spool import SMALL, Spool
 
 # An Artifact, or any tuple that starts like one.
 Reference = tuple[Any, ...]
+_FILES_AHEAD = 48
 
 
 class Staged:
@@ -89,6 +92,7 @@ class Shelf:
         self.scratch = os.path.abspath(scratch)
         # For each large file, a signature and the digest that it had then.
         self._known: dict[str, tuple[str, str]] = {}
+        self._ahead: dict[str, bytes] = {}
         self._offers: dict[type, list[str]] = {}
 
     def stage(self, value: Any, serializer: str | None = None) -> Staged:
@@ -120,7 +124,7 @@ class Shelf:
         """The artifact's file, if it holds the bytes that were written."""
         path, size = self._prefix + artifact[0], artifact[3]
         try:
-            data = _read_small(path, size) if size <= SMALL else None
+            data = (self._ahead.get(path) or read_one(path, size)) if size <= SMALL else None
             found = self._digest_large(path) if data is None else digest(data)
         except (FileNotFoundError, NotADirectoryError):
             raise Lost(f"{artifact[0]} is missing") from None
@@ -157,7 +161,16 @@ class Shelf:
             raise Lost(f"{artifact[0]} can't be loaded: {type(error).__name__}: {error}") from None
 
     def load_many(self, artifacts: Iterable[Reference], reader: Reader = "") -> list[Any]:
-        return each(lambda artifact: self.load(artifact, reader), artifacts)
+        return each(lambda artifact: self.load(artifact, reader), self._reading_ahead(artifacts))
+
+    def _reading_ahead(self, artifacts: Iterable[Reference]) -> Iterator[Reference]:
+        rest = iter(artifacts)
+        try:
+            while chunk := list(islice(rest, _FILES_AHEAD)):
+                self._ahead = read_together([(self._prefix + each[0], each[3]) for each in chunk if each[3] <= SMALL])
+                yield from chunk
+        finally:
+            self._ahead = {}
 
     def _digest_large(self, path: str) -> str:
         """Hashed once, though every key of a node may load it."""
@@ -224,12 +237,3 @@ def each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) -> li
     if lost:
         raise Lost(reason, lost)
     return values
-
-
-def _read_small(path: str, size: int) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        # One byte more shows a file that has grown.
-        return os.read(descriptor, size + 1)
-    finally:
-        os.close(descriptor)
