@@ -12,10 +12,11 @@ from barca_core.cache.keyring import Keyring, Selection
 from barca_core.cache.reasons import Reason, why_run
 from barca_core.cache.served import Served
 from barca_core.cache.world import World
-from barca_core.graph.graph import Graph, reachable
+from barca_core.graph.graph import Graph
 from barca_core.ledger.ledger import Ledger
 from barca_core.model.nodes import Node
 from barca_core.model.results import Edit, Sighting, Touch
+from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 
 

@@ -2,7 +2,7 @@
 
 import marshal
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,10 +10,11 @@ from barca_core.graph.problems import Problem
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.model.nodes import Module, Node, NodeGroup, Part
+from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 from barca_core.source.builtin_names import PURE_BUILTINS
 
-__all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem", "reachable"]
+__all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem"]
 
 
 class Contents(NamedTuple):
@@ -153,13 +154,3 @@ class Graph:
     @cached_property
     def _files(self) -> Any:
         return marshal.loads(self._contents.files)
-
-
-def reachable(starts: Iterable[str], next_to: Callable[[str], Iterable[str]]) -> set[str]:
-    found = set(starts)
-    waiting = list(found)
-    while waiting:
-        new = [each for each in next_to(waiting.pop()) if each not in found]
-        found.update(new)
-        waiting += new
-    return found

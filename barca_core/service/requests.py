@@ -6,10 +6,11 @@ from typing import Any, Literal, NamedTuple
 
 from barca_core.cache.keyring import Selection
 from barca_core.cache.plan import Goal, narrowed_collect
-from barca_core.graph.graph import Graph, reachable
+from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.nodes import Node
+from barca_core.model.walking import reachable
 
 
 class Request(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Span
+from barca_core.model.walking import reachable
 from barca_core.source.components import components
 from barca_core.source.effects import find_actors, rebindings
 from barca_core.source.extensions import extending, imported_for_effect, packages_below
@@ -129,12 +130,7 @@ class Definitions:
 
 
 def _importable(module: SourceModule) -> set[SourceModule]:
-    found, pending = set(), [module]
-    while pending:
-        if (each := pending.pop()) not in found:
-            found.add(each)
-            pending += (*each.children, *each.may_load)
-    return found
+    return reachable([module], lambda each: (*each.children, *each.may_load))
 
 
 def _all_text(module: SourceModule) -> str:
