@@ -18,6 +18,16 @@ def hold(name):
     subprocess.run(["sh", "-c", f"until test -e {name}; do sleep 0.02; done"], check=True)
 """
 
+# An asset that stops halfway through being written, until the file "go" appears.
+HALF_WRITTEN = """
+class Slow:
+    def __reduce__(self):
+        hold("go")
+        return int, (7,)
+@asset(serializer="pickle")
+def big(): return [b"x" * 3_000_000, b"y" * 3_000_000, Slow()]
+"""
+
 
 def pipeline(project, text, name="p.py"):
     project.pipeline(HELPERS + dedent(text), name)

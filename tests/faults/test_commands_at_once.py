@@ -1,7 +1,7 @@
 from collections import Counter
 
 import pytest
-from mishaps import artifacts, calls, pipeline, query, together, wait_for_call
+from mishaps import HALF_WRITTEN, artifacts, calls, pipeline, query, together, wait_for_call
 
 DIAMOND = """
 @asset
@@ -198,19 +198,7 @@ def test_weights_stay_within_the_capacity_and_a_heavier_step_runs_alone(project)
 
 
 def test_looking_at_a_project_does_not_disturb_a_result_being_written(project):
-    pipeline(
-        project,
-        """
-        class Slow:
-            def __reduce__(self):
-                hold("go")
-                return int, (7,)
-        @asset(serializer="pickle")
-        def big(): return [b"x" * 3_000_000, b"y" * 3_000_000, Slow()]
-        @asset(partitions={"k": partitions([os.name])})
-        def keyed(k): return k
-        """,
-    )
+    pipeline(project, HALF_WRITTEN + '@asset(partitions={"k": partitions([os.name])})\ndef keyed(k): return k')
     command = project.start("get", "big")
     wait_for_call(project, "holding go")
     project.barca("status")

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
-from mishaps import artifacts, assert_all_ended, calls, debris, noted_pids, pipeline, query, wait_for_call
+from mishaps import HALF_WRITTEN, artifacts, assert_all_ended, calls, debris, noted_pids, pipeline, query, wait_for_call
 
 from barca_core.engine.cancel import Cancel
 
@@ -43,19 +43,7 @@ def test_kill_9_keeps_finished_steps_and_leaves_no_process(project, executor):
 
 
 def test_a_half_written_result_is_never_served_and_the_next_run_clears_it(project):
-    pipeline(
-        project,
-        """
-        class Slow:
-            def __reduce__(self):
-                hold("go")
-                return int, (7,)
-        @asset(serializer="pickle")
-        def big(): return [b"x" * 3_000_000, b"y" * 3_000_000, Slow()]
-        @asset(inputs={"big": big})
-        def last(big): return big[-1]
-        """,
-    )
+    pipeline(project, HALF_WRITTEN + '@asset(inputs={"big": big})\ndef last(big): return big[-1]')
     command = project.start("get", "last")
     wait_for_call(project, "holding go")
     command.kill()
