@@ -15,16 +15,16 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
-from barca_core.source.definitions import Definitions
-from barca_core.source.disk import Disk
-from barca_core.source.facts import Trait
-from barca_core.source.files import Files
-from barca_core.source.finder import Finder
-from barca_core.source.links import Links
-from barca_core.source.modules import Modules
-from barca_core.source.names import Names
-from barca_core.source.packages import Packages
-from barca_core.source.scan import Scan, scan
+from barca_core.analysis.definitions import Definitions
+from barca_core.analysis.disk import Disk
+from barca_core.analysis.facts import Trait
+from barca_core.analysis.files import Files
+from barca_core.analysis.finder import Finder
+from barca_core.analysis.links import Links
+from barca_core.analysis.modules import Modules
+from barca_core.analysis.names import Names
+from barca_core.analysis.packages import Packages
+from barca_core.analysis.scan import Scan, scan
 from barca_treesitter.parser import TreeSitterParser
 
 PARSER = TreeSitterParser({})

@@ -22,7 +22,7 @@ import shapes
 
 import barca
 from barca_core.service.session import Session
-from barca_core.values.shelf import Shelf
+from barca_core.values.artifact_io import ArtifactIO
 
 BARCA = str(Path(sys.executable).with_name("barca"))
 COMMANDS = (
@@ -63,13 +63,13 @@ def make_projects(scratch):
         cli(root, "get", "out")
     cli(root, "get", "out", "--refresh-all")
     with Session.open(str(root)) as session:
-        history = session.ledger().history
+        history = session.metadata().history
         run = history.runs(1)[0][0]
         for number in range(10_000):
             history.save(run._replace(run_id=f"{number:012x}", started=run.started - 60 * (number + 1)))
             for node, execution in history.steps(run.run_id):
                 history.add_steps(f"{number:012x}", node, [execution])
-        session.ledger().database.flush()
+        session.metadata().database.flush()
     return projects
 
 
@@ -144,7 +144,7 @@ def serializers(scratch):
     columns = {}
     with Session.open(str(scratch)) as session:
         registry, folder = session.host.registry, str(scratch / "shelf")
-        shelf = Shelf(registry, registry.store("local", folder), folder, folder)
+        shelf = ArtifactIO(registry, registry.store("local", folder), folder, folder)
         for size, count in (("10 rows", 10), ("1,000,000 rows", 1_000_000)):
             plain = rows(count)
             times = columns[size] = {}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 
-from barca_core.cache.elsewhere import Elsewhere
+from barca_core.cache.remote_cache import RemoteCache
 from barca_core.model.digests import digest
 from barca_core.model.results import Artifact, Result
 
@@ -15,7 +15,7 @@ UNUSABLE = "it is missing or damaged"
 class Artifacts:
     """One environment's, with those that the remote can supply."""
 
-    def __init__(self, state: str, remote: Elsewhere | None, digest_of_file: Callable[[str], str | None]) -> None:
+    def __init__(self, state: str, remote: RemoteCache | None, digest_of_file: Callable[[str], str | None]) -> None:
         self._state = state
         self._remote = remote
         self._digest_of_file = digest_of_file

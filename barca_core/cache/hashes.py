@@ -1,10 +1,10 @@
 """What goes into each hash.
 
 scope      the definition, the declared variables and the inputs that all keys share
-lookup     the scope, a key and that key's inputs: all that is known before the step runs
-run hash   the lookup, and what the step was seen to read
-token      what a consumer hashes of a result
-signature  one digest that settles the lookups of all of a node's keys
+cache key     the scope, a key and that key's inputs: all that is known before the step runs
+run hash   the cache key, and what the step was seen to read
+data version      what a consumer hashes of a result
+signature  one digest that settles the cache keys of all of a node's keys
 """
 
 import os
@@ -13,9 +13,9 @@ from functools import cached_property
 from itertools import repeat
 from typing import NamedTuple
 
-from barca_core.cache.keyring import Keyring
 from barca_core.cache.keys import Keys
-from barca_core.cache.served import Served
+from barca_core.cache.node_results import NodeResults
+from barca_core.cache.partitions import PartitionResolver
 from barca_core.model.digests import digest, digest_of, digests_of
 from barca_core.model.errors import UsageError
 from barca_core.model.nodes import Input, Node
@@ -24,7 +24,7 @@ from barca_core.model.results import Result, Trace
 from barca_core.project.project import Project
 
 
-class Basis(NamedTuple):
+class HashInputs(NamedTuple):
     variables: dict[str, str]
     # By the name of the edge, "" for an input that lacks a result.
     inputs: dict[str, str]
@@ -34,33 +34,33 @@ class Basis(NamedTuple):
 
 
 class Hasher:
-    def __init__(self, project: Project, nodes: Mapping[str, Node], keyring: Keyring) -> None:
+    def __init__(self, project: Project, nodes: Mapping[str, Node], partitions: PartitionResolver) -> None:
         self._project = project
         self._nodes = nodes
-        self._keyring = keyring
+        self._partitions = partitions
 
-    def basis(self, node: Node, keys: Keys, served: Mapping[str, Served]) -> Basis:
+    def hash_inputs(self, node: Node, keys: Keys, served: Mapping[str, NodeResults]) -> HashInputs:
         variables = {name: self._variable(name) for name in sorted(node.env)} if node.env else {}
         inputs = {}
         shared = [node.definition, *variables.values()]
         by_key = [keys.digest]
         for name, edge in named_edges(node):
             source = served.get(edge.node)
-            token = inputs[name] = source.token if source else ""
+            data_version = inputs[name] = source.data_version if source else ""
             shared += (name, edge.mode, edge.reader or "-")
             if edge.mode in ("whole", "collect"):
-                shared.append(token)
+                shared.append(data_version)
             else:
-                by_key += (token, source.keys.digest or "-") if source else ("",)
+                by_key += (data_version, source.keys.digest or "-") if source else ("",)
             if source and (edge.loaded or edge.mode == "item") and self._hides_code(edge.node, source):
                 shared.append(self._nodes[edge.node].classes)
                 # So that the reason for a rerun names this input.
-                inputs[name] = token and digest_of(token, shared[-1])
+                inputs[name] = data_version and digest_of(data_version, shared[-1])
         scope = digest_of(*shared) if all(shared) else ""
         signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""
-        return Basis(variables, inputs, scope, signature)
+        return HashInputs(variables, inputs, scope, signature)
 
-    def lookups(self, node: Node, keys: Keys, scope: str, served: Mapping[str, Served]) -> list[str]:
+    def cache_keys(self, node: Node, keys: Keys, scope: str, served: Mapping[str, NodeResults]) -> list[str]:
         """One for each key, or "" where an input lacks a result."""
         if not node.dimensions:
             return [scope]
@@ -70,18 +70,24 @@ class Hasher:
         for _, edge in named_edges(node):
             source = served[edge.node]
             if edge.mode == "key":
-                tokens = source.table.tokens
-                columns.append(tokens if source.keys is keys else [tokens[row] for row in rows_of(node, keys, source)])
+                data_versions = source.table.data_versions
+                columns.append(
+                    data_versions
+                    if source.keys is keys
+                    else [data_versions[row] for row in rows_of(node, keys, source)]
+                )
             elif edge.mode == "item":
                 columns += self._versions(node, edge, keys, source)
-        lookups = digests_of(zip(repeat(scope), *columns, keys.marks))
+        cache_keys = digests_of(zip(repeat(scope), *columns, keys.marks))
         for column in columns:
             if not all(column):
-                lookups = [token and lookup for token, lookup in zip(column, lookups, strict=True)]
-        return lookups
+                cache_keys = [
+                    data_version and cache_key for data_version, cache_key in zip(column, cache_keys, strict=True)
+                ]
+        return cache_keys
 
-    def _versions(self, node: Node, edge: Input, keys: Keys, source: Served) -> list[Sequence[str]]:
-        listing = self._keyring.listing(edge.node, source)
+    def _versions(self, node: Node, edge: Input, keys: Keys, source: NodeResults) -> list[Sequence[str]]:
+        listing = self._partitions.listing(edge.node, source)
         if listing.versions is None:
             if edge.param in node.required:
                 raise UsageError(
@@ -91,15 +97,15 @@ class Hasher:
                 )
             return []
         if not listing.versions:
-            return [[source.token] * len(keys.rows)]
+            return [[source.data_version] * len(keys.rows)]
         versions = dict(zip(listing.keys, listing.versions, strict=True))
         places = [place for place, dimension in enumerate(node.dimensions) if dimension.origin == edge.node]
         return [[versions[key[place]] for key in keys.rows] for place in places]
 
-    def _hides_code(self, node_id: str, source: Served) -> bool:
-        """Whether the value's classes can change while its token stays, so that a consumer must hash them itself."""
+    def _hides_code(self, node_id: str, source: NodeResults) -> bool:
+        """Whether the value's classes can change while its data version stays, so a consumer must hash them."""
         node = self._nodes[node_id]
-        if not node.classes or not (node.kind == "sensor" or node.cutoff or node.freshness == "manual"):
+        if not node.classes or not (node.traits.observes or node.cutoff or node.freshness == "manual"):
             return False
         return any(Result.of(result).names_code for result in source.table.results if result)
 
@@ -128,7 +134,7 @@ def named_edges(node: Node) -> list[tuple[str, Input]]:
     return sorted((edge.param or str(unfilled.index(edge)), edge) for edge in node.inputs)
 
 
-def rows_of(node: Node, keys: Keys, source: Served) -> Sequence[int]:
+def rows_of(node: Node, keys: Keys, source: NodeResults) -> Sequence[int]:
     """For each key of a node, the row of an input of mode "key" that it receives."""
     rows = keys.rows_in(source.keys)
     if isinstance(rows, range):
@@ -145,15 +151,15 @@ def trace_id(trace: Trace) -> str:
     return digest(pack(trace)) if trace else ""
 
 
-def run_hash(lookup: str, trace: Trace) -> str:
-    reads = tuple(touch for touch in trace if touch.kind not in ("wrote", "changed"))
-    return digest_of(lookup, trace_id(reads)) if reads else lookup
+def run_hash(cache_key: str, trace: Trace) -> str:
+    reads = tuple(access for access in trace if access.kind not in ("wrote", "changed"))
+    return digest_of(cache_key, trace_id(reads)) if reads else cache_key
 
 
-def token(identity: str, trace: Trace) -> str:
+def data_version(identity: str, trace: Trace) -> str:
     """`identity` stands for the value. The files that the step left behind are part of its result too."""
-    return digest_of(identity, trace_id(tuple(touch for touch in trace if touch.kind == "wrote")) if trace else "")
+    return digest_of(identity, trace_id(tuple(access for access in trace if access.kind == "wrote")) if trace else "")
 
 
 def changed_in_place(trace: Trace) -> bool:
-    return any(touch.kind == "changed" for touch in trace)
+    return any(access.kind == "changed" for access in trace)

@@ -37,7 +37,7 @@ def list_result(value: Any, node: Node) -> Listing:
         return listing
     from barca_core.values.fingerprint import fingerprint, fingerprints
 
-    if node.kind == "sensor":
+    if node.traits.observes:
         return Listing(listing.keys, fingerprints(value.values()))
     if node.cutoff:
         return Listing(listing.keys, [fingerprint(item, ordered=True) for item in value.values()])

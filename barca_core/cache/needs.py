@@ -39,7 +39,9 @@ def spoiled_inputs(plan: Plan, decision: Decision, running: Collection[int]) -> 
         if above.traces:
             table = above.served.table
             for row in rows:
-                if table.labels[row] not in fresh and plan.world.spoiled(above.basis.scope, table.traces[row], node.id):
+                if table.labels[row] not in fresh and plan.dependencies.spoiled(
+                    above.hash_inputs.scope, table.traces[row], node.id
+                ):
                     spoiled.setdefault(source, set()).add(table.results[row])
     return spoiled
 
@@ -47,7 +49,7 @@ def spoiled_inputs(plan: Plan, decision: Decision, running: Collection[int]) -> 
 def _further_above(plan: Plan, decision: Decision, running: Collection[int]) -> Iterator[tuple[str, Iterable[int]]]:
     """The rows beyond its inputs whose files are overwritten. A path can be handed down, or simply known."""
     node = decision.node
-    for source in plan.world.overwritten.difference(node.upstream):
+    for source in plan.dependencies.overwritten.difference(node.upstream):
         if (served := plan.served.get(source)) and plan.is_upstream(source, node.id):
             if node.dimensions and plan.graph.nodes[source].dimensions == node.dimensions:
                 labels = {decision.served.keys.labels[row] for row in running}

@@ -4,6 +4,15 @@ import marshal
 import posixpath
 from typing import Any
 
+from barca_core.analysis.components import components
+from barca_core.analysis.definitions import Definitions
+from barca_core.analysis.files import Files
+from barca_core.analysis.finder import Finder
+from barca_core.analysis.links import Links
+from barca_core.analysis.merkle import joined
+from barca_core.analysis.modules import Modules
+from barca_core.analysis.names import Names
+from barca_core.analysis.packages import Packages
 from barca_core.graph.drafts import Draft
 from barca_core.graph.gather import Gathered, syntax_problem
 from barca_core.graph.graph import Contents
@@ -11,15 +20,6 @@ from barca_core.graph.groups import finish_groups
 from barca_core.graph.problems import Invalid, Problem
 from barca_core.graph.wiring import wire
 from barca_core.model.nodes import Node, Sink
-from barca_core.source.components import components
-from barca_core.source.definitions import Definitions
-from barca_core.source.files import Files
-from barca_core.source.finder import Finder
-from barca_core.source.links import Links
-from barca_core.source.merkle import joined
-from barca_core.source.modules import Modules
-from barca_core.source.names import Names
-from barca_core.source.packages import Packages
 
 _SHOWN_IN_CYCLE = 10
 _HASHED = ("serializer", "cutoff", "track_reads", "env", "files", "dimensions", "text_dimensions")

@@ -3,12 +3,12 @@
 import os
 from typing import Any, NamedTuple
 
+from barca_core.analysis.facts import Declared, Value
+from barca_core.analysis.modules import SourceModule
 from barca_core.graph.options import KEYWORDS, read_options, read_sink
 from barca_core.graph.problems import Invalid, Problem
 from barca_core.graph.reading import Reading, not_imported, shown
 from barca_core.model.errors import did_you_mean
-from barca_core.source.facts import Declared, Value
-from barca_core.source.modules import SourceModule
 
 
 class Link(NamedTuple):

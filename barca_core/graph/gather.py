@@ -1,15 +1,15 @@
 """Reads the declarations of the pipeline files, and of the files that their inputs come from."""
 
+from barca_core.analysis.facts import STAR, Declared, Trait, Use
+from barca_core.analysis.links import barca_name
+from barca_core.analysis.modules import SourceModule
+from barca_core.analysis.names import Names
 from barca_core.graph.drafts import Draft, Link
 from barca_core.graph.groups import GroupDraft
 from barca_core.graph.options import KEYWORDS
 from barca_core.graph.problems import MAX_NODES, Invalid, Problem
 from barca_core.graph.reading import Reading
 from barca_core.model.errors import did_you_mean
-from barca_core.source.facts import STAR, Declared, Trait, Use
-from barca_core.source.links import barca_name
-from barca_core.source.modules import SourceModule
-from barca_core.source.names import Names
 
 _TOP_LEVEL = "Decorate a function at the top level of the file. For many similar steps, use partitions."
 

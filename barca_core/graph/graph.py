@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from barca_core.analysis.builtin_names import PURE_BUILTINS
 from barca_core.graph.problems import Problem
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.model.nodes import Module, Node, NodeGroup, Part
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
-from barca_core.source.builtin_names import PURE_BUILTINS
 
 __all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem"]
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
+from barca_core.analysis.facts import Value
 from barca_core.graph.drafts import Draft, Link, follow, too_early
 from barca_core.graph.options import description
 from barca_core.graph.problems import Invalid, Problem
 from barca_core.graph.reading import Reading
 from barca_core.model.nodes import NodeGroup
-from barca_core.source.facts import Value
 
 
 class GroupDraft:

@@ -8,6 +8,7 @@ import time
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from barca_core.analysis.disk import Stamp
 from barca_core.graph.graph import Contents
 from barca_core.graph.problems import Problem
 from barca_core.model.digests import digest_of
@@ -16,7 +17,6 @@ from barca_core.model.nodes import Node, NodeGroup
 from barca_core.model.packing import pack, unpack
 from barca_core.project.project import Project
 from barca_core.project.stats import signature
-from barca_core.source.disk import Stamp
 
 _KEPT = 8
 
@@ -95,6 +95,6 @@ def _own_code() -> str:
     """Changes whenever the analysis does, between releases too."""
     core = os.path.dirname(os.path.dirname(__file__))
     paths = [
-        f"{core}/{layer}/{name}" for layer in ("source", "graph") for name in sorted(os.listdir(f"{core}/{layer}"))
+        f"{core}/{layer}/{name}" for layer in ("analysis", "graph") for name in sorted(os.listdir(f"{core}/{layer}"))
     ]
     return " ".join(signature(os.stat(path)) for path in (*paths, f"{core}/model/nodes.py") if path.endswith(".py"))

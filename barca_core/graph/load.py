@@ -4,12 +4,12 @@ import os
 import sys
 from collections.abc import Sequence
 
+from barca_core.analysis.disk import Disk
 from barca_core.graph.graph import Graph
 from barca_core.graph.index import Index, Record, pieces
 from barca_core.host.registry import Registry
 from barca_core.project.discovery import discover
 from barca_core.project.project import Project
-from barca_core.source.disk import Disk
 
 
 def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), *, may_fork: bool = False) -> Graph:
@@ -30,9 +30,9 @@ def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), 
 
     import marshal
 
+    from barca_core.analysis.files import Files
+    from barca_core.analysis.packages import Packages
     from barca_core.graph.build import build
-    from barca_core.source.files import Files
-    from barca_core.source.packages import Packages
 
     earlier = record or index.nearest()
     disk = Disk(project.root, earlier.stamps if earlier else {})

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from barca_core.analysis.facts import Value
 from barca_core.graph.problems import Invalid
 from barca_core.graph.reading import UNKNOWN, Reading, not_imported, shown
 from barca_core.model.nodes import Cron, Sink
-from barca_core.source.facts import Value
 
 _LARGEST = 2**62
 Check = tuple[Callable[[Any], bool], str]

@@ -3,15 +3,15 @@
 import builtins
 from typing import Any
 
+from barca_core.analysis.builtin_names import PURE_BUILTINS
+from barca_core.analysis.facts import STAR, Value
+from barca_core.analysis.links import barca_name
+from barca_core.analysis.modules import SourceModule
+from barca_core.analysis.names import Names, Target
+from barca_core.analysis.vocabulary import MARKERS
 from barca_core.graph.problems import Invalid
 from barca_core.model.errors import did_you_mean
 from barca_core.model.nodes import Reader
-from barca_core.source.builtin_names import PURE_BUILTINS
-from barca_core.source.facts import STAR, Value
-from barca_core.source.links import barca_name
-from barca_core.source.modules import SourceModule
-from barca_core.source.names import Names, Target
-from barca_core.source.vocabulary import MARKERS
 
 UNKNOWN: Any = object()
 _READERS: dict[tuple[str, str], Reader] = {

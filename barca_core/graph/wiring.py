@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from barca_core.analysis.facts import Parameter
+from barca_core.analysis.modules import SourceModule
 from barca_core.graph.drafts import Draft, Link, too_early
 from barca_core.graph.problems import Invalid
 from barca_core.model.errors import did_you_mean
 from barca_core.model.nodes import Dimension, Input, Node
-from barca_core.source.facts import Parameter
-from barca_core.source.modules import SourceModule
 
 # Whether some statement may change a global while modules are imported.
 IsChanged = Callable[[SourceModule, str], bool]
@@ -21,7 +21,7 @@ def wire(draft: Draft, sources: dict[Link, Node], is_changed: IsChanged) -> dict
     for link, node in sources.items():
         if link.line < 0:
             raise too_early(link)
-        if node.kind == "task" and draft.kind != "task":
+        if node.traits.acts and draft.kind != "task":
             raise Invalid(
                 link.line,
                 f"{draft} reads task '{node.function}', and a task is never cached.",

@@ -1,4 +1,4 @@
-"""The six hooks. The first five are called once and return descriptions, so no plugin is imported before it is used."""
+"""The hooks. All but the last are called once and return descriptions, so no plugin is imported before it is used."""
 
 import pluggy
 
@@ -30,6 +30,18 @@ class Hooks:
 
     @hookspec
     def barca_commands(self) -> list[Provider]:
+        return []
+
+    @hookspec
+    def barca_libraries(self) -> list[Provider]:
+        return []
+
+    @hookspec
+    def barca_tables(self) -> list[Provider]:
+        return []
+
+    @hookspec
+    def barca_dependencies(self) -> list[Provider]:
         return []
 
     @hookspec

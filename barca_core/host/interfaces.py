@@ -1,32 +1,9 @@
-"""The four interfaces that plugins implement. Each class is built with its own `[plugins.<name>]` table."""
+"""The interfaces of stores and executors. Each class is built with its own `[plugins.<name>]` table."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, BinaryIO, NamedTuple, Protocol
-
-from barca_core.model.declarations import Declaration
-from barca_core.model.nodes import Reader
-from barca_core.model.serializing import Stored
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 Options = Mapping[str, Any]
-
-
-class Parser(Protocol):
-    def parse(self, source: bytes) -> Sequence[Declaration]:
-        """The decorated functions of a file, even if it has a syntax error."""
-
-
-class Serializer(Protocol):
-    # Without the dot.
-    extension: str
-
-    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
-        """Write `value`, or raise `Unfit` unless `load` would give back an equal value of the same types.
-
-        `forced` means that the user named this format, and so accepts its usual conversions.
-        """
-
-    def load(self, stored: Stored, reader: Reader) -> Any:
-        """The value. A format for tables may honour `reader`; the core converts any table that doesn't match it."""
 
 
 class Store(Protocol):

@@ -9,7 +9,7 @@ import pluggy
 from barca_core.host.entry_points import EntryPoint, entry_points
 from barca_core.host.hooks import API_VERSION, Hooks
 from barca_core.host.interfaces import Options
-from barca_core.host.registry import KINDS, Entry, Fault, Registry
+from barca_core.host.registry import HOOKS, Entry, Fault, Registry
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.events import Event
 from barca_core.model.providers import Provider
@@ -62,8 +62,8 @@ class Host:
         self._manager.check_pending()
         return [
             Entry(kind, Provider(*provider), point.name, point.distribution)
-            for kind in KINDS
-            for hook in getattr(self._manager.hook, f"barca_{kind}s").get_hookimpls()
+            for kind, hook_name in HOOKS.items()
+            for hook in getattr(self._manager.hook, hook_name).get_hookimpls()
             if hook.plugin is plugin
             for provider in hook.function() or ()
         ]

@@ -2,13 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple, cast
 
-from barca_core.host.interfaces import Executor, Options, Parser, Serializer, Store
+from barca_core.host.interfaces import Executor, Options, Store
+from barca_core.host.parsers import Parser
+from barca_core.host.serializers import Serializer
 from barca_core.model.errors import BarcaError, InfraError, UsageError, did_you_mean
 from barca_core.model.providers import Provider
 
-KINDS = ("parser", "serializer", "store", "executor", "command")
+# By kind of provider, the hook that lists them.
+HOOKS = {
+    "parser": "barca_parsers",
+    "serializer": "barca_serializers",
+    "store": "barca_stores",
+    "executor": "barca_executors",
+    "command": "barca_commands",
+    "library": "barca_libraries",
+    "table": "barca_tables",
+    "dependency": "barca_dependencies",
+}
 
 
 class Entry(NamedTuple):
@@ -41,6 +54,9 @@ class Registry:
     def plain(self) -> tuple[Any, ...]:
         return self.entries, self.options, self.faults
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Registry.of, (self.plain(),)
+
     @staticmethod
     def of(plain: tuple[Any, ...]) -> "Registry":
         entries = [Entry(kind, Provider(*provider), *origin) for kind, provider, *origin in plain[0]]
@@ -55,11 +71,11 @@ class Registry:
 
     def parser(self) -> Parser:
         name = next(iter(self.names("parser")), "any")
-        return cast(Parser, self._build("parser", name))
+        return cast(Parser, self.build("parser", name))
 
     def serializer(self, name: str) -> Serializer:
         if name not in self._serializers:
-            self._serializers[name] = self._build("serializer", name)
+            self._serializers[name] = self.build("serializer", name)
         return self._serializers[name]
 
     def check_serializers(self) -> None:
@@ -70,11 +86,21 @@ class Registry:
                 self.serializer(name)
 
     def executor(self, name: str) -> Executor:
-        return cast(Executor, self._build("executor", name))
+        return cast(Executor, self.build("executor", name))
 
     def store(self, name: str, uri: str, options: Options | None = None) -> Store:
         """`options` go over the store's own table."""
         return cast(Store, self.load("store", name)(uri, {**self.options.get(name, {}), **(options or {})}))
+
+    def library_part(self, name: str, part: str) -> ModuleType | None:
+        """The module called `part` in a library's package, or None if the plugin has no such part."""
+        module = f"{self.entry('library', name).provider.target}.{part}"
+        try:
+            return import_module(module)
+        except ModuleNotFoundError as error:
+            if error.name != module:
+                raise
+            return None
 
     def load(self, kind: str, name: str) -> Any:
         """The object that a provider's target names."""
@@ -116,5 +142,6 @@ class Registry:
             return error.message
         return None
 
-    def _build(self, kind: str, name: str) -> Any:
+    def build(self, kind: str, name: str) -> Any:
+        """A new instance of a provider's class, given its table of settings."""
         return self.load(kind, name)(self.options.get(name, {}))

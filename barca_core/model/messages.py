@@ -1,6 +1,6 @@
-"""What the engine and a worker say to each other: msgpack arrays on a socket, each after its length.
+"""What the scheduler and a worker say to each other: msgpack arrays on a socket, each after its length.
 
-The engine sends a Setup, then one job at a time as (action, *arguments). The worker sends what it has to, tagged as
+The scheduler sends a Setup, then one job at a time as (action, *arguments). The worker sends what it has to, tagged as
 below, and ends each job with DONE. Source travels in the Setup, and artifacts by their name in the store.
 """
 
@@ -21,7 +21,7 @@ PROMPT = 3
 # (DONE, *Answer)
 DONE = 4
 
-# From the engine: leave. A worker that is being interrupted gets it during its job, just before the signal.
+# From the scheduler: leave. A worker that is being interrupted gets it during its job, just before the signal.
 STOP = ("stop",)
 
 # The kind of Fault that sends a step back from a worker with no checkout, to run beside the command.
@@ -40,14 +40,14 @@ class Setup(NamedTuple):
     root: str
     state: str
     scratch: str
-    # Unique to the run. It stamps the results that must differ from every earlier one.
+    # Unique to the run. It refresh ids the results that must differ from every earlier one.
     nonce: str
     environ: Mapping[str, str]
     path: Sequence[str]
     registry: Any
     modules: Sequence[Any]
     ignore_env: Sequence[str]
-    sightings: Sequence[Any]
+    file_digests: Sequence[Any]
     storage_options: Mapping[str, Any]
     interactive: bool
     post_mortem: bool
@@ -61,8 +61,8 @@ class Step(NamedTuple):
     row: int
     # A Key for each dimension.
     key: Sequence[Key]
-    lookup: str
-    stamp: str
+    cache_key: str
+    refresh_id: str
     # The packed Result of each loaded input of mode "key".
     inputs: Sequence[bytes]
 
@@ -82,7 +82,7 @@ class Outcome(NamedTuple):
     # A packed Result, or empty with a fault.
     result: bytes
     fault: Any
-    # The watcher's Report, unless it is empty.
+    # The tracker's Report, unless it is empty.
     report: Any
     # A sensor said that nothing changed.
     unchanged: bool = False

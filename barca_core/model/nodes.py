@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["asset", "sensor", "task"]
+from barca_core.model.kinds import TRAITS, Traits
+from barca_core.model.kinds import Kind as Kind
 
 # How a table reaches a parameter. "" is no table annotation: tables arrive as pandas, and the rest as it is.
 Reader = Literal["", "pandas", "polars", "polars_lazy", "arrow", "duckdb"]
@@ -109,6 +110,8 @@ class Node(NamedTuple):
     nesting: tuple[str, ...] = ()
     # A task's parameters that only `parallel` can fill.
     unfilled: tuple[str, ...] = ()
+    # For a node that is no Python function: "module:attribute" of what a worker calls with it, to get the callable.
+    runner: str = ""
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":
@@ -125,6 +128,10 @@ class Node(NamedTuple):
     def name(self) -> str:
         """The short name: `name=` if it was given, else the function's."""
         return self.function if self.id == f"{self.file}:{self.function}" else self.id
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.kind]
 
     @property
     def place(self) -> str:

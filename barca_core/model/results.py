@@ -25,12 +25,12 @@ class Result(NamedTuple):
     digest: str
     size: int
     # The digest of all that is known before running. Several results can share one, each with its own reads.
-    lookup: str
+    cache_key: str
     run_hash: str
     # What consumers hash.
-    token: str
+    data_version: str
     # Empty until a refresh or a change in place sets it apart from earlier results of the same run hash.
-    stamp: str
+    refresh_id: str
     # The digest of its Trace, or "" if that is empty.
     trace: str
     shape: Shape
@@ -49,7 +49,7 @@ class Result(NamedTuple):
         return tuple.__new__(Result, unpack(packed))
 
 
-class Touch(NamedTuple):
+class Access(NamedTuple):
     """One thing outside the code that a step depends on or is answerable for."""
 
     # "wrote" is a file written whole and left behind, "changed" a file changed in place. The rest are reads.
@@ -61,10 +61,10 @@ class Touch(NamedTuple):
 
 
 # Sorted, and the same on every machine that would give the same result.
-Trace = tuple[Touch, ...]
+Trace = tuple[Access, ...]
 
 
-class Sighting(NamedTuple):
+class FileDigest(NamedTuple):
     """A file's digest, which holds for as long as its stat signature does."""
 
     path: str

@@ -4,8 +4,8 @@ import os
 import time
 from typing import Any
 
-from barca_core.ledger.history import Run
-from barca_core.ledger.sharing import Sharing
+from barca_core.metadata.history import Run
+from barca_core.metadata.sharing import Sharing
 from barca_core.model.packing import unpack
 from barca_core.remote.link import Link
 from barca_core.remote.packs import VERSION, Malformed, moment, shaped

@@ -22,7 +22,7 @@ class Catalog:
         self._useful_writers: set[str] = set()
         self._reads: dict[str, Task] = {}
         self._opened: set[str] = set()
-        # By lookup, unchecked records and their packs.
+        # By cache key, unchecked records and their packs.
         self._entries: dict[str, list[tuple[str, Any]]] = {}
 
     def expect(self, definitions: Iterable[str]) -> None:
@@ -32,12 +32,12 @@ class Catalog:
             if shard not in self._listings:
                 self._listings[shard] = self._link.list(shard)
 
-    def find(self, definition: str, scope: str, lookups: Sequence[str]) -> list[tuple[Record, Result]]:
+    def find(self, definition: str, scope: str, cache_keys: Sequence[str]) -> list[tuple[Record, Result]]:
         """Newest first."""
         shard = shard_of(definition)
         self.expect([definition])
         self._link.look_up(self._listings[shard])
-        tags = {tag_of(definition, digest) for digest in (scope, *lookups)}
+        tags = {tag_of(definition, digest) for digest in (scope, *cache_keys)}
         self._index()
         packs = {pack for tag in tags for pack in self._tagged.get((shard, tag), ())}
         self._read(name for name, _ in packs)
@@ -45,8 +45,8 @@ class Catalog:
         for name, _ in packs:
             self._open(name)
         found = []
-        for lookup in lookups:
-            for name, plain in self._entries.get(lookup, ()):
+        for cache_key in cache_keys:
+            for name, plain in self._entries.get(cache_key, ()):
                 try:
                     found.append(checked(plain))
                 except Malformed as error:
@@ -66,7 +66,7 @@ class Catalog:
                         self._likely.setdefault(writer, []).append(name)
 
     def _read_ahead(self, writers: Collection[str]) -> None:
-        """A node's lookup is known only once its inputs are found, but the command that ran them mostly ran it too."""
+        """A node's cache key is known only once its inputs are, but the command that ran them mostly ran it too."""
         self._useful_writers.update(writers)
         for writer in self._useful_writers & self._likely.keys():
             self._read(self._likely.pop(writer))

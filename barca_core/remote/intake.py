@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from barca_core.cache.artifacts import path_of
-from barca_core.cache.elsewhere import Candidates
-from barca_core.ledger.ledger import Ledger
-from barca_core.ledger.sharing import ADOPTED, Sharing
+from barca_core.cache.remote_cache import Candidates
+from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.sharing import ADOPTED, Sharing
 from barca_core.model.results import Result
 from barca_core.project.project import Project, unwritable
 from barca_core.remote.blobs import CARRIED_BYTES, put_down, remove_replaced
@@ -15,30 +15,30 @@ from barca_core.remote.records import Record
 
 
 class Intake:
-    def __init__(self, project: Project, ledger: Ledger, sharing: Sharing, link: Link) -> None:
+    def __init__(self, project: Project, metadata: Metadata, sharing: Sharing, link: Link) -> None:
         self.catalog = Catalog(link)
         # By packed result, every record that has been found.
         self.records: dict[bytes, Record] = {}
         self._project = project
-        self._ledger = ledger
+        self._metadata = metadata
         self._sharing = sharing
         self._link = link
         self._adopted: set[bytes] = set()
         self._unusable: set[bytes] = set()
 
-    def find(self, definition: str, scope: str, lookups: Sequence[str]) -> Candidates:
+    def find(self, definition: str, scope: str, cache_keys: Sequence[str]) -> Candidates:
         found: Candidates = {}
         seen = set()
-        for record, result in self.catalog.find(definition, scope, lookups):
+        for record, result in self.catalog.find(definition, scope, cache_keys):
             self.note(record, result)
             if result.run_hash not in seen:
                 seen.add(result.run_hash)
-                found.setdefault(result.lookup, []).append((result, record.packed))
+                found.setdefault(result.cache_key, []).append((result, record.packed))
         return found
 
     def note(self, record: Record, result: Result) -> None:
         self.records.setdefault(record.packed, record)
-        self._ledger.reads.add(result.trace, record.trace)
+        self._metadata.reads.add(result.trace, record.trace)
 
     def adopt(self, definition: str, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
         outdated = False
@@ -47,12 +47,14 @@ class Intake:
                 self._adopted.add(packed)
                 result = Result.of(packed)
                 replaces = result.run_hash in replaced
-                self._ledger.results.add(definition, result, packed, may_replace=replaces, scope=scope, shared=ADOPTED)
+                self._metadata.results.add(
+                    definition, result, packed, may_replace=replaces, scope=scope, shared=ADOPTED
+                )
                 if replaces:
                     outdated = True
                     remove_replaced(self._project.state, result)
         if outdated:
-            self._ledger.results.outdate(definition)
+            self._metadata.results.outdate(definition)
 
     def fetch(self, results: Collection[bytes]) -> bool:
         """Whether any of these artifacts could be had."""
@@ -73,11 +75,11 @@ class Intake:
 
     def _find_again(self, origins: dict[bytes, tuple[str, str]]) -> None:
         """A small artifact may be in its record, which an earlier command adopted or sent."""
-        lookups: dict[tuple[str, str], list[str]] = {}
+        cache_keys: dict[tuple[str, str], list[str]] = {}
         for packed, origin in origins.items():
-            lookups.setdefault(origin, []).append(Result.of(packed).lookup)
-        self.catalog.expect(definition for definition, _ in lookups)
-        for origin, wanted in lookups.items():
+            cache_keys.setdefault(origin, []).append(Result.of(packed).cache_key)
+        self.catalog.expect(definition for definition, _ in cache_keys)
+        for origin, wanted in cache_keys.items():
             self.find(*origin, wanted)
 
     def _is_apart(self, packed: bytes, result: Result) -> bool:

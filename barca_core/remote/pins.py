@@ -1,4 +1,4 @@
-"""Shares the heads that no lookup leads to: a Manual asset's pin, and a sensor's last observation.
+"""Shares the heads that no cache key leads to: a Manual asset's pin, and a sensor's last observation.
 
 Without the observation, a sensor that answers "unchanged" in a new clone would be served results from before the
 changes that it has reported elsewhere.
@@ -12,9 +12,9 @@ from typing import Any
 
 from barca_core.cache.artifacts import is_here, read_intact
 from barca_core.cache.hashes import changed_in_place
-from barca_core.ledger.heads import Head, Table
-from barca_core.ledger.ledger import Ledger
-from barca_core.ledger.sharing import Sharing
+from barca_core.metadata.latest_results import LatestResults, ResultTable
+from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.sharing import Sharing
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
@@ -31,9 +31,9 @@ _NAME = re.compile(r"heads/\w+/\w+/[0-9a-f]{14}-([0-9a-f]{16})")
 
 
 class Pins:
-    def __init__(self, project: Project, ledger: Ledger, sharing: Sharing, link: Link, intake: Intake) -> None:
+    def __init__(self, project: Project, metadata: Metadata, sharing: Sharing, link: Link, intake: Intake) -> None:
         self._project = project
-        self._ledger = ledger
+        self._metadata = metadata
         self._sharing = sharing
         self._link = link
         self._intake = intake
@@ -44,41 +44,48 @@ class Pins:
             if folder not in self._listings:
                 self._listings[folder] = self._link.list(folder)
 
-    def newest(self, node: Node, holds: Callable[[str], bool]) -> tuple[Head, Table] | None:
+    def newest(self, node: Node, holds: Callable[[str], bool]) -> tuple[LatestResults, ResultTable] | None:
         """The node's own head or, as after a move, that of a function of its name whose file is not here."""
         link = self._link
         for name in self._names(node):
             if content := link.open(name, link.look_up(link.read(name))):
                 try:
-                    head, table = self._unpacked(node, content)
+                    latest, table = self._unpacked(node, content)
                 except Malformed as error:
                     link.ignore(name, error)
                     continue
-                if head.node == node.id or not os.path.exists(os.path.join(self._project.root, head.file)):
+                if latest.node == node.id or not os.path.exists(os.path.join(self._project.root, latest.file)):
                     return (
-                        (head._replace(node=node.id, file=node.file), table) if all(map(holds, head.traces)) else None
+                        (latest._replace(node=node.id, file=node.file), table)
+                        if all(map(holds, latest.traces))
+                        else None
                     )
         return None
 
-    def send(self, due: Iterable[tuple[Node, Head, Table, str]], uploads: Uploads, known: Iterable[str]) -> None:
+    def send(
+        self, due: Iterable[tuple[Node, LatestResults, ResultTable, str]], uploads: Uploads, known: Iterable[str]
+    ) -> None:
         """`known` are the nodes that have had a head in common with the remote."""
         link, sending = self._link, []
-        for node, head, table, mark in due:
-            if self._yields(node, table, node.id in known) or (records := self._records(head, table, uploads)) is None:
+        for node, latest, table, mark in due:
+            if (
+                self._yields(node, table, node.id in known)
+                or (records := self._records(latest, table, uploads)) is None
+            ):
                 if link.works(link.writes):
                     self._sharing.set_mark(node.id, mark)
                 continue
-            about = head.node, head.file, head.definition, head.variables, head.inputs, head.at
-            name = f"{_folder(node)}/{moment(head.at)}-{_owner(node)}"
+            about = latest.node, latest.file, latest.definition, latest.variables, latest.inputs, latest.at
+            name = f"{_folder(node)}/{moment(latest.at)}-{_owner(node)}"
             sending.append((node.id, mark, link.write(name, partial(tuple, (about, records)))))
         link.wait([task for _, _, task in sending], link.writes)
         for node_id, mark, task in sending:
             if task.value:
                 self._sharing.set_mark(node_id, mark)
 
-    def _yields(self, node: Node, table: Table, known: bool) -> bool:
+    def _yields(self, node: Node, table: ResultTable, known: bool) -> bool:
         """A first result, perhaps computed while the remote was down, replaces no head. A refresh or a change does."""
-        if known or any(Result.of(packed).stamp for packed in table.results if packed):
+        if known or any(Result.of(packed).refresh_id for packed in table.results if packed):
             return False
         return self.newest(node, lambda trace: True) is not None
 
@@ -91,9 +98,9 @@ class Pins:
         others = {match[1]: match[0] for match in matches if match[1] != owner}
         return [match[0] for match in reversed(matches) if match[1] == owner] + sorted(others.values(), reverse=True)
 
-    def _records(self, head: Head, table: Table, uploads: Uploads) -> list[tuple[str, Record]] | None:
+    def _records(self, latest: LatestResults, table: ResultTable, uploads: Uploads) -> list[tuple[str, Record]] | None:
         """Each with its label, once the artifacts are on the remote. None if the head can't be shared."""
-        state, reads = self._project.state, self._ledger.reads
+        state, reads = self._project.state, self._metadata.reads
         results = {packed: Result.of(packed) for packed in table.results if packed}
         small = {packed: result for packed, result in results.items() if result.size <= CARRIED_BYTES}
         self._intake.fetch([packed for packed, result in small.items() if not is_here(state, result)])
@@ -106,23 +113,23 @@ class Pins:
         ):
             return None
         return [
-            (label, Record(results[packed].lookup, head.at, packed, reads.trace(trace), data.get(packed)))
+            (label, Record(results[packed].cache_key, latest.at, packed, reads.trace(trace), data.get(packed)))
             for label, trace, packed in zip(table.labels, table.traces, table.results, strict=True)
             if packed
         ]
 
-    def _unpacked(self, node: Node, content: Any) -> tuple[Head, Table]:
+    def _unpacked(self, node: Node, content: Any) -> tuple[LatestResults, ResultTable]:
         about, rows = shaped(content, tuple, tuple)
         node_id, file, definition, variables, inputs, at = shaped(about, str, str, str, dict, dict, float)
         labels = [shaped(row, str, tuple)[0] for row in rows]
         texts = (*variables, *variables.values(), *inputs, *inputs.values())
         if not (rows and 0 < at < 1e11 and re.fullmatch("[0-9a-f]{32}", definition)) or {*map(type, texts)} - {str}:
             raise Malformed("holds a malformed record")
-        table = Table.blank(labels, [""] * len(labels))
+        table = ResultTable.blank(labels, [""] * len(labels))
         for place, (record, result) in enumerate([checked(row[1]) for row in rows]):
             self._intake.note(record, result)
-            table.put(place, result.token, result.trace, record.packed)
-        head = Head(
+            table.put(place, result.data_version, result.trace, record.packed)
+        latest = LatestResults(
             node=node_id,
             file=file,
             function=node.function,
@@ -130,7 +137,7 @@ class Pins:
             definition=definition,
             generation=0,
             signature="",
-            token="",
+            data_version="",
             keys="",
             variables=variables,
             inputs=inputs,
@@ -138,7 +145,7 @@ class Pins:
             rows=len(labels),
             at=at,
         )
-        return head, table
+        return latest, table
 
 
 def _folder(node: Node) -> str:

@@ -1,7 +1,7 @@
 """A result as it is shared, the checks that it must pass, and the names of the packs that hold records.
 
 A pack is named records/v1/<shard>/<time>-<writer>-<tags>. Its tags say what it holds, so one listing of a shard tells
-which packs are worth reading. A tag is the start of a definition, and the start of a lookup or, for many keys, a scope.
+which packs are worth reading. A tag is the start of a definition, and of a cache key or, for many keys, a scope.
 """
 
 import json
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from barca_core.cache.hashes import changed_in_place, trace_id
 from barca_core.model.packing import unpack
-from barca_core.model.results import Result, Touch, Trace
+from barca_core.model.results import Access, Result, Trace
 from barca_core.remote.packs import VERSION, Malformed, shaped
 
 # So many fit in a file's name.
@@ -23,7 +23,7 @@ _DIGESTS = re.compile(r"[0-9a-f]{32} [0-9a-f]{32} [0-9a-f]{32}")
 
 
 class Record(NamedTuple):
-    lookup: str
+    cache_key: str
     created: float
     packed: bytes
     trace: Trace
@@ -41,7 +41,7 @@ def tag_of(definition: str, digest: str = "") -> str:
 
 def checked(plain: Any) -> tuple[Record, Result]:
     """Raises Malformed unless it is a record whose artifact lies inside the cache."""
-    lookup, created, packed, touches, data = shaped(plain, str, float, bytes, tuple, (bytes, type(None)))
+    cache_key, created, packed, accesses, data = shaped(plain, str, float, bytes, tuple, (bytes, type(None)))
     try:
         result = Result(*shaped(unpack(packed), str, str, str, int, str, str, str, str, str, dict, bool))
         json.dumps(result.shape)
@@ -50,13 +50,13 @@ def checked(plain: Any) -> tuple[Record, Result]:
     path = _PATH.fullmatch(result.path)
     if not path or path[1] != result.run_hash:
         raise Malformed("names a file that is not its own artifact")
-    trace = tuple(Touch(*shaped(touch, str, str, str)) for touch in touches)
+    trace = tuple(Access(*shaped(access, str, str, str)) for access in accesses)
     if (
-        not _DIGESTS.fullmatch(f"{result.digest} {result.lookup} {result.token}")
-        or (result.lookup, result.trace) != (lookup, trace_id(trace))
+        not _DIGESTS.fullmatch(f"{result.digest} {result.cache_key} {result.data_version}")
+        or (result.cache_key, result.trace) != (cache_key, trace_id(trace))
         or not 0 <= result.size < 2**50
         or changed_in_place(trace)
-        or any("\0" in touch.name for touch in trace)
+        or any("\0" in access.name for access in trace)
     ):
         raise Malformed("holds a malformed record")
-    return Record(lookup, created, packed, trace, data), result
+    return Record(cache_key, created, packed, trace, data), result

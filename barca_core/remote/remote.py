@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from barca_core.cache.artifacts import is_here
-from barca_core.cache.elsewhere import Candidates
-from barca_core.cache.heads import keeps_head
+from barca_core.cache.latest_results import keeps_latest
+from barca_core.cache.remote_cache import Candidates
 from barca_core.host.registry import Registry
-from barca_core.ledger.heads import Head, Table
-from barca_core.ledger.ledger import Ledger
-from barca_core.ledger.sharing import Sharing
+from barca_core.metadata.latest_results import LatestResults, ResultTable
+from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.sharing import Sharing
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
@@ -32,7 +32,7 @@ _ADVANCE_SECONDS = 0.5
 
 class Remote:
     def __init__(
-        self, project: Project, registry: Registry, ledger: Ledger, nodes: Sequence[Node], keeps: bool
+        self, project: Project, registry: Registry, metadata: Metadata, nodes: Sequence[Node], keeps: bool
     ) -> None:
         """`nodes` are those that the command may ask about, in graph order."""
         self.keeps = keeps
@@ -44,47 +44,49 @@ class Remote:
         self.meanwhile: Callable[[], None] = lambda: None
         self._project = project
         self._registry = registry
-        self._ledger = ledger
+        self._metadata = metadata
         self._nodes = nodes
         self._key = project.environ.get(SIGNING_KEY, "")
         # Another key makes it another remote, since what was sent before would now be ignored.
-        self.sharing = Sharing(ledger.database, digest_of(self.address.shown, self._key)[:12])
+        self.sharing = Sharing(metadata.database, digest_of(self.address.shown, self._key)[:12])
         self._sought: set[str] = set()
         self._advanced = time.monotonic()
         self._has_looked = False
         if self.writable:
             self.sharing.prepare()
 
-    def find(self, node: Node, scope: str, lookups: Sequence[str]) -> Candidates:
+    def find(self, node: Node, scope: str, cache_keys: Sequence[str]) -> Candidates:
         if not self._has_looked:
             self._has_looked = True
             later = self._nodes[self._nodes.index(node) :] if node in self._nodes else ()
-            self.intake.catalog.expect(each.definition for each in later if each.kind == "asset")
-        return self.intake.find(node.definition, scope, lookups)
+            self.intake.catalog.expect(each.definition for each in later if each.traits.cached)
+        return self.intake.find(node.definition, scope, cache_keys)
 
     def adopt(self, node: Node, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
         if self.keeps:
             self.intake.adopt(node.definition, scope, results, replaced)
 
-    def adopt_head(self, node: Node, holds: Callable[[str], bool]) -> None:
+    def adopt_latest(self, node: Node, holds: Callable[[str], bool]) -> None:
         if node.id in self._sought:
             return
-        heads = self._ledger.heads
+        latest_results = self._metadata.latest_results
         if not self._sought:
-            self._pins.expect(each for each in self._nodes if keeps_head(each) and each.id not in heads.all())
+            self._pins.expect(
+                each for each in self._nodes if keeps_latest(each) and each.id not in latest_results.all()
+            )
         self._sought.add(node.id)
         if not (found := self._pins.newest(node, holds)):
             return
-        head, table = found
+        latest, table = found
         if self.keeps:
-            # No lookup leads to these records again, so what they carry is kept now.
+            # No cache key leads to these records again, so what they carry is kept now.
             self.fetch(packed for packed in table.results if Result.of(packed).size <= CARRIED_BYTES)
-            self.intake.adopt(head.definition, "", table.results, ())
-            heads.save(head, table)
+            self.intake.adopt(latest.definition, "", table.results, ())
+            latest_results.save(latest, table)
             self.sharing.set_mark(node.id, _mark(node, table))
-            self._ledger.database.flush()
+            self._metadata.database.flush()
         else:
-            heads.borrow(head, table)
+            latest_results.borrow(latest, table)
 
     def holds(self, results: Iterable[bytes]) -> set[bytes]:
         wanted = set(results)
@@ -97,7 +99,7 @@ class Remote:
         return bool(wanted) and self.intake.fetch(wanted)
 
     def advance(self) -> None:
-        """Start to upload what the ledger has gained."""
+        """Start to upload what metadata.db has gained."""
         if self.writable and time.monotonic() - self._advanced > _ADVANCE_SECONDS:
             if "uploads" in vars(self) or self.sharing.pending_ids():
                 self.uploads.advance()
@@ -108,7 +110,7 @@ class Remote:
 
         Without `history`, runs go only along with something else, so that a cached `get` makes no request.
         """
-        if not self.writable or not (history or self.sharing.pending_ids() or any(self.unsent_heads())):
+        if not self.writable or not (history or self.sharing.pending_ids() or any(self.unsent_latest())):
             return 0
         from barca_core.remote.backups import back_up
 
@@ -116,17 +118,17 @@ class Remote:
             self.uploads.finish()
             if not self.link.works(self.link.writes):
                 return 0
-            self._pins.send(self.unsent_heads(), self.uploads, self.sharing.marks())
+            self._pins.send(self.unsent_latest(), self.uploads, self.sharing.marks())
             return back_up(self.sharing, self.link)
         finally:
-            self._ledger.database.flush()
+            self._metadata.database.flush()
 
-    def unsent_heads(self) -> Iterator[tuple[Node, Head, Table, str]]:
+    def unsent_latest(self) -> Iterator[tuple[Node, LatestResults, ResultTable, str]]:
         marks = self.sharing.marks()
-        for node in filter(keeps_head, self._nodes):
-            latest = self._ledger.heads.latest(node.id)
-            if latest and (mark := _mark(node, latest[1])) != marks.get(node.id):
-                yield node, *latest, mark
+        for node in filter(keeps_latest, self._nodes):
+            loaded = self._metadata.latest_results.load(node.id)
+            if loaded and (mark := _mark(node, loaded[1])) != marks.get(node.id):
+                yield node, *loaded, mark
 
     @contextmanager
     def waiting_with(self, meanwhile: Callable[[], None]) -> Iterator[None]:
@@ -156,24 +158,26 @@ class Remote:
     def intake(self) -> "Intake":
         from barca_core.remote.intake import Intake
 
-        return Intake(self._project, self._ledger, self.sharing, self.link)
+        return Intake(self._project, self._metadata, self.sharing, self.link)
 
     @cached_property
     def uploads(self) -> "Uploads":
         from barca_core.remote.uploads import Uploads
 
-        return Uploads(self._project.state, self._ledger, self.sharing, self.link)
+        return Uploads(self._project.state, self._metadata, self.sharing, self.link)
 
     @cached_property
     def _pins(self) -> "Pins":
         from barca_core.remote.pins import Pins
 
-        return Pins(self._project, self._ledger, self.sharing, self.link, self.intake)
+        return Pins(self._project, self._metadata, self.sharing, self.link, self.intake)
 
 
-def _mark(node: Node, table: Table) -> str:
-    """What makes a head worth sending again. A pin that was only lost and computed again keeps its stamps."""
+def _mark(node: Node, table: ResultTable) -> str:
+    """What makes a head worth sending again. A pin that was only lost and computed again keeps its refresh ids."""
     rows = sorted(
         (label, Result.of(packed)) for label, packed in zip(table.labels, table.results, strict=True) if packed
     )
-    return digest_of(*(f"{label} {result.token if node.kind == 'sensor' else result.stamp}" for label, result in rows))
+    return digest_of(
+        *(f"{label} {result.data_version if node.traits.observes else result.refresh_id}" for label, result in rows)
+    )

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from barca_core.cache.artifacts import read_intact
 from barca_core.cache.hashes import changed_in_place
-from barca_core.ledger.ledger import Ledger
-from barca_core.ledger.sharing import Pending, Sharing
+from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.sharing import Pending, Sharing
 from barca_core.model.results import Result, Trace
 from barca_core.remote.blobs import CARRIED_BYTES
 from barca_core.remote.lanes import Task
@@ -34,12 +34,12 @@ class _Parcel(NamedTuple):
 
 
 class Uploads:
-    def __init__(self, state: str, ledger: Ledger, sharing: Sharing, link: Link) -> None:
+    def __init__(self, state: str, metadata: Metadata, sharing: Sharing, link: Link) -> None:
         self.sent = 0
         # The digests of artifacts that are known to be on the remote.
         self.there: set[str] = set()
         self._state = state
-        self._ledger = ledger
+        self._metadata = metadata
         self._sharing = sharing
         self._link = link
         self._writer = os.urandom(4).hex()
@@ -83,7 +83,7 @@ class Uploads:
     def _take(self) -> bool:
         rows = self._sharing.pending(self._sharing.pending_ids() - self._taken)
         results = [Result.of(row.packed) for row in rows]
-        reads = self._ledger.reads
+        reads = self._metadata.reads
         reads.prefetch(result.trace for result in results)
         for row, result in zip(rows, results, strict=True):
             trace = reads.trace(result.trace)
@@ -132,7 +132,7 @@ class Uploads:
         for row, result, trace, carried in parcels:
             data = read_intact(self._state, result) if carried else None
             if data is not None or not carried:
-                records.append(Record(result.lookup, row.created, row.packed, trace, data))
+                records.append(Record(result.cache_key, row.created, row.packed, trace, data))
             else:
                 self._gone.add(row.packed)
         return records
@@ -145,7 +145,7 @@ class Uploads:
                     self._done(parcel, sent=parcel.row.packed not in self._gone)
             else:
                 self._packs.append((task, parcels))
-        self._ledger.database.flush()
+        self._metadata.database.flush()
 
     def _done(self, parcel: _Parcel, *, sent: bool) -> None:
         self._sharing.settle(parcel.row, sent=sent)
@@ -160,7 +160,7 @@ def _packed_together(groups: dict[tuple[str, str], list[_Parcel]]) -> Iterator[t
     size = 0
     for (definition, scope), group in groups.items():
         for parcel in group:
-            tag = tag_of(definition, scope if len(group) > _FEW_KEYS else parcel.result.lookup)
+            tag = tag_of(definition, scope if len(group) > _FEW_KEYS else parcel.result.cache_key)
             if size > _PACK_BYTES or (len(tags) == MOST_TAGS and tag not in tags):
                 yield list(tags), parcels
                 tags, parcels, size = {}, [], 0

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from barca_core.engine.cancel import Cancel
 from barca_core.model.errors import InfraError, UsageError
 from barca_core.model.events import Event, Listener
 from barca_core.project.project import Project
+from barca_core.scheduler.cancel import Cancel
 from barca_core.service.connection import Connection, error_from
 from barca_core.service.requests import Request
 from barca_core.service.running import Finished

@@ -143,14 +143,14 @@ def _server(session: Session) -> Iterator[Check]:
 
 
 def _storage(session: Session) -> Iterator[Check]:
-    project, ledger = session.project, session.ledger()
+    project, metadata = session.project, session.metadata()
     folders = (os.path.join(project.state, "artifacts"), project.state, project.home, project.root)
     folder = next(filter(os.path.exists, folders))
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         yield Check("storage", False, f"can't write in {folder}", "Make it a folder that you can write in.")
         return
-    ledger.database.verify()
-    used, limit, disk = ledger.results.total_bytes(), limit_of(project), os.statvfs(folder)
+    metadata.database.verify()
+    used, limit, disk = metadata.results.total_bytes(), limit_of(project), os.statvfs(folder)
     free = disk.f_bavail * disk.f_frsize
     detail = f"{size_text(used)} of results, {f'limit {size_text(limit)}' if limit is not None else 'no limit'}"
     low = bool(disk.f_blocks) and free < _LOW_DISK_BYTES

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from barca_core.engine.forecast import Outlook, forecast_run
-from barca_core.engine.office import Office
 from barca_core.model.nodes import Sink
 from barca_core.model.results import Result
+from barca_core.scheduler.forecast import Outlook, forecast_run
+from barca_core.scheduler.run_context import RunContext
 from barca_core.service.notices import notices
 from barca_core.service.outputs import MOST_LISTED
 from barca_core.service.reports import partition_counts
@@ -15,26 +15,28 @@ from barca_core.service.session import Session
 
 def dry_run(session: Session, request: Request) -> dict[str, Any]:
     goal = resolve(request, session.graph, session.host.registry)
-    office = session.office(goal)
-    office.plan.keyring.expect(office.cone)
+    run_context = session.run_context(goal)
+    run_context.plan.partitions.expect(run_context.cone)
     shown = goal.targets if request.targets else goal.targets[-1:]
-    outlooks = forecast_run(office.plan, shown, None if request.every_key or goal.selection else MOST_LISTED).values()
+    outlooks = forecast_run(
+        run_context.plan, shown, None if request.every_key or goal.selection else MOST_LISTED
+    ).values()
     counted = [outlook for outlook in outlooks if outlook.action != "skipped"]
     will_run = sum(len(outlook.running) for outlook in counted)
     unknown = sum(len(outlook.unknown) for outlook in counted)
     return {
         "dry_run": True,
-        "steps": [_entry(office, outlook) for outlook in outlooks],
+        "steps": [_entry(run_context, outlook) for outlook in outlooks],
         "summary": {
             "will_run": will_run,
             "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,
             "unknown": unknown,
         },
-        "warnings": list(notices(session, office.cone, request.batch)),
+        "warnings": list(notices(session, run_context.cone, request.batch)),
     }
 
 
-def _entry(office: Office, outlook: Outlook) -> dict[str, Any]:
+def _entry(run_context: RunContext, outlook: Outlook) -> dict[str, Any]:
     node, decision = outlook.node, outlook.decision
     entry: dict[str, Any] = {"id": node.id, "kind": node.kind, "action": outlook.action}
     if outlook.reason:
@@ -47,16 +49,16 @@ def _entry(office: Office, outlook: Outlook) -> dict[str, Any]:
     elif decision and outlook.action == "cached":
         entry["run_hash"] = Result.of(decision.served.table.results[0]).run_hash
     if node.sinks and outlook.action != "skipped":
-        entry["sinks"] = _sinks(office, outlook)
+        entry["sinks"] = _sinks(run_context, outlook)
     return entry
 
 
-def _sinks(office: Office, outlook: Outlook) -> list[dict[str, str]]:
-    from barca_core.engine.backlog import Backlog
-    from barca_core.values.sink_paths import without_password
+def _sinks(run_context: RunContext, outlook: Outlook) -> list[dict[str, str]]:
+    from barca_core.scheduler.backlog import Backlog
+    from barca_core.sinks.paths import without_password
 
     def action(sink: Sink) -> str:
-        backlog = outlook.decision and Backlog(office, outlook.decision, sink)
+        backlog = outlook.decision and Backlog(run_context, outlook.decision, sink)
         if outlook.running or (backlog and (backlog.due or (backlog.removed and sink.path.endswith("/")))):
             return "write"
         return "unknown" if outlook.unknown else "current"

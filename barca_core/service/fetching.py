@@ -14,8 +14,8 @@ from barca_core.service.client import Client
 from barca_core.service.requests import Request
 from barca_core.service.running import Finished
 from barca_core.service.session import Session
+from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost
-from barca_core.values.shelf import Shelf
 
 _PIECE_BYTES = 1 << 20
 
@@ -30,7 +30,7 @@ def execute_on_server(session: Session, url: str | None, request: Request, liste
 def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) -> dict[str, Any]:
     """A report whose outputs are pointers, with the values in their place."""
     with tempfile.TemporaryDirectory() as folder:
-        shelf = Shelf(registry, registry.store("local", folder), folder, folder)
+        artifact_io = ArtifactIO(registry, registry.store("local", folder), folder, folder)
         downloaded = cache(lambda: _download(client, report["run_id"], folder))
 
         def load(pointer: dict[str, Any]) -> Any:
@@ -38,7 +38,7 @@ def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) ->
             if (artifact := downloaded().get(path)) is None:
                 raise InfraError(f"The server did not send {path}.", "Try again.")
             try:
-                return shelf.load(artifact)
+                return artifact_io.load(artifact)
             except Lost as lost:
                 reason = lost.reason.replace(artifact.path, path, 1)
                 raise InfraError(f"The server's result {reason}.", "Its classes must be importable here.") from None

@@ -7,11 +7,11 @@ from contextlib import suppress
 from shutil import rmtree
 from typing import Any
 
-from barca_core.cache.worth import Appraisal, Worth
-from barca_core.engine.staffing import scratch_folder
+from barca_core.cache.eviction import Appraisal, EvictionPriority
 from barca_core.graph.load import load_graph
-from barca_core.ledger.eviction import Need, Stored
+from barca_core.metadata.eviction import Need, Stored
 from barca_core.project.settings import Settings
+from barca_core.scheduler.launcher import scratch_folder
 from barca_core.service.session import Session
 from barca_core.service.upkeep import MAX_SUPERSEDED, limit_of
 
@@ -25,17 +25,17 @@ _LOW_MARK = 0.9
 
 def collect(session: Session, *, dry_run: bool = False, served: Collection[str] | None = None) -> dict[str, Any]:
     """The command's JSON. At the end of a run, `served` names the nodes whose results it served."""
-    project, ledger = session.project, session.ledger()
+    project, metadata = session.project, session.metadata()
     limit = limit_of(project)
-    if not os.path.exists(ledger.database.path):
+    if not os.path.exists(metadata.database.path):
         return _report(dry_run, limit, {}, [])
     graph = load_graph(project, session.host.registry) if session.files else session.graph
-    ledger.database.connect_however_full()
-    with ledger.eviction.alone() as removal:
-        ledger.heads.forget()
-        needs, stored = ledger.eviction.needs(), ledger.eviction.stored()
+    metadata.database.connect_however_full()
+    with metadata.eviction.alone() as removal:
+        metadata.latest_results.forget()
+        needs, stored = metadata.eviction.needs(), metadata.eviction.stored()
         live = [need for need in needs if need.live]
-        appraisal = Appraisal(ledger.heads, graph, project.root, served or ())
+        appraisal = Appraisal(metadata.latest_results, graph, project.root, served or ())
         worth = _worth_by_path(appraisal, stored, live, project.settings)
         files = dict(_files(project.state))
         sizes = {path: size for path, (size, _) in files.items()}
@@ -47,47 +47,56 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             doomed += _least_worth(worth, sizes, excess, spare)
         if not dry_run:
             # Files first: that makes room for the commit, and a record without its file is only computed again.
-            _delete(project.state, doomed, ledger.is_live, folders=not live)
+            _delete(project.state, doomed, metadata.is_live, folders=not live)
             left = files.keys() - doomed
             absent = [row for row in stored if row.path not in left]
-            removal.results(row.id for row in absent if worth[row.path] < Worth.CURRENT)
+            removal.results(row.id for row in absent if worth[row.path] < EvictionPriority.CURRENT)
             # One that the remote has may come back, and then counts again.
             removal.files(
-                [row.id for row in absent if Worth.CURRENT <= worth[row.path] < Worth.KEPT and not row.shared]
+                [
+                    row.id
+                    for row in absent
+                    if EvictionPriority.CURRENT <= worth[row.path] < EvictionPriority.KEPT and not row.shared
+                ]
             )
             removal.dead_runs([need.run_id for need in needs if not need.live])
             gone = {node for node, paths in appraisal.removed.items() if left.isdisjoint(paths)}
             removal.nodes(gone)
             if not live:
-                heads = [head for head in ledger.heads.all().values() if head.node not in gone]
-                traces = {trace for head in heads for trace in appraisal.traces[head.node]}
-                removal.leftovers(traces, {head.definition for head in heads})
+                latest_results = [
+                    latest for latest in metadata.latest_results.all().values() if latest.node not in gone
+                ]
+                traces = {trace for latest in latest_results for trace in appraisal.traces[latest.node]}
+                removal.leftovers(traces, {latest.definition for latest in latest_results})
     if not dry_run:
-        ledger.history.trim()
-        ledger.catch_up()
+        metadata.history.trim()
+        metadata.catch_up()
     return _report(dry_run, limit, sizes, doomed)
 
 
 def _worth_by_path(
     appraisal: Appraisal, stored: Sequence[Stored], live: Sequence[Need], settings: Settings
-) -> dict[str, Worth]:
+) -> dict[str, EvictionPriority]:
     """Oldest first, where a path is as new as its newest record."""
     needed = {definition for need in live for definition in need.definitions}
     newest = {row.path: row.id for row in stored}
     paths = sorted(newest.keys() | appraisal.worth.keys(), key=lambda path: newest.get(path, 0))
-    worth = {path: appraisal.worth.get(path, Worth.SUPERSEDED) for path in paths}
+    worth = {path: appraisal.worth.get(path, EvictionPriority.SUPERSEDED) for path in paths}
     if settings.has_remote and not settings.remote_read_only:
-        worth.update((row.path, max(worth[row.path], Worth.UNSENT)) for row in stored if row.shared == "")
-    worth.update((row.path, Worth.KEPT) for row in stored if row.definition in needed)
+        worth.update((row.path, max(worth[row.path], EvictionPriority.UNSENT)) for row in stored if row.shared == "")
+    worth.update((row.path, EvictionPriority.KEPT) for row in stored if row.definition in needed)
     return worth
 
 
-def _least_worth(worth: dict[str, Worth], sizes: dict[str, int], excess: int, spare: int) -> list[str]:
+def _least_worth(worth: dict[str, EvictionPriority], sizes: dict[str, int], excess: int, spare: int) -> list[str]:
     paths = sorted((path for path in worth if path in sizes), key=worth.__getitem__)
-    chosen = [path for path in paths if worth[path] == Worth.SUPERSEDED][:-MAX_SUPERSEDED]
+    chosen = [path for path in paths if worth[path] == EvictionPriority.SUPERSEDED][:-MAX_SUPERSEDED]
     excess -= sum(sizes[path] for path in chosen)
     for path in paths[len(chosen) :]:
-        if worth[path] == Worth.KEPT or excess + (spare if worth[path] == Worth.SUPERSEDED else 0) <= 0:
+        if (
+            worth[path] == EvictionPriority.KEPT
+            or excess + (spare if worth[path] == EvictionPriority.SUPERSEDED else 0) <= 0
+        ):
             break
         chosen.append(path)
         excess -= sizes[path]

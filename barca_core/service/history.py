@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from barca_core.cache.keys import step_id
-from barca_core.ledger.history import Execution, Output, Run
+from barca_core.metadata.history import Execution, Output, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.service.listing import page
 from barca_core.service.session import Session
@@ -29,14 +29,14 @@ def history(
     """`since` is in epoch seconds, or a text as for `--since`."""
     start = moment_of(since) if isinstance(since, str) else since or 0
     targets = _spellings(session, target) if target else ()
-    runs, total = session.ledger().history.runs(limit, offset, statuses, targets, start, triggers)
+    runs, total = session.metadata().history.runs(limit, offset, statuses, targets, start, triggers)
     return page("runs", list(map(run_entry, runs)), total, offset)
 
 
 def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[str, Any]:
     """Its steps are those that it executed, in the order they started. A limit keeps the failed ones first."""
     run = find_run(session, run_id)
-    steps = session.ledger().history.steps(run.run_id)
+    steps = session.metadata().history.steps(run.run_id)
     kept = sorted(steps, key=lambda step: (step[1].error is None, step[1].started))[:limit]
     entries = [
         {"node_id": step_id(node, step.label), "started_at": step.started, **_outcome(step)}
@@ -48,7 +48,7 @@ def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[
 def stats(session: Session, target: str) -> dict[str, Any]:
     """Times are of the executions that succeeded. Each key of a partitioned node is one execution."""
     node = session.graph.find(target)
-    executions = session.ledger().history.executions(node.id)
+    executions = session.metadata().history.executions(node.id)
     times = sorted(step.seconds for _, step in executions if step.error is None)
     figures: dict[str, float | None] = dict.fromkeys(("avg", "median", "p95", "max"))
     if count := len(times):
@@ -74,12 +74,12 @@ def stats(session: Session, target: str) -> dict[str, Any]:
 
 def follow_logs(session: Session, run_id: str, step: str | None, stream: str | None) -> Iterator[list[dict[str, Any]]]:
     """The lines so far, then those that follow, until the run ends."""
-    ledger = session.ledger()
+    metadata = session.metadata()
     run = find_run(session, run_id)
     mark = 0
     while True:
         # Asked first, so that nothing written before the run's end is missed.
-        live = ledger.is_live(run.run_id)
+        live = metadata.is_live(run.run_id)
         lines, mark = lines_after(session, run.run_id, mark, step, stream)
         yield lines
         if not live:
@@ -92,7 +92,7 @@ def lines_after(
 ) -> tuple[list[dict[str, Any]], int]:
     """The lines past a mark, which starts at 0, and the new mark."""
     wanted = _step_filter(session, run_id, step) if step else None
-    outputs = session.ledger().history.output(run_id, mark)
+    outputs = session.metadata().history.output(run_id, mark)
     lines = [
         line
         for output in outputs
@@ -104,7 +104,7 @@ def lines_after(
 
 def find_run(session: Session, run_id: str) -> Run:
     """By its id, or by a start of it that no other run has."""
-    history = session.ledger().history
+    history = session.metadata().history
     ids = history.ids_starting(run_id) if run_id else []
     if len(ids) > 1 and run_id not in ids:
         raise UsageError(f"More than one run has an id that starts with '{run_id}'.", "Give more of the id.")
@@ -152,7 +152,7 @@ def _spellings(session: Session, name: str) -> list[str]:
 def _step_filter(session: Session, run_id: str, step: str) -> tuple[str, str]:
     """The name and, in its brackets, the label. A name that is neither in the run nor in the project is refused."""
     name, bracket, label = step.partition("[") if step.endswith("]") else (step, "", "")
-    ran = session.ledger().history.nodes(run_id)
+    ran = session.metadata().history.nodes(run_id)
     if not any(_is_of(node, name, "") for node in ran):
         try:
             name = session.graph.find(name).id

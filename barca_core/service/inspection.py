@@ -5,9 +5,9 @@ from importlib.util import decode_source
 from threading import Timer
 from typing import Any
 
-from barca_core.engine.office import LostResults, Office
 from barca_core.model.errors import Cancelled, InfraError, NotFound
 from barca_core.model.results import Result
+from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.service.reports import partition_text
 from barca_core.service.session import Session
 from barca_core.service.status import last_results, survey
@@ -39,19 +39,19 @@ def source(session: Session, name: str) -> dict[str, Any]:
 def key_states(session: Session, name: str) -> dict[str, Any]:
     """`states` has a letter for each label: cached, stale, never run, failed, unknown, or always runs."""
     node = session.graph.find(name)
-    office, outlooks = survey(session, [node.id])
-    outlook, ledger = outlooks[node.id], office.plan.ledger
+    run_context, outlooks = survey(session, [node.id])
+    outlook, metadata = outlooks[node.id], run_context.plan.metadata
     if not outlook.decision or not node.dimensions:
         return {"labels": [], "states": ""}
-    table = last_results(office.plan, outlook)
+    table = last_results(run_context.plan, outlook)
     errors = {}
-    if node.id in ledger.heads.failures():
-        errors = {step.label: step.error for _, step in ledger.history.executions(node.id)}
+    if node.id in metadata.latest_results.failures():
+        errors = {step.label: step.error for _, step in metadata.history.executions(node.id)}
     states = ["c"] * len(table.labels)
     for row in outlook.unknown:
         states[row] = "u"
     for row in outlook.running:
-        due = "a" if node.kind != "asset" else "s" if table.results[row] else "n"
+        due = "a" if not node.traits.cached else "s" if table.results[row] else "n"
         states[row] = "f" if errors.get(table.labels[row]) else due
     return {"labels": table.labels, "states": "".join(states)}
 
@@ -59,9 +59,9 @@ def key_states(session: Session, name: str) -> dict[str, Any]:
 def preview(session: Session, name: str, label: str | None = None) -> dict[str, Any]:
     """The start of the result that is served, or else of the one that last was. By default, of the first key."""
     node = session.graph.find(name)
-    office, outlooks = survey(session, [node.id])
+    run_context, outlooks = survey(session, [node.id])
     outlook = outlooks[node.id]
-    table = last_results(office.plan, outlook)
+    table = last_results(run_context.plan, outlook)
     if label is not None and label not in table.labels:
         raise NotFound(f"'{node.name}' has no key '{label}'.", "The keys may have changed since the link was made.")
     found = (row for row, packed in enumerate(table.results) if packed)
@@ -73,16 +73,18 @@ def preview(session: Session, name: str, label: str | None = None) -> dict[str, 
     if table.results[row]:
         result = Result.of(table.results[row])
         whole = result.format != "parquet"
-        reply["current"] = node.kind != "asset" or (row not in outlook.running and row not in outlook.unknown)
+        reply["current"] = not node.traits.cached or (row not in outlook.running and row not in outlook.unknown)
         reply["result"] = {"format": result.format, "size_bytes": result.size, "shape": result.shape}
-        reply["value"] = None if whole and result.size > _MOST_PREVIEW_BYTES else _value(office, table.results[row])
+        reply["value"] = (
+            None if whole and result.size > _MOST_PREVIEW_BYTES else _value(run_context, table.results[row])
+        )
     return reply
 
 
 def durations(session: Session, name: str) -> dict[str, Any]:
     """The latest runs that executed the node, oldest first. A run's time is the sum over its keys."""
     runs: dict[str, dict[str, Any]] = {}
-    for run_id, step in session.ledger().history.executions(session.graph.find(name).id):
+    for run_id, step in session.metadata().history.executions(session.graph.find(name).id):
         if run_id not in runs:
             runs[run_id] = {"run_id": run_id, "started": step.started, "seconds": 0.0, "steps": 0, "failed": 0}
         run = runs[run_id]
@@ -92,13 +94,13 @@ def durations(session: Session, name: str) -> dict[str, Any]:
     return {"runs": list(runs.values())[-_MOST_RUNS:], "total": len(runs)}
 
 
-def _value(office: Office, packed: bytes) -> Any:
-    office.plan.artifacts.fetch([packed])
+def _value(run_context: RunContext, packed: bytes) -> Any:
+    run_context.plan.artifacts.fetch([packed])
     # Unpickling imports the project's modules, which may take for ever.
-    limit = Timer(_PREVIEW_SECONDS, office.context.cancel.request)
+    limit = Timer(_PREVIEW_SECONDS, run_context.context.cancel.request)
     limit.start()
     try:
-        return json.loads(office.ask("preview", packed, doing="Reading the result"))
+        return json.loads(run_context.ask("preview", packed, doing="Reading the result"))
     except LostResults as lost:
         raise NotFound(f"The result can't be shown: {lost.message}.", lost.remediation) from None
     except Cancelled:

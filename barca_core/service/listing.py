@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.plan import Goal
-from barca_core.engine.forecast import forecast
 from barca_core.model.nodes import Node
+from barca_core.scheduler.forecast import forecast
 from barca_core.service.notices import notices
 from barca_core.service.requests import selection_of
 from barca_core.service.session import Session
@@ -30,20 +30,20 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
     # A plan changes no environment, so it may look at the default one.
     session.configure(require_env=False)
     ids = sound_ids(session)
-    office = session.office(Goal(ids, selection=selection_of(partition, session.graph.cone(ids))))
-    office.plan.keyring.expect(office.cone)
+    run_context = session.run_context(Goal(ids, selection=selection_of(partition, session.graph.cone(ids))))
+    run_context.plan.partitions.expect(run_context.cone)
     # Only keys that come from a result need the cache.
-    sources = {dimension.origin for node in office.cone for dimension in node.dimensions if dimension.listed}
-    forecast(office.plan, session.graph.cone(sources))
+    sources = {dimension.origin for node in run_context.cone for dimension in node.dimensions if dimension.listed}
+    forecast(run_context.plan, session.graph.cone(sources))
     labels: dict[str, list[str]] = {}
     unknown = []
-    for node in office.cone:
-        if not office.plan.fans_in(node) and all(above in labels for above in node.upstream):
-            keys = office.plan.keyring.keys(node, office.plan.served) if node.dimensions else None
+    for node in run_context.cone:
+        if not run_context.plan.fans_in(node) and all(above in labels for above in node.upstream):
+            keys = run_context.plan.partitions.keys(node, run_context.plan.served) if node.dimensions else None
             labels[node.id] = keys.labels if keys else [""]
             if node.dimensions and not keys:
                 unknown.append(node.id)
-    nodes = [node for node in office.cone if node.id in labels]
+    nodes = [node for node in run_context.cone if node.id in labels]
     phases = [
         {"streams": [{"steps": [node.id for node in chain for _ in labels[node.id]]} for chain in chains]}
         for chains in _phases(nodes)
@@ -51,9 +51,9 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
     return {
         "total_steps": sum(map(len, labels.values())),
         "phases": phases,
-        "nodes": list(map(node_entry, office.cone)),
+        "nodes": list(map(node_entry, run_context.cone)),
         "unknown_keys": unknown,
-        "warnings": list(notices(session, office.cone)),
+        "warnings": list(notices(session, run_context.cone)),
     }
 
 

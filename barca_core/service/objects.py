@@ -5,38 +5,38 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from barca_core.engine.office import LostResults, Office
 from barca_core.model.packing import unpack
+from barca_core.scheduler.run_context import LostResults, RunContext
+from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost
-from barca_core.values.shelf import Shelf
 
 # The project modules that only unpickling brought into this process, with the root and source that they came from.
 _imported: dict[str, tuple[str, bytes]] = {}
 
 
-def shelf_of(office: Office) -> Shelf:
-    registry, state = office.context.registry, office.context.project.state
-    return Shelf(registry, registry.store("local", state), state, state)
+def artifact_io_of(run_context: RunContext) -> ArtifactIO:
+    registry, state = run_context.context.registry, run_context.context.project.state
+    return ArtifactIO(registry, registry.store("local", state), state, state)
 
 
-def show_objects(office: Office, results: Sequence[bytes]) -> list[Any]:
-    office.plan.artifacts.fetch(results)
-    shelf = shelf_of(office)
+def show_objects(run_context: RunContext, results: Sequence[bytes]) -> list[Any]:
+    run_context.plan.artifacts.fetch(results)
+    artifact_io = artifact_io_of(run_context)
     artifacts = list(map(unpack, results))
     try:
-        with _project_imports(office) if any(artifact[1] == "pickle" for artifact in artifacts) else nullcontext():
-            return shelf.load_many(artifacts, "")
+        with _project_imports(run_context) if any(artifact[1] == "pickle" for artifact in artifacts) else nullcontext():
+            return artifact_io.load_many(artifacts, "")
     except Lost as lost:
         raise LostResults(lost.reason, [results[place] for place in lost.indexes]) from None
 
 
 @contextmanager
-def _project_imports(office: Office) -> Iterator[None]:
+def _project_imports(run_context: RunContext) -> Iterator[None]:
     """A pickle may name the project's classes, which the caller need not have on its path."""
     from barca_core.worker.imports import ProjectFinder
 
-    root = office.context.project.root
-    modules = {module.name: module for module in office.context.graph.modules(office.cone)}
+    root = run_context.context.project.root
+    modules = {module.name: module for module in run_context.context.graph.modules(run_context.cone)}
     if any(name in modules and origin != (root, modules[name].source) for name, origin in _imported.items()):
         while _imported:
             sys.modules.pop(_imported.popitem()[0], None)

@@ -6,49 +6,49 @@ from itertools import compress
 from typing import Any
 
 from barca_core.cache.artifacts import UNUSABLE
-from barca_core.engine.office import LostResults, Office
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.project.project import Project
+from barca_core.scheduler.run_context import LostResults, RunContext
 
 # Past this, only the keys that the run computed are listed.
 MOST_LISTED = 1000
 
 # Turns packed results into what is shown for each. It raises LostResults for those that it can't use.
-Show = Callable[[Office, Sequence[bytes]], list[Any]]
+Show = Callable[[RunContext, Sequence[bytes]], list[Any]]
 
 
-def final_output(office: Office, node: Node, show: Show, *, every_key: bool) -> Any:
+def final_output(run_context: RunContext, node: Node, show: Show, *, every_key: bool) -> Any:
     """Keys that failed are left out."""
-    served = office.plan.served[node.id]
+    served = run_context.plan.served[node.id]
     if not node.dimensions:
-        return show(office, served.table.results)[0]
-    if every_key or served.rows <= MOST_LISTED or office.plan.goal.selection:
+        return show(run_context, served.table.results)[0]
+    if every_key or served.rows <= MOST_LISTED or run_context.plan.goal.selection:
         labels, results = served.table.labels, served.table.results
-        if not served.token:
+        if not served.data_version:
             labels, results = list(compress(labels, results)), list(filter(None, results))
-        return dict(zip(labels, show(office, results), strict=True))
-    fresh = office.plan.fresh.get(node.id, {})
+        return dict(zip(labels, show(run_context, results), strict=True))
+    fresh = run_context.plan.fresh.get(node.id, {})
     labels = [label for label in served.table.labels if label in fresh][:MOST_LISTED] if fresh else []
     summary = {
         "keys": served.rows,
         "computed": len(fresh),
-        "cached": (served.rows if served.token else sum(map(bool, served.table.results))) - len(fresh),
-        "outputs": dict(zip(labels, show(office, [fresh[label] for label in labels]), strict=True)),
+        "cached": (served.rows if served.data_version else sum(map(bool, served.table.results))) - len(fresh),
+        "outputs": dict(zip(labels, show(run_context, [fresh[label] for label in labels]), strict=True)),
         "truncated": len(labels) < len(fresh),
     }
     return {"_barca_partitions": summary}
 
 
-def show_values(office: Office, results: Sequence[bytes]) -> list[Any]:
-    return office.read_json(results)
+def show_values(run_context: RunContext, results: Sequence[bytes]) -> list[Any]:
+    return run_context.read_json(results)
 
 
-def show_pointers(office: Office, results: Sequence[bytes]) -> list[Any]:
-    office.plan.artifacts.fetch(results)
-    if lost := [result for result in results if not office.plan.artifacts.intact(result)]:
+def show_pointers(run_context: RunContext, results: Sequence[bytes]) -> list[Any]:
+    run_context.plan.artifacts.fetch(results)
+    if lost := [result for result in results if not run_context.plan.artifacts.intact(result)]:
         raise LostResults(UNUSABLE, lost)
-    folder = state_folder(office.plan.project)
+    folder = state_folder(run_context.plan.project)
     return [
         {"_barca_artifact": {"path": f"{folder}/{result.path}", "format": result.format, "size_bytes": result.size}}
         for result in map(Result.of, results)

@@ -38,7 +38,7 @@ def source_paths(session: Session) -> list[str]:
 
 def pulse(session: Session, paths: Iterable[str]) -> dict[str, Any]:
     """The runs in progress, and a version that changes with any run and any of these paths. It reads no source."""
-    history = session.ledger().history
+    history = session.metadata().history
     live = [(run, history.active(run)) for run in history.live()]
     return {
         "version": digest_of(repr((live, history.runs(1))), *map(_stamp, paths)),

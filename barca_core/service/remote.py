@@ -48,8 +48,8 @@ def _open(session: Session, *, keeps: bool) -> Remote:
 
 def _pending(remote: Remote) -> dict[str, int]:
     results, size = remote.sharing.pending_size()
-    heads, runs = list(remote.unsent_heads()), backups.unsent_runs(remote.sharing)
-    return {"results": results, "size_bytes": size, "pins_and_observations": len(heads), "runs": len(runs)}
+    latest_results, runs = list(remote.unsent_latest()), backups.unsent_runs(remote.sharing)
+    return {"results": results, "size_bytes": size, "pins_and_observations": len(latest_results), "runs": len(runs)}
 
 
 def _require_success(remote: Remote) -> None:

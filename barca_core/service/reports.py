@@ -6,59 +6,59 @@ from typing import Any
 from barca_core.cache.keys import step_id
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import FAN_IN, UPSTREAM_FAILED
-from barca_core.engine.recorder import Recorder, Tally
 from barca_core.graph.graph import Graph
 from barca_core.model.errors import StepFailed
 from barca_core.model.messages import Fault
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.scheduler.recorder import NodeStats, Recorder
 from barca_core.service.session import Session
 
 MOST_KEYS_NAMED = 1000
 
 
-def step_entries(plan: Plan, nodes: Iterable[Node], tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:
-    return [_step_entry(plan, node, tallies.get(node.id)) for node in nodes]
+def step_entries(plan: Plan, nodes: Iterable[Node], node_stats: Mapping[str, NodeStats]) -> list[dict[str, Any]]:
+    return [_step_entry(plan, node, node_stats.get(node.id)) for node in nodes]
 
 
 def partition_counts(total: int, cached: int, running: Sequence[str]) -> dict[str, Any]:
     return {"total": total, "cached": cached, "will_run": len(running), "will_run_keys": running[:MOST_KEYS_NAMED]}
 
 
-def _step_entry(plan: Plan, node: Node, tally: Tally | None) -> dict[str, Any]:
+def _step_entry(plan: Plan, node: Node, stats: NodeStats | None) -> dict[str, Any]:
     entry: dict[str, Any] = {"id": node.id, "kind": node.kind}
     decision = plan.decisions.get(node.id)
     served = decision and decision.served
-    executed = tally.executed if tally else []
-    if tally and tally.faults:
-        entry |= {"status": "failed", "error": next(iter(tally.faults.values())).message}
+    executed = stats.executed if stats else []
+    if stats and stats.faults:
+        entry |= {"status": "failed", "error": next(iter(stats.faults.values())).message}
     elif served and executed:
         entry["status"] = "ran" if len(set(executed)) >= served.rows else "partial"
-    elif served and served.token:
+    elif served and served.data_version:
         entry["status"] = "cached"
     else:
         narrowed = plan.goal.selection and not decision
         reason = FAN_IN if narrowed else UPSTREAM_FAILED
         entry |= {"status": "skipped", "reason": reason.code, "detail": reason.detail}
-    if tally and executed:
-        entry["reason"], entry["detail"] = tally.reason
-        entry["attempts"], entry["elapsed_seconds"] = tally.attempts, round(tally.seconds, 6)
+    if stats and executed:
+        entry["reason"], entry["detail"] = stats.reason
+        entry["attempts"], entry["elapsed_seconds"] = stats.attempts, round(stats.seconds, 6)
     if served and node.dimensions:
-        have = served.rows if served.token else sum(map(bool, served.table.results))
+        have = served.rows if served.data_version else sum(map(bool, served.table.results))
         ran = set(executed)
         in_order = [label for label in served.table.labels if label in ran] if ran else []
         entry["partitions"] = partition_counts(served.rows, have - len(plan.fresh.get(node.id, ())), in_order)
-    elif served and served.token:
+    elif served and served.data_version:
         entry["run_hash"] = Result.of(served.table.results[0]).run_hash
     return entry
 
 
 def target_entry(graph: Graph, node: Node, outputs: Mapping[str, Any], recorder: Recorder) -> dict[str, Any]:
     output = {"final_output": outputs[node.id]} if node.id in outputs else {}
-    if output and recorder.plan.served[node.id].token:
+    if output and recorder.plan.served[node.id].data_version:
         return {"status": "success", **output}
     for above in graph.cone([node.id]):
-        for label, fault in recorder.tally(above).faults.items():
+        for label, fault in recorder.stats(above).faults.items():
             return {"status": "failed", "failed_node": step_id(above.id, label), "error": fault.message, **output}
     return {"status": "skipped", **output}
 
@@ -66,11 +66,11 @@ def target_entry(graph: Graph, node: Node, outputs: Mapping[str, Any], recorder:
 def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder) -> StepFailed:
     node, label = next(
         (session.graph.nodes[node_id], label)
-        for node_id, tally in recorder.tallies.items()
-        for label in tally.faults
+        for node_id, stats in recorder.node_stats.items()
+        for label in stats.faults
         if step_id(node_id, label) == step
     )
-    others = sum(len(tally.faults) for tally in recorder.tallies.values()) - 1
+    others = sum(len(stats.faults) for stats in recorder.node_stats.values()) - 1
     more = f" {others:,} more failed too; `barca logs` has their errors." if others else ""
     again = _rerun(session, node, label, refresh=node.id in recorder.plan.goal.refresh)
     remediation = f"Steps that finished are cached.{more} To run just this one again:\n  {again}"
@@ -92,7 +92,7 @@ def _rerun(session: Session, node: Node, label: str, *, refresh: bool) -> str:
     import shlex
 
     unique = sum(other.name == node.name for other in session.graph.nodes.values()) == 1
-    words = ["barca", "run" if node.kind == "task" else "get", node.name if unique else node.id, *session.files]
+    words = ["barca", node.traits.command, node.name if unique else node.id, *session.files]
     if label:
         words += ["--partition", partition_text(node, label)]
     if refresh:

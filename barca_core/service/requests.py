@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from barca_core.cache.keyring import Selection
+from barca_core.cache.partitions import Selection
 from barca_core.cache.plan import Goal, narrowed_collect
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
@@ -56,7 +56,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         selection_of(request.partition, cone),
         _batches(request.batch, graph, cone),
         tick=request.command == "tick",
-        conditional={node.id for node in below if node.kind == "task"},
+        conditional={node.id for node in below if node.traits.acts},
     )
     if goal.selection and request.targets:
         _refuse_fan_in(cone, graph, goal.selection)
@@ -67,7 +67,7 @@ def command_of(request: Request, graph: Graph) -> str:
     """As history shows it."""
     if request.command != "tick":
         return request.command
-    return "run" if graph.find(request.targets[0]).kind == "task" else "get"
+    return graph.find(request.targets[0]).traits.command
 
 
 def every_node(graph: Graph) -> list[Node]:
@@ -80,7 +80,7 @@ def every_node(graph: Graph) -> list[Node]:
 def _targets(request: Request, graph: Graph) -> list[Node]:
     if not request.targets:
         nodes = every_node(graph)
-        tasks = [node.name for node in nodes if node.kind == "task"]
+        tasks = [node.name for node in nodes if node.traits.acts]
         if request.command == "run":
             known = f"The tasks are: {', '.join(tasks[:20])}." if tasks else "There are no tasks; try `barca get`."
             raise UsageError("`barca run` needs a task: barca run TASK [FILES]", known)
@@ -90,12 +90,12 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
                 "Decorate a function with @asset in a file that imports barca. `barca docs discovery` says where "
                 "barca looks.",
             )
-        return [node for node in nodes if node.kind != "task"]
+        return [node for node in nodes if not node.traits.acts]
     nodes = list({node.id: node for node in map(graph.find, request.targets)}.values())
     for name, node in zip(request.targets, map(graph.find, request.targets), strict=True):
-        right = "run" if node.kind == "task" else "get"
+        right = node.traits.command
         if request.command not in (right, "tick"):
-            kind = "an asset" if node.kind == "asset" else f"a {node.kind}"
+            kind = "an asset" if node.traits.cached else f"a {node.kind}"
             raise UsageError(
                 f"{node.place}: '{name}' is {kind}, not for `barca {request.command}`.", f"Run: barca {right} {name}"
             )
@@ -115,13 +115,13 @@ def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
 def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
     if not (request.cascade or request.refresh or request.refresh_all):
         raise UsageError("--no-cascade only has a meaning with --refresh.", "Add --refresh NAME, or drop --no-cascade.")
-    assets = {node.id: node.name for node in cone if node.kind == "asset"}
+    assets = {node.id: node.name for node in cone if node.traits.cached}
     refreshed = set(assets) if request.refresh_all else set()
     for name in request.refresh:
         inside = [node_id for node_id, short in assets.items() if name in (node_id, short)]
         node = graph.nodes[inside[0]] if len(inside) == 1 else graph.find(name)
         if node.id not in assets:
-            why = "the target does not depend on it" if node.kind == "asset" else f"a {node.kind} is never cached"
+            why = "the target does not depend on it" if node.traits.cached else f"a {node.kind} is never cached"
             known = ", ".join(list(assets.values())[:20]) or "none"
             raise UsageError(f"--refresh: '{name}' can't be refreshed, since {why}.", f"Assets that can: {known}.")
         refreshed.add(node.id)

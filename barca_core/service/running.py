@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from barca_core.engine.office import Office
-from barca_core.engine.recorder import Recorder
-from barca_core.engine.run import FailedFast, Runner
-from barca_core.ledger.history import Run
+from barca_core.metadata.history import Run
 from barca_core.model.errors import BarcaError, Cancelled, StepFailed
 from barca_core.model.events import Event, Listener
 from barca_core.model.nodes import Node
+from barca_core.scheduler.recorder import Recorder
+from barca_core.scheduler.run import FailedFast, Runner
+from barca_core.scheduler.run_context import RunContext
 from barca_core.service.notices import notices
 from barca_core.service.outputs import Show, final_output, show_pointers, show_values
 from barca_core.service.reports import failure_error, step_entries, target_entry
@@ -56,34 +56,38 @@ def execute(
     show = show or shown_as(request, command)
     named = ",".join(request.targets)
     run = Run(request.run_id or new_run_id(), command, named, request.triggered_by, started)
-    recorder = Recorder(run, _broadcaster(session, listener), detailed=detailed or host.listening)
-    office = session.office(goal, run.run_id, recorder.say)
-    runner = Runner(office, recorder, fail_fast=request.fail_fast)
-    shown = targets if request.targets else _last_asset(office, targets)
+    recorder = Recorder(
+        run, session.metadata(create=True).history, _broadcaster(session, listener), detailed=detailed or host.listening
+    )
+    run_context = session.run_context(goal, run.run_id, recorder.log)
+    runner = Runner(run_context, recorder, fail_fast=request.fail_fast)
+    shown = targets if request.targets else _last_asset(run_context, targets)
 
     def deliver() -> dict[str, Any]:
-        served = office.plan.served
-        ready = [node for node in shown if (own := served.get(node.id)) and (own.token or any(own.table.results))]
-        return {node.id: final_output(office, node, show, every_key=request.every_key) for node in ready}
+        served = run_context.plan.served
+        ready = [
+            node for node in shown if (own := served.get(node.id)) and (own.data_version or any(own.table.results))
+        ]
+        return {node.id: final_output(run_context, node, show, every_key=request.every_key) for node in ready}
 
     with session.cancel.on_signals():
-        recorder.start(office.plan)
-        share_during(office, recorder)
-        outputs = _drive(notices(session, office.cone, request.batch), office, runner, recorder, deliver)
+        recorder.start(run_context.plan)
+        share_during(run_context, recorder)
+        outputs = _drive(notices(session, run_context.cone, request.batch), run_context, runner, recorder, deliver)
         report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
         error = recorder.failure and failure_error(session, *recorder.failure, recorder)
         if recorder.failure:
             report |= {"failed_node": recorder.failure[0], "error": recorder.failure[1].message}
         recorder.finish(report["status"], report.get("failed_node"), report.get("error"))
-        office.close()
-        share_after(office, recorder)
+        run_context.close()
+        share_after(run_context, recorder)
     keep_within_limits(session, recorder)
 
     report |= {
         "elapsed_seconds": round(time.time() - started, 6),
         "steps_executed": recorder.executed,
         "warnings": recorder.warnings,
-        "steps": step_entries(office.plan, runner.nodes, recorder.tallies),
+        "steps": step_entries(run_context.plan, runner.nodes, recorder.node_stats),
     }
     if len(request.targets) > 1:
         names = zip(request.targets, map(graph.find, request.targets), strict=True)
@@ -91,14 +95,14 @@ def execute(
     elif outputs or not error:
         report["final_output"] = next(iter(outputs.values()), None)
     if not request.targets:
-        report["skipped_tasks"] = [node_id for node_id in graph.chosen if graph.nodes[node_id].kind == "task"]
+        report["skipped_tasks"] = [node_id for node_id in graph.chosen if graph.nodes[node_id].traits.acts]
     recorder.emit("run_finished", ok=not error, outcome={**report, "envelope": error.envelope()} if error else report)
     return Finished(report, error)
 
 
 def _drive(
     warnings: Iterable[dict[str, Any]],
-    office: Office,
+    run_context: RunContext,
     runner: Runner,
     recorder: Recorder,
     deliver: Callable[[], dict[str, Any]],
@@ -106,9 +110,9 @@ def _drive(
     try:
         for notice in warnings:
             recorder.warn(**notice)
-        office.plan.keyring.expect(office.cone)
+        run_context.plan.partitions.expect(run_context.cone)
         outputs = runner.run(deliver)
-        office.dismiss()
+        run_context.dismiss()
         return outputs
     except FailedFast:
         runner.stop()
@@ -116,7 +120,7 @@ def _drive(
     except BaseException as error:
         status = status_of(error)
         message = error.message if isinstance(error, BarcaError) else repr(error)
-        # The first error is the one to report, even if it also stops the ledger from taking note of it.
+        # The first error is the one to report, even if it also stops metadata.db from taking note of it.
         with suppress(BarcaError):
             runner.stop()
             recorder.finish(status, None, message)
@@ -136,14 +140,14 @@ def status_of(error: BaseException) -> str:
     return "failed" if isinstance(error, StepFailed) else "error"
 
 
-def _last_asset(office: Office, targets: list[Node]) -> list[Node]:
+def _last_asset(run_context: RunContext, targets: list[Node]) -> list[Node]:
     """What a `get` with no target shows. `--partition` may rule out the very last."""
     skipped: set[str] = set()
-    for node in office.cone if office.plan.goal.selection else ():
-        if office.plan.fans_in(node) or skipped.intersection(node.upstream):
+    for node in run_context.cone if run_context.plan.goal.selection else ():
+        if run_context.plan.fans_in(node) or skipped.intersection(node.upstream):
             skipped.add(node.id)
     possible = [node for node in targets if node.id not in skipped]
-    return ([node for node in possible if node.kind == "asset"] or possible)[-1:]
+    return ([node for node in possible if node.traits.cached] or possible)[-1:]
 
 
 def _broadcaster(session: Session, listener: Listener | None) -> Listener:

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.artifacts import path_of
-from barca_core.engine.cancel import Cancel
-from barca_core.engine.capacity import Capacity
-from barca_core.engine.office import Office
 from barca_core.graph.graph import Graph
-from barca_core.ledger.history import Run
-from barca_core.ledger.locks import Locks
+from barca_core.metadata.history import Run
+from barca_core.metadata.locks import Locks
 from barca_core.model.digests import digest_file, digest_of
 from barca_core.model.events import Listener
 from barca_core.model.nodes import Node
 from barca_core.model.results import Artifact, Result
 from barca_core.project.project import Project, find_project
+from barca_core.scheduler.cancel import Cancel
+from barca_core.scheduler.capacity import Capacity
+from barca_core.scheduler.run_context import RunContext
 from barca_core.service.requests import Request, command_of, resolve
 from barca_core.service.running import Finished, execute, shown_as
 from barca_core.service.session import Session
@@ -31,19 +31,19 @@ def execute_for_client(session: Session, request: Request, listener: Listener) -
     """As `execute`, with the artifacts behind `final_output`."""
     usual = shown_as(request, command_of(request, session.graph))
     shown: set[bytes] = set()
-    offices: list[Office] = []
+    run_contexts: list[RunContext] = []
 
-    def show(office: Office, results: Sequence[bytes]) -> list[Any]:
-        entries = usual(office, results)
+    def show(run_context: RunContext, results: Sequence[bytes]) -> list[Any]:
+        entries = usual(run_context, results)
         shown.update(results)
-        offices.append(office)
+        run_contexts.append(run_context)
         return entries
 
     finished = execute(session, request, listener, detailed=True, show=show)
     artifacts: Outputs = {}
-    for node_id in reversed(offices[0].plan.goal.targets) if offices else ():
-        served = offices[0].plan.served.get(node_id)
-        if shown and served and served.token:
+    for node_id in reversed(run_contexts[0].plan.goal.targets) if run_contexts else ():
+        served = run_contexts[0].plan.served.get(node_id)
+        if shown and served and served.data_version:
             rows = zip(served.table.labels, served.table.results, strict=True)
             if found := {label: Result.of(packed).artifact for label, packed in rows if packed in shown}:
                 artifacts[node_id] = found
@@ -60,12 +60,12 @@ def is_intact(project: Project, artifact: Artifact) -> bool:
 
 def record_unstarted(session: Session, run_id: str, facts: Mapping[str, Any], status: str, error: str) -> None:
     """Put a run that ended before it began into history. `facts` has its command, target and triggered_by."""
-    ledger = session.ledger(create=True)
-    if not ledger.history.run(run_id):
+    metadata = session.metadata(create=True)
+    if not metadata.history.run(run_id):
         now = time.time()
         run = Run(run_id, facts["command"], facts["target"] or "", facts["triggered_by"], started=now)
-        ledger.history.save(run._replace(status=status, finished=now, error=error))
-        ledger.database.flush()
+        metadata.history.save(run._replace(status=status, finished=now, error=error))
+        metadata.database.flush()
 
 
 def nodes_of(session: Session, request: Request) -> list[Node]:
@@ -79,7 +79,7 @@ def code_of(session: Session, request: Request) -> str:
 
 
 def succeeded_by_hand(session: Session, node: Node, since: float) -> bool:
-    names = [node.id, node.name, node.function, *[""] * (node.kind != "task")]
+    names = [node.id, node.name, node.function, *[""] * (not node.traits.acts)]
     return bool(
-        session.ledger().history.runs(1, statuses=["success"], targets=names, since=since, triggers=_BY_HAND)[1]
+        session.metadata().history.runs(1, statuses=["success"], targets=names, since=since, triggers=_BY_HAND)[1]
     )

@@ -4,19 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from barca_core.cache.heads import adopt_moved
+from barca_core.cache.latest_results import adopt_moved
 from barca_core.cache.plan import Goal
-from barca_core.engine.cancel import Cancel
-from barca_core.engine.capacity import Capacity
-from barca_core.engine.context import Context
-from barca_core.engine.office import Office
 from barca_core.graph.graph import Graph
 from barca_core.graph.load import load_graph
 from barca_core.host.interfaces import Executor
 from barca_core.host.plugins import Host
-from barca_core.ledger.ledger import Ledger
+from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
 from barca_core.project.project import Project, find_project
+from barca_core.scheduler.cancel import Cancel
+from barca_core.scheduler.capacity import Capacity
+from barca_core.scheduler.context import Context
+from barca_core.scheduler.run_context import RunContext
+from barca_core.scheduler.run_log import RunLog
 
 if TYPE_CHECKING:
     from barca_core.remote.remote import Remote
@@ -38,8 +39,8 @@ class Session:
         self.capacity: Capacity | None = None
         # About the remote, from commands that have no run to report them in.
         self.warnings: list[dict[str, Any]] = []
-        self._ledger: Ledger | None = None
-        self._offices: list[Office] = []
+        self._metadata: Metadata | None = None
+        self._run_contexts: list[RunContext] = []
 
     @classmethod
     def open(cls, cwd: str | None = None, env: str | None = None, files: Sequence[str] = ()) -> Self:
@@ -51,16 +52,16 @@ class Session:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         try:
-            for office in self._offices:
-                office.dismiss()
-                office.close()
-            if self._ledger and isinstance(error, ValueError | TypeError | LookupError | AttributeError):
-                from barca_core.ledger.integrity import check_records
+            for run_context in self._run_contexts:
+                run_context.dismiss()
+                run_context.close()
+            if self._metadata and isinstance(error, ValueError | TypeError | LookupError | AttributeError):
+                from barca_core.metadata.integrity import check_records
 
-                check_records(self._ledger.database)
+                check_records(self._metadata.database)
         finally:
-            if self._ledger:
-                self._ledger.close()
+            if self._metadata:
+                self._metadata.close()
 
     def configure(self, **settings: Any) -> None:
         """Put flags over the settings. None leaves one as it is."""
@@ -71,12 +72,12 @@ class Session:
     def graph(self) -> Graph:
         return load_graph(self.project, self.host.registry, self.files, may_fork=self.may_fork)
 
-    def ledger(self, *, create: bool = False) -> Ledger:
+    def metadata(self, *, create: bool = False) -> Metadata:
         """Without `create`, a project that has never run reads as empty."""
-        if self._ledger is None:
-            self._ledger = Ledger(self.project, create=create)
-            self._ledger.database.while_locked = self.cancel.raise_if_insisted
-        return self._ledger
+        if self._metadata is None:
+            self._metadata = Metadata(self.project, create=create)
+            self._metadata.database.while_locked = self.cancel.raise_if_insisted
+        return self._metadata
 
     def remote(self, nodes: Callable[[], Sequence[Node]], *, keeps: bool) -> "Remote | None":
         """`nodes` gives those that it may be asked about. Without `keeps`, it is for looking only."""
@@ -84,19 +85,19 @@ class Session:
             return None
         from barca_core.remote.remote import Remote
 
-        remote = Remote(self.project, self.host.registry, self.ledger(create=keeps), nodes(), keeps)
+        remote = Remote(self.project, self.host.registry, self.metadata(create=keeps), nodes(), keeps)
         remote.warn = lambda kind, message: self.warnings.append({"kind": kind, "node": None, "message": message})
         return remote
 
-    def office(self, goal: Goal, run_id: str = "", say: Callable[[str, str, str], None] = lambda *_: None) -> Office:
+    def run_context(self, goal: Goal, run_id: str = "", log: RunLog | None = None) -> RunContext:
         """With no run, for looking only."""
         graph, registry = self.graph, self.host.registry
-        ledger = self.ledger(create=bool(run_id))
+        metadata = self.metadata(create=bool(run_id))
         context = Context(
             self.project,
             registry,
             graph,
-            ledger,
+            metadata,
             self.cancel,
             may_fork=self.may_fork,
             executor=self.executor,
@@ -105,9 +106,9 @@ class Session:
             capacity=self.capacity,
             remote=self.remote(lambda: graph.cone(goal.wanted), keeps=bool(run_id)),
         )
-        adopt_moved(ledger, graph, self.project.root, store=bool(run_id))
-        self._offices.append(Office(context, goal, run_id, say))
-        return self._offices[-1]
+        adopt_moved(metadata, graph, self.project.root, store=bool(run_id))
+        self._run_contexts.append(RunContext(context, goal, run_id, log))
+        return self._run_contexts[-1]
 
 
 def host_of(project: Project) -> Host:

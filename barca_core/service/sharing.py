@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from functools import partial
 
-from barca_core.engine.office import Office
-from barca_core.engine.recorder import Recorder
 from barca_core.model.errors import BarcaError, Cancelled
+from barca_core.scheduler.recorder import Recorder
+from barca_core.scheduler.run_context import RunContext
 
 
-def share_during(office: Office, recorder: Recorder) -> None:
-    if remote := office.context.remote:
+def share_during(run_context: RunContext, recorder: Recorder) -> None:
+    if remote := run_context.context.remote:
         remote.warn = lambda kind, message: recorder.warn(kind, None, message)
-        remote.meanwhile = office.check_cancel
+        remote.meanwhile = run_context.check_cancel
         recorder.flushed = partial(_attempt, remote.advance, recorder)
 
 
-def share_after(office: Office, recorder: Recorder) -> None:
-    if remote := office.context.remote:
-        worked = office.plan.fresh.keys() - {node.id for node in office.cone if node.kind == "sensor"}
+def share_after(run_context: RunContext, recorder: Recorder) -> None:
+    if remote := run_context.context.remote:
+        worked = run_context.plan.fresh.keys() - {node.id for node in run_context.cone if node.traits.observes}
         _attempt(partial(remote.push, history=bool(worked)), recorder)
 
 

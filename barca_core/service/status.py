@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from barca_core.cache.heads import is_pinnable
+from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Goal, Plan
 from barca_core.cache.reasons import differences, listed
-from barca_core.engine.forecast import Outlook, forecast, with_losses
-from barca_core.engine.office import LostResults, Office
-from barca_core.ledger.heads import Table
+from barca_core.metadata.latest_results import ResultTable
 from barca_core.model.results import Result
+from barca_core.scheduler.forecast import Outlook, forecast, with_losses
+from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.service.listing import page, sound_ids
 from barca_core.service.notices import notices
 from barca_core.service.outputs import state_folder
@@ -28,8 +28,8 @@ def status(
     sample: int | None = None,
     limit: int | None = None,
 ) -> dict[str, Any]:
-    office, outlooks = survey(session, targets)
-    plan, folder = office.plan, state_folder(session.project)
+    run_context, outlooks = survey(session, targets)
+    plan, folder = run_context.plan, state_folder(session.project)
     nodes = [_entry(plan, outlook, outlooks, folder) for outlook in outlooks.values()]
     summary = dict.fromkeys(STATES, 0)
     for node in nodes:
@@ -39,32 +39,32 @@ def status(
     if problems:
         nodes = [node for node in nodes if _is_problem(node)]
     for node in nodes[:limit] if sample else ():
-        _add_sample(office, outlooks[node["id"]], node, sample or 0)
+        _add_sample(run_context, outlooks[node["id"]], node, sample or 0)
     return {**page("nodes", nodes[:limit], len(nodes)), "summary": summary, "warnings": list(notices(session, ()))}
 
 
-def survey(session: Session, targets: Sequence[str] = ()) -> tuple[Office, dict[str, Outlook]]:
+def survey(session: Session, targets: Sequence[str] = ()) -> tuple[RunContext, dict[str, Outlook]]:
     """The outlook of these nodes and all above them, or of every node."""
     graph = session.graph
-    office = session.office(Goal([node.id for node in map(graph.find, targets)] or sound_ids(session)))
-    plan = office.plan
-    outlooks = forecast(plan, office.cone)
+    run_context = session.run_context(Goal([node.id for node in map(graph.find, targets)] or sound_ids(session)))
+    plan = run_context.plan
+    outlooks = forecast(plan, run_context.cone)
     for node_id, outlook in outlooks.items():
-        if outlook.decision and outlook.node.kind == "asset":
+        if outlook.decision and outlook.node.traits.cached:
             plan.lost[node_id] = plan.artifacts.missing(list(filter(None, outlook.decision.served.table.results)))
-    return office, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
+    return run_context, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
 
 
-def last_results(plan: Plan, outlook: Outlook) -> Table:
+def last_results(plan: Plan, outlook: Outlook) -> ResultTable:
     """For each current key, the result that is served, or else the one that last was."""
     table = outlook.decision.served.table if outlook.decision else None
-    if (table and all(table.results)) or not (latest := plan.ledger.heads.latest(outlook.node.id)):
-        return table or Table.blank([], [])
+    if (table and all(table.results)) or not (loaded := plan.metadata.latest_results.load(outlook.node.id)):
+        return table or ResultTable.blank([], [])
     if not table:
-        return latest[1]
-    earlier = {row[0]: row for row in zip(*latest[1], strict=True)}
+        return loaded[1]
+    earlier = {row[0]: row for row in zip(*loaded[1], strict=True)}
     rows = [row if row[-1] else earlier.get(row[0], row) for row in zip(*table, strict=True)]
-    return Table(*map(list, zip(*rows, strict=True)))
+    return ResultTable(*map(list, zip(*rows, strict=True)))
 
 
 def last_result(plan: Plan, outlook: Outlook) -> Result | None:
@@ -74,13 +74,16 @@ def last_result(plan: Plan, outlook: Outlook) -> Result | None:
 
 def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: str) -> dict[str, Any]:
     node = outlook.node
-    head, failure = plan.ledger.heads.all().get(node.id), plan.ledger.heads.failures().get(node.id)
+    latest, failure = (
+        plan.metadata.latest_results.all().get(node.id),
+        plan.metadata.latest_results.failures().get(node.id),
+    )
     result = last_result(plan, outlook)
     last: dict[str, Any] | None = None
     if result:
         last = {
             "status": "success",
-            "created_at": timestamp(head.at) if head else None,
+            "created_at": timestamp(latest.at) if latest else None,
             "run_hash": result.run_hash,
             "artifact": f"{folder}/{result.path}",
             "format": result.format,
@@ -113,8 +116,8 @@ def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: s
 def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
     node, action = outlook.node, outlook.action
     code, detail = outlook.reason or ("materialized", "up to date")
-    failure = plan.ledger.heads.failures().get(node.id)
-    if node.kind != "asset":
+    failure = plan.metadata.latest_results.failures().get(node.id)
+    if not node.traits.cached:
         state = "always_runs"
     elif action == "cached" and is_pinnable(node):
         if behind := why_behind(plan, outlook, outlooks):
@@ -124,12 +127,12 @@ def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> d
         action in ("run", "partial") and failure and failure.definition == node.definition and code != "upstream_stale"
     ):
         since = f"{detail}, and " if code == "changed" else ""
-        has_run = node.id in plan.ledger.heads.all()
+        has_run = node.id in plan.metadata.latest_results.all()
         state, code = "partial" if action == "partial" else "stale" if has_run else "never_run", "failed"
         detail = f"{since}its last run failed: {failure.error}"
     elif action != "run":
         state = action
-    elif node.id in plan.ledger.heads.all() or code != "not_materialized":
+    elif node.id in plan.metadata.latest_results.all() or code != "not_materialized":
         state, code = "stale", "changed" if code == "not_materialized" else code
     else:
         state = "never_run"
@@ -138,16 +141,25 @@ def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> d
 
 def why_behind(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> str:
     """How a pinned result differs from what a refresh would give, or ""."""
-    node, decision, head = outlook.node, outlook.decision, plan.ledger.heads.all().get(outlook.node.id)
-    if not decision or not head:
+    node, decision, latest = outlook.node, outlook.decision, plan.metadata.latest_results.all().get(outlook.node.id)
+    if not decision or not latest:
         return ""
     table = decision.served.table
     found = []
-    if any(Result.of(result).lookup != lookup for result, lookup in zip(table.results, table.lookups, strict=True)):
-        found = differences(decision, head, plan.ledger, plan.graph)
-        stale = [outlooks[name].node.name for name in node.upstream if not plan.served.get(name, decision.served).token]
+    if any(
+        Result.of(result).cache_key != cache_key
+        for result, cache_key in zip(table.results, table.cache_keys, strict=True)
+    ):
+        found = differences(decision, latest, plan.metadata, plan.graph)
+        stale = [
+            outlooks[name].node.name
+            for name in node.upstream
+            if not plan.served.get(name, decision.served).data_version
+        ]
         found += [f"{name} is stale" for name in stale]
-    found += filter(None, (plan.world.why_stale(node.id, decision.basis.scope, trace) for trace in set(table.traces)))
+    found += filter(
+        None, (plan.dependencies.why_stale(node.id, decision.hash_inputs.scope, trace) for trace in set(table.traces))
+    )
     return listed(found)
 
 
@@ -156,13 +168,13 @@ def _is_problem(node: dict[str, Any]) -> bool:
     return failed or node["cache"].get("behind") or node["cache"]["state"] not in ("cached", "always_runs")
 
 
-def _add_sample(office: Office, outlook: Outlook, entry: dict[str, Any], rows: int) -> None:
+def _add_sample(run_context: RunContext, outlook: Outlook, entry: dict[str, Any], rows: int) -> None:
     import json
 
-    if result := last_result(office.plan, outlook):
-        office.plan.artifacts.fetch([result.packed()])
+    if result := last_result(run_context.plan, outlook):
+        run_context.plan.artifacts.fetch([result.packed()])
         try:
-            sample = json.loads(office.ask("sample", result.packed(), rows, doing="Reading a sample"))
+            sample = json.loads(run_context.ask("sample", result.packed(), rows, doing="Reading a sample"))
         except LostResults:
             return
         if sample is not None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from barca_core.cache.keys import step_id
-from barca_core.ledger.history import Execution, History
+from barca_core.metadata.history import Execution, History
 from barca_core.service.history import find_run, run_entry
 from barca_core.service.session import Session
 
@@ -17,7 +17,7 @@ _PAGE_OUTPUTS = 2000
 
 def timeline(session: Session, run_id: str) -> dict[str, Any]:
     """A row for each node that ran or is running, in the order they started. Times are seconds into the run."""
-    run, history = find_run(session, run_id), session.ledger().history
+    run, history = find_run(session, run_id), session.metadata().history
     active, steps = history.active(run), history.steps(run.run_id)
     end = time.time() if run.status == "running" else run.finished or run.started
     length = max([end, *(step.started + step.seconds for _, step in steps)]) - run.started
@@ -51,7 +51,7 @@ def timeline(session: Session, run_id: str) -> dict[str, Any]:
 
 def last_failure(session: Session, name: str, label: str | None = None) -> dict[str, Any] | None:
     """The latest failure of the node, or of one of its keys, with its run."""
-    node, history = session.graph.find(name).id, session.ledger().history
+    node, history = session.graph.find(name).id, session.metadata().history
     for run_id, step in reversed(history.executions(node)):
         if step.error is not None and label in (None, step.label):
             return {"run_id": run_id, **_failures(history, run_id, [(node, step)])[0]}
@@ -60,7 +60,7 @@ def last_failure(session: Session, name: str, label: str | None = None) -> dict[
 
 def output_after(session: Session, run_id: str, after: int) -> dict[str, Any]:
     """What was printed since the piece with this id. With `more`, there is another page already."""
-    pieces = session.ledger().history.output(find_run(session, run_id).run_id, after, _PAGE_OUTPUTS)
+    pieces = session.metadata().history.output(find_run(session, run_id).run_id, after, _PAGE_OUTPUTS)
     return {"pieces": [piece._asdict() for piece in pieces], "more": len(pieces) == _PAGE_OUTPUTS}
 
 

@@ -3,9 +3,9 @@
 import os
 from zlib import crc32
 
-from barca_core.engine.recorder import Recorder
 from barca_core.model.errors import BarcaError
 from barca_core.project.project import Project
+from barca_core.scheduler.recorder import Recorder
 from barca_core.service.session import Session
 
 # On average, history is trimmed once in this many runs, and once for this many bytes of their records.
@@ -27,7 +27,7 @@ def limit_of(project: Project) -> int | None:
 
 def keep_within_limits(session: Session, recorder: Recorder) -> None:
     """The run has ended and its results are safe, so a fault here is only a warning."""
-    ledger, run = session.ledger(), recorder.run
+    metadata, run = session.metadata(), recorder.run
     try:
         due = crc32(run.run_id.encode()) % _TRIM_RUNS * _TRIM_BYTES <= run.bytes * _TRIM_RUNS
         if recorder.executed and _needs_collecting(session, count=due):
@@ -35,18 +35,18 @@ def keep_within_limits(session: Session, recorder: Recorder) -> None:
 
             collect(session, served=recorder.plan.served)
         elif due:
-            ledger.history.trim()
-            ledger.database.flush()
+            metadata.history.trim()
+            metadata.database.flush()
     except (BarcaError, OSError) as error:
         recorder.warn("gc_failed", None, f"the cache could not be brought within its limits: {error}")
 
 
 def _needs_collecting(session: Session, *, count: bool) -> bool:
-    ledger, limit = session.ledger(), limit_of(session.project)
-    if limit is not None and ledger.results.total_bytes() > limit:
+    metadata, limit = session.metadata(), limit_of(session.project)
+    if limit is not None and metadata.results.total_bytes() > limit:
         return True
     if limit is not None and count:
-        current = sum(head.rows for head in ledger.heads.all().values())
-        if ledger.eviction.count() > current + MAX_SUPERSEDED:
+        current = sum(latest.rows for latest in metadata.latest_results.all().values())
+        if metadata.eviction.count() > current + MAX_SUPERSEDED:
             return True
-    return not all(need.live for need in ledger.eviction.needs())
+    return not all(need.live for need in metadata.eviction.needs())

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from barca_core.engine.forecast import forecast_run
 from barca_core.model.nodes import Node
 from barca_core.project.discovery import is_searched
+from barca_core.scheduler.forecast import forecast_run
 from barca_core.service.requests import Request, resolve
 from barca_core.service.session import Session
-from barca_core.watch.patterns import split
-from barca_core.watch.states import DATABASES, PATTERNS, VARIABLES, locate
+from barca_core.tracking.patterns import split
+from barca_core.tracking.states import DATABASES, PATTERNS, VARIABLES, locate
 
 
 class Interests(NamedTuple):
@@ -38,19 +38,19 @@ def meaning_of(nodes: Sequence[Node]) -> list[Node]:
 
 def has_stale(session: Session, request: Request) -> bool:
     """Sensors are taken to report what they last did."""
-    office = session.office(resolve(request, session.graph, session.host.registry))
-    outlooks = forecast_run(office.plan, (), None).values()
-    return any(outlook.node.kind == "asset" and outlook.action in ("run", "partial") for outlook in outlooks)
+    run_context = session.run_context(resolve(request, session.graph, session.host.registry))
+    outlooks = forecast_run(run_context.plan, (), None).values()
+    return any(outlook.node.traits.cached and outlook.action in ("run", "partial") for outlook in outlooks)
 
 
 def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -> Interests:
-    root, ledger = session.project.root, session.ledger()
-    heads = ledger.heads.all()
-    traces = {trace for node in nodes if node.id in heads for trace in heads[node.id].traces}
-    ledger.reads.prefetch(traces)
+    root, metadata = session.project.root, session.metadata()
+    latest_results = metadata.latest_results.all()
+    traces = {trace for node in nodes if node.id in latest_results for trace in latest_results[node.id].traces}
+    metadata.reads.prefetch(traces)
     files, listed = {*sources, f"{root}/barca.toml", f"{root}/.env"}, set[str]()
-    touches = {touch[:2] for trace in traces for touch in ledger.reads.trace(trace)}
-    for kind, name in touches:
+    accesses = {access[:2] for trace in traces for access in metadata.reads.trace(trace)}
+    for kind, name in accesses:
         if kind in PATTERNS:
             start, parts = split(name)
             files.add(locate(root, start))
@@ -59,7 +59,7 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
             files.update(locate(root, name) + suffix for suffix in ("", *("-wal", ".wal") * (kind in DATABASES)))
     files.update([os.path.realpath(file) for file in files if os.path.islink(file)])
     around = {_nearest_folder(folder) for folder in set(map(os.path.dirname, files))}
-    read = {locate(root, name) for kind, name in touches if kind == "file"}
+    read = {locate(root, name) for kind, name in accesses if kind == "file"}
     return Interests({*_folders(root, None, searched=True), *listed, *around}, files, listed, read)
 
 

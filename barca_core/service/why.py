@@ -5,16 +5,16 @@ from difflib import unified_diff
 from typing import Any
 
 from barca_core.cache.changes import Change
-from barca_core.cache.heads import is_pinnable
+from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
-from barca_core.cache.world_words import describe
-from barca_core.engine.forecast import Outlook
+from barca_core.cache.wording import describe
 from barca_core.model.nodes import Node
+from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices
 from barca_core.service.session import Session
 from barca_core.service.status import cache_state, last_results, survey
-from barca_core.watch.states import VARIABLES
+from barca_core.tracking.states import VARIABLES
 
 _MOST_READS = 1000
 
@@ -22,8 +22,8 @@ _MOST_READS = 1000
 def why(session: Session, name: str) -> dict[str, Any]:
     """`chain` starts at the node. Each later link is upstream of an earlier one, which its `needed_by` names."""
     node = session.graph.find(name)
-    office, outlooks = survey(session, [node.id])
-    plan = office.plan
+    run_context, outlooks = survey(session, [node.id])
+    plan = run_context.plan
     chain = []
     waiting: list[tuple[str, str | None]] = [(node.id, None)]
     seen = {node.id}
@@ -46,17 +46,17 @@ def why(session: Session, name: str) -> dict[str, Any]:
 
 
 def _is_cause(outlook: Outlook) -> bool:
-    if outlook.node.kind == "sensor":
-        return not (outlook.decision and outlook.decision.served.token)
+    if outlook.node.traits.observes:
+        return not (outlook.decision and outlook.decision.served.data_version)
     return outlook.action != "cached"
 
 
 def _link(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
     node, cache = outlook.node, cache_state(plan, outlook, outlooks)
-    head = plan.ledger.heads.all().get(node.id)
+    latest = plan.metadata.latest_results.all().get(node.id)
     # After going back to earlier code, the result for that code is served, and the head's is of no interest.
     current = cache["state"] == "cached" and not cache.get("behind")
-    changes = code_changes(node, head, plan.ledger, plan.graph) if head and not current else []
+    changes = code_changes(node, latest, plan.metadata, plan.graph) if latest and not current else []
     return {"id": node.id, "name": node.name, "kind": node.kind, **cache, "changes": list(map(_change, changes))}
 
 
@@ -73,17 +73,19 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     node = outlook.node
     parts = plan.graph.parts(node)
     traces = last_results(plan, outlook).distinct_traces()
-    plan.ledger.reads.prefetch(traces)
-    touches = sorted({touch for trace in traces for touch in plan.ledger.reads.trace(trace)})
-    files = list({touch[:2]: touch for touch in touches if touch.kind not in VARIABLES}.values())
+    plan.metadata.reads.prefetch(traces)
+    accesses = sorted({access for trace in traces for access in plan.metadata.reads.trace(trace)})
+    files = list({access[:2]: access for access in accesses if access.kind not in VARIABLES}.values())
     packages = sorted({(part.name, part.own) for part in parts if part.kind == "package"})
     return {
         "code": sorted({part.name for part in parts if part.kind == "code"}),
         "packages": [{"name": name, "version": version} for name, version in packages],
         "inputs": list(_inputs(node)),
         "dimensions": [dimension.name for dimension in node.dimensions],
-        "variables": sorted({*node.env, *(touch.name for touch in touches if touch.kind in VARIABLES)}),
-        "files": [{"kind": touch.kind, "path": touch.name, "detail": describe(touch)} for touch in files[:_MOST_READS]],
+        "variables": sorted({*node.env, *(access.name for access in accesses if access.kind in VARIABLES)}),
+        "files": [
+            {"kind": access.kind, "path": access.name, "detail": describe(access)} for access in files[:_MOST_READS]
+        ],
         "files_total": len(files),
     }
 

@@ -8,7 +8,8 @@ import ast
 from collections.abc import Callable
 from typing import ClassVar
 
-from barca_core.host.interfaces import Options, Parser
+from barca_core.host.interfaces import Options
+from barca_core.host.parsers import Parser
 
 
 class ParserSuite:

@@ -15,12 +15,13 @@ from typing import Any, BinaryIO, ClassVar, cast
 
 import pytest
 
-from barca_core.host.interfaces import Options, Serializer
+from barca_core.host.interfaces import Options
+from barca_core.host.serializers import Serializer
 from barca_core.model.errors import UsageError
 from barca_core.model.serializing import Unfit
+from barca_core.values.artifact_io import Checked
 from barca_core.values.conversion import convert, library_of
 from barca_core.values.fingerprint import fingerprint
-from barca_core.values.shelf import Checked
 from barca_core.values.spool import Spool
 
 

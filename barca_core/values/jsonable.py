@@ -6,10 +6,10 @@ from collections.abc import Mapping, Set
 from itertools import islice
 from typing import Any
 
+from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.conversion import collected, library_of, to_arrow
 from barca_core.values.errors import Unstorable
 from barca_core.values.shapes import data_fields
-from barca_core.values.shelf import Reference, Shelf
 
 # Deeper values are cut off, as few JSON readers could take them.
 DEPTH = 200
@@ -19,17 +19,17 @@ def to_json(value: Any) -> bytes:
     return json.dumps(plain(value), ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
 
 
-def sample(shelf: Shelf, artifact: Reference, n: int) -> Any:
+def sample(artifact_io: ArtifactIO, artifact: Reference, n: int) -> Any:
     """The first `n` rows, items or entries, ready for JSON. None for a pickle, as loading one imports project code."""
     if artifact[1] == "parquet":
         import pyarrow.parquet as pq
 
-        with pq.ParquetFile(shelf.check(artifact).path) as file:
+        with pq.ParquetFile(artifact_io.check(artifact).path) as file:
             batches = file.iter_batches(max(n, 1), columns=[field.name for field in data_fields(file.schema_arrow)])
             return plain(list(islice((row for batch in batches for row in batch.to_pylist()), n)))
     if artifact[1] == "pickle":
         return None
-    value = shelf.restore(artifact, "")
+    value = artifact_io.restore(artifact, "")
     if isinstance(value, dict):
         return plain(dict(islice(value.items(), n)))
     return plain(value[:n] if isinstance(value, list) or library_of(value) else value)

@@ -4,9 +4,9 @@ import json
 from itertools import islice
 from typing import Any
 
+from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.conversion import library_of
 from barca_core.values.jsonable import plain, sample
-from barca_core.values.shelf import Reference, Shelf
 
 ROWS = 50
 COLUMNS = 100
@@ -15,9 +15,9 @@ _TEXT_LETTERS = 20_000
 _DEPTH = 12
 
 
-def preview(shelf: Shelf, artifact: Reference) -> dict[str, Any]:
+def preview(artifact_io: ArtifactIO, artifact: Reference) -> dict[str, Any]:
     """Either `columns` and `rows`, or `text`. Cells are text too, as a browser would round a large integer."""
-    value = sample(shelf, artifact, ROWS) if artifact[1] == "parquet" else shelf.restore(artifact, "")
+    value = sample(artifact_io, artifact, ROWS) if artifact[1] == "parquet" else artifact_io.restore(artifact, "")
     if library_of(value):
         value = plain(value[:ROWS])
     if type(value) is list and value and all(type(row) is dict and row for row in value[:ROWS]):

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from barca_core.model.nodes import Reader
+from barca_core.values.artifact_io import ArtifactIO, Reference, each
 from barca_core.values.conversion import collected, is_lazy, library_of, require, to_arrow
 from barca_core.values.errors import Unstorable, type_name
-from barca_core.values.shelf import Reference, Shelf, each
 
 __all__ = ["cell_text", "concat_lazy", "end_duckdb_query", "is_lazy", "is_table", "rows_as_table", "split", "views"]
 
@@ -51,15 +51,19 @@ def end_duckdb_query() -> None:
 
 
 def concat_lazy(
-    shelf: Shelf, artifacts: Sequence[Reference], dimensions: Sequence[str], keys: Sequence[Key], reader: Reader
+    artifact_io: ArtifactIO,
+    artifacts: Sequence[Reference],
+    dimensions: Sequence[str],
+    keys: Sequence[Key],
+    reader: Reader,
 ) -> Any:
     """One lazy table over several keys' results, with a column for each dimension."""
     from barca_core.values.keyed_dataset import keyed_dataset
 
     def source(artifact: Reference) -> Any:
         if artifact[1] == "parquet":
-            return shelf.check(artifact).path
-        value = shelf.restore(artifact, "arrow")
+            return artifact_io.check(artifact).path
+        value = artifact_io.restore(artifact, "arrow")
         return to_arrow(value) if is_table(value) else rows_as_table(value)
 
     library = require(reader)

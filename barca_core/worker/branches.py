@@ -1,4 +1,4 @@
-"""Both ends of `parallel`: the step that hands its branches to the engine, and the worker that runs one."""
+"""Both ends of `parallel`: the step that hands its branches to the scheduler, and the worker that runs one."""
 
 from _thread import allocate_lock
 from collections.abc import Callable, Sequence
@@ -49,20 +49,20 @@ def hand_over(bench: Workbench, callables: Sequence[Callable[[], Any]]) -> list[
         answers = list(map(Answer._make, reply))
     for answer in answers:
         if answer.report:
-            bench.watcher.adopt(answer.report)
+            bench.tracker.adopt(answer.report)
     return [_value(place, answer) for place, answer in enumerate(answers)]
 
 
 def run_branch(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
     answer = _run(bench, plain, pickled)
-    return answer._replace(fit_for=max(bench.leftovers.undo(retrying=False), bench.watcher.fit_for))
+    return answer._replace(fit_for=max(bench.leftovers.undo(retrying=False), bench.tracker.fit_for))
 
 
 def _run(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
     import pickle
 
     bench.node = Node.of(plain)
-    bench.watcher.begin(bench.node)
+    bench.tracker.begin(bench.node)
     try:
         # The step's own imports may set things up that the branch relies on.
         bench.module_of(bench.node)
@@ -73,11 +73,11 @@ def _run(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
         if library_of(value) == "duckdb":
             value = _Relation(collected(value))
     except BaseException as error:
-        report = bench.watcher.end(None, failed=not bench.setup.away)
+        report = bench.tracker.end(None, failed=not bench.setup.away)
         return Answer(None, fault_of(error, bench), report)
     finally:
         bench.surroundings.restore()
-    report = bench.watcher.end(value)
+    report = bench.tracker.end(value)
     try:
         return Answer(pickle.dumps(value), None, report)
     except Exception as error:

@@ -66,14 +66,14 @@ def _batch(bench: Workbench, node: Node, edge: Input, keys: list[tuple[Any, ...]
 
     names = [dimension.name for dimension in node.dimensions]
     try:
-        return concat_lazy(bench.shelf, list(map(unpack, results)), names, keys, edge.reader)
+        return concat_lazy(bench.artifact_io, list(map(unpack, results)), names, keys, edge.reader)
     except Lost as lost:
         raise _lost_among(lost, results) from None
 
 
 def _load_all(bench: Workbench, results: Sequence[bytes], edge: Input) -> list[Any]:
     try:
-        return bench.shelf.load_many(map(unpack, results), edge.reader)
+        return bench.artifact_io.load_many(map(unpack, results), edge.reader)
     except Lost as lost:
         raise _lost_among(lost, results) from None
 

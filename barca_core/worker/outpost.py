@@ -1,7 +1,7 @@
 """A worker on a machine that has no checkout and shares no disk with the command.
 
-It stands between the engine and an ordinary worker. It gives that one an empty root, brings its inputs and takes its
-results away. Whatever could come out differently here is answered with an AWAY fault, and the engine then runs the step
+It stands between the scheduler and an ordinary worker. It gives that one an empty root, brings its inputs and takes its
+results away. Whatever could come out differently here is answered with an AWAY fault, and the scheduler runs the step
 itself.
 """
 
@@ -19,7 +19,7 @@ from barca_core.host.interfaces import Launch
 from barca_core.model.messages import AWAY, DONE, OUTCOME, Answer, Channel, Fault, Outcome, Setup
 from barca_core.model.packing import pack
 from barca_core.model.results import Edit
-from barca_core.watch.states import MISSING
+from barca_core.tracking.states import MISSING
 from barca_core.worker.process import LocalWorker
 from barca_core.worker.supplies import Supplies, Unavailable
 
@@ -134,12 +134,12 @@ class Outpost:
         if self._doubt:
             raise Unavailable(self._doubt)
 
-    def _strays(self, touches: Sequence[Any], edits: Sequence[Any]) -> Iterable[str]:
-        """What the step did here that it meant to do in the checkout. The engine checks its other reads."""
+    def _strays(self, accesses: Sequence[Any], edits: Sequence[Any]) -> Iterable[str]:
+        """What the step did here that it meant to do in the checkout. The scheduler checks its other reads."""
         inside = self._base + "/"
         for edit in (Edit(*each) for each in edits):
             if edit.path.startswith(inside) and (edit.before, edit.after) != (MISSING, MISSING):
                 yield f"it writes {os.path.relpath(edit.path, self._root)}"
-        for _, name, _ in touches:
+        for _, name, _ in accesses:
             if f"{name}/".startswith(inside):
                 yield f"it reads {os.path.relpath(name, self._root)}"

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from barca_core.host.interfaces import Launch
 from barca_core.host.leaving import leave
-from barca_core.worker.warden import Warden
+from barca_core.worker.orphan_reaper import OrphanReaper
 
 # Where a worker finds its two other descriptors.
 _CHANNEL, _LIFELINE = 3, 4
@@ -26,7 +26,7 @@ class LocalWorker:
         self.stderr, stderr = os.pipe()
         lifeline, self._lifeline = os.pipe()
         self._status: int | None = None
-        self._warden: Warden | None = None
+        self._warden: OrphanReaper | None = None
         # In the order of their numbers in the worker, and moved clear of those numbers first.
         ends = [os.open(os.devnull, os.O_RDONLY), stdout, stderr, channel, lifeline]
         theirs = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, len(ends)) for end in ends]
@@ -40,7 +40,7 @@ class LocalWorker:
         if sys.platform == "linux" and not self._warden:
             # Without a shell or a free descriptor, the worker's own group still ends with the coordinator.
             with suppress(OSError):
-                self._warden = Warden(self.pid, self._lifeline)
+                self._warden = OrphanReaper(self.pid, self._lifeline)
 
     def interrupt(self) -> None:
         self._signal(signal.SIGINT)

@@ -9,8 +9,8 @@ from barca_core.model.errors import UsageError
 from barca_core.model.messages import Answer, Key
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.values.artifact_io import each
 from barca_core.values.errors import Lost
-from barca_core.values.shelf import each
 from barca_core.worker.faults import fault_of
 from barca_core.worker.inputs import dict_key
 from barca_core.worker.saving import is_of_the_project
@@ -71,7 +71,7 @@ def as_json(bench: Workbench, results: Sequence[bytes]) -> Answer:
 
     try:
         # Not `load`, which would make pandas of every table.
-        return Answer(each(lambda artifact: to_json(bench.shelf.restore(artifact, "")), map(Result.of, results)))
+        return Answer(each(lambda artifact: to_json(bench.artifact_io.restore(artifact, "")), map(Result.of, results)))
     except Lost as lost:
         raise LostInputs(str(lost), [results[place] for place in lost.indexes]) from None
 
@@ -80,7 +80,7 @@ def sample(bench: Workbench, result: bytes, rows: int) -> Answer:
     from barca_core.values import jsonable
 
     try:
-        return Answer(jsonable.to_json(jsonable.sample(bench.shelf, Result.of(result).artifact, rows)))
+        return Answer(jsonable.to_json(jsonable.sample(bench.artifact_io, Result.of(result).artifact, rows)))
     except Lost as lost:
         raise LostInputs(str(lost), [result]) from None
 
@@ -89,7 +89,7 @@ def preview(bench: Workbench, result: bytes) -> Answer:
     from barca_core.values import jsonable, preview
 
     try:
-        return Answer(jsonable.to_json(preview.preview(bench.shelf, Result.of(result).artifact)))
+        return Answer(jsonable.to_json(preview.preview(bench.artifact_io, Result.of(result).artifact)))
     except Lost as lost:
         raise LostInputs(str(lost), [result]) from None
 
@@ -97,29 +97,29 @@ def preview(bench: Workbench, result: bytes) -> Answer:
 def export(
     bench: Workbench, plain: Any, place: int, items: Sequence[tuple[tuple[str, ...], bytes]], current: Any, shared: Any
 ) -> Answer:
-    from barca_core.values import sinks
+    from barca_core.sinks import export as sinks
 
     node = Node.of(plain)
     artifacts = [(key, Result.of(result).artifact) for key, result in items]
     root, options = bench.setup.root, bench.setup.storage_options
-    bench.watcher.begin(None)
+    bench.tracker.begin(None)
     try:
-        sinks.export(bench.shelf, node.sinks[place], root, options, node.nesting, artifacts, current, set(shared))
+        sinks.export(bench.artifact_io, node.sinks[place], root, options, node.nesting, artifacts, current, set(shared))
     except Exception as error:
-        report = bench.watcher.end(None, failed=True)
+        report = bench.tracker.end(None, failed=True)
         cause = LostInputs(str(error), [result for _, result in items]) if isinstance(error, Lost) else error
         return Answer(None, fault_of(cause, bench), report)
-    return Answer(None, None, bench.watcher.end(None))
+    return Answer(None, None, bench.tracker.end(None))
 
 
 def _declared(bench: Workbench, node: Node) -> dict[str, Any]:
     """The arguments of the node's decorator, as importing its module evaluated them."""
     bench.node = None
-    bench.watcher.begin(node)
+    bench.tracker.begin(node)
     try:
         module = bench.module_of(node)
     finally:
-        bench.watcher.end(None, failed=True)
+        bench.tracker.end(None, failed=True)
     for line, options in markers.declared.get(module.__name__, {}).items():
         if node.line <= line <= node.end_line:
             return options

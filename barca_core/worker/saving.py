@@ -11,7 +11,7 @@ from barca_core.model.digests import digest_of
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result, Trace
-from barca_core.values.shelf import Staged
+from barca_core.values.artifact_io import Staged
 from barca_core.worker.faults import DiskFault
 from barca_core.worker.workbench import Workbench
 
@@ -32,15 +32,15 @@ class Draft(NamedTuple):
 
 def draft(bench: Workbench, node: Node, value: Any) -> Draft:
     signal = None
-    if node.kind == "sensor":
+    if node.traits.observes:
         signal, value = _observation(value)
     try:
-        staged = bench.shelf.stage(value, node.serializer)
+        staged = bench.artifact_io.stage(value, node.serializer)
     except OSError as error:
         ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(bench.setup.state)
         raise _disk_fault(error, bench.setup.state) if ours else error from None
     content = ""
-    if node.kind == "sensor" or node.cutoff:
+    if node.traits.observes or node.cutoff:
         from barca_core.values.fingerprint import fingerprint
         from barca_core.values.tables import is_lazy
 
@@ -55,19 +55,21 @@ def draft(bench: Workbench, node: Node, value: Any) -> Draft:
 
 def keep(bench: Workbench, node: Node, folder: str, step: Step, made: Draft, trace: Trace) -> Result:
     staged, nonce = made.staged, bench.setup.nonce
-    stamp = step.stamp
-    if node.kind == "task" or made.signal or (trace and hashes.changed_in_place(trace)):
-        stamp = nonce
-    run_hash = hashes.run_hash(step.lookup, trace) if node.kind == "asset" else digest_of(step.lookup, staged.digest)
-    identity = made.content if node.cutoff else f"{made.content or run_hash + staged.digest}{stamp}"
+    refresh_id = step.refresh_id
+    if node.traits.acts or made.signal or (trace and hashes.changed_in_place(trace)):
+        refresh_id = nonce
+    run_hash = (
+        hashes.run_hash(step.cache_key, trace) if node.traits.cached else digest_of(step.cache_key, staged.digest)
+    )
+    identity = made.content if node.cutoff else f"{made.content or run_hash + staged.digest}{refresh_id}"
     path = f"{folder}/{run_hash}.{staged.extension}"
     try:
         staged.keep(path)
     except OSError as error:
         raise _disk_fault(error, f"{bench.setup.state}/{path}") from None
     return Result(
-        *(path, staged.format, staged.digest, staged.size, step.lookup, run_hash),
-        *(hashes.token(identity, trace), stamp, hashes.trace_id(trace), staged.shape, made.names_code),
+        *(path, staged.format, staged.digest, staged.size, step.cache_key, run_hash),
+        *(hashes.data_version(identity, trace), refresh_id, hashes.trace_id(trace), staged.shape, made.names_code),
     )
 
 

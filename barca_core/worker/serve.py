@@ -9,12 +9,13 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from barca_core.host.registry import Registry
 from barca_core.model import markers
 from barca_core.model.messages import DONE, Answer, Channel, Setup
-from barca_core.watch.watcher import Watcher
+from barca_core.tracking.tracker import Tracker
 from barca_core.worker import branches, queries, steps
 from barca_core.worker.faults import fault_of
-from barca_core.worker.vigil import Vigil
+from barca_core.worker.spin_wait import SpinWait
 from barca_core.worker.workbench import Workbench
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
@@ -45,7 +46,7 @@ def serve(descriptor: int) -> None:
 
             refuse_programs(bench)
         markers.run_branches = lambda callables: branches.hand_over(bench, callables)
-        vigil = Vigil()
+        vigil = SpinWait()
         while not bench.interrupted:
             if bench.alone:
                 vigil.keep(channel.has_news)
@@ -63,18 +64,18 @@ def serve(descriptor: int) -> None:
 
 def _set_up(channel: Channel) -> Workbench:
     """A spare worker is first sent libraries to import while it waits. It answers with all that it then holds."""
-    watcher = None
+    tracker = None
     if (message := channel.receive())[0] == "preload":
-        _, libraries, root = message
+        _, libraries, root, registry = message
         os.chdir(root)
-        watcher = Watcher(root)
-        watcher.install()
+        tracker = Tracker(root, Registry.of(registry))
+        tracker.install()
         for name in libraries:
             with suppress(Exception):
                 import_module(name)
-        channel.send((watcher.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
+        channel.send((tracker.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
         message = channel.receive()
-    return Workbench(channel, Setup(*message[1:]), watcher)
+    return Workbench(channel, Setup(*message[1:]), tracker)
 
 
 def _hang_up(channel: Channel) -> None:

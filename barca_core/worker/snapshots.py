@@ -5,7 +5,7 @@ from functools import partial
 from types import CellType
 from typing import Any, NamedTuple
 
-from barca_core.watch.libraries.seeds import is_fixed
+from barca_core.tracking.libraries.seeds import is_fixed
 
 _ABSENT = object()
 _LARGEST_COMPARED = 1000

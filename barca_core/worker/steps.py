@@ -11,7 +11,7 @@ from typing import Any
 from barca_core.model.markers import Failed
 from barca_core.model.messages import ANY_STEP, BEGAN, NO_STEP, OUTCOME, Answer, Fault, Step
 from barca_core.model.nodes import Node
-from barca_core.watch.watcher import Report
+from barca_core.tracking.tracker import Report
 from barca_core.worker.faults import Refusal, fault_of, post_mortem
 from barca_core.worker.inputs import Shared, arguments, dict_key, key_values
 from barca_core.worker.saving import Draft, draft, folder_of, keep
@@ -44,7 +44,7 @@ def run_steps(bench: Workbench, plain: Any, shared: Shared, calls: Sequence[Sequ
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
             news = None
         failed = isinstance(drafts[0], Fault)
-        fit_for = max(fit_for, bench.leftovers.undo(failed and node.retries > 1), bench.watcher.fit_for)
+        fit_for = max(fit_for, bench.leftovers.undo(failed and node.retries > 1), bench.tracker.fit_for)
         if ended - began > _JOB_SECONDS or bench.interrupted or failed or fit_for == NO_STEP:
             break
     bench.streams.begin(None, at_once=False)
@@ -68,9 +68,9 @@ def _attempt(
 ) -> tuple[list[Draft | Fault], Report]:
     drafts: list[Draft | Fault] = []
     bench.node = node
-    bench.watcher.begin(node)
+    bench.tracker.begin(node)
     try:
-        function = getattr(bench.module_of(node), node.function)
+        function = bench.function_of(node)
         bench.leftovers.before(function)
         if node.timeout_seconds:
             bench.channel.send((BEGAN,))
@@ -84,9 +84,9 @@ def _attempt(
             value = _call(bench, node, steps, batched, function, given, drafts)
         if bench.interrupted or (bench.channel.descriptor >= 0 and bench.channel.has_news()):
             raise Refusal("the step was interrupted, so what it returned may be incomplete")
-        report = bench.watcher.end(value)
+        report = bench.tracker.end(value)
     except BaseException as error:
-        report = bench.watcher.end(None, failed=not bench.setup.away)
+        report = bench.tracker.end(None, failed=not bench.setup.away)
         for made in drafts:
             if isinstance(made, Draft):
                 made.staged.discard()
@@ -140,7 +140,7 @@ def _split(node: Node, steps: list[Step], value: Any) -> list[Any]:
     if is_table(value):
         parts = split(value, [dimension.name for dimension in node.dimensions], keys)
         return [parts[key] for key in keys]
-    if value is None and node.kind == "task":
+    if value is None and node.traits.acts:
         return [None] * len(steps)
     raise Refusal(
         f"a step with batch= must return a dict of key to value, or a table with a column for each dimension, "

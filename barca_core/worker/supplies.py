@@ -8,13 +8,13 @@ from functools import cached_property
 from os import environ
 from typing import Any
 
+from barca_core.analysis.disk import Disk
+from barca_core.analysis.packages import Packages
 from barca_core.cache.artifacts import read_intact
 from barca_core.host.registry import Registry
 from barca_core.model.results import Result
 from barca_core.remote.address import Address
 from barca_core.remote.blobs import CARRIED_BYTES, Blobs, put_down
-from barca_core.source.disk import Disk
-from barca_core.source.packages import Packages
 
 _DOWNLOADS = 8
 

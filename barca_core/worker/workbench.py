@@ -10,10 +10,10 @@ from typing import Any
 from barca_core.host.registry import Registry
 from barca_core.model.messages import Channel, Setup
 from barca_core.model.nodes import Module, Node
-from barca_core.model.results import Result, Sighting
+from barca_core.model.results import FileDigest, Result
+from barca_core.tracking.tracker import Tracker
+from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost
-from barca_core.values.shelf import Shelf
-from barca_core.watch.watcher import Watcher
 from barca_core.worker.imports import ProjectFinder
 from barca_core.worker.leftovers import Leftovers
 from barca_core.worker.streams import Streams
@@ -27,8 +27,8 @@ class LostInputs(Exception):
 
 
 class Workbench:
-    def __init__(self, channel: Channel, setup: Setup, early: Watcher | None = None) -> None:
-        """A spare worker has installed its watcher `early`, and keeps the variables that its imports have set."""
+    def __init__(self, channel: Channel, setup: Setup, early: Tracker | None = None) -> None:
+        """A spare worker has installed its tracker `early`, and keeps the variables that its imports have set."""
         self.channel = channel
         self.setup = setup
         self.pid = os.getpid()
@@ -38,7 +38,7 @@ class Workbench:
         self.streams = Streams(channel if setup.interactive else None)
         self.modules = {module.name: module for module in map(Module._make, setup.modules)}
         registry = Registry.of(setup.registry)
-        self.shelf = Shelf(registry, registry.store("local", setup.state), setup.state, setup.scratch)
+        self.artifact_io = ArtifactIO(registry, registry.store("local", setup.state), setup.state, setup.scratch)
         self.node: Node | None = None
         # The last dict that keys took their items from, with its result.
         self.items: tuple[bytes, Any] = b"", None
@@ -47,15 +47,21 @@ class Workbench:
         sys.path[:] = [*setup.path, setup.root]
         signal.signal(signal.SIGINT, self._interrupt)
         self.surroundings = Surroundings(setup.root, dict(os.environ) if early else setup.environ)
-        sightings = list(map(Sighting._make, setup.sightings))
-        self.watcher = early or Watcher(setup.root)
+        file_digests = list(map(FileDigest._make, setup.file_digests))
+        self.tracker = early or Tracker(setup.root, registry)
         finder = ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes)
         sys.meta_path.insert(0, finder)
         if not early:
-            self.watcher.install()
-        self.watcher.start(setup.environ, list(self.modules.values()), setup.ignore_env, sightings)
-        self.leftovers = Leftovers(self.modules, finder, self.watcher.seeded)
-        self.watcher.report_loans(self.leftovers.loans.note)
+            self.tracker.install()
+        self.tracker.start(setup.environ, list(self.modules.values()), setup.ignore_env, file_digests)
+        self.leftovers = Leftovers(self.modules, finder, self.tracker.seeded)
+        self.tracker.report_loans(self.leftovers.loans.note)
+
+    def function_of(self, node: Node) -> Any:
+        if not node.runner:
+            return getattr(self.module_of(node), node.function)
+        module, _, attribute = node.runner.partition(":")
+        return getattr(import_module(module), attribute)(node)
 
     def module_of(self, node: Node) -> ModuleType:
         module = sys.modules.get(node.module)
@@ -66,7 +72,7 @@ class Workbench:
 
     def load(self, result: bytes, reader: Any = "") -> Any:
         try:
-            return self.shelf.load(Result.of(result).artifact, reader)
+            return self.artifact_io.load(Result.of(result).artifact, reader)
         except Lost as lost:
             raise LostInputs(str(lost), [result]) from None
 

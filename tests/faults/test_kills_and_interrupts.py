@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from mishaps import HALF_WRITTEN, artifacts, assert_all_ended, calls, debris, noted_pids, pipeline, query, wait_for_call
 
-from barca_core.engine.cancel import Cancel
+from barca_core.scheduler.cancel import Cancel
 
 
 def statuses(project):

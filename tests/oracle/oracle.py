@@ -21,19 +21,19 @@ from random_edits import MEANINGFUL, restyle
 from random_project import Style, generate, module_of, render
 
 import barca_core.cache.hashes as hashes
-from barca_core.cache.world import World
+from barca_core.cache.dependencies import DependencyChecker
 from barca_core.cli.main import run
 
 STEPS_PER_PROJECT = 40
 PRELOADED = (
-    "barca_core.cli.commands.get barca_core.service.dry_run barca_core.graph.build barca_core.engine.crew "
-    "barca_core.engine.work barca_core.worker.serve barca_treesitter.parser tree_sitter_python orjson pickle"
+    "barca_core.cli.commands.get barca_core.service.dry_run barca_core.graph.build barca_core.scheduler.crew "
+    "barca_core.scheduler.work barca_core.worker.serve barca_treesitter.parser tree_sitter_python orjson pickle"
 )
 
 # Ways to break the cache on purpose, which the oracle has to notice.
 SABOTAGE = {
-    "reads": lambda: setattr(World, "why_stale", lambda *_: ""),
-    "inputs": lambda: setattr(hashes, "token", lambda *_: "constant"),
+    "reads": lambda: setattr(DependencyChecker, "why_stale", lambda *_: ""),
+    "inputs": lambda: setattr(hashes, "data_version", lambda *_: "constant"),
     "salt": lambda: setattr(hashes, "digest_of", lambda *_: os.urandom(16).hex()),
 }
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from barca_core.host.plugins import Host
 from barca_core.model.results import Artifact
-from barca_core.values.shelf import Shelf
+from barca_core.values.artifact_io import ArtifactIO
 from barca_local.store import LocalStore
 
 
@@ -18,7 +18,7 @@ def seeded(examples):
     )
 
 
-class Box(Shelf):
+class Box(ArtifactIO):
     def __init__(self, root, disabled=(), options=None):
         self.folder = root / "my [env] k=é"
         registry = Host(disabled, options or {}).registry

@@ -197,13 +197,13 @@ def test_a_lazy_frame_inside_a_dict_is_stored_with_its_rows(box, tmp_path):
     assert box.load(artifact)["rows"].collect().item() == 1
 
 
-class Ledger(pd.DataFrame):
+class Metadata(pd.DataFrame):
     pass
 
 
 def test_a_series_and_a_subclass_keep_their_types(box):
     pd.testing.assert_series_equal(box.back(BASE["b"]), BASE["b"])
-    assert type(box.back(Ledger(BASE))) is Ledger
+    assert type(box.back(Metadata(BASE))) is Metadata
 
 
 @pytest.mark.parametrize("reader", READERS)

@@ -58,7 +58,7 @@ class Rounds:
         try:
             with self._open() as session:
                 self._graph = graph = session.graph
-                command = "run" if self._targets and graph.find(self._targets[0]).kind == "task" else "get"
+                command = "run" if self._targets and graph.find(self._targets[0]).traits.acts else "get"
                 request = Request(command, self._targets, partition=self._call.options["partition"])
                 self._nodes = nodes_of(session, request)
                 found: object = meaning_of(self._nodes)

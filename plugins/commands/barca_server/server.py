@@ -34,7 +34,7 @@ class Server:
         self.scheduler = Scheduler(self.state, self.runs, setup.timezone)
         self._closing = threading.Event()
         self._keeper = threading.Thread(target=self._keep, daemon=True)
-        # While the ledger has a connection, closing another one costs no checkpoint.
+        # While metadata.db has a connection, closing another one costs no checkpoint.
         self._anchor = workspace.session()
         self._cancel_at: float | None = None
         self._trimmed = 0.0
@@ -66,7 +66,7 @@ class Server:
         self._closing.set()
         self._keeper.join()
         self.runs.spare.close()
-        self._anchor.ledger().close()
+        self._anchor.metadata().close()
         self.state.close()
 
     def _keep(self) -> None:
@@ -100,9 +100,9 @@ class Server:
 
     def _hold_ledger(self) -> None:
         anchor = self.workspace.session()
-        anchor.ledger().database.version()
+        anchor.metadata().database.version()
         self._anchor, before = anchor, self._anchor
-        before.ledger().close()
+        before.metadata().close()
 
     def _complain(self, complaints: list[str]) -> None:
         for text in dict.fromkeys(complaints):

@@ -48,7 +48,8 @@ class Spare:
                     executor.start(Launch(project.root, project.environ, may_fork=False)), libraries, installed
                 )
                 with suppress(ConnectionError):
-                    Channel(self._waiting.worker.channel).send(("preload", libraries, project.root))
+                    request = "preload", libraries, project.root, session.host.registry.plain()
+                    Channel(self._waiting.worker.channel).send(request)
 
     def take(self, session: Session) -> Worker | None:
         libraries, own = self._libraries.of(session)

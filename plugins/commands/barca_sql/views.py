@@ -38,7 +38,7 @@ class Views:
         latest = Latest(self._session, self._find(name))
         node, formats = latest.node, {result.format for result in latest.results.values()}
         if not formats:
-            command = "run" if node.kind == "task" else "get"
+            command = node.traits.command
             raise UsageError(f"'{name}' has no result yet, so it has no view.", f"Run: barca {command} {node.name}")
         if others := sorted(formats.difference(_FORMATS)):
             raise UsageError(

@@ -1,4 +1,4 @@
-"""A worker on the cluster, as the engine sees it: three local descriptors."""
+"""A worker on the cluster, as the scheduler sees it: three local descriptors."""
 
 import os
 import socket
@@ -74,13 +74,13 @@ class Relay:
         return self._task.status in ("error", "cancelled")
 
     def end(self) -> None:
-        """The engine then reads the end of the channel."""
+        """The scheduler then reads the end of the channel."""
         self._ended.set()
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def _send(self, *kinds: str) -> bool:
-        """What the engine has written goes first. Returns whether it may write more."""
+        """What the scheduler has written goes first. Returns whether it may write more."""
         with self._sending:
             if self.ended:
                 return False

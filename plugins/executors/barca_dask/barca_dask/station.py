@@ -66,7 +66,7 @@ class _Station:
         outputs = {worker.stdout: wire.STDOUT, worker.stderr: wire.STDERR}
         while not closed and time.monotonic() - self._heard < wire.SILENCE_SECONDS:
             wire.readable([worker.channel, *outputs], 1)
-            # Read first and sent last: what a step printed reaches the engine before the news that it has ended.
+            # Read first and sent last: what a step printed reaches the scheduler before the news that it has ended.
             said, closed = wire.drain(worker.channel)
             parcel: wire.Parcel = []
             for descriptor, kind in list(outputs.items()):

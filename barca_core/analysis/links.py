@@ -1,0 +1,243 @@
+"""The graph of everything that steps reach: statements, docstrings, whole modules and packages."""
+
+import sys
+
+from barca_core.analysis import vocabulary as words
+from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
+from barca_core.analysis.finder import External
+from barca_core.analysis.modules import SourceModule
+from barca_core.analysis.names import Names, Target
+
+_DEFINITION = Trait.FUNCTION | Trait.CLASS
+
+
+class Vertex:
+    __slots__ = (
+        *("children", "classes", "decorators", "digest", "edges", "kind", "mask", "meaning", "module", "name"),
+        *("traits", "unit"),
+    )
+
+    def __init__(
+        self, kind: str, name: str, meaning: str, module: SourceModule | None = None, unit: Unit | None = None
+    ) -> None:
+        self.kind = kind
+        self.name = name
+        # Its own digest, and how each of its children is reached.
+        self.meaning = meaning
+        self.module = module
+        self.unit = unit
+        self.traits = 0
+        self.edges: list[Edge] = []
+        self.children: list[Vertex] = []
+        self.decorators: tuple[Vertex, ...] = ()
+        self.digest = ""
+        self.classes = ""
+        self.mask = 0
+
+
+class Edge:
+    """One reference, resolved."""
+
+    __slots__ = ("label", "loads", "named", "root", "target", "use", "vertices")
+
+    def __init__(self, root: str | Import, use: int, target: Target) -> None:
+        self.root = root
+        self.use = use
+        self.target = target
+        self.label = target.label
+        # Those of the target's units come first, in their order.
+        self.vertices: list[Vertex] = []
+        # The functions that it passes on as values.
+        self.named: tuple[Vertex, ...] = ()
+        self.loads: tuple[SourceModule, ...] = ()
+
+
+class Links:
+    def __init__(self, names: Names, count_packages: bool) -> None:
+        self.names = names
+        self.modules = names.modules
+        self.count_packages = count_packages
+        self.python = Vertex("package", "Python", f"{sys.version_info[0]}.{sys.version_info[1]}")
+        self._others: dict[object, Vertex] = {}
+        self._pending: list[Vertex] = []
+
+    def unit(self, module: SourceModule, index: int) -> Vertex:
+        vertex: Vertex | None = module.memo.get(index)
+        if vertex is None:
+            unit = module.facts.units[index]
+            vertex = module.memo[index] = Vertex("code", f"{module.path}:{unit.name}", unit.own, module, unit)
+            vertex.traits = unit.traits
+            self._pending.append(vertex)
+        return vertex
+
+    def complete(self) -> None:
+        """Resolve the references of every vertex, and of those that this brings in."""
+        while self._pending:
+            vertex = self._pending.pop()
+            module, unit = vertex.module, vertex.unit
+            assert module is not None
+            if unit is None:
+                self._link_pattern(vertex, module)
+                continue
+            for reference in unit.references:
+                edge = module.memo.get(reference) if not reference[2] & Use.NOW else None
+                _attach(vertex, edge or self.edge(module, reference, unit.position))
+            if unit.decorators:
+                vertex.decorators = tuple(
+                    self.unit(module, each) for each in unit.decorators if not self._is_barcas(module, each)
+                )
+            if vertex.decorators:
+                vertex.meaning += f"@{len(vertex.decorators)}"
+                vertex.children += [*vertex.decorators, *self._docstring(vertex)]
+                vertex.traits |= Trait.EARLY
+
+    def edge(self, module: SourceModule, reference: Reference, position: int) -> Edge:
+        root, attributes, use = reference
+        at = None
+        if use & Use.NOW and isinstance(root, str):
+            bindings = module.facts.bindings
+            own = bindings.get(root, ())
+            if STAR in bindings or len(own) > 1 or (own and own[0][0] >= position):
+                at = position
+        key = reference if at is None else (reference, at)
+        edge: Edge | None = module.memo.get(key)
+        if edge is None:
+            edge = module.memo[key] = self._resolve(module, root, attributes, use, at)
+        return edge
+
+    def _is_barcas(self, module: SourceModule, index: int) -> bool:
+        unit = module.facts.units[index]
+        called = [self.names.resolve(module, root, rest) for root, rest, use in unit.references if use & Use.CALL]
+        return any(barca_name(target) in words.DECORATORS for target in called)
+
+    def _resolve(
+        self, module: SourceModule, root: str | Import, attributes: tuple[str, ...], use: int, at: int | None
+    ) -> Edge:
+        if isinstance(root, str):
+            if root[0] == "<" or (use & Use.KNOWN and root == "__name__" and not module.facts.names_loggers):
+                return Edge(root, use, Target())
+        elif use & Use.IMPORT:
+            return self._import(module, root, use)
+        target = self.names.resolve(module, root, attributes, at)
+        if use & Use.WEAK:
+            tables = [each for each in target.units if not each[0].facts.units[each[1]].traits & _DEFINITION]
+            target = target if tables else Target()
+        elif use & Use.KNOWN:
+            target.patterns.clear()
+        edge = Edge(root, use, target)
+        edge.vertices = [self.unit(owner, index) for owner, index, _ in target.units]
+        for vertex, (_, _, rest) in zip(edge.vertices[:], target.units, strict=True):
+            if vertex.traits & Trait.FUNCTION and (rest or not use & (Use.CALL | Use.KNOWN)):
+                edge.vertices += self._docstring(vertex)
+                edge.named += (vertex,)
+        for name, found in target.externals:
+            if found and any(found):
+                edge.vertices += self.external(found)
+            elif not use & Use.KNOWN:
+                self._introspection(edge, module, name)
+        edge.vertices += [self._pattern(owner, prefix) for owner, prefix in target.patterns]
+        if not isinstance(root, str) and root[2] == COMPUTED and not root[0] and "." not in root[1]:
+            edge.vertices += self._installed(root[1])
+        return edge
+
+    def _import(self, module: SourceModule, imported: Import, use: int) -> Edge:
+        """An import statement by itself depends on whether it succeeds. The uses of its names do the rest."""
+        edge = Edge(imported, use, Target())
+        edge.loads = tuple(self.modules.loaded_by(module, imported))
+        level, name, taken = imported
+        if taken != COMPUTED:
+            target = self.names.resolve(module, (level, name, "" if taken == STAR else taken), ())
+            edge.label = (
+                f"{bool(target.units or target.patterns)}{[(name, found is None) for name, found in target.externals]}"
+            )
+            edge.vertices = [vertex for _, found in target.externals if found for vertex in self.external(found)]
+        return edge
+
+    def _introspection(self, edge: Edge, module: SourceModule, name: str) -> None:
+        target = edge.target
+        if name in words.SEES_GLOBALS:
+            target.patterns.append((module, ""))
+            target.values.append((module, STAR))
+        elif name.startswith("importlib.metadata."):
+            edge.vertices += self._installed("")
+        elif name.startswith(words.SEES_MODULES) and not edge.use & Use.READ:
+            edge.loads = tuple(self.modules.loaded_by(module, ANY_MODULE))
+            module.may_load.update(dict.fromkeys(edge.loads))
+            found = self.names.resolve(module, ANY_MODULE, ())
+            target.patterns += found.patterns
+            edge.label += found.label
+
+    def _docstring(self, function: Vertex) -> list[Vertex]:
+        if not (function.unit and function.unit.doc):
+            return []
+        if function not in self._others:
+            name = f"{function.name}.__doc__"
+            self._others[function] = Vertex("code", name, function.unit.doc, function.module, function.unit)
+        return [self._others[function]]
+
+    def _pattern(self, module: SourceModule, prefix: str) -> Vertex:
+        if (module, prefix) not in self._others:
+            self._others[module, prefix] = Vertex("code", f"{module.path}:{prefix}*", f"{prefix}*", module)
+            self._pending.append(self._others[module, prefix])
+        return self._others[module, prefix]
+
+    def _link_pattern(self, vertex: Vertex, module: SourceModule) -> None:
+        pattern, bindings = vertex.meaning, module.facts.bindings
+        names = {*bindings, *self.modules.submodule_names(module)} - {STAR}
+        vertex.meaning += module.file.digest if module.facts.error else ""
+        vertex.traits = Trait.PICKLED
+        for name in sorted(name for name in names if name.startswith(pattern[:-1]) or name == "__getattr__"):
+            edge = self.edge(module, (THIS_MODULE, (name,), Use.ESCAPE), 0)
+            # What barca provides can't change a result, so importing more of it changes nothing.
+            if not barca_name(edge.target):
+                vertex.meaning += f"|{name}"
+                _attach(vertex, edge)
+        for _, _, _, imported, _ in bindings.get(STAR, ()):
+            if imported:
+                _attach(vertex, self.edge(module, ((*imported[:2], ""), (pattern,), Use.ESCAPE), 0))
+        # Other code may add names to the module.
+        anything = Edge(THIS_MODULE, Use.READ, Target())
+        anything.target.cells += [(module, STAR), (module, "")]
+        _attach(vertex, anything)
+
+    def _installed(self, prefix: str) -> list[Vertex]:
+        """Every package that a computed name could mean."""
+        return self.external(External(tuple(self.modules.finder.packages.starting_with(prefix))))
+
+    def external(self, found: External) -> list[Vertex]:
+        disk = self.modules.disk
+        vertices = [self._package(name, "") for name in found.distributions] if self.count_packages else []
+        for path in map(disk.relative, found.files):
+            vertices.append(self._others.setdefault(path, Vertex("code", path, disk.digest(path))))
+        return vertices
+
+    def _package(self, name: str, extra: str) -> Vertex:
+        packages = self.modules.finder.packages
+        new: list[tuple[Vertex, str, str]] = []
+
+        def vertex_of(name: str, extra: str) -> Vertex:
+            if (name, extra) not in self._others:
+                self._others[name, extra] = Vertex("package", f"{name}[{extra}]" if extra else name, "")
+                new.append((self._others[name, extra], name, extra))
+            return self._others[name, extra]
+
+        first = vertex_of(name, extra)
+        for vertex, each, its_extra in new:
+            if distribution := packages.distribution(each):
+                vertex.meaning = distribution.version
+                vertex.children = [vertex_of(*required) for required in packages.required(distribution, its_extra)]
+        return first
+
+
+def _attach(vertex: Vertex, edge: Edge) -> None:
+    vertex.edges.append(edge)
+    vertex.children += edge.vertices
+    vertex.meaning += f"|{edge.label}{len(edge.vertices)}"
+
+
+def barca_name(target: Target) -> str:
+    """Which of barca's own names a target stands for, if any."""
+    for name, _ in target.externals:
+        if name.startswith("barca."):
+            return name[6:]
+    return ""

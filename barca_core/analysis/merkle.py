@@ -1,0 +1,77 @@
+"""Gives each vertex a digest of its own meaning and of all that it reaches, at a cost linear in the graph."""
+
+from barca_core.analysis.facts import Trait
+from barca_core.analysis.links import Vertex
+from barca_core.model.digests import digest_of
+
+# By digest: the kind, the name, the meaning, the file and lines of the text, and the children.
+Parts = dict[str, tuple[str, str, str, str, int, int, tuple[str, ...]]]
+
+
+def hash_components(ordered: list[list[Vertex]], parts: Parts) -> None:
+    for members in ordered:
+        vertex = members[0]
+        if len(members) == 1 and vertex not in vertex.children:
+            children = tuple([child.digest for child in vertex.children])
+            vertex.digest = digest_of(_identity(vertex), *children)
+            parts[vertex.digest] = part(vertex, vertex.meaning, children)
+        else:
+            _hash_cycle(members, parts)
+        _name_classes(members)
+
+
+def part(
+    vertex: Vertex, meaning: str, children: tuple[str, ...]
+) -> tuple[str, str, str, str, int, int, tuple[str, ...]]:
+    module, unit = vertex.module, vertex.unit
+    if module and unit:
+        return vertex.kind, vertex.name, meaning, module.path, unit.line, unit.end_line, children
+    return vertex.kind, vertex.name, meaning, "", 0, 0, children
+
+
+def _identity(vertex: Vertex) -> str:
+    return f"{vertex.name}=={vertex.meaning}" if vertex.kind == "package" else vertex.meaning
+
+
+def _hash_cycle(members: list[Vertex], parts: Parts) -> None:
+    """Members are told apart by what they say, never by where they are, so moving them changes nothing."""
+    colours = {member: digest_of(_identity(member), *[child.digest for child in member.children]) for member in members}
+    distinct = 0
+    while True:
+        refined = {m: digest_of(colours[m], *[colours.get(child, "") for child in m.children]) for m in members}
+        count = len(set(colours.values()))
+        colours = refined
+        if count in (distinct, len(members)):
+            break
+        distinct = count
+    leaves = tuple(sorted(set(colours.values())))
+    cycle = digest_of("cycle", *leaves)
+    parts[cycle] = "cycle", "cycle", "", "", 0, 0, leaves
+    for member in members:
+        parts[colours[member]] = part(member, member.meaning, tuple([c.digest for c in member.children if c.digest]))
+    for member in members:
+        member.digest = digest_of(cycle, colours[member])
+        parts[member.digest] = part(member, member.meaning, (cycle,))
+
+
+def _name_classes(members: list[Vertex]) -> None:
+    """A pickle names a class or a function by its module, so here it matters where they are."""
+    found = set()
+    for member in members:
+        if member.traits & Trait.PICKLED and member.module:
+            found.add(digest_of(member.module.name, member.digest))
+        for child in member.children:
+            if child.classes:
+                found.add(child.classes)
+        for edge in member.edges:
+            if edge.named:
+                found.update(digest_of(each.module.name, each.digest) for each in edge.named if each.module)
+    if found:
+        for member in members:
+            member.classes = joined(found)
+
+
+def joined(digests: set[str]) -> str:
+    """One digest for a set of them. The empty one stands for none."""
+    present = sorted(digests - {""})
+    return digest_of(*present) if len(present) > 1 else "".join(present)

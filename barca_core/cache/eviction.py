@@ -1,0 +1,59 @@
+"""Which artifacts the size limit takes first, and which it never takes."""
+
+import os
+from collections.abc import Collection
+from enum import IntEnum
+
+from barca_core.cache.latest_results import is_pinnable
+from barca_core.graph.graph import Graph
+from barca_core.metadata.latest_results import LatestResults, LatestResultsIndex
+from barca_core.model.results import Result
+
+
+class EvictionPriority(IntEnum):
+    SUPERSEDED = 0
+    # The last result of a node that has since been edited or removed.
+    OUTDATED = 1
+    CURRENT = 2
+    # Waiting to be uploaded to the remote.
+    UNSENT = 3
+    KEPT = 4
+
+
+class Appraisal:
+    def __init__(self, latest_results: LatestResultsIndex, graph: Graph, root: str, in_use: Collection[str]) -> None:
+        """`in_use` names the nodes whose latest results a command has just served."""
+        self._graph = graph
+        self._root = root
+        self._broken = {problem.file for problem in graph.problems}
+        self._read = {node.file for node in graph.nodes.values()}
+        # One of these may be about to take over the head that it had before its file moved.
+        self._unpinned = {
+            n.function for n in graph.nodes.values() if is_pinnable(n) and n.id not in latest_results.all()
+        }
+        # By path. What no head names is superseded.
+        self.worth: dict[str, EvictionPriority] = {}
+        # By node.
+        self.traces: dict[str, set[str]] = {}
+        # The nodes that no longer exist, with the paths of their last results.
+        self.removed: dict[str, list[str]] = {}
+        for latest in list(latest_results.all().values()):
+            table = latest_results.table(latest)
+            paths = [Result.of(packed).path for packed in table.results if packed] if table else []
+            worth = EvictionPriority.KEPT if latest.pinned or latest.node in in_use else self._worth_of(latest)
+            self.worth.update((path, max(worth, self.worth.get(path, worth))) for path in paths)
+            self.traces[latest.node] = set(table.traces if table else ())
+            if worth == EvictionPriority.OUTDATED and latest.node not in graph.nodes:
+                self.removed[latest.node] = paths
+
+    def _worth_of(self, latest: LatestResults) -> EvictionPriority:
+        if node := self._graph.nodes.get(latest.node):
+            if is_pinnable(node):
+                return EvictionPriority.KEPT
+            return EvictionPriority.CURRENT if node.definition == latest.definition else EvictionPriority.OUTDATED
+        # A node that a mistake hides, in its file or in one above it, may have been marked Manual.
+        if self._broken or latest.function in self._unpinned:
+            return EvictionPriority.KEPT
+        # A file that discovery skips is read only when a command names it.
+        skipped = latest.file not in self._read and os.path.exists(os.path.join(self._root, latest.file))
+        return EvictionPriority.CURRENT if skipped else EvictionPriority.OUTDATED

@@ -1,0 +1,114 @@
+"""Keeps each node's head in step with what was served."""
+
+import os
+import time
+from typing import Any
+
+from barca_core.cache.decision import Decision, is_current
+from barca_core.graph.graph import Graph
+from barca_core.metadata.latest_results import LatestResults, ResultTable
+from barca_core.metadata.metadata import Metadata
+from barca_core.model.nodes import Node
+
+
+def is_pinnable(node: Node) -> bool:
+    return node.traits.cached and node.freshness == "manual"
+
+
+def keeps_latest(node: Node) -> bool:
+    """Whether no cache key would lead back to its results: a pin, or a sensor's last observation."""
+    return node.traits.observes or is_pinnable(node)
+
+
+def record_latest(metadata: Metadata, graph: Graph, decision: Decision) -> None:
+    node, served = decision.node, decision.served
+    before = metadata.latest_results.all().get(node.id)
+    kept = keeps_latest(node)
+    if decision.recorded or (decision.held and not decision.todo and before and before.pinned == kept):
+        return
+    if not served.data_version and not any(served.table.results):
+        return
+    if not (kept and node.dimensions):
+        return _save_latest(metadata, graph, decision, kept)
+    # Another command may be adding other keys to the same head, and neither's may be lost.
+    with metadata.database.transaction():
+        metadata.latest_results.reread(node.id)
+        _save_latest(metadata, graph, decision, kept)
+        metadata.database.flush()
+
+
+def _save_latest(metadata: Metadata, graph: Graph, decision: Decision, kept: bool) -> None:
+    node, hash_inputs, served, table = decision.node, decision.hash_inputs, decision.served, decision.served.table
+    before = metadata.latest_results.all().get(node.id)
+    if decision.held:
+        table = table._replace(cache_keys=[""] * served.rows)
+    exact = bool(served.data_version) and not decision.held
+    if before and node.dimensions and (kept or served.keys.narrowed or not exact):
+        merged = _merged(metadata, decision, table, keep_others=kept or served.keys.narrowed)
+        exact, table = exact and len(merged.labels) == served.rows, merged
+    if decision.held and before:
+        # Reasons are given against what the held results were computed from.
+        latest = before._replace(pinned=kept, signature="", rows=len(table.labels), at=time.time(), page=b"")
+    else:
+        if not before or before.definition != node.definition:
+            metadata.parts.add(node.definition, graph.part)
+        latest = LatestResults(
+            node=node.id,
+            file=node.file,
+            function=node.function,
+            pinned=kept,
+            definition=node.definition,
+            generation=decision.generation,
+            signature=hash_inputs.signature if exact else "",
+            data_version=served.data_version,
+            keys=served.keys.digest,
+            variables=hash_inputs.variables,
+            inputs=hash_inputs.inputs,
+            traces=tuple(table.distinct_traces()),
+            rows=len(table.labels),
+            at=time.time(),
+        )
+    metadata.latest_results.save(latest, table)
+
+
+def _merged(metadata: Metadata, decision: Decision, table: ResultTable, *, keep_others: bool) -> ResultTable:
+    """The table, with the head's results for keys that have none now and, if asked, for keys that it lacks."""
+    if not (loaded := metadata.latest_results.load(decision.node.id)):
+        return table
+    trusted = is_current(loaded[0], decision.node, decision.generation)
+    rows: dict[str, tuple[Any, ...]] = {row[0]: row for row in zip(*table, strict=True)}
+    for label, cache_key, *rest in zip(*loaded[1], strict=True):
+        if not rows[label][-1] if label in rows else keep_others:
+            rows[label] = (label, cache_key if trusted else "", *rest)
+    return ResultTable(*map(list, zip(*rows.values(), strict=True))) if rows else table
+
+
+def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> None:
+    """A node without a head takes over that of a function of its name that is no longer where it was."""
+    latest_results = metadata.latest_results.all()
+    if latest_results.keys() <= graph.nodes.keys() or graph.nodes.keys() <= latest_results.keys():
+        return
+    read = {node.file for node in graph.nodes.values()} - {problem.file for problem in graph.problems}
+    orphans: dict[str, list[LatestResults]] = {}
+    for latest in latest_results.values():
+        if latest.node not in graph.nodes and (
+            latest.file in read or not os.path.exists(os.path.join(root, latest.file))
+        ):
+            orphans.setdefault(latest.function, []).append(latest)
+    homeless = [node for node in graph.nodes.values() if node.id not in latest_results and node.function in orphans]
+    # Where functions share a name, the same code or else the same file name tells which is which.
+    for alike in (_same_code, _same_file_name, lambda latest, node: True):
+        for node in homeless:
+            found = [latest for latest in orphans[node.function] if alike(latest, node)]
+            if found and node.id not in metadata.latest_results.all():
+                latest = max(found, key=lambda latest: latest.at)
+                orphans[node.function].remove(latest)
+                metadata.latest_results.rename(latest.node, node.id, node.file, store=store)
+
+
+def _same_code(latest: LatestResults, node: Node) -> bool:
+    return latest.definition == node.definition
+
+
+def _same_file_name(latest: LatestResults, node: Node) -> bool:
+    return os.path.basename(latest.file) == os.path.basename(node.file)

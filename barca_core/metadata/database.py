@@ -1,0 +1,237 @@
+"""The connection to metadata.db. Writes wait in memory until `flush` commits them together."""
+
+import errno
+import fcntl
+import json
+import os
+import sqlite3
+from _thread import allocate_lock
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from barca_core.metadata.schema import APPLICATION_ID, SCHEMA, VERSION
+from barca_core.model.errors import BarcaError, InfraError
+from barca_core.project.project import Project, unwritable
+
+_BUSY_SECONDS = 120
+_SLICE_MILLISECONDS = 200
+
+# Opening the file without SQLite drops this process's locks on it, so each file's header is read only once.
+_recognized: set[tuple[int, int]] = set()
+_recognizing = allocate_lock()
+
+
+class Database:
+    def __init__(self, project: Project, *, create: bool) -> None:
+        """Without `create`, a project that has never run reads as empty, and nothing is left on disk."""
+        self.path = os.path.join(project.state, "metadata.db")
+        self._project = project
+        self._create = create
+        self._connection: sqlite3.Connection | None = None
+        self._connections = 0
+        self._exclusive = False
+        # Raises to end a wait for another writer.
+        self.while_locked: Callable[[], None] = lambda: None
+        self._pending: dict[str, list[Sequence[object]]] = {}
+
+    def read(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return (self._connection or self._connect()).execute(sql, parameters).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+
+    def read_each(self, sql: str, values: Iterable[object]) -> list[Any]:
+        """For a query that ends in `IN`, the rows for any number of values."""
+        return self.read(f"{sql} (SELECT value FROM json_each(?))", json.dumps(list(values)))
+
+    def write(self, sql: str, *parameters: object) -> None:
+        self._pending.setdefault(sql, []).append(parameters)
+
+    def flush(self) -> None:
+        """Commit the waiting writes: deletions, then insertions, then updates."""
+        if not self._pending:
+            return
+        pending, self._pending = self._pending, {}
+        try:
+            with self.transaction() as connection:
+                for sql in sorted(pending, key=lambda sql: sql[0]):
+                    connection.executemany(sql, pending[sql])
+        except InfraError:
+            # Stopping the steps may free the disk for another try, unless it was their output that filled it.
+            self._pending = {sql: rows for sql, rows in pending.items() if "INTO logs" not in sql}
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        connection = self._connection or self._connect()
+        if connection.in_transaction:
+            yield connection
+            return
+        try:
+            with connection:
+                self._begin(connection)
+                yield connection
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside it see one state, whatever other commands commit."""
+        self.read("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            self.read("RELEASE snapshot")
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever another connection may have committed."""
+        return self.read("PRAGMA data_version")[0][0], self._connections
+
+    def verify(self) -> None:
+        if (verdict := self.read("PRAGMA quick_check(1)")[0][0]) != "ok":
+            raise self.damaged(" ".join(verdict.split()))
+
+    def connect_however_full(self) -> None:
+        """Sharing the file takes a little disk space. With none left, this shuts others out until `close`."""
+        try:
+            self.version()
+        except InfraError:
+            self._exclusive = True
+            self.version()
+
+    def close(self) -> None:
+        """The next use connects again. A connection must not be open across a fork."""
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _begin(self, connection: sqlite3.Connection) -> None:
+        """SQLite hears no signal while it waits for another writer, so it waits a little at a time."""
+        connection.execute(f"PRAGMA busy_timeout = {_SLICE_MILLISECONDS}")
+        try:
+            for left in reversed(range(_BUSY_SECONDS * 1000 // _SLICE_MILLISECONDS)):
+                try:
+                    connection.execute("BEGIN IMMEDIATE")
+                    return
+                except sqlite3.OperationalError as error:
+                    if not left or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                        raise
+                self.while_locked()
+        finally:
+            connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            if self._create and not os.path.exists(self.path):
+                self._start()
+            if os.path.exists(self.path):
+                self._recognize()
+                connection = sqlite3.connect(
+                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                )
+            else:
+                connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+                connection.executescript(SCHEMA)
+            try:
+                if self._exclusive:
+                    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+                connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16000000")
+                marks = [
+                    connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+                ]
+                self._check(*marks)
+            except BaseException:
+                connection.close()
+                raise
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+        except OSError as error:
+            raise unwritable(self.path, error) from None
+        self._connection = connection
+        self._connections += 1
+        return connection
+
+    def _start(self) -> None:
+        """The file appears whole, so one that lacks barca's mark is never a ledger still being made."""
+        self._project.make_folder(self._project.state)
+        draft = f"{self.path}.new"
+        folder = os.open(self._project.state, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            if os.path.exists(self.path):
+                return
+            # A log left behind by a ledger that was moved away would be replayed into the new one.
+            _remove(draft, f"{self.path}-wal", f"{self.path}-shm")
+            connection = sqlite3.connect(draft)
+            try:
+                connection.executescript(
+                    f"PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; BEGIN; {SCHEMA} COMMIT;"
+                    "PRAGMA journal_mode = WAL;"
+                )
+            finally:
+                connection.close()
+            os.rename(draft, self.path)
+        finally:
+            _remove(draft)
+            os.close(folder)
+
+    def _recognize(self) -> None:
+        """Even a connection that only reads may rewrite a database, so a foreign one is told by its header."""
+        with _recognizing:
+            stat = os.stat(self.path)
+            if (stat.st_dev, stat.st_ino) not in _recognized:
+                with open(self.path, "rb", buffering=0) as file:
+                    header = file.read(100)
+                if len(header) < 100 or not header.startswith(b"SQLite format 3\0"):
+                    raise self.damaged("it is not an SQLite database")
+                self._check(int.from_bytes(header[68:72]), int.from_bytes(header[60:64]))
+                _recognized.add((stat.st_dev, stat.st_ino))
+
+    def _check(self, application: int, version: int) -> None:
+        if application != APPLICATION_ID:
+            raise InfraError(
+                f"{self.path} was written by another program, such as the Rust barca. It has not been changed.",
+                f"Move {self._project.home} away (it may hold pinned results), and barca will start a new one.",
+            )
+        if version != VERSION:
+            raise InfraError(
+                f"{self.path} has format {version}, newer than this barca's format {VERSION}. It has not been changed.",
+                "Upgrade barca, or use another environment with --env.",
+            )
+
+    def _explained(self, error: sqlite3.DatabaseError) -> BarcaError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return InfraError(f"{self.path} stayed locked by another process.", "Stop that process, and try again.")
+        if name.startswith(("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_PERM")):
+            return unwritable(self.path, _state_of_disk(self._project.state) or error)
+        return self.damaged(str(error))
+
+    def damaged(self, why: str) -> InfraError:
+        return InfraError(
+            f"{self.path} is damaged: {why}. It has not been changed.",
+            "Restore it from a backup, or move it away to start with an empty cache; pinned results are then lost.",
+        )
+
+
+def storable(text: str) -> str:
+    """SQLite refuses the lone surrogates that undecodable file names and arguments hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _state_of_disk(folder: str) -> str | None:
+    """SQLite says only that it can't open or write the file."""
+    with suppress(OSError):
+        disk = os.statvfs(folder)
+        if disk.f_flag & os.ST_RDONLY:
+            return os.strerror(errno.EROFS)
+        if disk.f_blocks and not disk.f_bavail:
+            return os.strerror(errno.ENOSPC)
+    return None
+
+
+def _remove(*paths: str) -> None:
+    for path in paths:
+        with suppress(OSError):
+            os.unlink(path)

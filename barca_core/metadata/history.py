@@ -1,0 +1,169 @@
+"""Runs, the steps that they executed, and what those printed."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from barca_core.metadata.database import Database, storable
+from barca_core.model.packing import pack, unpack
+
+MAX_RUNS = 50_000
+# Of logs and step records, over all runs.
+MAX_BYTES = 256_000_000
+
+
+class Run(NamedTuple):
+    run_id: str
+    command: str
+    target: str
+    triggered_by: str
+    started: float
+    status: str = "running"
+    finished: float | None = None
+    steps_total: int = 0
+    steps_executed: int = 0
+    steps_cached: int = 0
+    failed_node: str | None = None
+    error: str | None = None
+    bytes: int = 0
+
+
+class Execution(NamedTuple):
+    """One step of a run, over all its attempts."""
+
+    label: str
+    attempts: int
+    started: float
+    seconds: float
+    error: str | None
+
+
+class Output(NamedTuple):
+    """One or more whole lines, joined by newlines."""
+
+    id: int
+    step: str
+    stream: str
+    at: float
+    text: str
+
+
+class History:
+    def __init__(self, database: Database, is_live: Callable[[str], bool]) -> None:
+        self._database = database
+        self._is_live = is_live
+
+    def save(self, run: Run) -> None:
+        values = [storable(value) if isinstance(value, str) else value for value in run]
+        self._database.write(f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * len(run))})", *values)
+
+    def add_steps(self, run_id: str, node: str, steps: Sequence[Execution]) -> int:
+        """Returns the bytes that they take."""
+        packed = pack(steps)
+        self._database.write("INSERT INTO steps VALUES (NULL, ?, ?, ?)", run_id, node, packed)
+        return len(packed)
+
+    def set_active(self, run_id: str, since: Mapping[str, float]) -> None:
+        if since:
+            self._database.write("INSERT OR REPLACE INTO active VALUES (?, ?)", run_id, pack(since))
+        else:
+            self._database.write("DELETE FROM active WHERE run_id = ?", run_id)
+
+    def active(self, run: Run) -> dict[str, float]:
+        """The nodes that it is working on, with the time that each started."""
+        rows = self._database.read("SELECT packed FROM active WHERE run_id = ?", run.run_id)
+        return dict(unpack(rows[0][0])) if rows and run.status == "running" else {}
+
+    def add_output(self, run_id: str, step: str, stream: str, at: float, text: str) -> None:
+        self._database.write(
+            "INSERT INTO logs VALUES (NULL, ?, ?, ?, ?, ?)", run_id, storable(step), stream, at, storable(text)
+        )
+
+    def run(self, run_id: str) -> Run | None:
+        self._mark_interrupted()
+        rows = self._database.read("SELECT * FROM runs WHERE run_id = ?", storable(run_id))
+        return Run(*rows[0]) if rows else None
+
+    def runs(
+        self,
+        limit: int | None,
+        offset: int = 0,
+        statuses: Sequence[str] = (),
+        targets: Sequence[str] = (),
+        since: float = 0,
+        triggers: Sequence[str] = (),
+    ) -> tuple[list[Run], int]:
+        """The newest runs that match, and how many match in all. `targets` are alternative names."""
+        self._mark_interrupted()
+        where = "started >= ?"
+        for column, allowed in (("status", statuses), ("triggered_by", triggers)):
+            if allowed:
+                where += f" AND {column} IN ({', '.join('?' * len(allowed))})"
+        if targets:
+            where += " AND (" + " OR ".join(["instr(',' || target || ',', ',' || ? || ',')"] * len(targets)) + ")"
+        values = (since, *statuses, *triggers, *map(storable, targets))
+        rows = self._database.read(
+            f"SELECT * FROM runs WHERE {where} ORDER BY started DESC LIMIT ? OFFSET ?",
+            *values,
+            -1 if limit is None else limit,
+            offset,
+        )
+        total = self._database.read(f"SELECT count(*) FROM runs WHERE {where}", *values)[0][0]
+        return [Run(*row) for row in rows], total
+
+    def ids_starting(self, start: str) -> list[str]:
+        """The first two at most."""
+        sql = "SELECT run_id FROM runs WHERE run_id >= ? ORDER BY run_id LIMIT 2"
+        return [run_id for (run_id,) in self._database.read(sql, storable(start)) if run_id.startswith(start)]
+
+    def nodes(self, run_id: str) -> list[str]:
+        """Those of which the run has executed a step."""
+        return [node for (node,) in self._database.read("SELECT DISTINCT node FROM steps WHERE run_id = ?", run_id)]
+
+    def live(self) -> list[Run]:
+        return self.runs(None, statuses=["running"])[0]
+
+    def steps(self, run_id: str) -> list[tuple[str, Execution]]:
+        """Each with its node."""
+        return self._executions("SELECT node, packed FROM steps WHERE run_id = ? ORDER BY id", run_id)
+
+    def executions(self, node: str) -> list[tuple[str, Execution]]:
+        """Each with its run, oldest first."""
+        return self._executions("SELECT run_id, packed FROM steps WHERE node = ? ORDER BY id", node)
+
+    def output(self, run_id: str, after: int = 0, limit: int = -1) -> list[Output]:
+        sql = "SELECT id, step, stream, at, text FROM logs WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"
+        return [Output(*row) for row in self._database.read(sql, run_id, after, limit)]
+
+    def last_errors(self, run_id: str, steps: Collection[str]) -> dict[str, str]:
+        """The last that each of these steps wrote to stderr, which for a failed one is its traceback."""
+        sql = (
+            "SELECT step, text, max(id) FROM logs WHERE run_id = ? AND stream = 'stderr'"
+            f" AND step IN ({', '.join('?' * len(steps))}) GROUP BY step"
+        )
+        return {step: text for step, text, _ in self._database.read(sql, run_id, *map(storable, steps))}
+
+    def trim(self) -> None:
+        """Forget the oldest runs beyond the limits."""
+        old = self._database.read(
+            "SELECT run_id FROM (SELECT run_id, status, row_number() OVER newer AS number, sum(bytes) OVER newer AS sum"
+            " FROM runs WINDOW newer AS (ORDER BY started DESC))"
+            " WHERE number > ? OR (sum > ? AND number > 1 AND status != 'running')",
+            MAX_RUNS,
+            MAX_BYTES,
+        )
+        for (run_id,) in old:
+            for table in ("runs", "steps", "active", "logs"):
+                self._database.write(f"DELETE FROM {table} WHERE run_id = ?", run_id)
+
+    def _executions(self, sql: str, value: str) -> list[tuple[str, Execution]]:
+        rows = self._database.read(sql, value)
+        return [(name, tuple.__new__(Execution, step)) for name, packed in rows for step in unpack(packed)]
+
+    def _mark_interrupted(self) -> None:
+        """A run holds a lock from before its first record until after its last, so one without it was killed."""
+        for (run_id,) in self._database.read("SELECT run_id FROM runs WHERE status = 'running'"):
+            if not self._is_live(run_id):
+                self._database.write(
+                    "UPDATE runs SET status = 'interrupted' WHERE run_id = ? AND status = 'running'", run_id
+                )
+        self._database.flush()

@@ -1,0 +1,184 @@
+"""Each node's head: the results that it last served, for all of its keys.
+
+A head is a Manual asset's pin, a sensor's last observation, and the state that reasons are given against. It also
+spares an unchanged node its per-key cache keys.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from barca_core.metadata.database import Database
+from barca_core.model.packing import pack, unpack
+
+_PAGE = 1024
+
+
+class ResultTable(NamedTuple):
+    """A node's results in columns, with a row for each key. An unpartitioned node has one row, labelled ""."""
+
+    labels: list[str]
+    # "" where the result may not stand in for a cache key.
+    cache_keys: list[str]
+    # The next three are empty where the key has no result.
+    data_versions: list[str]
+    traces: list[str]
+    results: list[bytes]
+
+    @staticmethod
+    def blank(labels: list[str], cache_keys: list[str]) -> "ResultTable":
+        return ResultTable(labels, cache_keys, [""] * len(labels), [""] * len(labels), [b""] * len(labels))
+
+    def put(self, row: int, data_version: str, trace: str, result: bytes) -> None:
+        self.data_versions[row], self.traces[row], self.results[row] = data_version, trace, result
+
+    def distinct_traces(self) -> set[str]:
+        return set(self.traces) - {""}
+
+
+class LatestResults(NamedTuple):
+    node: str
+    file: str
+    function: str
+    # Whether its results are kept whatever the size limit.
+    pinned: bool
+    definition: str
+    generation: int
+    # Covers all that decides every key's cache key. "" if the table is not exactly the outcome of that decision.
+    signature: str
+    data_version: str
+    # The digests of its keys and of its declared variables, and the data versions of its inputs.
+    keys: str
+    variables: dict[str, str]
+    inputs: dict[str, str]
+    traces: tuple[str, ...]
+    rows: int
+    at: float
+    # A table of one page is kept here, in the same row.
+    page: bytes = b""
+
+
+class Failure(NamedTuple):
+    at: float
+    definition: str
+    error: str
+
+
+class LatestResultsIndex:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._latest: dict[str, LatestResults] | None = None
+        self._tables: dict[str, ResultTable] = {}
+        self._failures: dict[str, Failure] | None = None
+
+    def all(self) -> dict[str, LatestResults]:
+        if self._latest is None:
+            self._latest = {node: _head(packed) for node, packed in self._database.read("SELECT * FROM heads")}
+        return self._latest
+
+    def forget(self) -> None:
+        """Read them again, since another command has run steps."""
+        self._latest = None
+        self._tables.clear()
+
+    def reread(self, node: str) -> None:
+        """Take in what another command may have made of this one head."""
+        self._database.flush()
+        for (packed,) in self._database.read(_ONE, node):
+            if (latest := _head(packed)) != self.all().get(node):
+                self.all()[node] = latest
+                self._tables.pop(node, None)
+
+    def table(self, latest: LatestResults) -> ResultTable | None:
+        """None if another command has replaced the head since it was read. Callers must not change the table."""
+        if latest.page:
+            return ResultTable(*map(list, unpack(latest.page)))
+        if latest.node not in self._tables:
+            table = ResultTable([], [], [], [], [])
+            with self._database.snapshot():
+                if [_head(row[0]) for row in self._database.read(_ONE, latest.node)] != [latest]:
+                    self.forget()
+                    return None
+                for number in range(-(-latest.rows // _PAGE)):
+                    rows = self._database.read(_ONE_PAGE, latest.node, number)
+                    for column, values in zip(table, unpack(rows[0][0]), strict=True):
+                        column += values
+            self._tables[latest.node] = table
+        return self._tables[latest.node] if self.all().get(latest.node) == latest else None
+
+    def load(self, node: str) -> tuple[LatestResults, ResultTable] | None:
+        while latest := self.all().get(node):
+            if table := self.table(latest):
+                return latest, table
+        return None
+
+    def save(self, latest: LatestResults, table: ResultTable) -> None:
+        before, old = self.all().get(latest.node), self._tables.pop(latest.node, None)
+        if latest.rows <= _PAGE:
+            latest = latest._replace(page=pack(table))
+            self._database.write("INSERT OR REPLACE INTO heads VALUES (?, ?)", latest.node, pack(latest))
+            if before and not before.page:
+                self._database.write("DELETE FROM pages WHERE node = ?", latest.node)
+        else:
+            # Only pages that differ are written, which is sound only while the stored head is the one that was read.
+            self._database.flush()
+            with self._database.transaction() as connection:
+                stored = [_head(row[0]) for row in connection.execute(_ONE, (latest.node,))]
+                changed = _changed_pages(table, old if stored == [before] else None)
+                connection.executemany(
+                    "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", ((latest.node, *page) for page in changed)
+                )
+                connection.execute(
+                    "DELETE FROM pages WHERE node = ? AND number * ? >= ?", (latest.node, _PAGE, latest.rows)
+                )
+                connection.execute("INSERT OR REPLACE INTO heads VALUES (?, ?)", (latest.node, pack(latest)))
+            self._tables[latest.node] = table
+        self.all()[latest.node] = latest
+
+    def rename(self, old: str, node: str, file: str, *, store: bool) -> None:
+        """Hand a head to the node that it belongs to now that its file has moved."""
+        if loaded := self.load(old):
+            latest = loaded[0]._replace(node=node, file=file)
+            del self.all()[old]
+            if store:
+                self.remove(old)
+                self.save(latest, loaded[1])
+            else:
+                self.borrow(latest, loaded[1])
+
+    def borrow(self, latest: LatestResults, table: ResultTable) -> None:
+        """Use a head for this command only."""
+        self.all()[latest.node] = latest
+        self._tables[latest.node] = table
+
+    def remove(self, node: str) -> None:
+        for table in ("heads", "pages", "failures"):
+            self._database.write(f"DELETE FROM {table} WHERE node = ?", node)
+
+    def failures(self) -> dict[str, Failure]:
+        """The nodes whose latest run failed."""
+        if self._failures is None:
+            self._failures = {node: Failure(*rest) for node, *rest in self._database.read("SELECT * FROM failures")}
+        return self._failures
+
+    def set_failure(self, node: str, failure: Failure | None) -> None:
+        if failure:
+            self._database.write("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", node, *failure)
+        elif node in self.failures():
+            self._database.write("DELETE FROM failures WHERE node = ?", node)
+
+
+_ONE = "SELECT packed FROM heads WHERE node = ?"
+_ONE_PAGE = "SELECT packed FROM pages WHERE node = ? AND number = ?"
+
+
+def _head(packed: bytes) -> LatestResults:
+    return tuple.__new__(LatestResults, unpack(packed))
+
+
+def _changed_pages(table: ResultTable, old: ResultTable | None) -> Iterator[tuple[int, bytes]]:
+    def page(of: ResultTable, start: int) -> list[Any]:
+        return [column[start : start + _PAGE] for column in of]
+
+    for number, start in enumerate(range(0, len(table.labels), _PAGE)):
+        if old is None or page(old, start) != page(table, start):
+            yield number, pack(page(table, start))

@@ -1,0 +1,43 @@
+"""One environment's ledger, with each of its subjects."""
+
+from barca_core.metadata.database import Database
+from barca_core.metadata.eviction import Eviction
+from barca_core.metadata.exports import Exports
+from barca_core.metadata.history import History
+from barca_core.metadata.latest_results import LatestResultsIndex
+from barca_core.metadata.locks import Locks
+from barca_core.metadata.parts import Parts
+from barca_core.metadata.reads import Reads
+from barca_core.metadata.results import Results
+from barca_core.project.project import Project
+
+
+class Metadata:
+    def __init__(self, project: Project, *, create: bool) -> None:
+        self.database = Database(project, create=create)
+        self.locks = Locks(project)
+        self.results = Results(self.database)
+        self.latest_results = LatestResultsIndex(self.database)
+        self.reads = Reads(self.database)
+        self.parts = Parts(self.database)
+        self.exports = Exports(self.database)
+        self.eviction = Eviction(self.database, self.is_live)
+        self.history = History(self.database, self.is_live)
+
+    def mark_live(self, run_id: str) -> None:
+        """Until this ledger is closed, or the process ends."""
+        self.locks.take(f"run {run_id}")
+
+    def is_live(self, run_id: str) -> bool:
+        return self.locks.is_held(f"run {run_id}")
+
+    def catch_up(self) -> None:
+        """Drop what is held in memory, to see what other commands have stored since."""
+        self.database.flush()
+        self.results.forget()
+        self.latest_results.forget()
+        self.reads.forget_baselines()
+
+    def close(self) -> None:
+        self.database.close()
+        self.locks.close()

@@ -1,0 +1,77 @@
+"""What steps were seen to read, and the digests of the files last looked at."""
+
+import os
+from collections.abc import Iterable
+
+from barca_core.metadata.database import Database
+from barca_core.model.packing import pack, unpack
+from barca_core.model.results import Access, FileDigest, Trace
+
+_CHUNK = 900
+
+
+class Reads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._traces: dict[str, Trace] = {"": ()}
+        self._baselines: dict[str, dict[str, Trace]] = {}
+
+    def add(self, trace_id: str, trace: Trace) -> None:
+        if trace_id not in self._traces:
+            self._traces[trace_id] = trace
+            self._database.write("INSERT OR IGNORE INTO traces VALUES (?, ?)", trace_id, pack(trace))
+
+    def prefetch(self, trace_ids: Iterable[str]) -> None:
+        if wanted := {trace_id for trace_id in trace_ids if trace_id not in self._traces}:
+            rows = self._database.read_each("SELECT digest, packed FROM traces WHERE digest IN", wanted)
+            self._traces.update((digest, _accesses(packed)) for digest, packed in rows)
+
+    def known(self, trace_id: str) -> bool:
+        """A trace is removed with the last result that has it, which another command may have just evicted."""
+        self.prefetch([trace_id])
+        return trace_id in self._traces
+
+    def trace(self, trace_id: str) -> Trace:
+        return self._traces[trace_id] if self.known(trace_id) else ()
+
+    def baseline(self, scope: str, trace_id: str) -> Trace:
+        return self._baselines_of(scope).get(trace_id, ())
+
+    def set_baseline(self, scope: str, trace_id: str, accesses: Iterable[Access]) -> None:
+        baseline = tuple(accesses)
+        if baseline != self.baseline(scope, trace_id):
+            self._baselines[scope][trace_id] = baseline
+            self._database.write("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?)", scope, trace_id, pack(baseline))
+
+    def file_digests(self, paths: Iterable[str]) -> dict[str, FileDigest]:
+        names = [os.fsencode(path) for path in paths]
+        rows = []
+        for start in range(0, len(names), _CHUNK):
+            chunk = names[start : start + _CHUNK]
+            rows += self._database.read(f"SELECT * FROM sightings WHERE path IN ({','.join('?' * len(chunk))})", *chunk)
+        return {(path := os.fsdecode(name)): FileDigest(path, signature, digest) for name, signature, digest in rows}
+
+    def remember(self, file_digests: Iterable[FileDigest]) -> None:
+        for path, signature, digest in file_digests:
+            self._database.write(
+                "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?)", os.fsencode(path), signature, digest
+            )
+
+    def large_file_digests(self) -> list[FileDigest]:
+        """Those of files of a million bytes or more. A signature starts with the size."""
+        rows = self._database.read("SELECT * FROM sightings WHERE CAST(signature AS INTEGER) >= 1000000")
+        return [FileDigest(os.fsdecode(name), signature, digest) for name, signature, digest in rows]
+
+    def forget_baselines(self) -> None:
+        """Read them again, since another command has run steps."""
+        self._baselines.clear()
+
+    def _baselines_of(self, scope: str) -> dict[str, Trace]:
+        if scope not in self._baselines:
+            rows = self._database.read("SELECT trace, packed FROM baselines WHERE scope = ?", scope)
+            self._baselines[scope] = {trace_id: _accesses(packed) for trace_id, packed in rows}
+        return self._baselines[scope]
+
+
+def _accesses(packed: bytes) -> Trace:
+    return tuple(map(Access._make, unpack(packed)))

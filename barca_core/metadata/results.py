@@ -1,0 +1,63 @@
+"""Every cached result, found by its cache key."""
+
+import time
+from collections.abc import Sequence
+
+from barca_core.metadata.database import Database
+from barca_core.model.results import Result
+
+
+class Results:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._generations: dict[str, int] | None = None
+
+    def find(self, cache_keys: Sequence[str]) -> dict[str, list[tuple[Result, bytes]]]:
+        """For each cache key that has results, those results and their packed form, newest first."""
+        if len(cache_keys) == 1:
+            rows = self._database.read("SELECT id, packed FROM results WHERE slot = ?", slot_of(cache_keys[0]))
+        else:
+            rows = self._database.read_each("SELECT id, packed FROM results WHERE slot IN", map(slot_of, cache_keys))
+        found: dict[str, list[tuple[Result, bytes]]] = {}
+        seen = set()
+        for _, packed in sorted(rows, reverse=True):
+            result = Result.of(packed)
+            if result.run_hash not in seen:
+                seen.add(result.run_hash)
+                found.setdefault(result.cache_key, []).append((result, packed))
+        return found
+
+    def add(
+        self, definition: str, result: Result, packed: bytes, *, may_replace: bool, scope: str, shared: str | None
+    ) -> None:
+        slot = slot_of(result.cache_key)
+        write = self._database.write
+        if may_replace:
+            write("DELETE FROM results WHERE slot = ? AND path = ?", slot, result.path)
+        sql = "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        write(sql, slot, definition, result.path, result.size, time.time(), packed, scope[:8], shared)
+
+    def generation(self, definition: str) -> int:
+        return self._all_generations().get(definition, 0)
+
+    def outdate(self, definition: str) -> None:
+        """Stop heads from standing in for this definition's results."""
+        self._all_generations()[definition] = self.generation(definition) + 1
+        self._database.write(
+            "INSERT INTO generations VALUES (?, 1) ON CONFLICT DO UPDATE SET number = number + 1", definition
+        )
+
+    def total_bytes(self) -> int:
+        return int(self._database.read("SELECT artifact_bytes FROM totals")[0][0])
+
+    def forget(self) -> None:
+        self._generations = None
+
+    def _all_generations(self) -> dict[str, int]:
+        if self._generations is None:
+            self._generations = dict(self._database.read("SELECT * FROM generations"))
+        return self._generations
+
+
+def slot_of(cache_key: str) -> int:
+    return int(cache_key[:15], 16)

@@ -1,0 +1,91 @@
+"""What has been sent to a remote, and what is still to be."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from barca_core.metadata.database import Database
+from barca_core.metadata.history import Run
+from barca_core.metadata.results import slot_of
+from barca_core.model.results import Result
+
+# In `results.shared`, for a result that came from a remote. It sorts after the id of every remote.
+ADOPTED = "~"
+_PENDING = f"FROM results WHERE shared < ?1 OR (shared > ?1 AND shared < '{ADOPTED}')"
+_ENDED = "FROM runs WHERE status != 'running' AND coalesce(finished, started) > ?"
+
+
+class Pending(NamedTuple):
+    id: int
+    definition: str
+    scope: str
+    created: float
+    packed: bytes
+
+
+class Sharing:
+    def __init__(self, database: Database, remote: str) -> None:
+        self._database = database
+        self._remote = remote
+
+    def prepare(self) -> None:
+        """The index is made on first use, so that a project without a remote never pays for it."""
+        self._database.read("CREATE INDEX IF NOT EXISTS results_by_remote ON results (shared)")
+
+    def pending_ids(self) -> set[int]:
+        return {row[0] for row in self._database.read(f"SELECT id {_PENDING}", self._remote)}
+
+    def pending_size(self) -> tuple[int, int]:
+        """How many results, and their bytes."""
+        count, size = self._database.read(f"SELECT count(*), total(size) {_PENDING}", self._remote)[0]
+        return count, int(size)
+
+    def pending(self, ids: Iterable[int]) -> list[Pending]:
+        sql = "SELECT id, definition, scope, created, packed FROM results WHERE id IN"
+        return list(map(Pending._make, self._database.read_each(sql, ids)))
+
+    def settle(self, result: Pending, *, sent: bool) -> None:
+        """It is on the remote, or never will be. Its id may by now belong to the result that replaced it."""
+        sql = "UPDATE results SET shared = ? WHERE id = ? AND created = ?"
+        self._database.write(sql, self._remote if sent else None, result.id, result.created)
+
+    def origins(self, results: Iterable[bytes]) -> dict[bytes, tuple[str, str]]:
+        """For those that were sent or adopted, their definition and scope."""
+        wanted = set(results)
+        rows = self._database.read_each(
+            "SELECT packed, shared, definition, scope FROM results WHERE slot IN",
+            (slot_of(Result.of(packed).cache_key) for packed in wanted),
+        )
+        return {row[0]: row[2:] for row in rows if row[0] in wanted and row[1] in (self._remote, ADOPTED)}
+
+    def marks(self) -> dict[str, str]:
+        """By subject, the state that was last sent."""
+        return dict(self._database.read("SELECT subject, mark FROM sent WHERE remote = ?", self._remote))
+
+    def set_mark(self, subject: str, mark: str) -> None:
+        self._database.write("INSERT OR REPLACE INTO sent VALUES (?, ?, ?)", self._remote, subject, mark)
+
+    def runs_since(self, ended: float) -> list[Run]:
+        return [
+            Run(*row) for row in self._database.read(f"SELECT * {_ENDED} ORDER BY coalesce(finished, started)", ended)
+        ]
+
+    def details(self, run_id: str) -> tuple[list[Any], list[Any]]:
+        """The rows of a run's steps and of its logs."""
+        read = self._database.read
+        return (
+            read("SELECT node, packed FROM steps WHERE run_id = ? ORDER BY id", run_id),
+            read("SELECT step, stream, at, text FROM logs WHERE run_id = ? ORDER BY id", run_id),
+        )
+
+    def restore(self, runs: Iterable[tuple[Run, Sequence[Any], Sequence[Any]]]) -> int:
+        """Add the runs that are not here, each with its `details`, and return how many that was."""
+        added = 0
+        with self._database.transaction() as connection:
+            for run, steps, logs in runs:
+                if connection.execute(f"INSERT OR IGNORE INTO runs VALUES ({', '.join('?' * len(run))})", run).rowcount:
+                    added += 1
+                    for table, rows in (("steps", steps), ("logs", logs)):
+                        for row in rows:
+                            sql = f"INSERT INTO {table} VALUES (NULL, ?{', ?' * len(row)})"
+                            connection.execute(sql, (run.run_id, *row))
+        return added

@@ -1,0 +1,34 @@
+"""Everything that a plugin needs in order to register itself and implement an interface."""
+
+from barca_core.host.hooks import API_VERSION, hookimpl
+from barca_core.host.interfaces import Executor, Launch, Options, Store, Worker
+from barca_core.host.options import read_options
+from barca_core.host.parsers import Parser
+from barca_core.host.serializers import Serializer
+from barca_core.model.declarations import Declaration
+from barca_core.model.errors import InfraError, UsageError
+from barca_core.model.events import Event
+from barca_core.model.nodes import Reader
+from barca_core.model.providers import Provider
+from barca_core.model.serializing import Stored, Unfit
+
+__all__ = [
+    "API_VERSION",
+    "Declaration",
+    "Event",
+    "Executor",
+    "InfraError",
+    "Launch",
+    "Options",
+    "Parser",
+    "Provider",
+    "Reader",
+    "Serializer",
+    "Store",
+    "Stored",
+    "Unfit",
+    "UsageError",
+    "Worker",
+    "hookimpl",
+    "read_options",
+]

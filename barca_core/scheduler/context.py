@@ -1,0 +1,32 @@
+"""What the scheduler works with."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from barca_core.graph.graph import Graph
+from barca_core.host.interfaces import Executor
+from barca_core.host.registry import Registry
+from barca_core.metadata.metadata import Metadata
+from barca_core.project.project import Project
+from barca_core.scheduler.cancel import Cancel
+from barca_core.scheduler.capacity import Capacity
+
+if TYPE_CHECKING:
+    from barca_core.remote.remote import Remote
+
+
+class Context(NamedTuple):
+    project: Project
+    registry: Registry
+    graph: Graph
+    metadata: Metadata
+    cancel: Cancel
+    may_fork: bool = False
+    # One that the caller keeps across runs, in place of the one that the settings name.
+    executor: Executor | None = None
+    # Shows a step's prompt and returns the user's line. Without it, steps have no standard input.
+    prompt: Callable[[str], str] | None = None
+    post_mortem: bool = False
+    # Shared with the caller's other runs.
+    capacity: Capacity | None = None
+    remote: "Remote | None" = None

@@ -1,0 +1,1 @@
+"""Exports results to the files and datasets that `@sink` names."""

@@ -1,0 +1,47 @@
+"""What the texts in a step's value show: a file that native code or a child process left, or a module's name."""
+
+import re
+
+from barca_core.tracking.recorder import Recorder
+from barca_core.tracking.states import MISSING, locate, look
+from barca_core.tracking.step import Write
+
+# File times can lag the clock by a tick.
+_TICK_NS = 10_000_000
+_LONGEST_PATH = 1024
+_MODULE_IN_REPR = re.compile(r"<(?:class ')?([\w.]+)\.\w+(?:'>| object)")
+
+
+def note_texts(recorder: Recorder, texts: list[str], began_ns: int, has_inputs: bool) -> None:
+    # A path that is only passed on may have been written by its producer a moment ago.
+    since = began_ns - (0 if has_inputs else _TICK_NS)
+    for text in texts:
+        if "<" in text:
+            _note_modules(recorder, set(_MODULE_IN_REPR.findall(text)))
+        elif len(text) < _LONGEST_PATH and (st := look(text)[1]) and st.st_ctime_ns > since:
+            _note_written(recorder, text)
+
+
+def _note_modules(recorder: Recorder, names: set[str]) -> None:
+    """The repr of a class has its module's name in it, so the value holds only while that file stays."""
+    for module in recorder.stack.modules.values() if names else ():
+        if module.name in names:
+            recorder.read_for([], True, "exists", module.path)
+
+
+def _note_written(recorder: Recorder, text: str) -> None:
+    if name := recorder.names.of(text):
+        step, path = recorder.step, locate(recorder.root, name)
+        is_seen = path in step.writes or path in step.opened or path in step.signatures
+        if not is_seen and not _is_database(path):
+            step.write(path, Write(name, "whole", MISSING, True))
+
+
+def _is_database(path: str) -> bool:
+    """Later steps may change one just as invisibly, and then the pipeline would never settle."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(16)
+    except OSError:
+        return False
+    return start.startswith(b"SQLite format") or start[8:12] == b"DUCK"

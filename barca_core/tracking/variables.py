@@ -1,0 +1,122 @@
+"""Sees which environment variables the user's code reads."""
+
+import os
+import sys
+from collections.abc import ItemsView, Iterator
+from types import FrameType
+from typing import Any
+
+from barca_core.tracking.recorder import Recorder
+from barca_core.tracking.stack import Place, package_of, vocabulary
+
+# The methods of `os.environ`, and `os.getenv`.
+_MAPPING = ("os", "collections", "_collections_abc")
+_MAPPING_READS = frozenset(("getenv", "getenvb", "get", "__contains__", "__getitem__", "pop", "setdefault"))
+# Libraries whose job is to read the variables that the user names.
+_AGENTS = frozenset(("string", "decouple", "environs", "environ", "envparse", "omegaconf", "starlette", "jinja2"))
+# Compiled libraries have no frames, so their own reads look like those of their caller.
+_NATIVE = ("PYARROW_", "ARROW_", "PANDAS_", "POLARS_", "NPY_", "DUCKDB_")
+
+
+class Variables:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        # The very objects that the latest iteration yielded, and the look-ups that were made with them.
+        self._listed: dict[Any, Any] = {}
+        self._fetched: list[tuple[str, tuple[list[Place], bool]]] = []
+        # Where each variable that project code has set came from, such as a call of `load_dotenv()`.
+        self._setters: dict[str, list[Place]] = {}
+
+    def install(self) -> None:
+        recorder, kind = self._recorder, type(os.environ)
+        get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
+
+        items = ItemsView.__iter__.__code__
+
+        def __getitem__(environ: Any, key: Any) -> Any:
+            if sys._getframe(1).f_code is not items:
+                recorder.observe(self._read, key)
+            return get(environ, key)
+
+        def __setitem__(environ: Any, key: Any, value: Any) -> None:
+            put(environ, key, value)
+            recorder.observe(self._set, key)
+
+        def __iter__(environ: Any) -> Iterator[Any]:
+            keys = list(iterate(environ))
+            recorder.observe(self._list, keys)
+            yield from keys
+
+        for method in (__getitem__, __setitem__, __iter__):
+            setattr(kind, method.__name__, method)
+
+    def _read(self, key: object) -> None:
+        caller = self._recorder.stack.caller()
+        if caller is None or not isinstance(key, str | bytes):
+            return
+        name = os.fsdecode(key)
+        beyond = [f for f in caller.through if package_of(f) not in _MAPPING or f.f_code.co_name not in _MAPPING_READS]
+        if beyond:
+            reader = beyond[0]
+            if package_of(reader) in _MAPPING or self._listed.get(key) is key:
+                return
+            on_request = package_of(reader) in _AGENTS or reader.f_code.co_name == "expandvars"
+            if not on_request and not (caller.user and _is_argument(name, beyond[-1].f_locals)):
+                return
+        elif name.startswith(_NATIVE) and not (caller.user and name in caller.user.f_code.co_consts):
+            return
+        elif self._listed.pop(key, None) is key:
+            self._fetched.append((name, self._recorder.places()))
+            return
+        self._read_named(name)
+
+    def _read_named(self, name: str) -> None:
+        self._recorder.read_variable(name)
+        if name in self._setters:
+            self._recorder.replay(self._setters[name])
+
+    def _set(self, key: Any) -> None:
+        if places := self._recorder.places()[0]:
+            self._setters[os.fsdecode(key)] = places[:1]
+
+    def _list(self, keys: list[Any]) -> None:
+        self._settle()
+        self._listed = {key: key for key in keys}
+        caller = self._recorder.stack.caller()
+        if caller and caller.user and all(package_of(frame) in _MAPPING for frame in caller.through):
+            for prefix in _prefixes(caller.user):
+                self._recorder.read_variable(prefix + "*", "env-like")
+        if caller and caller.user and _names_environ(caller.user):
+            from barca_core.tracking.copies import taken_from_copy
+
+            for name in taken_from_copy(self._recorder.stack, caller.user):
+                self._read_named(name)
+        if self._settle not in (at_end := self._recorder.step.at_end):
+            at_end.append(self._settle)
+
+    def _settle(self) -> None:
+        """A loop that picks out some variables reads them. One that takes most is making a copy."""
+        if len(self._fetched) <= len(self._listed):
+            for name, where in self._fetched:
+                self._recorder.read_variable(name, where=where)
+        self._listed, self._fetched = {}, []
+
+
+def _names_environ(frame: FrameType) -> bool:
+    """A comprehension may have a frame of its own, and is handed what it goes through by the one around it."""
+    around = frame.f_back if frame.f_code.co_varnames[:1] == (".0",) else None
+    return any("environ" in each.f_code.co_names for each in (frame, around) if each)
+
+
+def _prefixes(frame: FrameType) -> list[str]:
+    """What a function that goes through all the variables may be picking them by."""
+    names, texts = vocabulary(frame.f_code)
+    if "startswith" not in names:
+        return []
+    values = (*texts, *frame.f_locals.values(), *map(frame.f_globals.get, names))
+    return [value for value in values if type(value) is str and value.isidentifier() and value.isupper()]
+
+
+def _is_argument(name: str, arguments: dict[str, Any]) -> bool:
+    texts = (value for value in arguments.values() if type(value) is str)
+    return any(f"${name}" in text or f"${{{name}" in text for text in texts)

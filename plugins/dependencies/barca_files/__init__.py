@@ -1,0 +1,1 @@
+"""Files and folders as dependencies of a step."""

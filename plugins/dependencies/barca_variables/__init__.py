@@ -1,0 +1,1 @@
+"""Environment variables as dependencies of a step."""

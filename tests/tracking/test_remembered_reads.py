@@ -1,0 +1,194 @@
+import os
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from barca_core.tracking import states
+from barca_core.tracking.databases import digest_database
+
+
+def test_remembered_reads_count_for_the_steps_that_reach_them(project):
+    project.pipeline("""
+        from functools import cache
+        from dotenv import load_dotenv
+        load_dotenv()
+        AT_IMPORT = Path("import.txt").read_text()
+        SEEN = {}
+        def by_hand():
+            if not SEEN:
+                SEEN["text"] = Path("hand.txt").read_text()
+            return SEEN["text"]
+        @cache
+        def cached():
+            return Path("cache.txt").read_text()
+        @asset(cutoff=True)
+        def warm():
+            by_hand(), cached()
+        @asset(inputs={"_after": warm})
+        def out(_after):
+            return AT_IMPORT + by_hand() + cached() + os.environ["RATE"]
+    """)
+    files = ("import.txt", "hand.txt", "cache.txt")
+    for name in files:
+        project.write(name, "1")
+    project.write(".env", "RATE=1")
+    assert project.get("out", "-j", "1").value == "1111"
+    for name, value in zip(files, ("2111", "2211", "2221"), strict=True):
+        project.write(name, "2")
+        done = project.get("out", "-j", "1")
+        assert done.value == value
+        assert ("warm" in done.ran) == (name != "import.txt")
+    project.write(".env", "RATE=2")
+    assert project.get("out").value == "2222"
+
+
+def test_each_key_gets_only_its_own_calls_of_a_memoized_helper(project):
+    project.pipeline("""
+        from functools import lru_cache
+        @lru_cache
+        def load(shop):
+            return int(Path(shop).read_text())
+        @asset(partitions={"key": partitions(["a1", "a2", "b1", "c1"])})
+        def sales(key):
+            return load(key[0])
+        @asset(inputs={"parts": collect(sales)})
+        def out(parts):
+            return parts
+    """)
+    for shop in "abc":
+        project.write(shop, "1")
+    project.get("out", "-j", "1")
+    project.write("a", "5")
+    done = project.get("out", "-j", "1")
+    assert (done.value, done.steps) == ([5, 5, 1, 1], 3)
+
+
+def test_a_module_from_a_computed_path_is_a_read(project):
+    project.write("../elsewhere/extra.py", "N = 1\n")
+    project.pipeline("""
+        @asset()
+        def out():
+            sys.path.insert(0, Path("where.txt").read_text())
+            import extra
+            return extra.N
+    """)
+    project.write("where.txt", "../elsewhere")
+    assert project.get("out").value == 1
+    project.write("../elsewhere/extra.py", "N = 2\n")
+    assert project.get("out").value == 2
+
+
+def test_a_file_that_changes_under_its_reader_is_read_again(project):
+    project.write("n.txt", "1")
+    project.pipeline("""
+        import subprocess
+        @asset()
+        def out():
+            with open("n.txt") as file:
+                subprocess.run("mkdir once && printf 2 > n.txt", shell=True, capture_output=True)
+                return file.read()
+    """)
+    assert project.get("out").value == "2"
+    project.write("n.txt", "1")
+    assert project.get("out").value == "1"
+
+
+def test_a_copy_of_the_project_checks_its_own_files(project, new_project):
+    project.write("n.txt", "1")
+    project.pipeline("""
+        @asset()
+        def out():
+            return (Path(__file__).resolve().parent / "n.txt").read_text()
+    """)
+    project.get("out")
+    copy = new_project("copy")
+    shutil.copytree(project.root, copy.root, dirs_exist_ok=True)
+    assert copy.get("out").ran == []
+    copy.write("n.txt", "2")
+    assert copy.get("out").value == "2"
+
+
+def test_declared_files_count_even_when_reads_are_not_tracked(project):
+    project.write("data/a.txt", "1")
+    project.write("other.txt", "1")
+    project.pipeline("""
+        @asset(files=["data/*.txt"], track_reads=False)
+        def out():
+            return os.popen("cat data/*.txt").read() + open("other.txt").read()
+    """)
+    project.get("out")
+    project.write("other.txt", "2")
+    assert project.get("out").ran == []
+    project.write("data/b.txt", "3")
+    assert project.get("out").value == "132"
+
+
+def test_a_checkpoint_leaves_a_sqlite_digest_as_it_was(tmp_path):
+    path = str(tmp_path / "t.db")
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("pragma journal_mode=wal; create table t(x)")
+        empty = digest_database(path)
+        db.executescript("insert into t values (randomblob(50000))")
+        in_log = digest_database(path)
+    assert not os.path.exists(path + "-wal")
+    assert empty != in_log == digest_database(path)
+
+
+def test_a_sighted_file_is_not_hashed_again(tmp_path, monkeypatch):
+    path = tmp_path / "data"
+    path.write_text("1")
+    time.sleep(0.06)
+    first = states.Disk()
+    digest = first.state("file", str(path))
+    monkeypatch.setattr(states, "digest_file", pytest.fail)
+    assert states.Disk(first.take_sightings()).state("file", str(path)) == digest
+
+
+def test_a_pooled_connection_counts_for_each_step_that_uses_it(project):
+    def set_number(number):
+        with closing(sqlite3.connect(project.root / "t.db")) as db:
+            db.executescript(f"drop table if exists t; create table t as select {number}")
+
+    project.pipeline("""
+        import sqlite3
+        @asset(cutoff=True)
+        def warm():
+            db = sqlite3.connect("t.db")
+            db.execute("select * from t").fetchall()
+            sys.pool = db
+        @asset(inputs={"_after": warm})
+        def out(_after):
+            return sys.pool.execute("select * from t").fetchall()[0][0]
+    """)
+    for number in (1, 2):
+        set_number(number)
+        assert project.get("out", "-j", "1").value == number
+
+
+def test_a_library_that_checks_its_cached_copy_reads_the_file(project):
+    project.install("../packages", "loader", "1")
+    project.write(
+        "../packages/loader.py",
+        """
+        import functools, os
+        read = functools.cache(lambda path, _time: open(path).read())
+        def load(path):
+            return read(path, os.path.getmtime(path))
+        """,
+    )
+    project.env["PYTHONPATH"] = str(project.root.parent / "packages")
+    project.pipeline("""
+        import loader
+        @asset(cutoff=True)
+        def warm():
+            loader.load("query.sql")
+        @asset(inputs={"_after": warm})
+        def out(_after):
+            return loader.load("query.sql")
+    """)
+    for text in "12":
+        project.write("query.sql", text)
+        assert project.get("out", "-j", "1").value == text
