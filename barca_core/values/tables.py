@@ -28,17 +28,16 @@ def views(inputs: Mapping[str, Any]) -> Iterator[None]:
         return
     import duckdb
 
-    connection = duckdb.default_connection()
     try:
         for name, relation in relations.items():
-            connection.register(name, relation)
+            duckdb.register(name, relation)
         yield
     finally:
         end_duckdb_query()
         for name in relations:
             # The step may have closed the connection.
             with suppress(duckdb.Error):
-                connection.unregister(name)
+                duckdb.unregister(name)
 
 
 def end_duckdb_query() -> None:

@@ -263,7 +263,7 @@ def test_an_arrow_table_comes_back_exactly(box, column, format):
         pl.Series(["b", None], dtype=pl.Enum(["z", "b"])),
         pl.Series(["b", "a"], dtype=pl.Categorical),
         pl.Series([[1, 2], None], dtype=pl.Array(pl.Int8, 2)),
-        pl.Series([2**100, None], dtype=pl.Int128),
+        *([pl.Series([2**100, None], dtype=pl.Int128)] if hasattr(pl, "Int128") else []),
         pl.Series([{"a": 1}, None]),
         pl.Series([None]),
         pl.Series([dt.timedelta(1)]),

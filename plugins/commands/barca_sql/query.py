@@ -43,14 +43,13 @@ def query(session: Session, text: str, limit: int | None) -> dict[str, Any]:
 
 def _interruptibly(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """DuckDB can keep the thread that runs a query from seeing Ctrl-C until the query ends."""
-    connection = duckdb.default_connection()
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(work)
         try:
             return future.result()
         finally:
             while not future.done():
-                connection.interrupt()
+                duckdb.interrupt()
                 wait([future], 0.05)
 
 

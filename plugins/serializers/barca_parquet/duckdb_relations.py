@@ -30,7 +30,9 @@ def write(relation: Any, file: BinaryIO, compression: str) -> None:
         table = pa.table([_narrowed(column, kind.id) for column, kind in zip(table, kinds, strict=True)], names)
         files.write(table.schema, [table], file, compression, note)
     else:
-        with relation.to_arrow_reader(ROWS_AT_ONCE) as batches:
+        # DuckDB 1.5 renamed it.
+        stream = relation.to_arrow_reader if hasattr(type(relation), "to_arrow_reader") else relation.fetch_arrow_reader
+        with stream(ROWS_AT_ONCE) as batches:
             files.write(batches.schema, _streamed(batches), file, compression, note)
 
 

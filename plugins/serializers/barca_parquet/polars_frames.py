@@ -1,5 +1,6 @@
 """polars frames in parquet, written and read by polars itself."""
 
+import inspect
 import io
 import json
 from typing import Any, BinaryIO
@@ -23,11 +24,18 @@ def write(frame: Any, file: BinaryIO, compression: Any, forced: bool) -> None:
     if not lazy and not forced:
         _check(frame, bool(wide))
     frame = frame.cast({name: pl.Decimal(38, 0) for name in wide})
-    (frame.sink_parquet if lazy else frame.write_parquet)(
-        file,
-        compression="uncompressed" if compression == "none" else compression,
-        metadata={files.NOTE: json.dumps({"polars": wide})},
-    )
+    _write(frame, file, compression, {"polars": wide})
+
+
+def _write(frame: Any, file: BinaryIO, compression: Any, note: files.Note) -> None:
+    write = getattr(frame, "sink_parquet", None) or frame.write_parquet
+    if "metadata" in inspect.signature(write).parameters:
+        codec = "uncompressed" if compression == "none" else compression
+        write(file, compression=codec, metadata={files.NOTE: json.dumps(note)})
+    else:
+        # Before 1.30, polars can't write a note.
+        table = frame.lazy().collect().to_arrow()
+        files.write(table.schema, [table], file, compression, note)
 
 
 def _check(frame: Any, wide: bool) -> None:
@@ -35,7 +43,7 @@ def _check(frame: Any, wide: bool) -> None:
 
     buffer = io.BytesIO()
     try:
-        frame.head(1).write_parquet(buffer)
+        _write(frame.head(1), buffer, "none", {})
         back = pl.read_parquet(buffer.getvalue())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise Unfit(str(error)) from None
