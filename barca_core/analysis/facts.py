@@ -105,6 +105,8 @@ class Unit(NamedTuple):
     decorators: tuple[int, ...] = ()
     # The units of its key expressions. They are no part of its meaning, but its keys may be of their classes.
     keys: tuple[int, ...] = ()
+    # The names that its class bodies bind. A reference to one of them may mean the attribute, and not the global.
+    attributes: tuple[str, ...] = ()
 
 
 # An argument of a decorator: its form, its content, its line, and, if it needs nothing but literals and pure builtins,

@@ -194,8 +194,10 @@ class Scan:
         self.imports += [(position if now else -1, imported) for imported, now in encoder.imports]
         label = label or certain or ", ".join(names[:3]) or self._summary(node)
         own, doc = digest_of(*encoder.encoding), "" if doc is None else digest_of("doc", doc)
+        attributes = tuple(sorted({name for scope in encoder.classes for name in scope.bound}))
+        lines = line, node.end_lineno or line
         self.units.append(
-            Unit(label, position, line, node.end_lineno or line, own, references, traits, names, doc, decorators, keys)
+            Unit(label, position, *lines, own, references, traits, names, doc, decorators, keys, attributes)
         )
         return index
 

@@ -21,6 +21,7 @@ class Encoder(ExpressionEncoder):
         self.module = Scope("module", None, Use.NOW)
         # The scope of the function, if the statement is one.
         self.body = self.module
+        self.classes: list[Scope] = []
         self._with_globals: list[Scope] = []
         self._docstrings: list[tuple[str, Scope, str]] = []
         self._shares_container = False
@@ -118,6 +119,7 @@ class Encoder(ExpressionEncoder):
     def class_(self, node: ast.ClassDef, use: int, scope: Scope) -> None:
         scope.bound.add(node.name)
         inner = Scope("class", scope, scope.when, node.name)
+        self.classes.append(inner)
         self.encoding.append(f":Class {node.name},{len(node.bases)},{len(node.keywords)},{len(node.body)}")
         if scope.when & Use.NOW:
             self.traits |= Trait.PICKLED

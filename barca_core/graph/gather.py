@@ -162,9 +162,11 @@ class Gathered:
                 if (
                     (root in roots or root[1:2] == ("barca",))
                     and not unit.traits & Trait.DECORATOR
-                    and not use & Use.IMPORT
+                    and not use & (Use.IMPORT | Use.WEAK | Use.HINT)
+                    and root not in unit.attributes
                 ):
-                    kind = barca_name(self.names.resolve(module, root, attributes))
+                    target = self.names.resolve(module, root, attributes)
+                    kind = "" if target.units and not use & Use.CALL else barca_name(target)
                     if kind not in KEYWORDS or any(
                         b[1] == index and b[4] for name in unit.binds for b in facts.bindings[name]
                     ):
