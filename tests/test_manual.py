@@ -19,8 +19,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NAMED = "assets big-inputs cache discovery partitions remote server-mode sql status tasks types"
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)
-def test_the_examples_run(page, project):
+def run_examples(page, project):
     env = {**project.env, "PATH": os.pathsep.join((os.path.dirname(sys.executable), project.env["PATH"]))}
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language in ("python", "toml") and (file := re.match(r"# ([\w./-]+\.\w+)\n", text)):
@@ -29,7 +28,13 @@ def test_the_examples_run(page, project):
             options = {"cwd": project.root, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}
             done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, check=False, **options)
             expected = re.search(r"# exit (\d+)$", line)
-            assert done.returncode == int(expected[1] if expected else 0), f"{line}\n{done.stdout}\n{done.stderr}"
+            said = f"{page.name}: {line}\n{done.stdout}\n{done.stderr}"
+            assert done.returncode == int(expected[1] if expected else 0), said
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)
+def test_the_examples_run(page, project):
+    run_examples(page, project)
 
 
 def test_every_page_has_a_title_and_a_summary(project):
