@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: example test lint
+.PHONY: example test lint field field-latest field-oldest
 
 example: $(VENV)/.example
 	cd examples/shop && "$(BIN)/barca" run report --pretty
@@ -15,6 +15,18 @@ lint: $(VENV)/.test
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+
+field: field-oldest field-latest
+
+field-latest: .venv-field-latest/.installed
+	.venv-field-latest/bin/pytest -q -n auto --durations=5 field
+
+field-oldest: .venv-field-oldest/.installed
+	.venv-field-oldest/bin/pytest -q -n auto -m oldest field
+
+.venv-field-%/.installed: pyproject.toml field/install field/requirements-%.txt
+	PYTHON="$(PYTHON)" field/install $* $(@D)
+	touch $@
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv "$(VENV)"

@@ -1,0 +1,18 @@
+from limits import CHILD_WRITES
+from scenarios import Scenario, Stage
+
+
+def count_returns_too(project):
+    project.replace("transform/models/revenue.sql", "status = 'paid'", "status is not null")
+
+
+EVERYTHING = {"raw_orders", "models", "report"}
+SCENARIO = Scenario(
+    [
+        Stage("new", lambda project: None, EVERYTHING, unsettled=CHILD_WRITES),
+        Stage(
+            "data_edited", lambda project: project.replace("orders.csv", "25", "70"), EVERYTHING, unsettled=CHILD_WRITES
+        ),
+        Stage("model_edited", count_returns_too, {"models", "report"}, needless=CHILD_WRITES, unsettled=CHILD_WRITES),
+    ]
+)

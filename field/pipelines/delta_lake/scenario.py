@@ -1,0 +1,34 @@
+from limits import EXTERNAL_TABLES, NATIVE_READS
+from scenarios import Scenario, Stage
+
+
+def append(**kwh):
+    def write(project):
+        import pyarrow as pa
+        from deltalake import write_deltalake
+
+        rows = pa.table({"meter": list(kwh), "kwh": list(kwh.values())})
+        write_deltalake(project.path("lake/readings"), rows, mode="append")
+
+    return write
+
+
+def change_least(old, new):
+    return lambda project: project.replace("pipeline.py", f"LEAST = {old}", f"LEAST = {new}")
+
+
+def totals(project):
+    from deltalake import DeltaTable
+
+    return DeltaTable(project.path("lake/totals")).to_pyarrow_table(engine="datafusion").sort_by("meter").to_pylist()
+
+
+SCENARIO = Scenario(
+    [
+        Stage("new", append(attic=3, cellar=8), {"totals", "report"}),
+        Stage("code_edited", change_least(0, 5), {"totals", "report"}),
+        Stage("code_reverted", change_least(5, 0), {"report"}, stale=EXTERNAL_TABLES),
+        Stage("rows_appended", append(attic=4), {"totals", "report"}, stale=NATIVE_READS),
+    ],
+    left_behind=totals,
+)
