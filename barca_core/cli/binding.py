@@ -1,15 +1,12 @@
 """Binds a well-formed command line without typer, whose import would be most of a cached `get`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from barca_core.model.commands import Command, Option
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.project import setting_types
 from barca_core.project.settings import checked
-
-# The command's name, its positional arguments and its options.
-Bound = tuple[str, list[str], dict[str, Any]]
 
 _ENV = Option("--env", "Use this environment's cache and history.", "NAME")
 _FIELDS = Option("--fields", "Keep only these keys in each entry. Implies --json.", "A,B", "list")
@@ -20,12 +17,22 @@ _SERVER = (
 _OUTPUT = (Option("--json", "Print JSON, the default when piped."), Option("--pretty", "Print for people."))
 
 
+class CommandLine(NamedTuple):
+    """A command line that has been parsed and checked against its command's declaration."""
+
+    name: str
+    # The positional arguments.
+    words: list[str]
+    # By `Option.name`.
+    options: dict[str, Any]
+
+
 def options_of(command: Command) -> list[Option]:
     where = [*[_ENV] * command.uses_env, *_SERVER * command.uses_server]
     return [*command.options, *where, *_OUTPUT, *[_FIELDS] * bool(command.listing)]
 
 
-def bind(name: str, command: Command, argv: Sequence[str]) -> Bound | None:
+def bind(name: str, command: Command, argv: Sequence[str]) -> CommandLine | None:
     """None for anything unusual, which typer then binds, explains or refuses."""
     by_flag = {flag: option for option in options_of(command) for flag in option.flags.split()}
     words: list[str] = []
@@ -43,7 +50,7 @@ def bind(name: str, command: Command, argv: Sequence[str]) -> Bound | None:
             given.setdefault(option.name, []).append(following)
         else:
             given.setdefault(option.name, []).append(value)
-    return name, words, converted(name, command, words, given)
+    return CommandLine(name, words, converted(name, command, words, given))
 
 
 def with_optional_values(command: Command, argv: Sequence[str]) -> list[str]:

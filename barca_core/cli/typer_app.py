@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from barca_core.cli.binding import Bound, converted, options_of, with_optional_values
+from barca_core.cli.binding import CommandLine, converted, options_of, with_optional_values
 from barca_core.cli.showing import short_names
 from barca_core.host.plugins import Host
 from barca_core.model.commands import Command
@@ -25,22 +25,24 @@ _EXAMPLES = (
 )
 
 
-class _Command(TyperCommand):
+class _TyperCommand(TyperCommand):
+    """A typer command whose usage line comes from barca's declaration."""
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         """The declaration spells out the arguments, which typer holds as one list of words."""
         return [self.options_metavar or ""]
 
 
-def bind_slowly(project: Project, host: Host, argv: Sequence[str]) -> Bound | None:
+def bind_slowly(project: Project, host: Host, argv: Sequence[str]) -> CommandLine | None:
     """None if typer has dealt with the command line, as it does with `--help`."""
     commands = _commands(host)
     if argv and not argv[0].startswith("-") and argv[0] not in commands:
         if any(fault.plugin == argv[0] for fault in host.registry.faults):
             host.registry.entry("command", argv[0])
-        remedy = did_you_mean(
-            argv[0], commands, f"For an asset, run: barca get {argv[0]}. `barca --help` lists commands."
-        )
-        raise UsageError(f"There is no command '{argv[0]}'.", remedy)
+        remedy = f"For an asset, run: barca get {argv[0]}. `barca --help` lists commands."
+        if host.disabled:
+            remedy = f"barca.toml disables these plugins: {', '.join(host.disabled)}. `barca --help` lists commands."
+        raise UsageError(f"There is no command '{argv[0]}'.", did_you_mean(argv[0], commands, remedy))
     app = typer.Typer(
         help=_ABOUT,
         epilog=_epilog(_EXAMPLES),
@@ -49,12 +51,12 @@ def bind_slowly(project: Project, host: Host, argv: Sequence[str]) -> Bound | No
         context_settings={"help_option_names": ["--help", "-h"]},
     )
     app.callback()(lambda: None)
-    bound: list[Bound] = []
+    bound: list[CommandLine] = []
     for name, command in commands.items():
         function = _function(name, command, bound.append, partial(_node_names, project, host))
         usage = f"{command.arguments} [OPTIONS]".strip()
         summary, epilog = command.summary, _epilog(command.examples)
-        app.command(name, cls=_Command, help=summary, short_help=summary, options_metavar=usage, epilog=epilog)(
+        app.command(name, cls=_TyperCommand, help=summary, short_help=summary, options_metavar=usage, epilog=epilog)(
             function
         )
     chosen = commands.get(argv[0]) if argv else None
@@ -82,11 +84,14 @@ def _commands(host: Host) -> dict[str, Command]:
 
 
 def _function(
-    name: str, command: Command, accept: Callable[[Bound], None], complete: Callable[[str, Sequence[str]], list[str]]
+    name: str,
+    command: Command,
+    accept: Callable[[CommandLine], None],
+    complete: Callable[[str, Sequence[str]], list[str]],
 ) -> Callable[..., None]:
     def function(words: list[str] | None = None, **options: Any) -> None:
         given = {key: [""] if value is True else value for key, value in options.items() if value}
-        accept((name, words or [], converted(name, command, words or [], given)))
+        accept(CommandLine(name, words or [], converted(name, command, words or [], given)))
 
     def parameter(key: str, annotation: Any, default: Any) -> inspect.Parameter:
         return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

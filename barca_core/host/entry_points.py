@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 
 class EntryPoint(NamedTuple):
+    """An installed plugin, as its distribution declares it."""
+
     name: str
+    # "module" or "module:attribute".
     target: str
     distribution: str
 

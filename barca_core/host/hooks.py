@@ -1,49 +1,81 @@
-"""The hooks. All but the last are called once and return descriptions, so no plugin is imported before it is used."""
+"""The hooks that a plugin may implement, and the decorator that marks its implementations.
 
-import pluggy
+All but `barca_event` take no argument, are called once and return a list of `Provider`s. Those only describe, so no
+plugin's code is imported before it is used.
+"""
 
-from barca_core.model.events import Event
-from barca_core.model.providers import Provider
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar, overload
 
 API_VERSION = 1
 
-hookspec = pluggy.HookspecMarker("barca")
-hookimpl = pluggy.HookimplMarker("barca")
+# By kind of provider, the hook that lists them.
+PROVIDER_HOOKS = {
+    "parser": "barca_parsers",
+    "serializer": "barca_serializers",
+    "store": "barca_stores",
+    "executor": "barca_executors",
+    "command": "barca_commands",
+    "library": "barca_libraries",
+    "table": "barca_tables",
+    "dependency": "barca_dependencies",
+}
+# Called in the coordinator with each event of a run.
+EVENT_HOOK = "barca_event"
+
+# The attribute that `pluggy.HookimplMarker("barca")` sets, so that either decorator will do.
+_MARK = "barca_impl"
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Hooks:
-    @hookspec
-    def barca_parsers(self) -> list[Provider]:
-        return []
+class HookOptions(NamedTuple):
+    """The arguments of `hookimpl`, which mean what they do in pluggy. The first four apply to listeners."""
 
-    @hookspec
-    def barca_serializers(self) -> list[Provider]:
-        return []
+    tryfirst: bool = False
+    trylast: bool = False
+    wrapper: bool = False
+    hookwrapper: bool = False
+    # It is no error if this barca has no such hook.
+    optionalhook: bool = False
+    # The hook, if the function has another name.
+    specname: str | None = None
 
-    @hookspec
-    def barca_stores(self) -> list[Provider]:
-        return []
 
-    @hookspec
-    def barca_executors(self) -> list[Provider]:
-        return []
+class HookImplementation(NamedTuple):
+    """A function of a plugin that is marked with `hookimpl`."""
 
-    @hookspec
-    def barca_commands(self) -> list[Provider]:
-        return []
+    hook: str
+    function: Callable[..., Any]
+    options: HookOptions
 
-    @hookspec
-    def barca_libraries(self) -> list[Provider]:
-        return []
 
-    @hookspec
-    def barca_tables(self) -> list[Provider]:
-        return []
+@overload
+def hookimpl(function: F, /) -> F: ...
+@overload
+def hookimpl(**options: bool | str | None) -> Callable[[F], F]: ...
+def hookimpl(function: Any = None, /, **options: Any) -> Any:
+    """Mark a function as the implementation of a hook. It takes the fields of `HookOptions` as keywords.
 
-    @hookspec
-    def barca_dependencies(self) -> list[Provider]:
-        return []
+    It stands in for pluggy's marker because every command imports every plugin, and importing pluggy would add a fifth
+    to a cached `get`.
+    """
 
-    @hookspec
-    def barca_event(self, event: Event) -> None:
-        """Called in the coordinating process for each event of a run."""
+    def mark(function: F) -> F:
+        setattr(function, _MARK, HookOptions(**options)._asdict())
+        return function
+
+    return mark(function) if function else mark
+
+
+def implementations(plugin: object) -> Iterator[HookImplementation]:
+    """Those of a module or another object. One for a hook that doesn't exist, such as a misspelt one, is an error."""
+    for name in dir(plugin):
+        function = getattr(plugin, name, None)
+        if callable(function) and isinstance(mark := getattr(function, _MARK, None), dict):
+            options = HookOptions._make(map(mark.get, HookOptions._fields))
+            hook = options.specname or name
+            if hook == EVENT_HOOK or hook in PROVIDER_HOOKS.values():
+                yield HookImplementation(hook, function, options)
+            elif not options.optionalhook:
+                raise NameError(f"barca has no hook '{hook}'")

@@ -5,47 +5,50 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple, cast
 
+from barca_core.host.entry_points import EntryPoint
 from barca_core.host.interfaces import Executor, Options, Store
 from barca_core.host.parsers import Parser
 from barca_core.host.serializers import Serializer
 from barca_core.model.errors import BarcaError, InfraError, UsageError, did_you_mean
 from barca_core.model.providers import Provider
 
-# By kind of provider, the hook that lists them.
-HOOKS = {
-    "parser": "barca_parsers",
-    "serializer": "barca_serializers",
-    "store": "barca_stores",
-    "executor": "barca_executors",
-    "command": "barca_commands",
-    "library": "barca_libraries",
-    "table": "barca_tables",
-    "dependency": "barca_dependencies",
-}
+# The store that writes `.barca/artifacts/`. Any plugin may provide it, as long as it keeps blobs as plain files.
+ARTIFACT_STORE = "local"
 
 
 class Entry(NamedTuple):
+    """A provider, with its kind and the plugin that it comes from."""
+
     kind: str
     provider: Provider
     plugin: str
     distribution: str
 
 
-class Fault(NamedTuple):
-    """A plugin that is installed but not loaded."""
+class PluginFault(NamedTuple):
+    """Why a plugin could not be loaded, or what its listener raised."""
 
     plugin: str
     distribution: str
     error: str
+
+    @staticmethod
+    def of(point: EntryPoint, what: str, error: BaseException) -> "PluginFault":
+        return PluginFault(point.name, point.distribution, f"{what}: {type(error).__name__}: {error}")
 
     def __str__(self) -> str:
         return f"plugin '{self.plugin}' of {self.distribution} {self.error}"
 
 
 class Registry:
-    """Plain data, so that a worker gets a copy and never loads the plugins itself."""
+    """Every provider of the loaded plugins, by kind and name. It imports a provider's target on first use.
 
-    def __init__(self, entries: Sequence[Entry], options: Mapping[str, Options], faults: Sequence[Fault] = ()) -> None:
+    It is plain data, so that a worker gets a copy and never loads the plugins itself.
+    """
+
+    def __init__(
+        self, entries: Sequence[Entry], options: Mapping[str, Options], faults: Sequence[PluginFault] = ()
+    ) -> None:
         self.entries = sorted(entries, key=lambda entry: -entry.provider.priority)
         self.options = options
         self.faults = faults
@@ -59,8 +62,9 @@ class Registry:
 
     @staticmethod
     def of(plain: tuple[Any, ...]) -> "Registry":
-        entries = [Entry(kind, Provider(*provider), *origin) for kind, provider, *origin in plain[0]]
-        return Registry(entries, plain[1], [Fault(*fault) for fault in plain[2]])
+        rows, options, faults = plain
+        entries = [Entry(kind, Provider(*provider), *origin) for kind, provider, *origin in rows]
+        return Registry(entries, options, [PluginFault(*fault) for fault in faults])
 
     def providers(self, kind: str) -> list[Provider]:
         """Highest priority first."""
@@ -91,6 +95,10 @@ class Registry:
     def store(self, name: str, uri: str, options: Options | None = None) -> Store:
         """`options` go over the store's own table."""
         return cast(Store, self.load("store", name)(uri, {**self.options.get(name, {}), **(options or {})}))
+
+    def artifact_store(self, folder: str) -> Store:
+        """The store for a folder of artifacts on this machine."""
+        return self.store(ARTIFACT_STORE, folder)
 
     def library_part(self, name: str, part: str) -> ModuleType | None:
         """The module called `part` in a library's package, or None if the plugin has no such part."""

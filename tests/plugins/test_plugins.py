@@ -1,19 +1,10 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
-from textwrap import dedent
 
 import pytest
-
-PIPELINE = """
-@asset()
-def rows():
-    return [1, 2]
-
-@asset(inputs={"rows": rows})
-def total(rows):
-    return sum(rows)
-"""
 
 REPR_FORMAT = """
 import ast
@@ -34,23 +25,6 @@ class Literal:
 def barca_serializers():
     return [Provider("json", "acme_mine:Literal", claims=("builtins.list", "builtins.int"))]
 """
-
-
-@pytest.fixture
-def install(project, tmp_path):
-    """Puts a distribution with one plugin on the path of the project's commands."""
-    site = tmp_path / "site"
-    project.env["PYTHONPATH"] = str(site)
-    project.pipeline(PIPELINE)
-
-    def install(name, source, module=None):
-        (info := site / f"acme_{name}-2.0.dist-info").mkdir(parents=True)
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: acme-{name}\nVersion: 2.0\n")
-        (info / "entry_points.txt").write_text(f"[barca]\n{name} = {module or f'acme_{name}'}\n\n[other]\na = b\n")
-        (site / f"acme_{name}.py").write_text("from barca_core.plugin import *\n" + dedent(source))
-        return site
-
-    return install
 
 
 def plugins(project):
@@ -156,3 +130,12 @@ def test_the_example_plugin_adds_a_format_a_store_and_a_listener(project, new_pr
         assert (done.steps, done.value["_barca_artifact"]["format"]) == (steps, "npy")
     assert [json.loads(line)["cached"] for line in journal.read_text().splitlines()] == [False, True]
     assert colleague.get("grid").value == [[1, 0], [0, 1]]
+
+
+def test_the_example_plugin_passes_the_conformance_suites(project, install):
+    example = Path(__file__).parents[2] / "examples/plugin"
+    shutil.copytree(example / "barca_extras", install("extras", "", module="barca_extras") / "barca_extras")
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", example]
+    env = project.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -9,8 +9,8 @@ def _list_plugins(call: Call) -> Reply:
     plugins: list[dict[str, Any]] = []
     for point in call.host.installed:
         origin = point.name, point.distribution
-        error = next((fault.error for fault in registry.faults if fault[:2] == origin), None)
-        provides = [(entry.kind, entry.provider.name) for entry in registry.entries if entry[2:] == origin]
+        error = next((fault.error for fault in registry.faults if (fault.plugin, fault.distribution) == origin), None)
+        entries = [entry for entry in registry.entries if (entry.plugin, entry.distribution) == origin]
         plugins.append(
             {
                 "name": point.name,
@@ -18,7 +18,7 @@ def _list_plugins(call: Call) -> Reply:
                 "module": point.target,
                 "status": "disabled" if point.name in call.host.disabled else "failed" if error else "loaded",
                 "error": error or registry.clash(point.name),
-                "provides": [{"kind": kind, "name": name} for kind, name in provides],
+                "provides": [{"kind": entry.kind, "name": entry.provider.name} for entry in entries],
             }
         )
     rows = [(each["name"], each["status"], each["distribution"], each["error"] or _provided(each)) for each in plugins]
