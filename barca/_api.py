@@ -17,6 +17,8 @@ Partition = str | Mapping[str, Any] | None
 
 
 class RunOptions(TypedDict, total=False):
+    """The keywords of `get` and `run`."""
+
     refresh: Sequence[str] | None
     refresh_all: bool
     cascade: bool

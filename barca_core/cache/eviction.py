@@ -11,6 +11,8 @@ from barca_core.model.results import Result
 
 
 class EvictionPriority(IntEnum):
+    """How much an artifact is worth keeping. The lowest are evicted first, and KEPT ones never."""
+
     SUPERSEDED = 0
     # The last result of a node that has since been edited or removed.
     OUTDATED = 1
@@ -20,19 +22,21 @@ class EvictionPriority(IntEnum):
     KEPT = 4
 
 
-class Appraisal:
+class EvictionRanking:
+    """The `EvictionPriority` of each artifact that some node's latest results name."""
+
     def __init__(self, latest_results: LatestResultsIndex, graph: Graph, root: str, in_use: Collection[str]) -> None:
         """`in_use` names the nodes whose latest results a command has just served."""
         self._graph = graph
         self._root = root
         self._broken = {problem.file for problem in graph.problems}
         self._read = {node.file for node in graph.nodes.values()}
-        # One of these may be about to take over the head that it had before its file moved.
+        # One of these may be about to take over the pin that it had before its file moved.
         self._unpinned = {
             n.function for n in graph.nodes.values() if is_pinnable(n) and n.id not in latest_results.all()
         }
-        # By path. What no head names is superseded.
-        self.worth: dict[str, EvictionPriority] = {}
+        # By path. Any other artifact is superseded.
+        self.priority: dict[str, EvictionPriority] = {}
         # By node.
         self.traces: dict[str, set[str]] = {}
         # The nodes that no longer exist, with the paths of their last results.
@@ -40,13 +44,13 @@ class Appraisal:
         for latest in list(latest_results.all().values()):
             table = latest_results.table(latest)
             paths = [Result.of(packed).path for packed in table.results if packed] if table else []
-            worth = EvictionPriority.KEPT if latest.pinned or latest.node in in_use else self._worth_of(latest)
-            self.worth.update((path, max(worth, self.worth.get(path, worth))) for path in paths)
+            priority = EvictionPriority.KEPT if latest.pinned or latest.node in in_use else self._priority_of(latest)
+            self.priority.update((path, max(priority, self.priority.get(path, priority))) for path in paths)
             self.traces[latest.node] = set(table.traces if table else ())
-            if worth == EvictionPriority.OUTDATED and latest.node not in graph.nodes:
+            if priority == EvictionPriority.OUTDATED and latest.node not in graph.nodes:
                 self.removed[latest.node] = paths
 
-    def _worth_of(self, latest: LatestResults) -> EvictionPriority:
+    def _priority_of(self, latest: LatestResults) -> EvictionPriority:
         if node := self._graph.nodes.get(latest.node):
             if is_pinnable(node):
                 return EvictionPriority.KEPT

@@ -88,5 +88,5 @@ def _value(option: Option, texts: list[str]) -> Any:
     if option.kind == "limit" and texts[-1:] == ["0"]:
         return 0
     if texts and option.kind in ("count", "limit"):
-        return checked(setting_types.count, setting_types.Typed(texts[-1]), flag)
+        return checked(setting_types.count, setting_types.RawText(texts[-1]), flag)
     return texts[-1] if texts else None

@@ -23,6 +23,8 @@ _recognizing = allocate_lock()
 
 
 class Database:
+    """The SQLite connection to one environment's metadata.db. It connects on first use, and explains its errors."""
+
     def __init__(self, project: Project, *, create: bool) -> None:
         """Without `create`, a project that has never run reads as empty, and nothing is left on disk."""
         self.path = os.path.join(project.state, "metadata.db")
@@ -153,7 +155,7 @@ class Database:
         return connection
 
     def _start(self) -> None:
-        """The file appears whole, so one that lacks barca's mark is never a ledger still being made."""
+        """The file appears whole, so one that lacks barca's mark is never a database still being made."""
         self._project.make_folder(self._project.state)
         draft = f"{self.path}.new"
         folder = os.open(self._project.state, os.O_RDONLY)
@@ -161,7 +163,7 @@ class Database:
             fcntl.flock(folder, fcntl.LOCK_EX)
             if os.path.exists(self.path):
                 return
-            # A log left behind by a ledger that was moved away would be replayed into the new one.
+            # A log left behind by a database that was moved away would be replayed into the new one.
             _remove(draft, f"{self.path}-wal", f"{self.path}-shm")
             connection = sqlite3.connect(draft)
             try:

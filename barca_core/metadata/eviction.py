@@ -13,8 +13,11 @@ from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Result
 
 
-class Need(NamedTuple):
-    """Noted before a run's first step and dropped at its end, so one that is not live was cut short."""
+class Lease(NamedTuple):
+    """A run's hold on the results that it may need, which eviction spares.
+
+    It is noted before the run's first step and dropped at its end, so one that is not live was cut short.
+    """
 
     run_id: str
     started: float
@@ -23,7 +26,9 @@ class Need(NamedTuple):
     live: bool
 
 
-class Stored(NamedTuple):
+class ResultRow(NamedTuple):
+    """A result's row in metadata.db, as far as eviction looks at it."""
+
     id: int
     definition: str
     path: str
@@ -31,7 +36,9 @@ class Stored(NamedTuple):
     shared: str | None
 
 
-class Eviction:
+class EvictionIndex:
+    """What eviction asks of metadata.db: the leases of runs, and every result's row."""
+
     def __init__(self, database: Database, is_live: Callable[[str], bool]) -> None:
         self._database = database
         self._is_live = is_live
@@ -42,9 +49,9 @@ class Eviction:
     def drop_need(self, run_id: str) -> None:
         self._database.write("DELETE FROM needs WHERE run_id = ?", run_id)
 
-    def needs(self) -> list[Need]:
+    def leases(self) -> list[Lease]:
         rows = self._database.read("SELECT * FROM needs")
-        return [Need(run_id, started, unpack(packed), self._is_live(run_id)) for run_id, started, packed in rows]
+        return [Lease(run_id, started, unpack(packed), self._is_live(run_id)) for run_id, started, packed in rows]
 
     def expected(self, results: Collection[bytes]) -> list[bytes]:
         """Those whose artifacts should be there, as they were neither evicted nor replaced."""
@@ -55,42 +62,44 @@ class Eviction:
     def count(self) -> int:
         return int(self._database.read("SELECT count(*) FROM results")[0][0])
 
-    def stored(self) -> list[Stored]:
+    def rows(self) -> list[ResultRow]:
         """Oldest first. Several can share a path."""
         return list(
-            map(Stored._make, self._database.read("SELECT id, definition, path, shared FROM results ORDER BY id"))
+            map(ResultRow._make, self._database.read("SELECT id, definition, path, shared FROM results ORDER BY id"))
         )
 
     @contextmanager
-    def alone(self) -> Iterator["Removal"]:
+    def transaction(self) -> Iterator["EvictionTransaction"]:
         """While this lasts, no other command records anything or starts its first step."""
         with self._database.transaction() as connection:
-            yield Removal(connection)
+            yield EvictionTransaction(connection)
 
 
-class Removal:
+class EvictionTransaction:
+    """The deletions of one eviction, which are committed together."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def results(self, ids: Iterable[int]) -> None:
+    def delete_results(self, ids: Iterable[int]) -> None:
         self._delete("results", "id", ids)
 
-    def files(self, ids: Collection[int]) -> None:
+    def clear_sizes(self, ids: Collection[int]) -> None:
         """These results stay known, with their refresh ids, but no longer take any room."""
         sql = "UPDATE totals SET artifact_bytes = artifact_bytes - (SELECT size FROM results WHERE id = ?)"
         self._connection.executemany(sql, zip(ids))
         self._connection.executemany("UPDATE results SET size = 0 WHERE id = ?", zip(ids))
 
-    def dead_runs(self, run_ids: Collection[str]) -> None:
+    def delete_leases(self, run_ids: Collection[str]) -> None:
         for table in ("needs", "active"):
             self._delete(table, "run_id", run_ids)
 
-    def nodes(self, node_ids: Collection[str]) -> None:
+    def delete_nodes(self, node_ids: Collection[str]) -> None:
         for table in ("heads", "pages", "failures"):
             self._delete(table, "node", node_ids)
 
-    def leftovers(self, traces: set[str], definitions: set[str]) -> None:
-        """Drop what neither a result nor a head refers to, given the traces and definitions of the heads."""
+    def delete_unreferenced(self, traces: set[str], definitions: set[str]) -> None:
+        """Drop what nothing refers to, given the traces and definitions of the latest results."""
         read = self._connection.execute
         traces = traces | {Result.of(packed).trace for (packed,) in read("SELECT packed FROM results")}
         unused = [digest for (digest,) in read("SELECT digest FROM traces") if digest not in traces]

@@ -1,10 +1,12 @@
-"""What each sink was last made to hold."""
+"""The table `exports`."""
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
 
 
-class Exports:
+class ExportIndex:
+    """What each sink was last made to hold, for each key."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -1,4 +1,4 @@
-"""Tells a garbled ledger from a fault in barca. It reads everything, so it is asked only after an unexpected error."""
+"""Tells a damaged metadata.db from a fault in barca. It reads everything, so it runs only after an unexpected error."""
 
 from barca_core.metadata.database import Database
 from barca_core.metadata.latest_results import LatestResults, ResultTable
@@ -19,8 +19,9 @@ def check_records(database: Database) -> None:
 def _parse(table: str, packed: bytes) -> None:
     fields = unpack(packed)
     if table == "results":
-        path, _, _, size, cache_key, *_ = Result(*fields)
-        str.encode(path), int.bit_length(size), int(cache_key, 16)
+        found = Result(*fields)
+        # Each raises on a value of the wrong type.
+        str.encode(found.path), int.bit_length(found.size), int(found.cache_key, 16)
     elif table == "heads" and (page := LatestResults(*fields).page):
         _parse("pages", page)
     elif table == "pages":

@@ -1,7 +1,7 @@
-"""Each node's head: the results that it last served, for all of its keys.
+"""Each node's latest results: those that it last served, for all of its keys. The SQL table is `heads`.
 
-A head is a Manual asset's pin, a sensor's last observation, and the state that reasons are given against. It also
-spares an unchanged node its per-key cache keys.
+They are a Manual asset's pin, a sensor's last observation, and the state that reasons are given against. They also
+spare an unchanged node the computing of a cache key for each key.
 """
 
 from collections.abc import Iterator
@@ -36,6 +36,8 @@ class ResultTable(NamedTuple):
 
 
 class LatestResults(NamedTuple):
+    """The summary of what a node last served. Each key's result is in its `ResultTable`."""
+
     node: str
     file: str
     function: str
@@ -58,12 +60,16 @@ class LatestResults(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """The error with which a node last failed."""
+
     at: float
     definition: str
     error: str
 
 
 class LatestResultsIndex:
+    """Every node's latest results and last failure, read once and kept in memory."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._latest: dict[str, LatestResults] | None = None
@@ -72,7 +78,7 @@ class LatestResultsIndex:
 
     def all(self) -> dict[str, LatestResults]:
         if self._latest is None:
-            self._latest = {node: _head(packed) for node, packed in self._database.read("SELECT * FROM heads")}
+            self._latest = {node: _unpacked(packed) for node, packed in self._database.read("SELECT * FROM heads")}
         return self._latest
 
     def forget(self) -> None:
@@ -81,21 +87,21 @@ class LatestResultsIndex:
         self._tables.clear()
 
     def reread(self, node: str) -> None:
-        """Take in what another command may have made of this one head."""
+        """Take in what another command may have made of this one node."""
         self._database.flush()
         for (packed,) in self._database.read(_ONE, node):
-            if (latest := _head(packed)) != self.all().get(node):
+            if (latest := _unpacked(packed)) != self.all().get(node):
                 self.all()[node] = latest
                 self._tables.pop(node, None)
 
     def table(self, latest: LatestResults) -> ResultTable | None:
-        """None if another command has replaced the head since it was read. Callers must not change the table."""
+        """None if another command has replaced them since they were read. Callers must not change the table."""
         if latest.page:
             return ResultTable(*map(list, unpack(latest.page)))
         if latest.node not in self._tables:
             table = ResultTable([], [], [], [], [])
             with self._database.snapshot():
-                if [_head(row[0]) for row in self._database.read(_ONE, latest.node)] != [latest]:
+                if [_unpacked(row[0]) for row in self._database.read(_ONE, latest.node)] != [latest]:
                     self.forget()
                     return None
                 for number in range(-(-latest.rows // _PAGE)):
@@ -119,10 +125,10 @@ class LatestResultsIndex:
             if before and not before.page:
                 self._database.write("DELETE FROM pages WHERE node = ?", latest.node)
         else:
-            # Only pages that differ are written, which is sound only while the stored head is the one that was read.
+            # Only pages that differ are written, which is sound only while the stored row is the one that was read.
             self._database.flush()
             with self._database.transaction() as connection:
-                stored = [_head(row[0]) for row in connection.execute(_ONE, (latest.node,))]
+                stored = [_unpacked(row[0]) for row in connection.execute(_ONE, (latest.node,))]
                 changed = _changed_pages(table, old if stored == [before] else None)
                 connection.executemany(
                     "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", ((latest.node, *page) for page in changed)
@@ -135,7 +141,7 @@ class LatestResultsIndex:
         self.all()[latest.node] = latest
 
     def rename(self, old: str, node: str, file: str, *, store: bool) -> None:
-        """Hand a head to the node that it belongs to now that its file has moved."""
+        """Hand latest results to the node that they belong to now that its file has moved."""
         if loaded := self.load(old):
             latest = loaded[0]._replace(node=node, file=file)
             del self.all()[old]
@@ -146,7 +152,7 @@ class LatestResultsIndex:
                 self.borrow(latest, loaded[1])
 
     def borrow(self, latest: LatestResults, table: ResultTable) -> None:
-        """Use a head for this command only."""
+        """Use these as the latest results for this command only."""
         self.all()[latest.node] = latest
         self._tables[latest.node] = table
 
@@ -171,7 +177,7 @@ _ONE = "SELECT packed FROM heads WHERE node = ?"
 _ONE_PAGE = "SELECT packed FROM pages WHERE node = ? AND number = ?"
 
 
-def _head(packed: bytes) -> LatestResults:
+def _unpacked(packed: bytes) -> LatestResults:
     return tuple.__new__(LatestResults, unpack(packed))
 
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 from _thread import allocate_lock
 from collections.abc import Collection
+from typing import NamedTuple
 from zlib import crc32
 
 from barca_core.model.digests import digest_of
@@ -13,12 +14,21 @@ from barca_core.project.project import Project, unwritable
 # Each name has a range of this many bytes, one for each hash of a member.
 _WIDTH = 1 << 16
 
-# A name's range, and the bytes of it that are held, or None for all.
-Lock = tuple[int, frozenset[int] | None]
+
+class Lock(NamedTuple):
+    """A lock that is held."""
+
+    # Of the name's range.
+    start: int
+    # The bytes of it that are held, or None for all.
+    places: frozenset[int] | None
 
 
-class _File:
-    """POSIX locks belong to the process and end when it closes any copy of the file, so its threads share this."""
+class _LockFile:
+    """The open lock file, and what this process holds in it.
+
+    POSIX locks belong to the process and end when it closes any copy of the file, so its threads share this.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
@@ -26,16 +36,18 @@ class _File:
         self.held: dict[int, list[frozenset[int] | None]] = {}
 
 
-_files: dict[tuple[int, int], _File] = {}
+_files: dict[tuple[int, int], _LockFile] = {}
 _guard = allocate_lock()
 os.register_at_fork(after_in_child=_files.clear)
 
 
 class Locks:
+    """The named locks that one command holds against other commands, and against other threads of a server."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._path = os.path.join(project.home, "locks")
-        self._file: _File | None = None
+        self._file: _LockFile | None = None
         self._mine: set[Lock] = set()
 
     def take(self, name: str, members: Collection[str] | None = None) -> Lock | None:
@@ -53,8 +65,8 @@ class Locks:
                         fcntl.lockf(file.descriptor, fcntl.LOCK_UN, *undone)
                     return None
             file.held.setdefault(start, []).append(places)
-        self._mine.add((start, places))
-        return start, places
+        self._mine.add(lock := Lock(start, places))
+        return lock
 
     def release(self, lock: Lock) -> None:
         assert self._file
@@ -88,12 +100,12 @@ class Locks:
                     del _files[_identity(os.fstat(file.descriptor))]
                     os.close(file.descriptor)
 
-    def _open(self) -> _File:
+    def _open(self) -> _LockFile:
         file = _files.get(_identity(os.stat(self._path))) if os.path.exists(self._path) else None
         if file is None:
             self._project.make_folder(self._project.home)
             try:
-                file = _File(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666))
+                file = _LockFile(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666))
             except OSError as error:
                 raise unwritable(self._path, error) from None
             _files[_identity(os.fstat(file.descriptor))] = file
@@ -101,7 +113,7 @@ class Locks:
         self._file = file
         return file
 
-    def _try(self, file: _File, mode: int, span: tuple[int, int]) -> bool:
+    def _try(self, file: _LockFile, mode: int, span: tuple[int, int]) -> bool:
         try:
             fcntl.lockf(file.descriptor, mode | fcntl.LOCK_NB, *span)
         except OSError as error:

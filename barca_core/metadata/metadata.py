@@ -1,31 +1,33 @@
-"""One environment's ledger, with each of its subjects."""
+"""The way in to metadata.db."""
 
 from barca_core.metadata.database import Database
-from barca_core.metadata.eviction import Eviction
-from barca_core.metadata.exports import Exports
+from barca_core.metadata.eviction import EvictionIndex
+from barca_core.metadata.exports import ExportIndex
 from barca_core.metadata.history import History
 from barca_core.metadata.latest_results import LatestResultsIndex
 from barca_core.metadata.locks import Locks
-from barca_core.metadata.parts import Parts
+from barca_core.metadata.parts import PartIndex
 from barca_core.metadata.reads import Reads
-from barca_core.metadata.results import Results
+from barca_core.metadata.results import ResultIndex
 from barca_core.project.project import Project
 
 
 class Metadata:
+    """One environment's metadata.db, with an attribute for each subject that it records."""
+
     def __init__(self, project: Project, *, create: bool) -> None:
         self.database = Database(project, create=create)
         self.locks = Locks(project)
-        self.results = Results(self.database)
+        self.results = ResultIndex(self.database)
         self.latest_results = LatestResultsIndex(self.database)
         self.reads = Reads(self.database)
-        self.parts = Parts(self.database)
-        self.exports = Exports(self.database)
-        self.eviction = Eviction(self.database, self.is_live)
+        self.parts = PartIndex(self.database)
+        self.exports = ExportIndex(self.database)
+        self.eviction = EvictionIndex(self.database, self.is_live)
         self.history = History(self.database, self.is_live)
 
     def mark_live(self, run_id: str) -> None:
-        """Until this ledger is closed, or the process ends."""
+        """Until this object is closed, or the process ends."""
         self.locks.take(f"run {run_id}")
 
     def is_live(self, run_id: str) -> bool:

@@ -1,4 +1,4 @@
-"""The parts of the definitions that have run, kept so that a later change can be named and shown."""
+"""The table `parts`."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,9 @@ from barca_core.model.nodes import Part
 from barca_core.model.packing import pack, unpack
 
 
-class Parts:
+class PartIndex:
+    """The parts of the definitions that have run, by digest, so that a later change can be named and shown."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._added: set[str] = set()

@@ -1,4 +1,4 @@
-"""Every cached result, found by its cache key."""
+"""The tables `results` and `generations`."""
 
 import time
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from barca_core.metadata.database import Database
 from barca_core.model.results import Result
 
 
-class Results:
+class ResultIndex:
+    """Every cached result, found by its cache key."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._generations: dict[str, int] | None = None
@@ -41,7 +43,7 @@ class Results:
         return self._all_generations().get(definition, 0)
 
     def outdate(self, definition: str) -> None:
-        """Stop heads from standing in for this definition's results."""
+        """Make latest results that were saved earlier no longer stand in for a look-up of this definition's results."""
         self._all_generations()[definition] = self.generation(definition) + 1
         self._database.write(
             "INSERT INTO generations VALUES (?, 1) ON CONFLICT DO UPDATE SET number = number + 1", definition

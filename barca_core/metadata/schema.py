@@ -7,7 +7,7 @@ SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 
--- `slot` is the start of the result's lookup digest, which keeps the index small, and `scope` that of its scope.
+-- `slot` is the start of the result's cache key, which keeps the index small, and `scope` that of its scope.
 -- `shared` names the remote that has it: '' for none yet, and NULL if it is never sent by itself.
 CREATE TABLE results (
     id INTEGER PRIMARY KEY, slot INTEGER, definition TEXT, path TEXT, size INTEGER, created REAL, packed BLOB,
@@ -20,19 +20,21 @@ CREATE TABLE totals (artifact_bytes INTEGER);
 INSERT INTO totals VALUES (0);
 CREATE TRIGGER added AFTER INSERT ON results BEGIN UPDATE totals SET artifact_bytes = artifact_bytes + new.size; END;
 CREATE TRIGGER removed AFTER DELETE ON results BEGIN UPDATE totals SET artifact_bytes = artifact_bytes - old.size; END;
--- The definitions whose results a running command may need, which the size limit spares.
+-- Leases: the definitions whose results a running command may need, which the size limit spares.
 CREATE TABLE needs (run_id TEXT PRIMARY KEY, started REAL, packed BLOB);
 
+-- Each node's latest results. Those of many keys continue in `pages`.
 CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));
 CREATE TABLE failures (node TEXT PRIMARY KEY, at REAL, definition TEXT, error TEXT) WITHOUT ROWID;
 CREATE TABLE exports (node TEXT, sink TEXT, packed BLOB, PRIMARY KEY (node, sink));
--- What each remote was last sent of a node's head, and of the history.
+-- What each remote was last sent of a node's latest results, and of the history.
 CREATE TABLE sent (remote TEXT, subject TEXT, mark TEXT, PRIMARY KEY (remote, subject)) WITHOUT ROWID;
 CREATE TABLE parts (digest TEXT PRIMARY KEY, packed BLOB);
 
 CREATE TABLE traces (digest TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE baselines (scope TEXT, trace TEXT, packed BLOB, PRIMARY KEY (scope, trace));
+-- File digests.
 CREATE TABLE sightings (path BLOB PRIMARY KEY, signature TEXT, digest TEXT) WITHOUT ROWID;
 
 CREATE TABLE runs (

@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 
 class Option(NamedTuple):
+    """An option of a command, such as `--jobs N`."""
+
     # Such as "--jobs" or "--jobs -j". The first, without its dashes, names the value: "no_cascade".
     flags: str
     help: str
@@ -28,6 +30,8 @@ class Grid(NamedTuple):
 
 
 class Reply(NamedTuple):
+    """What a command returns, for barca to print."""
+
     # JSON-ready. None if the command has printed what it had to.
     data: Any
     # The same for people, made only when it is wanted. Without it, the reply is always JSON.
@@ -37,6 +41,8 @@ class Reply(NamedTuple):
 
 
 class Command(NamedTuple):
+    """The declaration of a command: its help, its arguments and the function that runs it."""
+
     summary: str
     # Takes a `barca_core.service.call.Call`.
     run: Callable[[Any], Reply]

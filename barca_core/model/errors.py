@@ -27,6 +27,8 @@ class BarcaError(Exception):
 
 
 class StepFailed(BarcaError):
+    """A step raised, timed out or lost its worker."""
+
     kind = "step_failed"
     code = 1
 
@@ -47,6 +49,8 @@ class InfraError(BarcaError):
 
 
 class Cancelled(BarcaError):
+    """The user or a signal stopped the command."""
+
     kind = "cancelled"
     code = 130
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Provider(NamedTuple):
+    """One thing that a plugin provides, such as a format or a command, described without importing it."""
+
     name: str
     # "module:attribute".
     target: str

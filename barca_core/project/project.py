@@ -11,6 +11,8 @@ DEFAULT_ENV = "default"
 
 
 class Project(NamedTuple):
+    """A project as one command sees it: its root, its settings and the environment in use."""
+
     # Absolute, with links resolved.
     root: str
     # Where the command was given, which file arguments are relative to.

@@ -4,12 +4,12 @@ import re
 from typing import Any, NamedTuple
 
 
-class Typed(str):
+class RawText(str):
     """The text of a variable or a flag, which may spell a value of any type."""
 
 
 class Size(NamedTuple):
-    """A number of bytes, a share of the disk, or with neither, no limit."""
+    """A size limit: a number of bytes, a share of the disk, or with neither, no limit."""
 
     bytes: int | None = None
     share: float | None = None
@@ -28,7 +28,7 @@ def texts(value: Any) -> tuple[str, ...]:
 
 
 def switch(value: Any) -> bool:
-    if isinstance(value, Typed) and value.lower() in ("1", "true", "on", "yes", "0", "false", "off", "no"):
+    if isinstance(value, RawText) and value.lower() in ("1", "true", "on", "yes", "0", "false", "off", "no"):
         return value.lower() in ("1", "true", "on", "yes")
     if not isinstance(value, bool):
         raise ValueError("true or false")
@@ -42,14 +42,14 @@ def output(value: Any) -> str:
 
 
 def count(value: Any) -> int:
-    number = int(value) if isinstance(value, Typed) and value.strip().isdecimal() and len(value) < 19 else value
+    number = int(value) if isinstance(value, RawText) and value.strip().isdecimal() and len(value) < 19 else value
     if type(number) is not int or number < 1:
         raise ValueError("a whole number, 1 or more")
     return number
 
 
 def seconds(value: Any) -> float:
-    if isinstance(value, Typed) and value.strip().replace(".", "", 1).isdecimal():
+    if isinstance(value, RawText) and value.strip().replace(".", "", 1).isdecimal():
         return float(value)
     if type(value) not in (int, float) or not value >= 0:
         raise ValueError("a number of seconds")
@@ -57,7 +57,7 @@ def seconds(value: Any) -> float:
 
 
 def tables(value: Any) -> dict[str, dict[str, Any]]:
-    if isinstance(value, Typed):
+    if isinstance(value, RawText):
         import json
 
         try:

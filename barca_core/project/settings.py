@@ -10,6 +10,8 @@ from barca_core.project.setting_types import Size
 
 
 class Settings(NamedTuple):
+    """The settings of barca.toml and the variables, with their defaults. docs/configuration.md explains each."""
+
     default_env: str = "default"
     require_env: bool = False
     output: str | None = None
@@ -40,44 +42,68 @@ class Settings(NamedTuple):
         return bool(self.remote and self.remote_uri)
 
 
-# The field of Settings, its key in barca.toml, its variable, and what checks a value.
-_SETTINGS: list[tuple[str, str, str, Callable[[Any], Any]]] = [
-    ("default_env", "default_env", "", types.text),
-    ("require_env", "require_env", "BARCA_REQUIRE_ENV", types.switch),
-    ("output", "", "BARCA_OUTPUT", types.output),
-    ("include", "discovery.include", "", types.texts),
-    ("exclude", "discovery.exclude", "", types.texts),
-    ("executor", "execution.executor", "BARCA_EXECUTOR", types.text),
-    ("pool_size", "execution.pool_size", "BARCA_POOL_SIZE", types.count),
-    ("capacity", "execution.capacity", "BARCA_CAPACITY", types.count),
-    ("max_size", "cache.max_size", "BARCA_CACHE_MAX_SIZE", types.size),
-    ("ignore_env", "cache.ignore_env", "", types.texts),
-    ("packages", "cache.packages", "", types.switch),
-    ("disable", "plugins.disable", "", types.texts),
-    ("remote_uri", "remote.uri", "BARCA_REMOTE_URI", types.text),
-    ("remote", "", "BARCA_REMOTE", types.switch),
-    ("remote_read_only", "remote.read_only", "BARCA_REMOTE_READ_ONLY", types.switch),
-    ("storage_options", "remote.storage_options", "BARCA_STORAGE_OPTIONS", types.tables),
-    ("transfer_concurrency", "remote.transfer_concurrency", "BARCA_TRANSFER_CONCURRENCY", types.count),
-    ("transfer_timeout", "remote.transfer_timeout", "BARCA_TRANSFER_TIMEOUT", types.seconds),
-    ("server_url", "server.url", "BARCA_SERVER", types.text),
-    ("server_max_runs", "server.max_runs", "", types.count),
-    ("server_drain_timeout", "server.drain_timeout", "", types.seconds),
-    ("server_run_timeout", "server.run_timeout_seconds", "", types.seconds),
-    ("server_capacity", "server.capacity", "", types.count),
+class _Setting(NamedTuple):
+    """Where a field of `Settings` comes from: its key in barca.toml and its variable, either of which may be empty."""
+
+    field: str
+    key: str
+    variable: str
+    check: Callable[[Any], Any]
+
+
+_SETTINGS = [
+    _Setting("default_env", "default_env", "", types.text),
+    _Setting("require_env", "require_env", "BARCA_REQUIRE_ENV", types.switch),
+    _Setting("output", "", "BARCA_OUTPUT", types.output),
+    _Setting("include", "discovery.include", "", types.texts),
+    _Setting("exclude", "discovery.exclude", "", types.texts),
+    _Setting("executor", "execution.executor", "BARCA_EXECUTOR", types.text),
+    _Setting("pool_size", "execution.pool_size", "BARCA_POOL_SIZE", types.count),
+    _Setting("capacity", "execution.capacity", "BARCA_CAPACITY", types.count),
+    _Setting("max_size", "cache.max_size", "BARCA_CACHE_MAX_SIZE", types.size),
+    _Setting("ignore_env", "cache.ignore_env", "", types.texts),
+    _Setting("packages", "cache.packages", "", types.switch),
+    _Setting("disable", "plugins.disable", "", types.texts),
+    _Setting("remote_uri", "remote.uri", "BARCA_REMOTE_URI", types.text),
+    _Setting("remote", "", "BARCA_REMOTE", types.switch),
+    _Setting("remote_read_only", "remote.read_only", "BARCA_REMOTE_READ_ONLY", types.switch),
+    _Setting("storage_options", "remote.storage_options", "BARCA_STORAGE_OPTIONS", types.tables),
+    _Setting("transfer_concurrency", "remote.transfer_concurrency", "BARCA_TRANSFER_CONCURRENCY", types.count),
+    _Setting("transfer_timeout", "remote.transfer_timeout", "BARCA_TRANSFER_TIMEOUT", types.seconds),
+    _Setting("server_url", "server.url", "BARCA_SERVER", types.text),
+    _Setting("server_max_runs", "server.max_runs", "", types.count),
+    _Setting("server_drain_timeout", "server.drain_timeout", "", types.seconds),
+    _Setting("server_run_timeout", "server.run_timeout_seconds", "", types.seconds),
+    _Setting("server_capacity", "server.capacity", "", types.count),
 ]
 _BY_KEY = {key: (field, check) for field, key, _, check in _SETTINGS if key}
 _TABLES = {key.partition(".")[0] for key in _BY_KEY if "." in key}
 _PREFIX = "BARCA_"
 # With those that are read where they are used.
-_VARIABLES = {"BARCA_SERVER_TOKEN", "BARCA_REMOTE_SIGNING_KEY", "BARCA_ENV", *(row[2] for row in _SETTINGS if row[2])}
+_VARIABLES = {"BARCA_SERVER_TOKEN", "BARCA_REMOTE_SIGNING_KEY", "BARCA_ENV", "BARCA_LOG"}
+_VARIABLES.update(setting.variable for setting in _SETTINGS if setting.variable)
+
+_ONE_STORE = "Name the store with `[remote] uri` or BARCA_REMOTE_URI. Results go to <uri>/<env>/artifacts/."
+_NO_SHARED_HISTORY = "Remove it. A remote store shares results by itself, and each machine keeps its own history."
+
+# What to do about each key and variable of the Rust barca that this one lacks. Going on without it would mislead.
+_FOREIGN = {
+    "remote.artifacts_uri": _ONE_STORE,
+    "remote.state": _NO_SHARED_HISTORY,
+    "remote.state_uri": _NO_SHARED_HISTORY,
+    "remote.push_retries": _NO_SHARED_HISTORY,
+    "BARCA_ARTIFACT_URI": _ONE_STORE,
+    "BARCA_STATE": _NO_SHARED_HISTORY,
+    "BARCA_STATE_URI": _NO_SHARED_HISTORY,
+    "BARCA_PUSH_RETRIES": _NO_SHARED_HISTORY,
+}
 
 
 def read_settings(root: str, environ: Mapping[str, str]) -> Settings:
     values = _from_file(os.path.join(root, "barca.toml"))
     for field, _, variable, check in _SETTINGS:
         if text := environ.get(variable):
-            value = checked(check, types.Typed(text), variable)
+            value = checked(check, types.RawText(text), variable)
             if check is types.tables:
                 stated = values.get(field, {})
                 value = {name: {**stated.get(name, {}), **value.get(name, {})} for name in (*stated, *value)}
@@ -103,10 +129,8 @@ def _unknown_variables(environ: Mapping[str, str]) -> list[str]:
 
 
 def _refuse_foreign(name: str, place: str) -> None:
-    from barca_core.project.foreign_settings import FOREIGN
-
-    if name in FOREIGN:
-        raise UsageError(f"{place}'{name}' is a setting of the Rust barca, which this one lacks.", FOREIGN[name])
+    if name in _FOREIGN:
+        raise UsageError(f"{place}'{name}' is a setting of the Rust barca, which this one lacks.", _FOREIGN[name])
 
 
 def checked(check: Callable[[Any], Any], value: object, place: str) -> Any:

@@ -17,6 +17,8 @@ _PUBLIC_OPTION = r"endpoint|region|mode|style|host"
 
 
 class Address(NamedTuple):
+    """Where a remote is, and which environment's part of it is meant."""
+
     # With a scheme, which is file:// for a folder.
     uri: str
     env: str

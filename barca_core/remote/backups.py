@@ -5,10 +5,10 @@ import time
 from typing import Any
 
 from barca_core.metadata.history import Run
-from barca_core.metadata.sharing import Sharing
+from barca_core.metadata.uploads import UploadState
 from barca_core.model.packing import unpack
-from barca_core.remote.link import Link
-from barca_core.remote.packs import VERSION, Malformed, moment, shaped
+from barca_core.remote.connection import RemoteConnection
+from barca_core.remote.packs import VERSION, MalformedPack, time_prefix, with_types
 
 _FOLDER = f"history/{VERSION}"
 # No node's id is empty.
@@ -19,45 +19,45 @@ _TEXT = (str, type(None))
 _RUN = (str, str, str, str, float, str, (float, type(None)), int, int, int, _TEXT, _TEXT, int)
 
 
-def unsent_runs(sharing: Sharing) -> list[Run]:
-    return sharing.runs_since(float(sharing.marks().get(_SUBJECT, 0)))
+def unsent_runs(upload_state: UploadState) -> list[Run]:
+    return upload_state.runs_since(float(upload_state.marks().get(_SUBJECT, 0)))
 
 
-def back_up(sharing: Sharing, link: Link) -> int:
+def back_up(upload_state: UploadState, connection: RemoteConnection) -> int:
     """Returns how many runs were sent."""
-    runs, sent, size = unsent_runs(sharing), 0, 0
+    runs, sent, size = unsent_runs(upload_state), 0, 0
     for end, run in enumerate(runs, 1):
         size += run.bytes + 200
         if size > _PACK_BYTES or end == len(runs):
-            content = [(each, *sharing.details(each.run_id)) for each in runs[sent:end]]
-            task = link.write(f"{_FOLDER}/{moment(time.time())}-{os.urandom(4).hex()}", content.copy)
-            link.wait([task], link.writes)
-            if not task.value:
+            content = [(each, *upload_state.details(each.run_id)) for each in runs[sent:end]]
+            future = connection.write(f"{_FOLDER}/{time_prefix(time.time())}-{os.urandom(4).hex()}", content.copy)
+            connection.wait([future], connection.writes)
+            if not future.value:
                 break
-            sharing.set_mark(_SUBJECT, repr(run.finished or run.started))
+            upload_state.set_mark(_SUBJECT, repr(run.finished or run.started))
             sent, size = end, 0
     return sent
 
 
-def restore(sharing: Sharing, link: Link) -> int:
+def restore(upload_state: UploadState, connection: RemoteConnection) -> int:
     """Add every backed-up run that is not here, and return how many that was."""
-    listing = link.list(_FOLDER, patient=True)
-    link.wait([listing], link.reads)
+    listing = connection.list(_FOLDER, long=True)
+    connection.wait([listing], connection.reads)
     names, added = sorted(listing.value or ()), 0
     for start in range(0, len(names), _READ_AT_ONCE):
-        tasks = {name: link.read(name) for name in names[start : start + _READ_AT_ONCE]}
-        link.wait(tasks.values(), link.reads)
-        for name, task in tasks.items():
+        futures = {name: connection.read(name) for name in names[start : start + _READ_AT_ONCE]}
+        connection.wait(futures.values(), connection.reads)
+        for name, future in futures.items():
             try:
-                added += sharing.restore([_checked(entry) for entry in link.open(name, task.value)])
-            except (Malformed, ValueError, TypeError, OverflowError):
-                link.ignore(name, Malformed("holds a malformed run"))
+                added += upload_state.restore([_checked(entry) for entry in connection.open(name, future.value)])
+            except (MalformedPack, ValueError, TypeError, OverflowError):
+                connection.ignore(name, MalformedPack("holds a malformed run"))
     return added
 
 
 def _checked(entry: Any) -> tuple[Run, Any, Any]:
-    run, steps, logs = shaped(entry, tuple, tuple, tuple)
+    run, steps, logs = with_types(entry, tuple, tuple, tuple)
     for row in steps:
-        for step in unpack(shaped(row, str, bytes)[1]):
-            shaped(step, str, int, float, (float, int), _TEXT)
-    return Run(*shaped(run, *_RUN)), steps, [shaped(row, str, str, float, str) for row in logs]
+        for step in unpack(with_types(row, str, bytes)[1]):
+            with_types(step, str, int, float, (float, int), _TEXT)
+    return Run(*with_types(run, *_RUN)), steps, [with_types(row, str, str, float, str) for row in logs]

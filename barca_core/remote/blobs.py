@@ -14,6 +14,8 @@ CARRIED_BYTES = 8192
 
 
 class Blobs:
+    """One environment's files in a remote store. Each method blocks until its request ends."""
+
     def __init__(self, store: Store, env: str) -> None:
         self._store = store
         self._env = env

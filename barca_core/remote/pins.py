@@ -1,4 +1,4 @@
-"""Shares the heads that no cache key leads to: a Manual asset's pin, and a sensor's last observation.
+"""Shares the latest results that no cache key leads to: a Manual asset's pin, and a sensor's last observation.
 
 Without the observation, a sensor that answers "unchanged" in a new clone would be served results from before the
 changes that it has reported elsewhere.
@@ -14,45 +14,54 @@ from barca_core.cache.artifacts import is_here, read_intact
 from barca_core.cache.hashes import changed_in_place
 from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
-from barca_core.metadata.sharing import Sharing
+from barca_core.metadata.uploads import UploadState
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.project.project import Project
 from barca_core.remote.blobs import CARRIED_BYTES
-from barca_core.remote.intake import Intake
-from barca_core.remote.lanes import Task
-from barca_core.remote.link import Link
-from barca_core.remote.packs import VERSION, Malformed, moment, shaped
-from barca_core.remote.records import Record, checked
-from barca_core.remote.uploads import Uploads
+from barca_core.remote.connection import RemoteConnection
+from barca_core.remote.downloader import Downloader
+from barca_core.remote.packs import VERSION, MalformedPack, time_prefix, with_types
+from barca_core.remote.records import Record, parse_record
+from barca_core.remote.thread_pool import Future
+from barca_core.remote.uploader import Uploader
 
 _NAME = re.compile(r"heads/\w+/\w+/[0-9a-f]{14}-([0-9a-f]{16})")
 
 
-class Pins:
-    def __init__(self, project: Project, metadata: Metadata, sharing: Sharing, link: Link, intake: Intake) -> None:
+class SharedPins:
+    """Sends pins and sensors' observations to the remote, and finds the newest there."""
+
+    def __init__(
+        self,
+        project: Project,
+        metadata: Metadata,
+        upload_state: UploadState,
+        connection: RemoteConnection,
+        downloader: Downloader,
+    ) -> None:
         self._project = project
         self._metadata = metadata
-        self._sharing = sharing
-        self._link = link
-        self._intake = intake
-        self._listings: dict[str, Task] = {}
+        self._upload_state = upload_state
+        self._connection = connection
+        self._downloader = downloader
+        self._listings: dict[str, Future] = {}
 
     def expect(self, nodes: Iterable[Node]) -> None:
         for folder in map(_folder, nodes):
             if folder not in self._listings:
-                self._listings[folder] = self._link.list(folder)
+                self._listings[folder] = self._connection.list(folder)
 
     def newest(self, node: Node, holds: Callable[[str], bool]) -> tuple[LatestResults, ResultTable] | None:
-        """The node's own head or, as after a move, that of a function of its name whose file is not here."""
-        link = self._link
+        """The node's own latest results or, as after a move, those of a function of its name whose file is not here."""
+        connection = self._connection
         for name in self._names(node):
-            if content := link.open(name, link.look_up(link.read(name))):
+            if content := connection.open(name, connection.await_for_decision(connection.read(name))):
                 try:
                     latest, table = self._unpacked(node, content)
-                except Malformed as error:
-                    link.ignore(name, error)
+                except MalformedPack as error:
+                    connection.ignore(name, error)
                     continue
                 if latest.node == node.id or not os.path.exists(os.path.join(self._project.root, latest.file)):
                     return (
@@ -63,28 +72,28 @@ class Pins:
         return None
 
     def send(
-        self, due: Iterable[tuple[Node, LatestResults, ResultTable, str]], uploads: Uploads, known: Iterable[str]
+        self, due: Iterable[tuple[Node, LatestResults, ResultTable, str]], uploader: Uploader, known: Iterable[str]
     ) -> None:
-        """`known` are the nodes that have had a head in common with the remote."""
-        link, sending = self._link, []
+        """`known` are the nodes that have had latest results in common with the remote."""
+        connection, sending = self._connection, []
         for node, latest, table, mark in due:
             if (
-                self._yields(node, table, node.id in known)
-                or (records := self._records(latest, table, uploads)) is None
+                self._defers_to_remote(node, table, node.id in known)
+                or (records := self._records(latest, table, uploader)) is None
             ):
-                if link.works(link.writes):
-                    self._sharing.set_mark(node.id, mark)
+                if connection.works(connection.writes):
+                    self._upload_state.set_mark(node.id, mark)
                 continue
             about = latest.node, latest.file, latest.definition, latest.variables, latest.inputs, latest.at
-            name = f"{_folder(node)}/{moment(latest.at)}-{_owner(node)}"
-            sending.append((node.id, mark, link.write(name, partial(tuple, (about, records)))))
-        link.wait([task for _, _, task in sending], link.writes)
-        for node_id, mark, task in sending:
-            if task.value:
-                self._sharing.set_mark(node_id, mark)
+            name = f"{_folder(node)}/{time_prefix(latest.at)}-{_owner(node)}"
+            sending.append((node.id, mark, connection.write(name, partial(tuple, (about, records)))))
+        connection.wait([future for _, _, future in sending], connection.writes)
+        for node_id, mark, future in sending:
+            if future.value:
+                self._upload_state.set_mark(node_id, mark)
 
-    def _yields(self, node: Node, table: ResultTable, known: bool) -> bool:
-        """A first result, perhaps computed while the remote was down, replaces no head. A refresh or a change does."""
+    def _defers_to_remote(self, node: Node, table: ResultTable, known: bool) -> bool:
+        """A first result, perhaps computed while the remote was down, replaces none there. A refresh or change does."""
         if known or any(Result.of(packed).refresh_id for packed in table.results if packed):
             return False
         return self.newest(node, lambda trace: True) is not None
@@ -92,24 +101,26 @@ class Pins:
     def _names(self, node: Node) -> list[str]:
         """Its own from new to old, then the newest of each other node with a function of its name."""
         self.expect([node])
-        listed = self._link.look_up(self._listings[_folder(node)]) or ()
+        listed = self._connection.await_for_decision(self._listings[_folder(node)]) or ()
         matches = list(filter(None, map(_NAME.fullmatch, sorted(listed))))
         owner = _owner(node)
         others = {match[1]: match[0] for match in matches if match[1] != owner}
         return [match[0] for match in reversed(matches) if match[1] == owner] + sorted(others.values(), reverse=True)
 
-    def _records(self, latest: LatestResults, table: ResultTable, uploads: Uploads) -> list[tuple[str, Record]] | None:
-        """Each with its label, once the artifacts are on the remote. None if the head can't be shared."""
+    def _records(
+        self, latest: LatestResults, table: ResultTable, uploader: Uploader
+    ) -> list[tuple[str, Record]] | None:
+        """Each with its label, once the artifacts are on the remote. None if they can't be shared."""
         state, reads = self._project.state, self._metadata.reads
         results = {packed: Result.of(packed) for packed in table.results if packed}
         small = {packed: result for packed, result in results.items() if result.size <= CARRIED_BYTES}
-        self._intake.fetch([packed for packed, result in small.items() if not is_here(state, result)])
+        self._downloader.fetch([packed for packed, result in small.items() if not is_here(state, result)])
         data = {packed: read_intact(state, result) for packed, result in small.items()}
-        unsent = results.keys() - small.keys() - self._sharing.origins(results).keys()
+        unsent = results.keys() - small.keys() - self._upload_state.origins(results).keys()
         if (
             None in data.values()
             or any(changed_in_place(reads.trace(trace)) for trace in set(table.traces))
-            or not uploads.send_artifacts([results[packed] for packed in unsent])
+            or not uploader.send_artifacts([results[packed] for packed in unsent])
         ):
             return None
         return [
@@ -119,15 +130,15 @@ class Pins:
         ]
 
     def _unpacked(self, node: Node, content: Any) -> tuple[LatestResults, ResultTable]:
-        about, rows = shaped(content, tuple, tuple)
-        node_id, file, definition, variables, inputs, at = shaped(about, str, str, str, dict, dict, float)
-        labels = [shaped(row, str, tuple)[0] for row in rows]
+        about, rows = with_types(content, tuple, tuple)
+        node_id, file, definition, variables, inputs, at = with_types(about, str, str, str, dict, dict, float)
+        labels = [with_types(row, str, tuple)[0] for row in rows]
         texts = (*variables, *variables.values(), *inputs, *inputs.values())
         if not (rows and 0 < at < 1e11 and re.fullmatch("[0-9a-f]{32}", definition)) or {*map(type, texts)} - {str}:
-            raise Malformed("holds a malformed record")
+            raise MalformedPack("holds a malformed record")
         table = ResultTable.blank(labels, [""] * len(labels))
-        for place, (record, result) in enumerate([checked(row[1]) for row in rows]):
-            self._intake.note(record, result)
+        for place, (record, result) in enumerate([parse_record(row[1]) for row in rows]):
+            self._downloader.note(record, result)
             table.put(place, result.data_version, result.trace, record.packed)
         latest = LatestResults(
             node=node_id,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from barca_core.cache.hashes import changed_in_place, trace_id
 from barca_core.model.packing import unpack
 from barca_core.model.results import Access, Result, Trace
-from barca_core.remote.packs import VERSION, Malformed, shaped
+from barca_core.remote.packs import VERSION, MalformedPack, with_types
 
 # So many fit in a file's name.
 MOST_TAGS = 24
@@ -23,6 +23,8 @@ _DIGESTS = re.compile(r"[0-9a-f]{32} [0-9a-f]{32} [0-9a-f]{32}")
 
 
 class Record(NamedTuple):
+    """A result as a pack holds it, with what its step read."""
+
     cache_key: str
     created: float
     packed: bytes
@@ -39,18 +41,18 @@ def tag_of(definition: str, digest: str = "") -> str:
     return definition[1:4] + digest[:5]
 
 
-def checked(plain: Any) -> tuple[Record, Result]:
-    """Raises Malformed unless it is a record whose artifact lies inside the cache."""
-    cache_key, created, packed, accesses, data = shaped(plain, str, float, bytes, tuple, (bytes, type(None)))
+def parse_record(plain: Any) -> tuple[Record, Result]:
+    """Raises MalformedPack unless it is a record whose artifact lies inside the cache."""
+    cache_key, created, packed, accesses, data = with_types(plain, str, float, bytes, tuple, (bytes, type(None)))
     try:
-        result = Result(*shaped(unpack(packed), str, str, str, int, str, str, str, str, str, dict, bool))
+        result = Result(*with_types(unpack(packed), str, str, str, int, str, str, str, str, str, dict, bool))
         json.dumps(result.shape)
     except (ValueError, TypeError, RecursionError):
-        raise Malformed("holds a malformed record") from None
+        raise MalformedPack("holds a malformed record") from None
     path = _PATH.fullmatch(result.path)
     if not path or path[1] != result.run_hash:
-        raise Malformed("names a file that is not its own artifact")
-    trace = tuple(Access(*shaped(access, str, str, str)) for access in accesses)
+        raise MalformedPack("names a file that is not its own artifact")
+    trace = tuple(Access(*with_types(access, str, str, str)) for access in accesses)
     if (
         not _DIGESTS.fullmatch(f"{result.digest} {result.cache_key} {result.data_version}")
         or (result.cache_key, result.trace) != (cache_key, trace_id(trace))
@@ -58,5 +60,5 @@ def checked(plain: Any) -> tuple[Record, Result]:
         or changed_in_place(trace)
         or any("\0" in access.name for access in trace)
     ):
-        raise Malformed("holds a malformed record")
+        raise MalformedPack("holds a malformed record")
     return Record(cache_key, created, packed, trace, data), result

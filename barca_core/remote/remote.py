@@ -12,7 +12,7 @@ from barca_core.cache.remote_cache import Candidates
 from barca_core.host.registry import Registry
 from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
-from barca_core.metadata.sharing import Sharing
+from barca_core.metadata.uploads import UploadState
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
@@ -21,16 +21,21 @@ from barca_core.remote.address import Address
 from barca_core.remote.blobs import CARRIED_BYTES
 
 if TYPE_CHECKING:
-    from barca_core.remote.intake import Intake
-    from barca_core.remote.link import Link
-    from barca_core.remote.pins import Pins
-    from barca_core.remote.uploads import Uploads
+    from barca_core.remote.connection import RemoteConnection
+    from barca_core.remote.downloader import Downloader
+    from barca_core.remote.pins import SharedPins
+    from barca_core.remote.uploader import Uploader
 
 SIGNING_KEY = "BARCA_REMOTE_SIGNING_KEY"
 _ADVANCE_SECONDS = 0.5
 
 
 class Remote:
+    """A remote as one command uses it: the `RemoteCache` that the cache asks, and the sender of what is pending.
+
+    Its parts are imported and built on first use, so a cached `get` pays for none of them.
+    """
+
     def __init__(
         self, project: Project, registry: Registry, metadata: Metadata, nodes: Sequence[Node], keeps: bool
     ) -> None:
@@ -48,18 +53,18 @@ class Remote:
         self._nodes = nodes
         self._key = project.environ.get(SIGNING_KEY, "")
         # Another key makes it another remote, since what was sent before would now be ignored.
-        self.sharing = Sharing(metadata.database, digest_of(self.address.shown, self._key)[:12])
+        self.upload_state = UploadState(metadata.database, digest_of(self.address.shown, self._key)[:12])
         self._sought: set[str] = set()
         self._advanced = time.monotonic()
         self._has_looked = False
         if self.writable:
-            self.sharing.prepare()
+            self.upload_state.prepare()
 
     def find(self, node: Node, scope: str, cache_keys: Sequence[str]) -> Candidates:
         if not self._has_looked:
             self._has_looked = True
             later = self._nodes[self._nodes.index(node) :] if node in self._nodes else ()
-            self.intake.catalog.expect(each.definition for each in later if each.traits.cached)
+            self.intake.index.expect(each.definition for each in later if each.traits.cached)
         return self.intake.find(node.definition, scope, cache_keys)
 
     def adopt(self, node: Node, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
@@ -83,7 +88,7 @@ class Remote:
             self.fetch(packed for packed in table.results if Result.of(packed).size <= CARRIED_BYTES)
             self.intake.adopt(latest.definition, "", table.results, ())
             latest_results.save(latest, table)
-            self.sharing.set_mark(node.id, _mark(node, table))
+            self.upload_state.set_mark(node.id, _mark(node, table))
             self._metadata.database.flush()
         else:
             latest_results.borrow(latest, table)
@@ -91,7 +96,7 @@ class Remote:
     def holds(self, results: Iterable[bytes]) -> set[bytes]:
         wanted = set(results)
         found = wanted & self.intake.records.keys() if "intake" in vars(self) else set()
-        return found.union(self.sharing.origins(wanted - found))
+        return found.union(self.upload_state.origins(wanted - found))
 
     def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> bool:
         state = self._project.state
@@ -101,7 +106,7 @@ class Remote:
     def advance(self) -> None:
         """Start to upload what metadata.db has gained."""
         if self.writable and time.monotonic() - self._advanced > _ADVANCE_SECONDS:
-            if "uploads" in vars(self) or self.sharing.pending_ids():
+            if "uploads" in vars(self) or self.upload_state.pending_ids():
                 self.uploads.advance()
             self._advanced = time.monotonic()
 
@@ -110,21 +115,21 @@ class Remote:
 
         Without `history`, runs go only along with something else, so that a cached `get` makes no request.
         """
-        if not self.writable or not (history or self.sharing.pending_ids() or any(self.unsent_latest())):
+        if not self.writable or not (history or self.upload_state.pending_ids() or any(self.unsent_latest())):
             return 0
         from barca_core.remote.backups import back_up
 
         try:
             self.uploads.finish()
-            if not self.link.works(self.link.writes):
+            if not self.connection.works(self.connection.writes):
                 return 0
-            self._pins.send(self.unsent_latest(), self.uploads, self.sharing.marks())
-            return back_up(self.sharing, self.link)
+            self._pins.send(self.unsent_latest(), self.uploads, self.upload_state.marks())
+            return back_up(self.upload_state, self.connection)
         finally:
             self._metadata.database.flush()
 
     def unsent_latest(self) -> Iterator[tuple[Node, LatestResults, ResultTable, str]]:
-        marks = self.sharing.marks()
+        marks = self.upload_state.marks()
         for node in filter(keeps_latest, self._nodes):
             loaded = self._metadata.latest_results.load(node.id)
             if loaded and (mark := _mark(node, loaded[1])) != marks.get(node.id):
@@ -147,34 +152,36 @@ class Remote:
             self.meanwhile = before
 
     @cached_property
-    def link(self) -> "Link":
-        from barca_core.remote.link import Link
+    def connection(self) -> "RemoteConnection":
+        from barca_core.remote.connection import RemoteConnection
 
-        link = Link(self._project, self._registry, self._key, lambda kind, message: self.warn(kind, message))
-        link.meanwhile = lambda: self.meanwhile()
-        return link
-
-    @cached_property
-    def intake(self) -> "Intake":
-        from barca_core.remote.intake import Intake
-
-        return Intake(self._project, self._metadata, self.sharing, self.link)
+        connection = RemoteConnection(
+            self._project, self._registry, self._key, lambda kind, message: self.warn(kind, message)
+        )
+        connection.meanwhile = lambda: self.meanwhile()
+        return connection
 
     @cached_property
-    def uploads(self) -> "Uploads":
-        from barca_core.remote.uploads import Uploads
+    def intake(self) -> "Downloader":
+        from barca_core.remote.downloader import Downloader
 
-        return Uploads(self._project.state, self._metadata, self.sharing, self.link)
+        return Downloader(self._project, self._metadata, self.upload_state, self.connection)
 
     @cached_property
-    def _pins(self) -> "Pins":
-        from barca_core.remote.pins import Pins
+    def uploads(self) -> "Uploader":
+        from barca_core.remote.uploader import Uploader
 
-        return Pins(self._project, self._metadata, self.sharing, self.link, self.intake)
+        return Uploader(self._project.state, self._metadata, self.upload_state, self.connection)
+
+    @cached_property
+    def _pins(self) -> "SharedPins":
+        from barca_core.remote.pins import SharedPins
+
+        return SharedPins(self._project, self._metadata, self.upload_state, self.connection, self.intake)
 
 
 def _mark(node: Node, table: ResultTable) -> str:
-    """What makes a head worth sending again. A pin that was only lost and computed again keeps its refresh ids."""
+    """Changes when these are worth sending again. A pin that was lost and computed again keeps its refresh ids."""
     rows = sorted(
         (label, Result.of(packed)) for label, packed in zip(table.labels, table.results, strict=True) if packed
     )

@@ -17,6 +17,8 @@ Prepare = Callable[["Session"], None]
 
 
 class Call(NamedTuple):
+    """One use of a command: its arguments, the project and the plugins."""
+
     command: str
     # The positional arguments.
     words: Sequence[str]

@@ -7,9 +7,9 @@ from contextlib import suppress
 from shutil import rmtree
 from typing import Any
 
-from barca_core.cache.eviction import Appraisal, EvictionPriority
+from barca_core.cache.eviction import EvictionPriority, EvictionRanking
 from barca_core.graph.load import load_graph
-from barca_core.metadata.eviction import Need, Stored
+from barca_core.metadata.eviction import Lease, ResultRow
 from barca_core.project.settings import Settings
 from barca_core.scheduler.launcher import scratch_folder
 from barca_core.service.session import Session
@@ -31,71 +31,66 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
         return _report(dry_run, limit, {}, [])
     graph = load_graph(project, session.host.registry) if session.files else session.graph
     metadata.database.connect_however_full()
-    with metadata.eviction.alone() as removal:
+    with metadata.eviction.transaction() as transaction:
         metadata.latest_results.forget()
-        needs, stored = metadata.eviction.needs(), metadata.eviction.stored()
-        live = [need for need in needs if need.live]
-        appraisal = Appraisal(metadata.latest_results, graph, project.root, served or ())
-        worth = _worth_by_path(appraisal, stored, live, project.settings)
+        leases, stored = metadata.eviction.leases(), metadata.eviction.rows()
+        live = [lease for lease in leases if lease.live]
+        ranking = EvictionRanking(metadata.latest_results, graph, project.root, served or ())
+        priority = _priorities(ranking, stored, live, project.settings)
         files = dict(_files(project.state))
-        sizes = {path: size for path, (size, _) in files.items()}
-        strays = [path for path in files if path not in worth]
-        doomed = _debris({path: files[path][1] for path in strays}, needs, everything=served is None)
+        sizes = {path: stat.st_size for path, stat in files.items()}
+        unrecorded = {path: stat.st_ctime for path, stat in files.items() if path not in priority}
+        evicted = _orphans(unrecorded, leases, everything=served is None)
         if limit is not None:
-            excess = sum(sizes[path] for path in worth if path in sizes) - limit
+            excess = sum(sizes[path] for path in priority if path in sizes) - limit
             spare = int(limit * (1 - _LOW_MARK)) if served is not None and excess > 0 else 0
-            doomed += _least_worth(worth, sizes, excess, spare)
+            evicted += _lowest_first(priority, sizes, excess, spare)
         if not dry_run:
             # Files first: that makes room for the commit, and a record without its file is only computed again.
-            _delete(project.state, doomed, metadata.is_live, folders=not live)
-            left = files.keys() - doomed
+            _delete(project.state, evicted, metadata.is_live, folders=not live)
+            left = files.keys() - evicted
             absent = [row for row in stored if row.path not in left]
-            removal.results(row.id for row in absent if worth[row.path] < EvictionPriority.CURRENT)
+            transaction.delete_results(row.id for row in absent if priority[row.path] < EvictionPriority.CURRENT)
             # One that the remote has may come back, and then counts again.
-            removal.files(
-                [
-                    row.id
-                    for row in absent
-                    if EvictionPriority.CURRENT <= worth[row.path] < EvictionPriority.KEPT and not row.shared
-                ]
-            )
-            removal.dead_runs([need.run_id for need in needs if not need.live])
-            gone = {node for node, paths in appraisal.removed.items() if left.isdisjoint(paths)}
-            removal.nodes(gone)
+            known = (row for row in absent if priority[row.path] in (EvictionPriority.CURRENT, EvictionPriority.UNSENT))
+            transaction.clear_sizes([row.id for row in known if not row.shared])
+            transaction.delete_leases([lease.run_id for lease in leases if not lease.live])
+            gone = {node for node, paths in ranking.removed.items() if left.isdisjoint(paths)}
+            transaction.delete_nodes(gone)
             if not live:
-                latest_results = [
-                    latest for latest in metadata.latest_results.all().values() if latest.node not in gone
-                ]
-                traces = {trace for latest in latest_results for trace in appraisal.traces[latest.node]}
-                removal.leftovers(traces, {latest.definition for latest in latest_results})
+                kept = [latest for latest in metadata.latest_results.all().values() if latest.node not in gone]
+                traces = {trace for latest in kept for trace in ranking.traces[latest.node]}
+                transaction.delete_unreferenced(traces, {latest.definition for latest in kept})
     if not dry_run:
         metadata.history.trim()
         metadata.catch_up()
-    return _report(dry_run, limit, sizes, doomed)
+    return _report(dry_run, limit, sizes, evicted)
 
 
-def _worth_by_path(
-    appraisal: Appraisal, stored: Sequence[Stored], live: Sequence[Need], settings: Settings
+def _priorities(
+    ranking: EvictionRanking, stored: Sequence[ResultRow], live: Sequence[Lease], settings: Settings
 ) -> dict[str, EvictionPriority]:
     """Oldest first, where a path is as new as its newest record."""
-    needed = {definition for need in live for definition in need.definitions}
+    needed = {definition for lease in live for definition in lease.definitions}
     newest = {row.path: row.id for row in stored}
-    paths = sorted(newest.keys() | appraisal.worth.keys(), key=lambda path: newest.get(path, 0))
-    worth = {path: appraisal.worth.get(path, EvictionPriority.SUPERSEDED) for path in paths}
+    paths = sorted(newest.keys() | ranking.priority.keys(), key=lambda path: newest.get(path, 0))
+    priority = {path: ranking.priority.get(path, EvictionPriority.SUPERSEDED) for path in paths}
     if settings.has_remote and not settings.remote_read_only:
-        worth.update((row.path, max(worth[row.path], EvictionPriority.UNSENT)) for row in stored if row.shared == "")
-    worth.update((row.path, EvictionPriority.KEPT) for row in stored if row.definition in needed)
-    return worth
+        priority.update(
+            (row.path, max(priority[row.path], EvictionPriority.UNSENT)) for row in stored if row.shared == ""
+        )
+    priority.update((row.path, EvictionPriority.KEPT) for row in stored if row.definition in needed)
+    return priority
 
 
-def _least_worth(worth: dict[str, EvictionPriority], sizes: dict[str, int], excess: int, spare: int) -> list[str]:
-    paths = sorted((path for path in worth if path in sizes), key=worth.__getitem__)
-    chosen = [path for path in paths if worth[path] == EvictionPriority.SUPERSEDED][:-MAX_SUPERSEDED]
+def _lowest_first(priority: dict[str, EvictionPriority], sizes: dict[str, int], excess: int, spare: int) -> list[str]:
+    paths = sorted((path for path in priority if path in sizes), key=priority.__getitem__)
+    chosen = [path for path in paths if priority[path] == EvictionPriority.SUPERSEDED][:-MAX_SUPERSEDED]
     excess -= sum(sizes[path] for path in chosen)
     for path in paths[len(chosen) :]:
         if (
-            worth[path] == EvictionPriority.KEPT
-            or excess + (spare if worth[path] == EvictionPriority.SUPERSEDED else 0) <= 0
+            priority[path] == EvictionPriority.KEPT
+            or excess + (spare if priority[path] == EvictionPriority.SUPERSEDED else 0) <= 0
         ):
             break
         chosen.append(path)
@@ -103,24 +98,23 @@ def _least_worth(worth: dict[str, EvictionPriority], sizes: dict[str, int], exce
     return chosen
 
 
-def _debris(written: dict[str, float], needs: Sequence[Need], *, everything: bool) -> list[str]:
+def _orphans(written: dict[str, float], leases: Sequence[Lease], *, everything: bool) -> list[str]:
     """Of the files that no record names, those that no live run can be about to record.
 
-    Unasked, only those of killed runs go. Older ones may belong to a ledger that was moved away to be repaired.
+    Unasked, only those of killed runs go. Older ones may belong to a metadata.db that was moved away to be repaired.
     """
     never = float("inf")
-    start = 0 if everything else min((need.started for need in needs if not need.live), default=never)
-    end = min((need.started for need in needs if need.live), default=never)
+    start = 0 if everything else min((lease.started for lease in leases if not lease.live), default=never)
+    end = min((lease.started for lease in leases if lease.live), default=never)
     return [path for path, at in written.items() if start - _CLOCK_SECONDS <= at < end - _CLOCK_SECONDS]
 
 
-def _files(state: str) -> Iterator[tuple[str, tuple[int, float]]]:
-    """By path, the size and when it was put there."""
+def _files(state: str) -> Iterator[tuple[str, os.stat_result]]:
     for folder in _entries(f"{state}/artifacts"):
         for entry in _entries(folder.path):
             with suppress(FileNotFoundError):
                 if _OURS.match(entry.name) and entry.is_file():
-                    yield f"artifacts/{folder.name}/{entry.name}", (entry.stat().st_size, entry.stat().st_ctime)
+                    yield f"artifacts/{folder.name}/{entry.name}", entry.stat()
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -142,13 +136,13 @@ def _delete(state: str, paths: Sequence[str], is_live: Callable[[str], bool], *,
             os.rmdir(f"{state}/{folder}")
 
 
-def _report(dry_run: bool, limit: int | None, sizes: dict[str, int], doomed: Sequence[str]) -> dict[str, Any]:
-    size, evicted = sum(sizes.values()), sum(sizes[path] for path in doomed)
+def _report(dry_run: bool, limit: int | None, sizes: dict[str, int], evicted: Sequence[str]) -> dict[str, Any]:
+    size, freed = sum(sizes.values()), sum(sizes[path] for path in evicted)
     return {
         "dry_run": dry_run,
         "size_bytes": size,
         "limit_bytes": limit,
-        "after_bytes": size - evicted,
-        "evicted_files": len(doomed),
-        "evicted_bytes": evicted,
+        "after_bytes": size - freed,
+        "evicted_files": len(evicted),
+        "evicted_bytes": freed,
     }

@@ -10,15 +10,15 @@ from barca_core.service.session import Session
 
 def remote_status(session: Session) -> dict[str, Any]:
     remote = _open(session, keeps=False)
-    remote.link.probe(wait=True)
+    remote.connection.probe(wait=True)
     project = session.project
     return {
         "uri": remote.address.shown,
         "env": project.env,
         "read_only": project.settings.remote_read_only,
         "signed": bool(project.environ.get(SIGNING_KEY)),
-        "reachable": not remote.link.trouble,
-        "error": remote.link.trouble or None,
+        "reachable": not remote.connection.error_text,
+        "error": remote.connection.error_text or None,
         "pending": _pending(remote),
     }
 
@@ -34,7 +34,7 @@ def push(session: Session) -> dict[str, Any]:
 
 def restore(session: Session) -> dict[str, Any]:
     remote = _open(session, keeps=True)
-    runs = backups.restore(remote.sharing, remote.link)
+    runs = backups.restore(remote.upload_state, remote.connection)
     _require_success(remote)
     return {"uri": remote.address.shown, "runs": runs, "warnings": session.warnings}
 
@@ -47,11 +47,13 @@ def _open(session: Session, *, keeps: bool) -> Remote:
 
 
 def _pending(remote: Remote) -> dict[str, int]:
-    results, size = remote.sharing.pending_size()
-    latest_results, runs = list(remote.unsent_latest()), backups.unsent_runs(remote.sharing)
+    results, size = remote.upload_state.pending_size()
+    latest_results, runs = list(remote.unsent_latest()), backups.unsent_runs(remote.upload_state)
     return {"results": results, "size_bytes": size, "pins_and_observations": len(latest_results), "runs": len(runs)}
 
 
 def _require_success(remote: Remote) -> None:
-    if remote.link.trouble:
-        raise InfraError(f"The remote {remote.link.trouble}.", "Check its address and credentials, and try again.")
+    if remote.connection.error_text:
+        raise InfraError(
+            f"The remote {remote.connection.error_text}.", "Check its address and credentials, and try again."
+        )

@@ -49,4 +49,4 @@ def _needs_collecting(session: Session, *, count: bool) -> bool:
         current = sum(latest.rows for latest in metadata.latest_results.all().values())
         if metadata.eviction.count() > current + MAX_SUPERSEDED:
             return True
-    return not all(need.live for need in metadata.eviction.needs())
+    return not all(lease.live for lease in metadata.eviction.leases())

@@ -16,7 +16,10 @@ from barca_core.host.interfaces import Options, Store
 
 
 class StoreSuite:
-    """Set `store` to the class, and `uri` to a template in which {folder} is the path of a new, empty folder."""
+    """The tests that every store must pass.
+
+    Set `store` to the class, and `uri` to a template in which {folder} is the path of a new, empty folder.
+    """
 
     store: ClassVar[Callable[[str, Options], Store]]
     uri: ClassVar[str]

@@ -7,8 +7,8 @@ import pytest
 
 from barca_core.model.packing import pack, unpack
 from barca_core.remote.address import Address
-from barca_core.remote.packs import Malformed, Sealer
-from barca_core.remote.records import checked
+from barca_core.remote.packs import MalformedPack, Signer
+from barca_core.remote.records import parse_record
 
 SOURCE = """
     @asset()
@@ -27,7 +27,9 @@ def kinds(done):
 
 def rewrite(bucket, change):
     for path in bucket.glob("default/records/*/*/*"):
-        path.write_bytes(Sealer("default", "").seal("", list(map(change, Sealer("", "").open("", path.read_bytes())))))
+        path.write_bytes(
+            Signer("default", "").sign("", list(map(change, Signer("", "").verify("", path.read_bytes()))))
+        )
 
 
 def test_a_damaged_artifact_is_computed_again_and_repaired(clone, bucket):
@@ -50,7 +52,7 @@ def test_a_record_cannot_name_a_file_outside_the_cache(clone, bucket):
 
 def test_no_field_of_a_record_is_taken_on_trust(clone, bucket):
     clone(SOURCE).get("size")
-    record = Sealer("", "").open("", next(bucket.glob("default/records/*/*/*")).read_bytes())[0]
+    record = Signer("", "").verify("", next(bucket.glob("default/records/*/*/*")).read_bytes())[0]
     result = unpack(record[2])
     name = result[0].rpartition("/")[2]
     paths = [f"{folder}/{name}" for folder in ("artifacts/..", "/etc", "artifacts/a/../../b", "artifacts", "envs/x")]
@@ -59,16 +61,16 @@ def test_no_field_of_a_record_is_taken_on_trust(clone, bucket):
     results += [(*result[:2], "../../x", *result[3:]), (*result[:9], {"rows": b"1"}, False), result[:-1]]
     records = [(*record[:2], pack(each), *record[3:]) for each in results]
     records += [(*record[:2], b"\xc1", *record[3:]), (*record[:3], (("file", "a", "b"),), None), record[1:], 7]
-    assert checked(record)[1].path == result[0]
+    assert parse_record(record)[1].path == result[0]
     for each in records:
-        with pytest.raises(Malformed):
-            checked(each)
+        with pytest.raises(MalformedPack):
+            parse_record(each)
 
 
 def test_a_pack_is_refused_if_it_is_cut_short_renamed_or_moved():
-    sealed = Sealer("prod", "key").seal("name", [1])
-    assert Sealer("prod", "key").open("name", sealed) == (1,)
-    junk = Sealer("prod", "").seal("name", [1])[:45] + zlib.compress(b"\xc1")
+    sealed = Signer("prod", "key").sign("name", [1])
+    assert Signer("prod", "key").verify("name", sealed) == (1,)
+    junk = Signer("prod", "").sign("name", [1])[:45] + zlib.compress(b"\xc1")
     for env, key, name, data in (
         ("dev", "key", "name", sealed),
         ("prod", "key", "other", sealed),
@@ -76,8 +78,8 @@ def test_a_pack_is_refused_if_it_is_cut_short_renamed_or_moved():
         ("prod", "", "name", junk),
         ("prod", "", "name", b""),
     ):
-        with pytest.raises(Malformed):
-            Sealer(env, key).open(name, data)
+        with pytest.raises(MalformedPack):
+            Signer(env, key).verify(name, data)
 
 
 def test_with_a_signing_key_only_signed_records_count(clone):

@@ -4,6 +4,7 @@ from typing import Any
 
 from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names, warn
 from barca_core.model.commands import Command, Grid, Option, Reply
+from barca_core.model.kinds import TRAITS
 from barca_core.service.call import Call
 from barca_core.service.status import STATES, status
 from barca_core.service.units import counted
@@ -44,7 +45,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
 
 def _state(node: dict[str, Any]) -> str:
     cache = node["cache"]
-    if node["kind"] != "asset":
+    if not TRAITS[node["kind"]].cached:
         return str(node["kind"])
     return "pinned" if cache["reason"] == "pinned" else str(cache["state"])
 
@@ -56,7 +57,7 @@ def _last_run(node: dict[str, Any]) -> str:
 def _result(node: dict[str, Any]) -> str:
     shape, keys = node["shape"], node.get("partitions")
     if keys:
-        whole = not keys["missing"] or node["kind"] != "asset"
+        whole = not keys["missing"] or not TRAITS[node["kind"]].cached
         return counted(keys["total"], "key") if whole else f"{keys['cached']:,}/{keys['total']:,} keys"
     if not shape:
         return ""

@@ -1,4 +1,4 @@
-"""One command's connection to a remote. Every wait is bounded, and trouble costs one warning."""
+"""One command's connection to a remote. Every wait is bounded, and a remote that fails costs one warning."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -11,36 +11,38 @@ from barca_core.model.results import Result
 from barca_core.project.project import Project
 from barca_core.remote.address import Address
 from barca_core.remote.blobs import Blobs
-from barca_core.remote.lanes import Lanes, Task
-from barca_core.remote.packs import Malformed, Sealer
+from barca_core.remote.packs import MalformedPack, Signer
+from barca_core.remote.thread_pool import Future, ThreadPool
 
-# For a listing, and for all the look-ups of a command together.
 _LISTING_SECONDS = 15
-_PATIENCE_SECONDS = 60
+# For all the requests that a command's decisions wait for.
+_DECISION_SECONDS = 60
 _READERS = 16
 _TICK_SECONDS = 0.02
 
 
-class Link:
+class RemoteConnection:
+    """Submits one command's requests to a remote and waits for them, each within a time limit."""
+
     def __init__(self, project: Project, registry: Registry, key: str, warn: Callable[[str, str], None]) -> None:
         self.address = Address.of(project)
-        self.sealer = Sealer(self.address.env, key)
+        self.signer = Signer(self.address.env, key)
         self.limit = project.settings.transfer_timeout or float("inf")
-        # Apart, since credentials that may not write can still read.
-        self.reads = Lanes(_READERS)
-        self.writes = Lanes(project.settings.transfer_concurrency)
+        # Separate, since credentials that may not write can still read.
+        self.reads = ThreadPool(_READERS)
+        self.writes = ThreadPool(project.settings.transfer_concurrency)
         # Called while waiting. It raises if the command is cancelled.
         self.meanwhile: Callable[[], None] = lambda: None
         # What went wrong, fit to be shown.
-        self.trouble = ""
+        self.error_text = ""
         self._project = project
         self._registry = registry
         self._warn = warn
         self._ignored = False
         self._opening = Lock()
         self._blobs: Blobs | None = None
-        self._first: Task | None = None
-        self._patience: float = _PATIENCE_SECONDS
+        self._first: Future | None = None
+        self._decision_seconds: float = _DECISION_SECONDS
 
     @property
     def blobs(self) -> Blobs:
@@ -49,11 +51,11 @@ class Link:
             self._blobs = self._blobs or Blobs(self.address.open(self._registry), self.address.env)
             return self._blobs
 
-    def list(self, folder: str, *, patient: bool = False) -> Task:
-        limit = self.limit if patient else min(self.limit, _LISTING_SECONDS)
-        task = self.reads.submit(lambda: self.blobs.names(folder), limit)
-        self._first = self._first or task
-        return task
+    def list(self, folder: str, *, long: bool = False) -> Future:
+        limit = self.limit if long else min(self.limit, _LISTING_SECONDS)
+        future = self.reads.submit(lambda: self.blobs.names(folder), limit)
+        self._first = self._first or future
+        return future
 
     def probe(self, *, wait: bool) -> bool:
         """Whether the remote has answered."""
@@ -61,58 +63,58 @@ class Link:
         self.wait([first] if wait else [], self.reads)
         return first.value is not None
 
-    def read(self, name: str) -> Task:
+    def read(self, name: str) -> Future:
         return self.reads.submit(lambda: self.blobs.read(name), self.limit)
 
-    def download(self, state: str, result: Result) -> Task:
+    def download(self, state: str, result: Result) -> Future:
         return self.reads.submit(lambda: self.blobs.download(state, result), self.limit)
 
-    def upload(self, state: str, result: Result) -> Task:
+    def upload(self, state: str, result: Result) -> Future:
         return self.writes.submit(lambda: self.blobs.upload(state, result), self.limit)
 
-    def write(self, name: str, make: Callable[[], object]) -> Task:
-        """Store what `make` returns as a pack. The task's value is then True."""
+    def write(self, name: str, make: Callable[[], object]) -> Future:
+        """Store what `make` returns as a pack. The future's value is then True."""
 
         def send() -> bool:
-            self.blobs.write(name, self.sealer.seal(name, make()))
+            self.blobs.write(name, self.signer.sign(name, make()))
             return True
 
         return self.writes.submit(send, self.limit)
 
-    def look_up(self, task: Task) -> Any:
+    def await_for_decision(self, future: Future) -> Any:
         """The value of a request that a decision waits for, or None. Past a point, computing is the better bet."""
         began = time.monotonic()
-        self.wait([task], self.reads, self._patience)
-        self._patience -= time.monotonic() - began
-        return task.value
+        self.wait([future], self.reads, self._decision_seconds)
+        self._decision_seconds -= time.monotonic() - began
+        return future.value
 
-    def wait(self, tasks: Iterable[Task], lanes: Lanes, seconds: float = float("inf")) -> None:
+    def wait(self, futures: Iterable[Future], pool: ThreadPool, seconds: float = float("inf")) -> None:
         deadline = time.monotonic() + seconds
-        for task in tasks:
-            while self.works(lanes) and not task.done.wait(_TICK_SECONDS):
+        for future in futures:
+            while self.works(pool) and not future.done.wait(_TICK_SECONDS):
                 if time.monotonic() > deadline:
-                    lanes.close(TimeoutError(f"look-ups took more than {_PATIENCE_SECONDS} s"))
+                    pool.close(TimeoutError(f"look-ups took more than {_DECISION_SECONDS} s"))
                 self.meanwhile()
-        self.works(lanes)
+        self.works(pool)
 
-    def works(self, lanes: Lanes) -> bool:
+    def works(self, pool: ThreadPool) -> bool:
         if error := self.reads.check():
             self.writes.close(error)
-        if (error := lanes.check()) and not self.trouble:
+        if (error := pool.check()) and not self.error_text:
             if isinstance(error, BarcaError):
                 # A missing driver or a wrong setting, which trying again later would not cure.
-                self.trouble = self._redact(error.message)
-                raise type(error)(self.trouble, error.remediation)
+                self.error_text = self._redact(error.message)
+                raise type(error)(self.error_text, error.remediation)
             cause = self._redact(" ".join(str(error).split()) or type(error).__name__)[:400]
-            self.trouble = f"{self.address.shown} can't be {'reached' if self.reads.error else 'written'} ({cause})"
-            self._warn("remote_unavailable", f"the remote {self.trouble}. A later command uploads what is pending")
+            self.error_text = f"{self.address.shown} can't be {'reached' if self.reads.error else 'written'} ({cause})"
+            self._warn("remote_unavailable", f"the remote {self.error_text}. A later command uploads what is pending")
         return error is None
 
     def open(self, name: str, data: bytes | None) -> tuple[Any, ...]:
         """What a pack holds, or nothing if it is gone or can't be trusted."""
         try:
-            return self.sealer.open(name, data) if data is not None else ()
-        except Malformed as error:
+            return self.signer.verify(name, data) if data is not None else ()
+        except MalformedPack as error:
             self.ignore(name, error)
             return ()
 

@@ -14,7 +14,9 @@ _PENDING = f"FROM results WHERE shared < ?1 OR (shared > ?1 AND shared < '{ADOPT
 _ENDED = "FROM runs WHERE status != 'running' AND coalesce(finished, started) > ?"
 
 
-class Pending(NamedTuple):
+class PendingResult(NamedTuple):
+    """A result that has not been sent to this remote."""
+
     id: int
     definition: str
     scope: str
@@ -22,7 +24,9 @@ class Pending(NamedTuple):
     packed: bytes
 
 
-class Sharing:
+class UploadState:
+    """What one remote has been sent, and what is pending: results, latest results and runs."""
+
     def __init__(self, database: Database, remote: str) -> None:
         self._database = database
         self._remote = remote
@@ -39,11 +43,11 @@ class Sharing:
         count, size = self._database.read(f"SELECT count(*), total(size) {_PENDING}", self._remote)[0]
         return count, int(size)
 
-    def pending(self, ids: Iterable[int]) -> list[Pending]:
+    def pending(self, ids: Iterable[int]) -> list[PendingResult]:
         sql = "SELECT id, definition, scope, created, packed FROM results WHERE id IN"
-        return list(map(Pending._make, self._database.read_each(sql, ids)))
+        return list(map(PendingResult._make, self._database.read_each(sql, ids)))
 
-    def settle(self, result: Pending, *, sent: bool) -> None:
+    def settle(self, result: PendingResult, *, sent: bool) -> None:
         """It is on the remote, or never will be. Its id may by now belong to the result that replaced it."""
         sql = "UPDATE results SET shared = ? WHERE id = ? AND created = ?"
         self._database.write(sql, self._remote if sent else None, result.id, result.created)
@@ -55,7 +59,11 @@ class Sharing:
             "SELECT packed, shared, definition, scope FROM results WHERE slot IN",
             (slot_of(Result.of(packed).cache_key) for packed in wanted),
         )
-        return {row[0]: row[2:] for row in rows if row[0] in wanted and row[1] in (self._remote, ADOPTED)}
+        return {
+            packed: (definition, scope)
+            for packed, shared, definition, scope in rows
+            if packed in wanted and shared in (self._remote, ADOPTED)
+        }
 
     def marks(self) -> dict[str, str]:
         """By subject, the state that was last sent."""

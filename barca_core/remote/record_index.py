@@ -1,26 +1,31 @@
-"""Finds records. Each shard is listed once and each pack read once, side by side and ahead of need."""
+"""Looking up records on a remote."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from barca_core.model.results import Result
-from barca_core.remote.lanes import Task
-from barca_core.remote.link import Link
-from barca_core.remote.packs import Malformed
-from barca_core.remote.records import PACK_NAME, TAG_LENGTH, Record, checked, shard_of, tag_of
+from barca_core.remote.connection import RemoteConnection
+from barca_core.remote.packs import MalformedPack
+from barca_core.remote.records import PACK_NAME, TAG_LENGTH, Record, parse_record, shard_of, tag_of
+from barca_core.remote.thread_pool import Future
 
 
-class Catalog:
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._listings: dict[str, Task] = {}
+class RecordIndex:
+    """Finds a remote's records by cache key.
+
+    Each shard is listed once and each pack read once, side by side and ahead of need.
+    """
+
+    def __init__(self, connection: RemoteConnection) -> None:
+        self._connection = connection
+        self._listings: dict[str, Future] = {}
         self._indexed: set[str] = set()
         # The packs with each tag, by shard; and by writer, its packs that hold something of an expected definition.
         self._tagged: dict[tuple[str, str], list[tuple[str, str]]] = {}
         self._likely: dict[str, list[str]] = {}
         self._expected: set[tuple[str, str]] = set()
         self._useful_writers: set[str] = set()
-        self._reads: dict[str, Task] = {}
+        self._reads: dict[str, Future] = {}
         self._opened: set[str] = set()
         # By cache key, unchecked records and their packs.
         self._entries: dict[str, list[tuple[str, Any]]] = {}
@@ -30,13 +35,13 @@ class Catalog:
             shard = shard_of(definition)
             self._expected.add((shard, tag_of(definition)))
             if shard not in self._listings:
-                self._listings[shard] = self._link.list(shard)
+                self._listings[shard] = self._connection.list(shard)
 
     def find(self, definition: str, scope: str, cache_keys: Sequence[str]) -> list[tuple[Record, Result]]:
         """Newest first."""
         shard = shard_of(definition)
         self.expect([definition])
-        self._link.look_up(self._listings[shard])
+        self._connection.await_for_decision(self._listings[shard])
         tags = {tag_of(definition, digest) for digest in (scope, *cache_keys)}
         self._index()
         packs = {pack for tag in tags for pack in self._tagged.get((shard, tag), ())}
@@ -48,9 +53,9 @@ class Catalog:
         for cache_key in cache_keys:
             for name, plain in self._entries.get(cache_key, ()):
                 try:
-                    found.append(checked(plain))
-                except Malformed as error:
-                    self._link.ignore(name, error)
+                    found.append(parse_record(plain))
+                except MalformedPack as error:
+                    self._connection.ignore(name, error)
         return sorted(found, key=lambda pair: (pair[0].created, pair[0].packed), reverse=True)
 
     def _index(self) -> None:
@@ -74,14 +79,14 @@ class Catalog:
     def _read(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._reads:
-                self._reads[name] = self._link.read(name)
+                self._reads[name] = self._connection.read(name)
 
     def _open(self, name: str) -> None:
         if name not in self._opened:
             self._opened.add(name)
-            for plain in self._link.open(name, self._link.look_up(self._reads[name])):
+            for plain in self._connection.open(name, self._connection.await_for_decision(self._reads[name])):
                 if type(plain) is tuple and plain and type(plain[0]) is str:
                     self._entries.setdefault(plain[0], []).append((name, plain))
                 else:
-                    self._link.ignore(name, Malformed("holds a malformed record"))
+                    self._connection.ignore(name, MalformedPack("holds a malformed record"))
             self._reads[name].value = None

@@ -1,35 +1,39 @@
-"""Takes results from a remote: their records when a decision serves them, their artifacts when something needs them."""
+"""Taking results from a remote."""
 
 from collections.abc import Collection, Iterable, Sequence
 
 from barca_core.cache.artifacts import path_of
 from barca_core.cache.remote_cache import Candidates
 from barca_core.metadata.metadata import Metadata
-from barca_core.metadata.sharing import ADOPTED, Sharing
+from barca_core.metadata.uploads import ADOPTED, UploadState
 from barca_core.model.results import Result
 from barca_core.project.project import Project, unwritable
 from barca_core.remote.blobs import CARRIED_BYTES, put_down, remove_replaced
-from barca_core.remote.catalog import Catalog
-from barca_core.remote.link import Link
+from barca_core.remote.connection import RemoteConnection
+from barca_core.remote.record_index import RecordIndex
 from barca_core.remote.records import Record
 
 
-class Intake:
-    def __init__(self, project: Project, metadata: Metadata, sharing: Sharing, link: Link) -> None:
-        self.catalog = Catalog(link)
+class Downloader:
+    """Takes results from a remote: records when a decision serves them, and artifacts when something needs them."""
+
+    def __init__(
+        self, project: Project, metadata: Metadata, upload_state: UploadState, connection: RemoteConnection
+    ) -> None:
+        self.index = RecordIndex(connection)
         # By packed result, every record that has been found.
         self.records: dict[bytes, Record] = {}
         self._project = project
         self._metadata = metadata
-        self._sharing = sharing
-        self._link = link
+        self._upload_state = upload_state
+        self._connection = connection
         self._adopted: set[bytes] = set()
         self._unusable: set[bytes] = set()
 
     def find(self, definition: str, scope: str, cache_keys: Sequence[str]) -> Candidates:
         found: Candidates = {}
         seen = set()
-        for record, result in self.catalog.find(definition, scope, cache_keys):
+        for record, result in self.index.find(definition, scope, cache_keys):
             self.note(record, result)
             if result.run_hash not in seen:
                 seen.add(result.run_hash)
@@ -59,17 +63,21 @@ class Intake:
     def fetch(self, results: Collection[bytes]) -> bool:
         """Whether any of these artifacts could be had."""
         wanted = {packed: Result.of(packed) for packed in results if packed not in self._unusable}
-        origins = self._sharing.origins(wanted.keys() - self.records.keys())
+        origins = self._upload_state.origins(wanted.keys() - self.records.keys())
         wanted = {packed: result for packed, result in wanted.items() if packed in origins or packed in self.records}
         if not wanted:
             return False
-        link, state = self._link, self._project.state
+        connection, state = self._connection, self._project.state
         self._project.make_folder(state)
         self._find_again({packed: origin for packed, origin in origins.items() if wanted[packed].size <= CARRIED_BYTES})
-        fetched = {packed for packed, result in wanted.items() if self._put_down(packed, result)}
-        tasks = {packed: link.download(state, each) for packed, each in wanted.items() if self._is_apart(packed, each)}
-        link.wait(tasks.values(), link.reads)
-        fetched.update(packed for packed, task in tasks.items() if task.value)
+        fetched = {packed for packed, result in wanted.items() if self._write_inline(packed, result)}
+        futures = {
+            packed: connection.download(state, each)
+            for packed, each in wanted.items()
+            if self._is_separate(packed, each)
+        }
+        connection.wait(futures.values(), connection.reads)
+        fetched.update(packed for packed, future in futures.items() if future.value)
         self._unusable |= wanted.keys() - fetched
         return bool(fetched)
 
@@ -78,15 +86,15 @@ class Intake:
         cache_keys: dict[tuple[str, str], list[str]] = {}
         for packed, origin in origins.items():
             cache_keys.setdefault(origin, []).append(Result.of(packed).cache_key)
-        self.catalog.expect(definition for definition, _ in cache_keys)
+        self.index.expect(definition for definition, _ in cache_keys)
         for origin, wanted in cache_keys.items():
             self.find(*origin, wanted)
 
-    def _is_apart(self, packed: bytes, result: Result) -> bool:
+    def _is_separate(self, packed: bytes, result: Result) -> bool:
         record = self.records.get(packed)
         return record.data is None if record else result.size > CARRIED_BYTES
 
-    def _put_down(self, packed: bytes, result: Result) -> bool:
+    def _write_inline(self, packed: bytes, result: Result) -> bool:
         record = self.records.get(packed)
         try:
             return bool(record and record.data is not None and put_down(self._project.state, result, record.data))
