@@ -1,83 +1,109 @@
-"""Shows a run on standard error: what steps print, warnings, and on a terminal one line that is kept current."""
+"""Shows a run on standard error."""
 
-import os
 import sys
 import time
 from contextlib import suppress
 
+from barca_core.cli.footer import Footer
 from barca_core.model.events import Event
 
 # Beyond this many, nodes that ran are only counted.
 _MOST_NODES = 50
+# Into a pipe or a file, a progress bar is printed this often, to show that the run is alive without flooding the log.
+_PIPED_SECONDS = 30
 
 
 class Progress:
+    """A listener that prints steps' output and warnings. On a terminal, it keeps bars and the run's counts current."""
+
     def __init__(self, *, explain: bool, agent: bool, quiet: bool = False) -> None:
         """`explain` gives a line to each node that ran, `agent` one to each step, and `quiet` no progress at all."""
+        self._footer = Footer(sys.stderr)
         self._quiet = quiet
-        self._live = sys.stderr.isatty() and not (agent or quiet) and os.environ.get("TERM") != "dumb"
-        self._explain = explain or self._live
+        self._shows_counts = self._footer.can_draw and not (agent or quiet)
+        self._explain = explain or self._shows_counts
         self._agent = agent
-        self._started = time.monotonic()
+        self._started = self._printed_at = time.monotonic()
         self._running: dict[str, None] = {}
-        self._counts = 0, 0, 0
-        self._nodes = 0
-        self._drawn = False
+        self._executed = self._cached = self._total = 0
+        self._finished_nodes = 0
+        self._unfinished: list[str] = []
+        self._printed: list[str] = []
         self._debugging = False
 
     def __call__(self, event: Event) -> None:
-        kind, node = event["type"], event.get("node_id")
-        if kind == "output":
-            prefix = "" if self._debugging else f"[{node}] "
-            self.write(prefix + event["text"].replace("\n", f"\n{prefix}"))
-        elif kind == "warning":
-            self.write(f"[barca] warning: {event['message']}")
-        elif kind == "waiting":
-            self.write(f"[barca] waiting for {node}, which another command is computing")
-        elif kind == "queued":
-            self.write(f"[barca] run {event['run_id']} is waiting for its turn on the server")
-        elif kind == "node_started":
-            self._running[event["node_id"]] = None
-            if self._agent:
-                self.write(f"[barca] running {node}: {event['reason']}")
-        elif kind == "node_finished":
-            self._node_finished(event)
-        elif kind == "step_finished" and self._agent:
-            self.write(f"[barca] {node} {'cached' if event.get('cached') else 'done' if event['ok'] else 'failed'}")
-        elif kind == "progress":
-            self._counts = event["executed"], event["cached"], event["total"]
-            self._draw()
-        elif kind == "run_finished" and not self._quiet:
-            self._live = False
-            executed, _, total = self._counts
-            ending = "done" if event["ok"] else event["outcome"]["status"]
-            if executed or ending != "error":
-                self.write(f"[barca] {executed}/{total} steps | {ending} in {time.monotonic() - self._started:.1f}s")
+        node = event.get("node_id")
+        match event["type"]:
+            case "output":
+                self.write(self._labelled(event))
+            case "unfinished_output":
+                self._unfinished = list(map(self._labelled, event["lines"]))
+                self._draw()
+            case "warning":
+                self.write(f"[barca] warning: {event['message']}")
+            case "waiting":
+                self.write(f"[barca] waiting for {node}, which another command is computing")
+            case "queued":
+                self.write(f"[barca] run {event['run_id']} is waiting for its turn on the server")
+            case "node_started":
+                self._running[event["node_id"]] = None
+                if self._agent:
+                    self.write(f"[barca] running {node}: {event['reason']}")
+            case "node_finished":
+                self._node_finished(event)
+            case "step_finished" if self._agent:
+                self.write(f"[barca] {node} {'cached' if event.get('cached') else 'done' if event['ok'] else 'failed'}")
+            case "progress":
+                self._executed, self._cached, self._total = event["executed"], event["cached"], event["total"]
+                self._draw()
+            case "run_finished":
+                self.clear()
+                ending = "done" if event["ok"] else event["outcome"]["status"]
+                if not self._quiet and (self._executed or ending != "error"):
+                    seconds = time.monotonic() - self._started
+                    self.write(f"[barca] {self._executed}/{self._total} steps | {ending} in {seconds:.1f}s")
 
     def write(self, text: str, end: str = "\n") -> None:
         # A closed standard error must not fail the run.
         with suppress(OSError):
-            sys.stderr.write(("\r\x1b[K" if self._drawn else "") + text + end)
-            sys.stderr.flush()
-        self._drawn = False
+            self._footer.write(text + end)
+
+    def clear(self) -> None:
+        """Erase the bars and the counts, so that others can write to the terminal."""
+        self._shows_counts, self._unfinished = False, []
+        self._draw()
 
     def prompt(self, text: str) -> str:
-        self._debugging, self._live = True, False
+        self._debugging = True
+        self.clear()
         self.write(text, end="")
         return sys.stdin.readline()
 
+    def _labelled(self, output: Event) -> str:
+        prefix = "" if self._debugging else f"[{output['node_id']}] "
+        return prefix + str(output["text"]).replace("\n", f"\n{prefix}")
+
     def _node_finished(self, event: Event) -> None:
         self._running.pop(event["node_id"], None)
-        self._nodes += 1
-        if self._explain and not self._agent and (self._nodes <= _MOST_NODES or event["failed"]):
+        self._finished_nodes += 1
+        if self._explain and not self._agent and (self._finished_nodes <= _MOST_NODES or event["failed"]):
             keys = f", {event['steps']:,} keys" if event["steps"] > 1 else ""
             verb, why = ("failed", "") if event["failed"] else ("ran", f": {event['reason']}")
             self.write(f"[barca] {verb} {event['node_id']} ({event['elapsed_seconds']:.2f}s{keys}){why}")
 
     def _draw(self) -> None:
-        if self._live and self._running:
-            executed, cached, total = self._counts
-            names = ", ".join(node.rpartition(":")[2] for node in list(self._running)[:4])
-            line = f"[barca] {executed + cached:,}/{total:,} | {time.monotonic() - self._started:.0f}s | {names}"
-            self.write(line[: (os.get_terminal_size(2).columns or 80) - 1], end="")
-            self._drawn = True
+        if self._footer.can_draw:
+            counts = [self._counts()] if self._shows_counts and self._running else []
+            with suppress(OSError):
+                self._footer.show(self._unfinished + counts)
+        elif changed := [line for line in self._unfinished if line not in self._printed]:
+            if sys.stderr.isatty() or time.monotonic() - self._printed_at > _PIPED_SECONDS:
+                self._printed, self._printed_at = self._unfinished, time.monotonic()
+                self.write("\n".join(changed))
+        elif not self._unfinished:
+            self._printed_at = time.monotonic()
+
+    def _counts(self) -> str:
+        names = ", ".join(node.rpartition(":")[2] for node in list(self._running)[:4])
+        seconds = time.monotonic() - self._started
+        return f"[barca] {self._executed + self._cached:,}/{self._total:,} | {seconds:.0f}s | {names}"

@@ -1,7 +1,7 @@
 """Runs, the steps that they executed, and what those printed."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from barca_core.metadata.database import Database, storable
 from barca_core.model.packing import pack, unpack
@@ -12,6 +12,8 @@ MAX_BYTES = 256_000_000
 
 
 class Run(NamedTuple):
+    """One `get`, `run` or tick, as history keeps it."""
+
     run_id: str
     command: str
     target: str
@@ -37,8 +39,8 @@ class Execution(NamedTuple):
     error: str | None
 
 
-class Output(NamedTuple):
-    """One or more whole lines, joined by newlines."""
+class LogEntry(NamedTuple):
+    """One or more finished lines of a step's output, joined by newlines."""
 
     id: int
     step: str
@@ -47,7 +49,18 @@ class Output(NamedTuple):
     text: str
 
 
+class UnfinishedLine(NamedTuple):
+    """The latest state of a line that a step may still change, such as a progress bar."""
+
+    node_id: str
+    stream: str
+    at: float
+    text: str
+
+
 class History:
+    """The tables of metadata.db that hold past and current runs."""
+
     def __init__(self, database: Database, is_live: Callable[[str], bool]) -> None:
         self._database = database
         self._is_live = is_live
@@ -63,15 +76,18 @@ class History:
         return len(packed)
 
     def set_active(self, run_id: str, since: Mapping[str, float]) -> None:
-        if since:
-            self._database.write("INSERT OR REPLACE INTO active VALUES (?, ?)", run_id, pack(since))
-        else:
-            self._database.write("DELETE FROM active WHERE run_id = ?", run_id)
+        self._set_current(run_id, since)
 
     def active(self, run: Run) -> dict[str, float]:
         """The nodes that it is working on, with the time that each started."""
-        rows = self._database.read("SELECT packed FROM active WHERE run_id = ?", run.run_id)
-        return dict(unpack(rows[0][0])) if rows and run.status == "running" else {}
+        return dict(self._current(run.run_id)) if run.status == "running" else {}
+
+    def set_unfinished_lines(self, run_id: str, lines: Sequence[UnfinishedLine]) -> None:
+        self._set_current(_lines_key(run_id), lines)
+
+    def unfinished_lines(self, run_id: str) -> list[UnfinishedLine]:
+        """A run that has ended has some only if it was killed."""
+        return list(map(UnfinishedLine._make, self._current(_lines_key(run_id))))
 
     def add_output(self, run_id: str, step: str, stream: str, at: float, text: str) -> None:
         self._database.write(
@@ -130,9 +146,9 @@ class History:
         """Each with its run, oldest first."""
         return self._executions("SELECT run_id, packed FROM steps WHERE node = ? ORDER BY id", node)
 
-    def output(self, run_id: str, after: int = 0, limit: int = -1) -> list[Output]:
+    def output(self, run_id: str, after: int = 0, limit: int = -1) -> list[LogEntry]:
         sql = "SELECT id, step, stream, at, text FROM logs WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"
-        return [Output(*row) for row in self._database.read(sql, run_id, after, limit)]
+        return [LogEntry(*row) for row in self._database.read(sql, run_id, after, limit)]
 
     def last_errors(self, run_id: str, steps: Collection[str]) -> dict[str, str]:
         """The last that each of these steps wrote to stderr, which for a failed one is its traceback."""
@@ -154,6 +170,17 @@ class History:
         for (run_id,) in old:
             for table in ("runs", "steps", "active", "logs"):
                 self._database.write(f"DELETE FROM {table} WHERE run_id = ?", run_id)
+            self.set_unfinished_lines(run_id, ())
+
+    def _set_current(self, key: str, value: Collection[object]) -> None:
+        if value:
+            self._database.write("INSERT OR REPLACE INTO active VALUES (?, ?)", key, pack(value))
+        else:
+            self._database.write("DELETE FROM active WHERE run_id = ?", key)
+
+    def _current(self, key: str) -> Any:
+        rows = self._database.read("SELECT packed FROM active WHERE run_id = ?", key)
+        return unpack(rows[0][0]) if rows else ()
 
     def _executions(self, sql: str, value: str) -> list[tuple[str, Execution]]:
         rows = self._database.read(sql, value)
@@ -167,3 +194,8 @@ class History:
                     "UPDATE runs SET status = 'interrupted' WHERE run_id = ? AND status = 'running'", run_id
                 )
         self._database.flush()
+
+
+def _lines_key(run_id: str) -> str:
+    """The table `active` holds what is current of a run: its nodes under its id, its unfinished lines under this."""
+    return f"{run_id} output"

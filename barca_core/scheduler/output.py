@@ -1,16 +1,21 @@
-"""Splits what comes down one of a worker's pipes into whole lines, by the key that wrote them."""
+"""Reads what a worker prints."""
 
+import codecs
 import os
+import re
 from collections.abc import Callable
 
 from barca_core.model.messages import TAG
 from barca_core.scheduler.run_log import RunLog
+from barca_core.scheduler.screen import Screen
 
-# Text with no newline is passed on in pieces of about this size.
-_LONGEST_LINE = 1 << 20
+_ROW_DIGITS = 9
+_WHOLE_TAG = re.escape(TAG) + rb"(\d{1,%d})\x00" % _ROW_DIGITS
 
 
 class Output:
+    """One of a worker's two pipes. It tells which step wrote each piece of text, and passes that to the run's log."""
+
     def __init__(self, descriptor: int, stream: str, step_of: Callable[[int | None], str], log: RunLog | None) -> None:
         """`step_of` names the step that is printing, given the row of the last tag."""
         os.set_blocking(descriptor, False)
@@ -19,7 +24,9 @@ class Output:
         self._step_of = step_of
         self._log = log
         self._row: int | None = None
-        self._rest = b""
+        self._start_of_tag = b""
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._screen: Screen | None = None
 
     def read(self) -> bool | None:
         """True if there was something, None if there is nothing yet, False at the end."""
@@ -27,17 +34,12 @@ class Output:
             data = os.read(self.descriptor, 1 << 16)
         except BlockingIOError:
             return None
-        text, *tagged = (self._rest + data).split(TAG)
-        for part in tagged:
-            row, ended, after = part.partition(b"\0")
-            if ended and row.isdigit() and len(row) < 10:
-                self._pass_on(text)
-                self._row, text = int(row), after
-            else:
-                text += TAG + part
-        end = len(text) if len(text) > _LONGEST_LINE else text.rfind(b"\n") + 1
-        self._pass_on(text[:end])
-        self._rest = text[end:]
+        text, *tagged = re.split(_WHOLE_TAG, self._start_of_tag + data)
+        for row, following in zip(tagged[::2], tagged[1::2], strict=True):
+            self._end_step(text)
+            self._row, text = int(row), following
+        self._start_of_tag = _start_of_tag(text)
+        self._pass_on(self._decoder.decode(text.removesuffix(self._start_of_tag)))
         return bool(data)
 
     def drain(self) -> None:
@@ -47,18 +49,32 @@ class Output:
                 break
 
     def take_unfinished(self) -> str:
-        rest, self._rest = self._rest, b""
-        return rest.decode(errors="replace")
+        """The line that the step is in the middle of, for use as a prompt. It is left out of the log."""
+        line = self._screen.take_current_line() if self._screen else ""
+        self._end_step(b"")
+        return line
 
     def end_job(self) -> None:
         self.drain()
-        self._pass_on(self._rest)
-        self._row, self._rest = None, b""
+        self._end_step(self._start_of_tag)
+        self._row, self._start_of_tag = None, b""
 
-    def _pass_on(self, lines: bytes) -> None:
-        if lines and self._log:
-            self._log.write(
-                self._step_of(self._row),
-                self._stream,
-                lines.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n"),
-            )
+    def _end_step(self, last: bytes) -> None:
+        self._pass_on(self._decoder.decode(last, final=True))
+        if self._screen and self._log:
+            self._screen.finish()
+            self._log.update(self._screen)
+        self._screen = None
+
+    def _pass_on(self, text: str) -> None:
+        if text and self._log:
+            self._screen = self._screen or Screen(self._step_of(self._row), self._stream)
+            self._screen.write(text)
+            self._log.update(self._screen)
+
+
+def _start_of_tag(data: bytes) -> bytes:
+    """The end of `data`, if the next read may complete it to a tag."""
+    _, first, rest = data[-len(TAG) - _ROW_DIGITS :].rpartition(TAG[:1])
+    end = first + rest
+    return end if first and (TAG.startswith(end) or end.removeprefix(TAG).isdigit()) else b""

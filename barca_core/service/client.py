@@ -12,6 +12,7 @@ from barca_core.model.events import Event, Listener
 from barca_core.project.project import Project
 from barca_core.scheduler.cancel import Cancel
 from barca_core.service.connection import Connection, error_from
+from barca_core.service.history import LogPage
 from barca_core.service.requests import Request
 from barca_core.service.running import Finished
 
@@ -68,11 +69,11 @@ class Client:
             raise error
         return Finished(outcome, error)
 
-    def follow_logs(self, run_id: str, step: str | None, stream: str | None) -> Iterator[list[dict[str, Any]]]:
+    def follow_logs(self, run_id: str, step: str | None, stream: str | None) -> Iterator[LogPage]:
         mark = 0
         while True:
             reply = self.ask("runs", run_id, "logs", step=step, stream=stream, after=mark)
-            yield reply["logs"]
+            yield LogPage(reply["logs"], reply.get("unfinished", []), reply["mark"])
             if reply["status"] not in ("pending", "running"):
                 return
             mark = reply["mark"]
@@ -88,10 +89,20 @@ class Client:
             for line in reply:
                 if line.startswith(b"data: ") and line.endswith(b"\n"):
                     event: Event = json.loads(line[6:])
-                    listener({**event, "type": "output", "text": event["line"]} if event["type"] == "log" else event)
+                    listener(_as_local(event))
                     if event["type"] == "run_finished":
                         return dict(event["outcome"])
         raise InfraError(
             f"The server at {self.connection.url} went away before run {run_id} ended.",
             f"A run that was still waiting starts when the server is back. See: barca history {run_id} --server",
         )
+
+
+def _as_local(event: Event) -> Event:
+    """An event of the HTTP API, as a run in this process would have reported it."""
+    if event["type"] == "log":
+        return {**event, "type": "output", "text": event["line"]}
+    if event["type"] == "unfinished_log":
+        lines = [{**line, "text": line["line"]} for line in event["lines"]]
+        return {**event, "type": "unfinished_output", "lines": lines}
+    return event

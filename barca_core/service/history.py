@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from barca_core.cache.keys import step_id
-from barca_core.metadata.history import Execution, Output, Run
+from barca_core.metadata.history import Execution, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.service.listing import page
 from barca_core.service.session import Session
@@ -15,6 +15,17 @@ STATUSES = ("running", "success", "failed", "cancelled", "interrupted", "error")
 TRIGGERS = ("manual", "api", "schedule", "client")
 _RECENT = 10
 _POLL_SECONDS = 0.1
+_SEE_HISTORY = "`barca history` lists the runs. For a node's own, use `barca stats NAME` or `barca logs --step NAME`."
+
+
+class LogPage(NamedTuple):
+    """A stretch of a run's log. Each line is as in the JSON of `barca logs`."""
+
+    lines: list[dict[str, Any]]
+    # Progress bars and the like, as they stand. They replace those of the page before.
+    unfinished: list[dict[str, Any]]
+    # Where the next page starts.
+    mark: int
 
 
 def history(
@@ -72,7 +83,7 @@ def stats(session: Session, target: str) -> dict[str, Any]:
     }
 
 
-def follow_logs(session: Session, run_id: str, step: str | None, stream: str | None) -> Iterator[list[dict[str, Any]]]:
+def follow_logs(session: Session, run_id: str, step: str | None, stream: str | None) -> Iterator[LogPage]:
     """The lines so far, then those that follow, until the run ends."""
     metadata = session.metadata()
     run = find_run(session, run_id)
@@ -80,26 +91,31 @@ def follow_logs(session: Session, run_id: str, step: str | None, stream: str | N
     while True:
         # Asked first, so that nothing written before the run's end is missed.
         live = metadata.is_live(run.run_id)
-        lines, mark = lines_after(session, run.run_id, mark, step, stream)
-        yield lines
+        found = log_page(session, run.run_id, mark, step, stream)
+        yield found
         if not live:
             return
+        mark = found.mark
         time.sleep(_POLL_SECONDS)
 
 
-def lines_after(
-    session: Session, run_id: str, mark: int, step: str | None = None, stream: str | None = None
-) -> tuple[list[dict[str, Any]], int]:
-    """The lines past a mark, which starts at 0, and the new mark."""
-    wanted = _step_filter(session, run_id, step) if step else None
-    outputs = session.metadata().history.output(run_id, mark)
-    lines = [
-        line
-        for output in outputs
-        if stream in (None, output.stream) and (not wanted or _is_of(output.step, *wanted))
-        for line in _lines(output)
-    ]
-    return lines, outputs[-1].id if outputs else mark
+def log_page(session: Session, run_id: str, mark: int, step: str | None = None, stream: str | None = None) -> LogPage:
+    """The lines past a mark, which starts at 0."""
+    wanted, metadata = _step_filter(session, run_id, step) if step else None, session.metadata()
+    with metadata.database.snapshot():
+        entries, unfinished = metadata.history.output(run_id, mark), metadata.history.unfinished_lines(run_id)
+
+    def lines(node_id: str, written_to: str, at: float, text: str) -> list[dict[str, Any]]:
+        if stream not in (None, written_to) or (wanted and not _is_of(node_id, *wanted)):
+            return []
+        source = {"node_id": node_id, "stream": written_to, "ts": precise_timestamp(at)}
+        return [{**source, "line": line} for line in text.split("\n")]
+
+    return LogPage(
+        [line for entry in entries for line in lines(entry.step, entry.stream, entry.at, entry.text)],
+        [line for each in unfinished for line in lines(*each)],
+        entries[-1].id if entries else mark,
+    )
 
 
 def find_run(session: Session, run_id: str) -> Run:
@@ -111,9 +127,6 @@ def find_run(session: Session, run_id: str) -> Run:
     if ids and (run := history.run(min(ids))):
         return run
     raise NotFound(f"There is no run '{run_id}' in the environment '{session.project.env}'.", _SEE_HISTORY)
-
-
-_SEE_HISTORY = "`barca history` lists the runs. For a node's own, use `barca stats NAME` or `barca logs --step NAME`."
 
 
 def run_entry(run: Run) -> dict[str, Any]:
@@ -169,8 +182,3 @@ def _is_of(step: str, name: str, key: str) -> bool:
         function = step.partition(".py:")[2]
         rest = function[len(name) :] if function.startswith(name) else None
     return rest is not None and (rest == key if key else rest[:1] in ("", "["))
-
-
-def _lines(output: Output) -> list[dict[str, Any]]:
-    entry = {"node_id": output.step, "stream": output.stream, "ts": precise_timestamp(output.at)}
-    return [{**entry, "line": line} for line in output.text.split("\n")]

@@ -12,7 +12,7 @@ from barca_core.service.session import Session
 _MOST_FAILURES = 20
 # The gaps in a node's row that are shorter than this share of the run are not shown.
 _FINEST = 1 / 300
-_PAGE_OUTPUTS = 2000
+_PAGE_ENTRIES = 2000
 
 
 def timeline(session: Session, run_id: str) -> dict[str, Any]:
@@ -59,9 +59,16 @@ def last_failure(session: Session, name: str, label: str | None = None) -> dict[
 
 
 def output_after(session: Session, run_id: str, after: int) -> dict[str, Any]:
-    """What was printed since the piece with this id. With `more`, there is another page already."""
-    pieces = session.metadata().history.output(find_run(session, run_id).run_id, after, _PAGE_OUTPUTS)
-    return {"pieces": [piece._asdict() for piece in pieces], "more": len(pieces) == _PAGE_OUTPUTS}
+    """What was printed since the entry with this id. With `more`, there is another page already."""
+    run_id, metadata = find_run(session, run_id).run_id, session.metadata()
+    with metadata.database.snapshot():
+        entries = metadata.history.output(run_id, after, _PAGE_ENTRIES)
+        unfinished = metadata.history.unfinished_lines(run_id)
+    return {
+        "pieces": [entry._asdict() for entry in entries],
+        "unfinished": [line._asdict() for line in unfinished],
+        "more": len(entries) == _PAGE_ENTRIES,
+    }
 
 
 def _failures(history: History, run_id: str, failed: Sequence[tuple[str, Execution]]) -> list[dict[str, Any]]:

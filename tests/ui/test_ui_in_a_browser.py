@@ -216,3 +216,26 @@ def test_a_schedule_is_put_in_words_only_where_they_are_true(site, visit):
     }
     say = 'async (texts) => texts.map((await import("./lib/cron.js")).cronText)'
     assert visit(site, "schedules").evaluate(say, list(words)) == list(words.values())
+
+
+def test_a_bar_of_a_run_from_the_command_line_is_redrawn_in_place(project, visit):
+    project.pipeline("""
+        @asset
+        def train():
+            print("loading")
+            for state in ("first", "second"):
+                print(f"\\r<b>{state}", end="", file=sys.stderr, flush=True)
+                while not os.path.exists(state):
+                    time.sleep(0.02)
+            print("\\rlast", file=sys.stderr)
+    """)
+    served, run = Served(project), project.start("get", "train")
+    page = visit(served, f"runs/{project.wait_until(lambda: served.get('/runs')['runs'])[0]['run_id']}")
+    lines = page.locator(".line > :last-child")
+    for state in ("first", "second"):
+        expect(lines).to_have_text(["loading", f"<b>{state}"])
+        project.write(state, "")
+    expect(page.locator("h1 .badge")).to_have_text("Succeeded")
+    expect(lines).to_have_text(["loading", "last"])
+    assert project.finish(run).code == 0
+    served.stop()

@@ -1,13 +1,16 @@
+"""`barca logs`."""
+
 import json
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from barca_core.cli.footer import Footer
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.service.call import Call
-from barca_core.service.history import follow_logs, history
+from barca_core.service.history import LogPage, follow_logs, history
 
 
 def _logs(call: Call) -> Reply:
@@ -22,23 +25,35 @@ def _logs(call: Call) -> Reply:
             run_id, asked = run["run_id"], f"{run['command']} {run['target'] or ''}".strip()
             print(f"[barca] run {run_id}: {asked}, {run['status']}", file=sys.stderr)
         follow = server.follow_logs if server else partial(follow_logs, session)
-        batches = iter(()) if run_id is None else follow(run_id, options["step"], options["stream"])
+        pages = iter(()) if run_id is None else follow(run_id, options["step"], options["stream"])
         if options["follow"]:
-            return _follow(call, batches)
-        entries: list[dict[str, Any]] = next(batches, [])
+            _follow(call, pages)
+            return Reply(None)
+        page = next(pages, LogPage([], [], 0))
+    entries = page.lines + page.unfinished
     return Reply(entries, lambda: _lines(entries, call))
 
 
-def _follow(call: Call, batches: Iterable[list[dict[str, Any]]]) -> Reply:
+def _follow(call: Call, pages: Iterable[LogPage]) -> None:
     """JSON is one object on each line here, since a list would be of no use until the run had ended."""
-    for entries in batches:
-        if fields := call.options["fields"]:
+    footer, fields = Footer(sys.stdout), call.options["fields"]
+
+    def write(entries: list[dict[str, Any]]) -> None:
+        if fields:
             entries = [{field: entry[field] for field in fields if field in entry} for entry in entries]
-        sys.stdout.writelines(
-            f"{line}\n" for line in (map(json.dumps, entries) if call.json else _lines(entries, call))
-        )
-        sys.stdout.flush()
-    return Reply(None)
+        if entries:
+            footer.write("\n".join(map(json.dumps, entries) if call.json else _lines(entries, call)) + "\n")
+
+    unfinished: list[dict[str, Any]] = []
+    try:
+        for page in pages:
+            unfinished = page.unfinished
+            footer.show([] if call.json else list(_lines(unfinished, call)))
+            write(page.lines)
+    finally:
+        footer.show([])
+    # Those of a run that was killed.
+    write(unfinished)
 
 
 def _lines(entries: list[dict[str, Any]], call: Call) -> Iterator[str]:

@@ -61,11 +61,14 @@ def run_command(call: Call) -> Reply:
             return Reply(forecast, lambda: _forecast_lines(forecast))
         session.post_mortem = options["pdb"]
         session.prompt = progress.prompt if options["pdb"] or (sys.stdin and sys.stdin.isatty()) else None
-        report, error = (
-            server.execute(request, progress)
-            if server
-            else execute(session, request, progress, detailed=options["agent"])
-        )
+        try:
+            if server:
+                finished = server.execute(request, progress)
+            else:
+                finished = execute(session, request, progress, detailed=options["agent"])
+        finally:
+            progress.clear()
+    report, error = finished.report, finished.error
     _mention_skipped(report, progress)
     if bare:
         return Reply(None, lambda: _bare(report, call, output == "value"), error)

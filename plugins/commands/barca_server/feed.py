@@ -29,27 +29,32 @@ class Feed:
     def __init__(self) -> None:
         self.frames: list[bytes] = []
         self._closed = False
+        self._last = b""
         self._log_bytes = 0
         self._progress: Event | None = None
+        # Only the latest is kept, so a bar takes no more memory as it goes on, and a slow reader skips states.
+        self._unfinished = b""
         self._sleepers: list[Callable[[], object]] = []
 
     def add(self, event: Event) -> None:
         if event["type"] == "output":
             if self._log_bytes <= _MOST_LOG_BYTES:
                 self._add_lines(event)
+        elif event["type"] == "unfinished_output":
+            lines = [{**_source(line), "line": line["text"]} for line in event["lines"]]
+            self._unfinished = frame({"type": "unfinished_log", "run_id": event["run_id"], "lines": lines})
         elif event != self._progress:
             self._progress = event if event["type"] == "progress" else self._progress
             self.frames.append(frame(event))
         self._wake()
 
-    def close(self, last: bytes | None = None) -> None:
-        self.frames += [last] if last else []
-        self._closed = True
+    def close(self, last: bytes = b"") -> None:
+        self._last, self._closed = last, True
         self._wake()
 
     async def stream(self) -> AsyncIterator[bytes]:
         loop, news = asyncio.get_running_loop(), asyncio.Event()
-        sent = 0
+        sent, unfinished = 0, b""
 
         def wake() -> None:
             with suppress(RuntimeError):
@@ -60,10 +65,14 @@ class Feed:
             if wake not in self._sleepers:
                 self._sleepers.append(wake)
             closed = self._closed
-            if frames := self.frames[sent : sent + _FRAMES_AT_ONCE]:
-                sent += len(frames)
+            frames = self.frames[sent : sent + _FRAMES_AT_ONCE]
+            sent += len(frames)
+            if unfinished != self._unfinished and len(frames) < _FRAMES_AT_ONCE and (unfinished or not closed):
+                frames.append(unfinished := self._unfinished)
+            if frames:
                 yield b"".join(frames)
             elif closed:
+                yield self._last
                 return
             else:
                 try:
@@ -72,8 +81,7 @@ class Feed:
                     yield b":\n\n"
 
     def _add_lines(self, event: Event) -> None:
-        entry = {"type": "log", "run_id": event["run_id"], "node_id": event["node_id"], "stream": event["stream"]}
-        entry["ts"] = precise_timestamp(event["at"])
+        entry = {"type": "log", "run_id": event["run_id"], **_source(event)}
         frames = b"".join(frame({**entry, "line": line}) for line in event["text"].split("\n"))
         self._log_bytes += len(frames)
         if self._log_bytes > _MOST_LOG_BYTES:
@@ -83,3 +91,7 @@ class Feed:
     def _wake(self) -> None:
         while self._sleepers:
             self._sleepers.pop()()
+
+
+def _source(output: Event) -> dict[str, Any]:
+    return {"node_id": output["node_id"], "stream": output["stream"], "ts": precise_timestamp(output["at"])}

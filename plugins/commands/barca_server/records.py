@@ -53,17 +53,19 @@ async def events(server: Server, run_id: str) -> AsyncIterator[bytes]:
 async def _from_history(server: Server, run_id: str) -> AsyncIterator[bytes]:
     run = await run_in_threadpool(run_entry, server, run_id)
     yield frame({"type": "run_started", "run_id": run_id, "command": run["command"], "target": run["target"]})
-    seen, told = 0, set()
+    page, told = history.LogPage([], [], 0), set()
 
     def news() -> bytes:
-        nonlocal seen
+        nonlocal page
         try:
             with server.workspace.session() as session:
                 steps = history.run_detail(session, run_id)["steps"]
-                lines, seen = history.lines_after(session, run_id, seen)
+                before, page = page, history.log_page(session, run_id, page.mark)
         except NotFound:
             return b""
-        found = [{"type": "log", "run_id": run_id, **line} for line in lines]
+        found = [{"type": "log", "run_id": run_id, **line} for line in page.lines]
+        if page.unfinished != before.unfinished:
+            found.append({"type": "unfinished_log", "run_id": run_id, "lines": page.unfinished})
         for step in steps:
             if step["node_id"] not in told:
                 told.add(step["node_id"])

@@ -93,8 +93,9 @@ def router(server: Server) -> APIRouter:
         """What the run's steps have printed. Pass a reply's `mark` as `after` for only the lines that follow it."""
         entry = records.run_entry(server, run_id)
         with workspace.session() as session:
-            lines, mark = history.lines_after(session, entry["run_id"], after or 0, step, stream)
-        return Json({"run_id": entry["run_id"], "status": entry["status"], "logs": lines, "mark": mark})
+            page = history.log_page(session, entry["run_id"], after or 0, step, stream)
+        lines = {"logs": page.lines, "unfinished": page.unfinished, "mark": page.mark}
+        return Json({"run_id": entry["run_id"], "status": entry["status"], **lines})
 
     @routes.get("/runs/{run_id}/events", response_class=StreamingResponse)
     def events(run_id: str) -> Response:

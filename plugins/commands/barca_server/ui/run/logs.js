@@ -20,29 +20,32 @@ const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 /** The filters search every line. Only the last matches are elements, until the user asks for earlier ones. */
 export function logsCard(signal, id, isLive) {
   const lines = [];
-  let [after, most, found] = [0, WINDOW, []];
-  const [controls, total, earlier, list] = [h(".controls"), h("span.muted.end"), h(".slot"), h("div")];
-  const scroller = h(".logs", { tabindex: 0, role: "log", "aria-label": "Logs" }, earlier, list);
+  let [after, most, found, unfinished] = [0, WINDOW, [], []];
+  const [controls, total, earlier] = [h(".controls"), h("span.muted.end"), h(".slot")];
+  // Progress bars change several times a second, which a screen reader should not announce.
+  const [list, bars] = [h("div"), h(".unfinished", { "aria-live": "off" })];
+  const scroller = h(".logs", { tabindex: 0, role: "log", "aria-label": "Logs" }, earlier, list, bars);
 
   function add(fresh) {
     const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
     const [step, stream, text] = [param("step"), param("stream"), param("q").toLowerCase()];
-    const kept = fresh.filter(
-      (line) =>
-        (!step || line.step === step || line.step.startsWith(`${step}[`)) &&
-        (!stream || line.stream === stream) &&
-        (!text || line.text.toLowerCase().includes(text)),
-    );
+    const matches = (line) =>
+      (!step || line.step === step || line.step.startsWith(`${step}[`)) &&
+      (!stream || line.stream === stream) &&
+      (!text || line.text.toLowerCase().includes(text));
+    const [kept, open] = [fresh.filter(matches), unfinished.filter(matches)];
+    refill(bars, open, () => open.map(lineElement));
     found = found.concat(kept);
     list.append(fill(document.createDocumentFragment(), kept.slice(-most).map(lineElement)));
     while (list.childElementCount > most) list.firstChild.remove();
-    total.textContent = plural(found.length, "line");
+    total.textContent = plural(found.length + open.length, "line");
     const more = h("button.button", { onclick: () => redraw((most += 5 * WINDOW)) }, "Show earlier lines");
     fill(
       earlier,
       found.length > most
         ? more
-        : !found.length && h("p.muted", lines.length ? "No line matches." : "Nothing was printed."),
+        : !(found.length + open.length) &&
+            h("p.muted", lines.length + unfinished.length ? "No line matches." : "Nothing was printed."),
     );
     if (atEnd) scroller.scrollTop = scroller.scrollHeight;
   }
@@ -67,10 +70,11 @@ export function logsCard(signal, id, isLive) {
           for (const text of piece.text.replace(ESCAPES, "").split("\n")) lines.push({ ...piece, text });
         }
         [after, more] = [page.pieces.at(-1)?.id ?? after, page.more];
+        unfinished = page.unfinished.map((line) => ({ ...line, step: line.node_id }));
       }
-      return lines.length;
+      return [lines.length, unfinished];
     },
-    show(length) {
+    show([length]) {
       add(lines.slice(taken, length));
       taken = length;
     },
