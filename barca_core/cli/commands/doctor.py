@@ -1,3 +1,5 @@
+"""`barca doctor`."""
+
 from collections.abc import Iterator
 from typing import Any
 

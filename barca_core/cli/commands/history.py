@@ -1,3 +1,5 @@
+"""`barca history`."""
+
 from collections.abc import Iterator
 from typing import Any
 
