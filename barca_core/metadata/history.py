@@ -39,6 +39,13 @@ class Execution(NamedTuple):
     error: str | None
 
 
+class NodeExecution(NamedTuple):
+    """A step of a known run, with its node's id."""
+
+    node: str
+    execution: Execution
+
+
 class LogEntry(NamedTuple):
     """One or more finished lines of a step's output, joined by newlines."""
 
@@ -138,9 +145,9 @@ class History:
     def live(self) -> list[Run]:
         return self.runs(None, statuses=["running"])[0]
 
-    def steps(self, run_id: str) -> list[tuple[str, Execution]]:
-        """Each with its node."""
-        return self._executions("SELECT node, packed FROM steps WHERE run_id = ? ORDER BY id", run_id)
+    def steps(self, run_id: str) -> list[NodeExecution]:
+        found = self._executions("SELECT node, packed FROM steps WHERE run_id = ? ORDER BY id", run_id)
+        return list(map(NodeExecution._make, found))
 
     def executions(self, node: str) -> list[tuple[str, Execution]]:
         """Each with its run, oldest first."""

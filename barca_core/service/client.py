@@ -12,14 +12,16 @@ from barca_core.model.events import Event, Listener
 from barca_core.project.project import Project
 from barca_core.scheduler.cancel import Cancel
 from barca_core.service.connection import Connection, error_from
-from barca_core.service.history import LogPage
+from barca_core.service.history import UNFINISHED, LogPage, RunStatus
 from barca_core.service.requests import Request
 from barca_core.service.running import Finished
 
 _POLL_SECONDS = 0.2
 
 
-class _Relay(Cancel):
+class _RemoteCancel(Cancel):
+    """Passes Ctrl-C on to the server that has the run."""
+
     def __init__(self, connection: Connection) -> None:
         super().__init__()
         self.run_id: str | None = None
@@ -36,6 +38,8 @@ class _Relay(Cancel):
 
 
 class Client:
+    """A barca server, as the commands use it under `--server`."""
+
     def __init__(self, project: Project, url: str | None, files: Sequence[str] = ()) -> None:
         """With no URL, the configured server."""
         if not (url := url or project.settings.server_url):
@@ -50,18 +54,18 @@ class Client:
         return self.connection.ask("GET", *path, query={"file": self._files, **query})
 
     def dry_run(self, request: Request) -> Any:
-        return self.connection.ask("POST", "dry-run", body=self._order(request))
+        return self.connection.ask("POST", "dry-run", body=self._body(request))
 
     def execute(self, request: Request, listener: Listener) -> Finished:
         """As `running.execute`. Ctrl-C cancels the run on the server."""
-        relay = _Relay(self.connection)
-        with relay.on_signals():
-            accepted = self.connection.ask("POST", "runs", body=self._order(request))
-            relay.run_id = accepted["run_id"]
-            if relay.requests:
-                relay.request()
-            if accepted["status"] == "pending":
-                listener({"type": "queued", "run_id": relay.run_id})
+        cancel = _RemoteCancel(self.connection)
+        with cancel.on_signals():
+            accepted = self.connection.ask("POST", "runs", body=self._body(request))
+            cancel.run_id = accepted["run_id"]
+            if cancel.requests:
+                cancel.request()
+            if accepted["status"] == RunStatus.PENDING:
+                listener({"type": "queued", "run_id": cancel.run_id})
             outcome = self._follow(accepted["run_id"], listener)
         envelope = outcome.pop("envelope", None)
         error = envelope and error_from(envelope, InfraError("The run failed."))
@@ -74,15 +78,15 @@ class Client:
         while True:
             reply = self.ask("runs", run_id, "logs", step=step, stream=stream, after=mark)
             yield LogPage(reply["logs"], reply.get("unfinished", []), reply["mark"])
-            if reply["status"] not in ("pending", "running"):
+            if reply["status"] not in UNFINISHED:
                 return
             mark = reply["mark"]
             time.sleep(_POLL_SECONDS)
 
-    def _order(self, request: Request) -> dict[str, Any]:
-        order = {**request._asdict(), "files": self._files, "triggered_by": "client"}
-        del order["run_id"]
-        return order
+    def _body(self, request: Request) -> dict[str, Any]:
+        body = {**request._asdict(), "files": self._files, "triggered_by": "client"}
+        del body["run_id"]
+        return body
 
     def _follow(self, run_id: str, listener: Listener) -> dict[str, Any]:
         with suppress(InfraError), self.connection.open("GET", "runs", run_id, "events") as reply:

@@ -17,6 +17,8 @@ _KINDS = {kind.kind: kind for kind in (StepFailed, UsageError, Cancelled)}
 
 
 class Connection:
+    """Sends requests to one server, and raises its error replies as barca's errors."""
+
     def __init__(self, url: str, project: Project) -> None:
         try:
             parts = urlsplit(url)

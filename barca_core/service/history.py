@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from barca_core.cache.keys import step_id
@@ -11,7 +12,24 @@ from barca_core.service.listing import page
 from barca_core.service.session import Session
 from barca_core.service.units import moment_of, precise_timestamp, timestamp
 
-STATUSES = ("running", "success", "failed", "cancelled", "interrupted", "error")
+
+class RunStatus(StrEnum):
+    """Where a run stands."""
+
+    # In a server's queue. History has a run only once it has left that.
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    # Its process was killed.
+    INTERRUPTED = "interrupted"
+    # It ended by a fault that was not a step's.
+    ERROR = "error"
+
+
+UNFINISHED = (RunStatus.PENDING, RunStatus.RUNNING)
+STATUSES = tuple(status.value for status in RunStatus if status != RunStatus.PENDING)
 TRIGGERS = ("manual", "api", "schedule", "client")
 _RECENT = 10
 _POLL_SECONDS = 0.1
@@ -26,6 +44,23 @@ class LogPage(NamedTuple):
     unfinished: list[dict[str, Any]]
     # Where the next page starts.
     mark: int
+
+
+class _StepFilter(NamedTuple):
+    """What `--step` picks."""
+
+    # A node's id or its function's name.
+    name: str
+    # A label in its brackets, or "" for every key.
+    key: str
+
+    def matches(self, step: str) -> bool:
+        # A key's text may hold anything, so the name is looked for from the left.
+        for spelling in (step, step.partition(".py:")[2]):
+            rest = spelling.removeprefix(self.name)
+            if spelling.startswith(self.name) and rest[:1] in ("", "["):
+                return self.key in ("", rest)
+        return False
 
 
 def history(
@@ -48,10 +83,10 @@ def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[
     """Its steps are those that it executed, in the order they started. A limit keeps the failed ones first."""
     run = find_run(session, run_id)
     steps = session.metadata().history.steps(run.run_id)
-    kept = sorted(steps, key=lambda step: (step[1].error is None, step[1].started))[:limit]
+    kept = sorted(steps, key=lambda step: (step.execution.error is None, step.execution.started))[:limit]
     entries = [
         {"node_id": step_id(node, step.label), "started_at": step.started, **_outcome(step)}
-        for node, step in sorted(kept, key=lambda step: step[1].started)
+        for node, step in sorted(kept, key=lambda step: step.execution.started)
     ]
     return {"run": run_entry(run), **page("steps", entries, len(steps))}
 
@@ -101,12 +136,13 @@ def follow_logs(session: Session, run_id: str, step: str | None, stream: str | N
 
 def log_page(session: Session, run_id: str, mark: int, step: str | None = None, stream: str | None = None) -> LogPage:
     """The lines past a mark, which starts at 0."""
-    wanted, metadata = _step_filter(session, run_id, step) if step else None, session.metadata()
+    metadata = session.metadata()
+    wanted = _step_filter(session, run_id, step) if step else None
     with metadata.database.snapshot():
         entries, unfinished = metadata.history.output(run_id, mark), metadata.history.unfinished_lines(run_id)
 
     def lines(node_id: str, written_to: str, at: float, text: str) -> list[dict[str, Any]]:
-        if stream not in (None, written_to) or (wanted and not _is_of(node_id, *wanted)):
+        if stream not in (None, written_to) or (wanted and not wanted.matches(node_id)):
             return []
         source = {"node_id": node_id, "stream": written_to, "ts": precise_timestamp(at)}
         return [{**source, "line": line} for line in text.split("\n")]
@@ -130,7 +166,7 @@ def find_run(session: Session, run_id: str) -> Run:
 
 
 def run_entry(run: Run) -> dict[str, Any]:
-    end = run.finished or (time.time() if run.status == "running" else None)
+    end = run.finished or (time.time() if run.status == RunStatus.RUNNING else None)
     return {
         "run_id": run.run_id,
         "command": run.command,
@@ -162,23 +198,14 @@ def _spellings(session: Session, name: str) -> list[str]:
     return list({name, node.id, node.name})
 
 
-def _step_filter(session: Session, run_id: str, step: str) -> tuple[str, str]:
-    """The name and, in its brackets, the label. A name that is neither in the run nor in the project is refused."""
+def _step_filter(session: Session, run_id: str, step: str) -> _StepFilter:
+    """A name that is neither in the run nor in the project is refused."""
     name, bracket, label = step.partition("[") if step.endswith("]") else (step, "", "")
     ran = session.metadata().history.nodes(run_id)
-    if not any(_is_of(node, name, "") for node in ran):
+    if not any(_StepFilter(name, "").matches(node) for node in ran):
         try:
             name = session.graph.find(name).id
         except NotFound as error:
             known = [node.rpartition(":")[2] for node in ran]
             raise NotFound(f"--step: {error.message}", did_you_mean(name, known, error.remediation)) from None
-    return name, bracket + label
-
-
-def _is_of(step: str, name: str, key: str) -> bool:
-    # A key's text may hold anything, so the name is looked for from the left.
-    rest = step[len(name) :] if step.startswith(name) else None
-    if rest is None or rest[:1] not in ("", "["):
-        function = step.partition(".py:")[2]
-        rest = function[len(name) :] if function.startswith(name) else None
-    return rest is not None and (rest == key if key else rest[:1] in ("", "["))
+    return _StepFilter(name, bracket + label)

@@ -24,7 +24,7 @@ def overview(session: Session) -> dict[str, Any]:
         problems.append(error.envelope())
     return {
         "name": os.path.basename(session.project.root),
-        "nodes": [_entry(node, entries.get(node.id, _UNJUDGED)) for node in graph.nodes.values()],
+        "nodes": [_entry(node, entries.get(node.id, _UNKNOWN_STATE)) for node in graph.nodes.values()],
         "groups": [group._asdict() for group in graph.groups],
         "problems": problems,
     }
@@ -41,12 +41,14 @@ def pulse(session: Session, paths: Iterable[str]) -> dict[str, Any]:
     history = session.metadata().history
     live = [(run, history.active(run)) for run in history.live()]
     return {
-        "version": digest_of(repr((live, history.runs(1))), *map(_stamp, paths)),
+        "version": digest_of(repr((live, history.runs(1))), *map(_signature_of, paths)),
         "runs": [{"run_id": run.run_id, "active": list(active)} for run, active in live],
     }
 
 
-_UNJUDGED = {"cache": {"state": "unknown", "reason": "mistake", "detail": "a mistake in the project hides its state"}}
+_UNKNOWN_STATE = {
+    "cache": {"state": "unknown", "reason": "mistake", "detail": "a mistake in the project hides its state"}
+}
 
 
 def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:
@@ -64,7 +66,7 @@ def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _stamp(path: str) -> str:
+def _signature_of(path: str) -> str:
     try:
         return signature(os.stat(path))
     except OSError:

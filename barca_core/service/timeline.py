@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from barca_core.cache.keys import step_id
-from barca_core.metadata.history import Execution, History
-from barca_core.service.history import find_run, run_entry
+from barca_core.metadata.history import Execution, History, NodeExecution
+from barca_core.service.history import RunStatus, find_run, run_entry
 from barca_core.service.session import Session
 
 _MOST_FAILURES = 20
@@ -15,11 +15,19 @@ _FINEST = 1 / 300
 _PAGE_ENTRIES = 2000
 
 
+class _Span(NamedTuple):
+    """A stretch of a node's row, in seconds into the run. The web UI receives it as a list."""
+
+    start: float
+    end: float
+    failed: bool
+
+
 def timeline(session: Session, run_id: str) -> dict[str, Any]:
     """A row for each node that ran or is running, in the order they started. Times are seconds into the run."""
     run, history = find_run(session, run_id), session.metadata().history
     active, steps = history.active(run), history.steps(run.run_id)
-    end = time.time() if run.status == "running" else run.finished or run.started
+    end = time.time() if run.status == RunStatus.RUNNING else run.finished or run.started
     length = max([end, *(step.started + step.seconds for _, step in steps)]) - run.started
     by_node: dict[str, list[Execution]] = {node: [] for node in active}
     for node, step in steps:
@@ -36,10 +44,10 @@ def timeline(session: Session, run_id: str) -> dict[str, Any]:
         }
         for node, own in by_node.items()
     ]
-    failed = [(node, step) for node, step in steps if step.error is not None]
+    failed = [step for step in steps if step.execution.error is not None]
     # Each node's first failure leads, so that one node's keys don't crowd out the others.
     firsts = dict(reversed(failed))
-    failed.sort(key=lambda failure: failure[1] is not firsts[failure[0]])
+    failed.sort(key=lambda failure: failure.execution is not firsts[failure.node])
     return {
         "run": run_entry(run),
         "length": length,
@@ -54,7 +62,7 @@ def last_failure(session: Session, name: str, label: str | None = None) -> dict[
     node, history = session.graph.find(name).id, session.metadata().history
     for run_id, step in reversed(history.executions(node)):
         if step.error is not None and label in (None, step.label):
-            return {"run_id": run_id, **_failures(history, run_id, [(node, step)])[0]}
+            return {"run_id": run_id, **_failures(history, run_id, [NodeExecution(node, step)])[0]}
     return None
 
 
@@ -71,7 +79,7 @@ def output_after(session: Session, run_id: str, after: int) -> dict[str, Any]:
     }
 
 
-def _failures(history: History, run_id: str, failed: Sequence[tuple[str, Execution]]) -> list[dict[str, Any]]:
+def _failures(history: History, run_id: str, failed: Sequence[NodeExecution]) -> list[dict[str, Any]]:
     steps = {step_id(node, step.label): (node, step) for node, step in failed}
     tracebacks = history.last_errors(run_id, steps) if steps else {}
     return [
@@ -80,16 +88,16 @@ def _failures(history: History, run_id: str, failed: Sequence[tuple[str, Executi
     ]
 
 
-def _spans(steps: Sequence[Execution], origin: float, gap: float) -> list[tuple[float, float, bool]]:
-    """Each is a start, an end and whether it failed. Failures come last, to be drawn on top."""
-    spans: list[tuple[float, float, bool]] = []
+def _spans(steps: Sequence[Execution], origin: float, gap: float) -> list[_Span]:
+    """Failures come last, to be drawn on top."""
+    spans: list[_Span] = []
     for failed, start, seconds in sorted((s.error is not None, s.started - origin, s.seconds) for s in steps):
-        if spans and spans[-1][2] == failed and start - spans[-1][1] < gap:
-            spans[-1] = spans[-1][0], max(spans[-1][1], start + seconds), failed
+        if spans and spans[-1].failed == failed and start - spans[-1].end < gap:
+            spans[-1] = spans[-1]._replace(end=max(spans[-1].end, start + seconds))
         else:
-            spans.append((start, start + seconds, failed))
+            spans.append(_Span(start, start + seconds, failed))
     return spans
 
 
 def _start(row: dict[str, Any]) -> float:
-    return float(min((span[0] for span in row["spans"]), default=row["since"]))
+    return float(min((span.start for span in row["spans"]), default=row["since"]))

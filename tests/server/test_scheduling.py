@@ -5,10 +5,10 @@ import pytest
 from serving import Served
 
 from barca_core.project.project import find_project
-from barca_server.runs import Limits, Runs
-from barca_server.scheduler import Scheduler
-from barca_server.state import State
-from barca_server.workspace import Workspace
+from barca_core.service.workspace import Workspace
+from barca_server.database import ServerDatabase
+from barca_server.run_queue import RunLimits, RunQueue
+from barca_server.schedules import CronTicker
 
 NOON = datetime.fromisoformat("2027-01-04 12:00Z").timestamp()
 NOTE = """
@@ -19,14 +19,14 @@ def note(name):
 
 
 class Clocked:
-    """A server's scheduler, on a clock that the test moves."""
+    """A server's ticker, on a clock that the test moves."""
 
     def __init__(self, project, now=NOON, timezone="utc"):
         self.project, self.now = project, now
         self.workspace = Workspace(find_project(str(project.root)))
-        self.state = State(self.workspace.project)
-        self.runs = Runs(self.workspace, self.state, Limits())
-        self.scheduler = Scheduler(self.state, self.runs, timezone, lambda: self.now)
+        self.database = ServerDatabase(self.workspace)
+        self.runs = RunQueue(self.workspace, self.database, RunLimits())
+        self.ticker = CronTicker(self.database, self.runs, timezone, lambda: self.now)
         self.at_start = self.advance(0)
 
     def advance(self, seconds=60, wait=True):
@@ -34,14 +34,14 @@ class Clocked:
         self.project.write("ran", "")
         self.now += seconds
         with self.workspace.session() as session:
-            self.scheduler.fire_due(session)
+            self.ticker.fire_due(session)
         self.project.wait_until(lambda: self.runs.idle or not wait)
         return self.project.read("ran").split()
 
     @property
     def entry(self):
         with self.workspace.session() as session:
-            return self.scheduler.entries(session)[0]
+            return self.ticker.entries(session)[0]
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def clocked(project):
 
     yield make
     for each in made:
-        each.state.close()
+        each.database.close()
 
 
 def task(schedule='"* * * * *"', body="pass"):

@@ -11,10 +11,10 @@ from starlette.responses import FileResponse, Response, StreamingResponse
 
 from barca_core.model.errors import NotFound, UsageError
 from barca_core.model.results import Artifact
-from barca_core.service.outputs import state_folder
-from barca_core.service.serving import Outputs, is_intact
-from barca_server import records
-from barca_server.refusals import Conflict
+from barca_core.service.history import UNFINISHED
+from barca_core.service.serving import Outputs
+from barca_server import run_views
+from barca_server.responses import Conflict
 from barca_server.server import Server
 
 T = TypeVar("T")
@@ -27,36 +27,38 @@ def router(server: Server) -> APIRouter:
 
     # A script may ask for each key of a run in turn.
     @lru_cache(maxsize=4)
-    def artifacts_of(run_id: str) -> tuple[Outputs, dict[str, Artifact]]:
-        entry = records.run_entry(server, run_id)
-        if entry["status"] in records.UNFINISHED:
+    def artifacts_of(run_id: str) -> Outputs:
+        entry = run_views.run_entry(server, run_id)
+        if entry["status"] in UNFINISHED:
             raise Conflict(f"Run {run_id} has not ended.", f"Follow /runs/{run_id}/events until it does.")
-        stored = server.state.run(entry["run_id"])
-        if not (stored and stored.ending and stored.ending["artifacts"]):
+        stored = server.database.run(entry["run_id"])
+        if not (stored and stored.outcome and stored.outcome.artifacts):
             raise NotFound(f"This server holds no output of run {run_id}, which ended as '{entry['status']}'.")
-        by_node = {
-            node: {label: Artifact(*plain) for label, plain in keys.items()}
-            for node, keys in stored.ending["artifacts"].items()
-        }
-        folder = state_folder(server.workspace.project)
-        return by_node, {f"{folder}/{each.path}": each for keys in by_node.values() for each in keys.values()}
+        return stored.outcome.artifacts
+
+    @lru_cache(maxsize=4)
+    def artifacts_by_path(run_id: str) -> dict[str, Artifact]:
+        artifacts = (each for keys in artifacts_of(run_id).values() for each in keys.values())
+        return {server.workspace.pointer_path(each): each for each in artifacts}
 
     def file_of(run_id: str, artifact: Artifact) -> Path:
-        if not is_intact(server.workspace.project, artifact):
+        if not (path := server.workspace.intact_file(artifact)):
             raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
-        return Path(server.workspace.project.state, artifact.path)
+        return Path(path)
 
     @routes.get("/runs/{run_id}/outputs", response_class=StreamingResponse)
     def outputs(run_id: str) -> Response:
         """Every final artifact: a line of JSON with its `path`, `format`, `digest` and `size`, then that many bytes."""
-        files = [(path, each, file_of(run_id, each)) for path, each in artifacts_of(run_id)[1].items()]
+        files = {each._replace(path=path): file_of(run_id, each) for path, each in artifacts_by_path(run_id).items()}
         return StreamingResponse(_framed(files), media_type="application/octet-stream")
 
     @routes.get("/runs/{run_id}/output", response_class=FileResponse)
     def output(run_id: str, node: str | None = None, key: str | None = None, path: str | None = None) -> Response:
         """The bytes of the final artifact. Of several, pick one by `node` and `key`, or by its pointer's `path`."""
-        by_node, by_path = artifacts_of(run_id)
-        artifact = _pick("path", path, by_path) if path else _pick("key", key, _pick("node", node, by_node))
+        if path:
+            artifact = _pick("path", path, artifacts_by_path(run_id))
+        else:
+            artifact = _pick("key", key, _pick("node", node, artifacts_of(run_id)))
         file = file_of(run_id, artifact)
         headers = {
             "X-Content-Type-Options": "nosniff",
@@ -71,11 +73,11 @@ def router(server: Server) -> APIRouter:
     return routes
 
 
-def _framed(files: list[tuple[str, Artifact, Path]]) -> Iterator[bytes]:
+def _framed(files: dict[Artifact, Path]) -> Iterator[bytes]:
     """In large pieces, since each costs a change of thread."""
     pending = bytearray()
-    for path, artifact, file in files:
-        pending += json.dumps(artifact._replace(path=path)._asdict()).encode() + b"\n"
+    for artifact, file in files.items():
+        pending += json.dumps(artifact._asdict()).encode() + b"\n"
         with file.open("rb") as source:
             while piece := source.read(_STREAMED_BYTES):
                 pending += piece

@@ -9,7 +9,7 @@ from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service import history, listing
 from barca_core.service.session import Session
 from barca_core.service.status import STATES, status
-from barca_server.refusals import Json
+from barca_server.responses import JsonResponse
 from barca_server.server import Server
 
 Names = Annotated[list[str] | None, Query()]
@@ -18,42 +18,46 @@ Stream = Literal["stdout", "stderr"] | None
 
 
 def router(server: Server) -> APIRouter:
-    routes = APIRouter(default_response_class=Json)
+    routes = APIRouter(default_response_class=JsonResponse)
     workspace = server.workspace
 
     def session_of(files: list[str] | None) -> Session:
         return workspace.session(workspace.known_files(files or ()))
 
     @routes.get("/health")
-    async def health() -> Json:
+    async def health() -> JsonResponse:
         """Whether the server is up, and which files it can't read."""
-        setup = server.setup
-        facts = {"version": __version__, "env": workspace.env, "read_only": setup.read_only}
-        state = {"scheduler": setup.schedule, "draining": server.runs.draining, "load_errors": workspace.load_errors}
-        return Json({"status": "ok", **facts, **state})
+        options = server.options
+        facts = {"version": __version__, "env": workspace.env, "read_only": options.read_only}
+        errors = [error._asdict() for error in workspace.load_errors]
+        state = {"scheduler": options.schedule, "draining": server.runs.draining, "load_errors": errors}
+        return JsonResponse({"status": "ok", **facts, **state})
 
     @routes.get("/assets")
-    def assets() -> Json:
+    def assets() -> JsonResponse:
         """Every asset, sensor and task, inputs before their consumers."""
-        return Json(list(map(listing.node_entry, workspace.graph().nodes.values())))
+        with workspace.session() as session:
+            return JsonResponse(list(map(listing.node_entry, session.graph.nodes.values())))
 
     @routes.get("/assets/{name:path}")
-    def asset(name: str, file: Names = None) -> Json:
+    def asset(name: str, file: Names = None) -> JsonResponse:
         """One node, with the JSON of `barca stats`."""
         with session_of(file) as session:
-            return Json({"asset": listing.node_entry(session.graph.find(name)), "stats": history.stats(session, name)})
+            return JsonResponse(
+                {"asset": listing.node_entry(session.graph.find(name)), "stats": history.stats(session, name)}
+            )
 
     @routes.get("/schedule")
-    def schedule() -> Json:
+    def schedule() -> JsonResponse:
         """Each schedule, with its last and next ticks."""
         with workspace.session() as session:
-            return Json(server.scheduler.entries(session))
+            return JsonResponse(server.ticker.entries(session))
 
     @routes.get("/list")
-    def list_nodes(file: Names = None, limit: Count = None, groups: bool = False) -> Json:
+    def list_nodes(file: Names = None, limit: Count = None, groups: bool = False) -> JsonResponse:
         """The JSON of `barca list`."""
         with session_of(file) as session:
-            return Json(listing.list_groups(session) if groups else listing.list_nodes(session, limit))
+            return JsonResponse(listing.list_groups(session) if groups else listing.list_nodes(session, limit))
 
     @routes.get("/status")
     def node_status(
@@ -63,16 +67,16 @@ def router(server: Server) -> APIRouter:
         problems: bool = False,
         sample: Count = None,
         limit: Count = None,
-    ) -> Json:
+    ) -> JsonResponse:
         """The JSON of `barca status`."""
         with session_of(file) as session:
-            return Json(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
+            return JsonResponse(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
 
     @routes.get("/history/{run_id}")
-    def run_steps(run_id: str, limit: Count = None) -> Json:
+    def run_steps(run_id: str, limit: Count = None) -> JsonResponse:
         """The JSON of `barca history RUN_ID`."""
         with workspace.session() as session:
-            return Json(history.run_detail(session, run_id, limit))
+            return JsonResponse(history.run_detail(session, run_id, limit))
 
     return routes
 

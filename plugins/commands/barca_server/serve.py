@@ -12,13 +12,13 @@ _PORT = 8274
 def _serve(call: Call) -> Reply:
     from barca_core.service.connection import token_of
     from barca_core.service.cron import time_zone
-    from barca_server.guard import is_loopback
-    from barca_server.hosting import host_until_stopped, listen
-    from barca_server.runs import Limits
-    from barca_server.server import Server, Setup
-    from barca_server.workspace import Workspace
+    from barca_core.service.workspace import Workspace
+    from barca_server.auth import is_loopback
+    from barca_server.http_server import listen, serve_until_stopped
+    from barca_server.run_queue import RunLimits
+    from barca_server.server import Server, ServerOptions
 
-    options, settings, usual = call.options, call.project.settings, Setup()
+    options, settings, usual = call.options, call.project.settings, ServerOptions()
     for word in call.words:
         if not is_file(word):
             raise UsageError(f"`barca serve` takes files and folders, and got '{word}'.", "End a folder's name with /.")
@@ -29,8 +29,8 @@ def _serve(call: Call) -> Reply:
             "Set BARCA_SERVER_TOKEN here and for each client, for example to the output of `openssl rand -hex 16`.",
         )
     drain_timeout = _seconds("--drain-timeout", options["drain_timeout"], settings.server_drain_timeout)
-    setup = Setup(
-        Limits(
+    chosen = ServerOptions(
+        RunLimits(
             options["max_runs"] or settings.server_max_runs or usual.limits.max_runs,
             options["capacity"] or settings.server_capacity or settings.capacity,
             _seconds("--run-timeout", options["run_timeout"], settings.server_run_timeout),
@@ -41,11 +41,11 @@ def _serve(call: Call) -> Reply:
         drain_timeout=usual.drain_timeout if drain_timeout is None else drain_timeout,
         token=token or None,
     )
-    time_zone(setup.timezone)
+    time_zone(chosen.timezone)
     port = _port(options["port"])
     workspace = Workspace.of(call, call.words)
     with listen(host, port) as listener:
-        host_until_stopped(Server(workspace, setup), listener)
+        serve_until_stopped(Server(workspace, chosen), listener)
     return Reply(None)
 
 

@@ -6,18 +6,20 @@ import traceback
 from typing import NamedTuple
 
 from barca_core.model.errors import BarcaError
-from barca_server.runs import Limits, Runs
-from barca_server.saying import say
-from barca_server.scheduler import Scheduler
-from barca_server.state import State
-from barca_server.workspace import Workspace
+from barca_core.service.workspace import Workspace
+from barca_server.console import print_status
+from barca_server.database import ServerDatabase
+from barca_server.run_queue import RunLimits, RunQueue
+from barca_server.schedules import CronTicker
 
-_ROUND_SECONDS = 0.5
+_CHORE_SECONDS = 0.5
 _TRIM_SECONDS = 60
 
 
-class Setup(NamedTuple):
-    limits: Limits = Limits()
+class ServerOptions(NamedTuple):
+    """The flags and settings of `barca serve`."""
+
+    limits: RunLimits = RunLimits()
     timezone: str = "local"
     schedule: bool = True
     read_only: bool = False
@@ -26,23 +28,23 @@ class Setup(NamedTuple):
 
 
 class Server:
-    def __init__(self, workspace: Workspace, setup: Setup) -> None:
+    """One `barca serve`: its database, its queue of runs and its schedules, which the routes share."""
+
+    def __init__(self, workspace: Workspace, options: ServerOptions) -> None:
         self.workspace = workspace
-        self.setup = setup
-        self.state = State(workspace.project, read_only=setup.read_only)
-        self.runs = Runs(workspace, self.state, setup.limits)
-        self.scheduler = Scheduler(self.state, self.runs, setup.timezone)
+        self.options = options
+        self.database = ServerDatabase(workspace, read_only=options.read_only)
+        self.runs = RunQueue(workspace, self.database, options.limits)
+        self.ticker = CronTicker(self.database, self.runs, options.timezone)
         self._closing = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, daemon=True)
-        # While metadata.db has a connection, closing another one costs no checkpoint.
-        self._anchor = workspace.session()
+        self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
         self._cancel_at: float | None = None
         self._trimmed = 0.0
-        self._complaints: list[str] = []
+        self._reported: list[str] = []
 
     def start(self) -> None:
-        self.workspace.graph()
-        self._keeper.start()
+        self.workspace.reload()
+        self._housekeeper.start()
 
     def drain(self) -> None:
         """Start no more runs. Asked again, cancel those that are going, and then kill them."""
@@ -51,61 +53,56 @@ class Server:
             self.runs.cancel_running()
         else:
             self.runs.drain()
-            self._cancel_at = time.monotonic() + self.setup.drain_timeout
+            self._cancel_at = time.monotonic() + self.options.drain_timeout
 
-    def is_drained(self) -> bool:
+    def continue_draining(self) -> None:
+        """Cancel the runs once their time is up. When none is going, end the event streams of those that wait."""
         if self._cancel_at and self._cancel_at < time.monotonic():
             self.drain()
-        if not (self.runs.draining and self.runs.idle):
-            return False
-        for job in list(self.runs.jobs.values()):
-            job.feed.close()
-        return True
+        if self.runs.drained:
+            for run in list(self.runs.active.values()):
+                run.events.close()
 
     def close(self) -> None:
         self._closing.set()
-        self._keeper.join()
+        self._housekeeper.join()
         self.runs.spare.close()
-        self._anchor.metadata().close()
-        self.state.close()
+        self.workspace.close()
+        self.database.close()
 
-    def _keep(self) -> None:
+    def _keep_house(self) -> None:
         while not self._closing.is_set():
             began, due, failure = time.thread_time(), None, []
             try:
-                due = self._round()
+                due = self._do_chores()
             except BarcaError as error:
                 failure = [] if self.runs.draining else [error.message]
             except Exception:
                 failure = [traceback.format_exc()]
-            self._complain([str(each["error"]) for each in self.workspace.load_errors] + failure)
+            self._report([each.error for each in self.workspace.load_errors] + failure)
             # A large project is read less often, so that an idle server stays idle.
-            pause = min(max(_ROUND_SECONDS, 50 * (time.thread_time() - began)), 3)
+            pause = min(max(_CHORE_SECONDS, 50 * (time.thread_time() - began)), 3)
             self._closing.wait(pause if due is None else min(pause, due))
 
-    def _round(self) -> float | None:
-        self.state.revive()
-        if self.setup.read_only:
-            self.workspace.graph()
+    def _do_chores(self) -> float | None:
+        """Returns the seconds until the next tick."""
+        self.database.reopen_if_replaced()
+        if self.options.read_only:
+            self.workspace.reload()
             return None
-        self.runs.look_after()
+        self.runs.recover()
+        self.runs.stop_overdue()
         if time.monotonic() > self._trimmed + _TRIM_SECONDS:
             self._trimmed = time.monotonic()
-            self.state.trim()
+            self.database.trim()
         with self.workspace.session() as session:
-            due = self.scheduler.fire_due(session) if self.setup.schedule and not self.runs.draining else None
+            due = self.ticker.fire_due(session) if self.options.schedule and not self.runs.draining else None
             self.runs.spare.prepare(session)
-        self._hold_ledger()
+        self.workspace.keep_metadata_open()
         return due
 
-    def _hold_ledger(self) -> None:
-        anchor = self.workspace.session()
-        anchor.metadata().database.version()
-        self._anchor, before = anchor, self._anchor
-        before.metadata().close()
-
-    def _complain(self, complaints: list[str]) -> None:
-        for text in dict.fromkeys(complaints):
-            if text not in self._complaints:
-                say(f"error: {text}")
-        self._complaints = complaints
+    def _report(self, errors: list[str]) -> None:
+        for text in dict.fromkeys(errors):
+            if text not in self._reported:
+                print_status(f"error: {text}")
+        self._reported = errors

@@ -15,7 +15,7 @@ _PASSED_ON = (
 
 
 def _watch(call: Call) -> Reply:
-    from barca_server.rounds import Rounds
+    from barca_server.watch_loop import WatchLoop
 
     _refuse_misspellings(call)
     flags = []
@@ -25,7 +25,7 @@ def _watch(call: Call) -> Reply:
         flags += [flag if each is True else f"{flag}={each}" for each in given]
     gc.freeze()
     gc.enable()
-    Rounds(call, flags).go_round()
+    WatchLoop(call, flags).run_forever()
 
 
 def _refuse_misspellings(call: Call) -> None:

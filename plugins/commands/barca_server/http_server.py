@@ -8,11 +8,13 @@ import uvicorn
 
 from barca_core.model.errors import InfraError, UsageError
 from barca_server.app import application
-from barca_server.saying import say
+from barca_server.console import print_status
 from barca_server.server import Server
 
 
 class _Uvicorn(uvicorn.Server):
+    """Uvicorn, made to wait for the runs before it exits."""
+
     def __init__(self, server: Server) -> None:
         config = uvicorn.Config(
             application(server),
@@ -37,9 +39,13 @@ class _Uvicorn(uvicorn.Server):
         while self._signals:
             self._signals -= 1
             if not self._server.runs.draining and not self._server.runs.idle:
-                say(f"waiting up to {self._server.setup.drain_timeout:g} s for runs to end. Ctrl-C cancels them")
+                print_status(
+                    f"waiting up to {self._server.options.drain_timeout:g} s for runs to end. Ctrl-C cancels them"
+                )
             self._server.drain()
-        return await super().on_tick(counter) or self._server.is_drained()
+        drained = self._server.runs.drained
+        self._server.continue_draining()
+        return await super().on_tick(counter) or drained
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -55,18 +61,18 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def host_until_stopped(server: Server, listener: socket.socket) -> None:
-    hosting = _Uvicorn(server)
+def serve_until_stopped(server: Server, listener: socket.socket) -> None:
+    http = _Uvicorn(server)
     gc.collect()
     gc.freeze()
     gc.enable()
     # Runs share the interpreter with requests, which otherwise wait 5 ms at each call into the system.
     sys.setswitchinterval(0.001)
     host, port = listener.getsockname()[:2]
-    with hosting.capture_signals():
+    with http.capture_signals():
         server.start()
-        say(f"serving {server.workspace.project.root} at http://{f'[{host}]' if ':' in host else host}:{port}")
+        print_status(f"serving {server.workspace.root} at http://{f'[{host}]' if ':' in host else host}:{port}")
         try:
-            hosting.run([listener])
+            http.run([listener])
         finally:
             server.close()

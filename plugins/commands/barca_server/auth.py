@@ -1,14 +1,15 @@
-"""Decides whether a request is heard at all."""
+"""Who may use the server."""
 
 import hmac
 import ipaddress
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from barca_core.model.errors import BarcaError, UsageError
-from barca_server.refusals import Forbidden, Unauthorized, refusal
+from barca_server.responses import Forbidden, Unauthorized, error_response
 
 
 def is_loopback(host: str) -> bool:
@@ -18,7 +19,9 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Guard:
+class AuthMiddleware:
+    """Refuses a request with a wrong token or environment, or that comes from another web page."""
+
     def __init__(self, app: ASGIApp, token: str | None, env: str) -> None:
         self._app = app
         self._token = token
@@ -29,13 +32,13 @@ class Guard:
         try:
             self._check(scope["path"], Headers(scope=scope))
         except BarcaError as error:
-            answer = refusal(error)
+            answer = error_response(error)
         await answer(scope, receive, send)
 
     def _check(self, path: str, headers: Headers) -> None:
         host = headers.get("host", "").lower()
         # A page can point its own name at 127.0.0.1, but it can't know the token.
-        if not self._token and not is_loopback(_split(host)[0]):
+        if not self._token and not is_loopback(_split(host).host):
             raise Forbidden(
                 f"The host name '{host}' is not this server's.",
                 "Use 127.0.0.1 or localhost. For any other name, start the server with BARCA_SERVER_TOKEN set.",
@@ -58,16 +61,23 @@ class Guard:
             )
 
 
-def _split(authority: str) -> tuple[str, str]:
-    """The host, without brackets, and the port."""
+class _Authority(NamedTuple):
+    """The part of a URL that names a server."""
+
+    # Without the brackets of an IPv6 address.
+    host: str
+    port: str
+
+
+def _split(authority: str) -> _Authority:
     host, colon, port = authority.rpartition(":")
     if not colon or not port.isdecimal():
         host, port = authority, ""
-    return host.removeprefix("[").removesuffix("]"), port
+    return _Authority(host.removeprefix("[").removesuffix("]"), port)
 
 
 def _is_own(origin: str, host: str) -> bool:
     scheme, _, authority = origin.partition("://")
-    (theirs, their_port), (ours, our_port) = _split(authority), _split(host)
-    aliases = {theirs, ours} <= {"localhost", "127.0.0.1"}
-    return scheme in ("http", "https") and their_port == our_port and (theirs == ours or aliases)
+    theirs, ours = _split(authority), _split(host)
+    aliases = {theirs.host, ours.host} <= {"localhost", "127.0.0.1"}
+    return scheme in ("http", "https") and theirs.port == ours.port and (theirs.host == ours.host or aliases)

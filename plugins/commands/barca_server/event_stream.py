@@ -23,8 +23,8 @@ def last_frame(run_id: str, outcome: dict[str, Any]) -> bytes:
     return frame({"type": "run_finished", "run_id": run_id, "ok": outcome["status"] == "success", "outcome": outcome})
 
 
-class Feed:
-    """One thread adds to it, and any number of streams read it from the start."""
+class EventStream:
+    """The events of a run that has not ended. One thread adds them, and any number of clients read from the start."""
 
     def __init__(self) -> None:
         self.frames: list[bytes] = []
@@ -34,7 +34,7 @@ class Feed:
         self._progress: Event | None = None
         # Only the latest is kept, so a bar takes no more memory as it goes on, and a slow reader skips states.
         self._unfinished = b""
-        self._sleepers: list[Callable[[], object]] = []
+        self._waiting_readers: list[Callable[[], object]] = []
 
     def add(self, event: Event) -> None:
         if event["type"] == "output":
@@ -52,7 +52,7 @@ class Feed:
         self._last, self._closed = last, True
         self._wake()
 
-    async def stream(self) -> AsyncIterator[bytes]:
+    async def read(self) -> AsyncIterator[bytes]:
         loop, news = asyncio.get_running_loop(), asyncio.Event()
         sent, unfinished = 0, b""
 
@@ -62,8 +62,8 @@ class Feed:
 
         while True:
             news.clear()
-            if wake not in self._sleepers:
-                self._sleepers.append(wake)
+            if wake not in self._waiting_readers:
+                self._waiting_readers.append(wake)
             closed = self._closed
             frames = self.frames[sent : sent + _FRAMES_AT_ONCE]
             sent += len(frames)
@@ -89,8 +89,8 @@ class Feed:
         self.frames.append(frames)
 
     def _wake(self) -> None:
-        while self._sleepers:
-            self._sleepers.pop()()
+        while self._waiting_readers:
+            self._waiting_readers.pop()()
 
 
 def _source(output: Event) -> dict[str, Any]:

@@ -16,19 +16,22 @@ _WAIT_MS = 50
 _NOISE = ("~", ".swp", ".swx", ".log", "/.barca", "/__pycache__", "/.git", "/.DS_Store", "/nohup.out")
 
 
-class Changes:
+class FileWatcher:
+    """Tells when a file that matters to `barca watch` has changed."""
+
     def __init__(self) -> None:
         self.interests = Interests(set(), set(), set(), set())
         self._watched: set[tuple[str, int]] = set()
         self._batches: Generator[Set[tuple[Any, str]]] | None = None
+        # What changes while one watch replaces another is not seen.
+        self._had_gap = False
 
-    def aim(self, interests: Interests) -> bool:
-        """Whether something may have changed since the last wait."""
+    def watch(self, interests: Interests) -> None:
         self.interests = interests
         # A folder that was replaced has the same name, and is no longer watched.
         folders = {(folder, inode) for folder in interests.folders if (inode := inode_of(folder))}
         if folders == self._watched:
-            return self.wait(anything=False)
+            return
         self.close()
         # Not recursive: `.barca/` or a virtual environment can hold more folders than the system lets one watch.
         self._batches = watchfiles.watch(
@@ -44,21 +47,22 @@ class Changes:
         try:
             next(self._batches)
         except FileNotFoundError:
-            return self.aim(interests)
-        self._watched = folders
-        return True
+            self.watch(interests)
+        else:
+            self._watched, self._had_gap = folders, True
 
-    def wait(self, *, anything: bool) -> bool:
-        """For a moment. With `anything`, files that no step is known to read count too."""
+    def has_changed(self, *, any_file: bool) -> bool:
+        """Since it was last asked; it waits a moment. With `any_file`, files that no step is known to read count."""
         assert self._batches
-        return any(self._matters(path, anything) for _, path in next(self._batches))
+        had_gap, self._had_gap = self._had_gap, False
+        return had_gap or any(self._matters(path, any_file) for _, path in next(self._batches))
 
     def close(self) -> None:
         if self._batches:
             self._batches.close()
 
-    def _matters(self, path: str, anything: bool) -> bool:
-        folders, files, listed, _ = self.interests
-        if path in files or path in folders or os.path.dirname(path) in listed:
+    def _matters(self, path: str, any_file: bool) -> bool:
+        known = self.interests
+        if path in known.files or path in known.folders or os.path.dirname(path) in known.listed:
             return True
-        return not path.endswith(_NOISE) and (anything or path.endswith(".py") or os.path.isdir(path))
+        return not path.endswith(_NOISE) and (any_file or path.endswith(".py") or os.path.isdir(path))

@@ -8,24 +8,24 @@ from starlette.concurrency import run_in_threadpool
 
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, NotFound, StepFailed
 from barca_core.service import history
-from barca_server.feed import frame, last_frame
-from barca_server.runs import Job
+from barca_core.service.history import UNFINISHED, RunStatus
+from barca_server.database import StoredRun
+from barca_server.event_stream import frame, last_frame
+from barca_server.run_queue import ActiveRun
 from barca_server.server import Server
-from barca_server.state import Stored
 
-UNFINISHED = ("pending", "running")
 _POLL_SECONDS = 0.25
 
 
-def job_entry(job: Job) -> dict[str, Any]:
-    return {**_entry(job.stored), "steps_executed": job.steps_executed}
+def active_entry(run: ActiveRun) -> dict[str, Any]:
+    return {**_entry(StoredRun(run.run_id, run.status, run.submission)), "steps_executed": run.steps_executed}
 
 
 def run_entry(server: Server, run_id: str) -> dict[str, Any]:
-    if job := server.runs.jobs.get(run_id):
-        return job_entry(job)
-    stored = server.state.run(run_id)
-    if stored and stored.ending:
+    if active := server.runs.active.get(run_id):
+        return active_entry(active)
+    stored = server.database.run(run_id)
+    if stored and stored.outcome:
         return _entry(stored)
     try:
         with server.workspace.session() as session:
@@ -40,10 +40,10 @@ def run_entry(server: Server, run_id: str) -> dict[str, Any]:
 
 
 async def events(server: Server, run_id: str) -> AsyncIterator[bytes]:
-    if job := server.runs.jobs.get(run_id):
-        async for frames in job.feed.stream():
+    if active := server.runs.active.get(run_id):
+        async for frames in active.events.read():
             yield frames
-    elif (stored := await run_in_threadpool(server.state.events, run_id)) is not None:
+    elif (stored := await run_in_threadpool(server.database.events, run_id)) is not None:
         yield stored + last_frame(run_id, (await run_in_threadpool(run_entry, server, run_id))["outcome"])
     else:
         async for frames in _from_history(server, run_id):
@@ -53,9 +53,9 @@ async def events(server: Server, run_id: str) -> AsyncIterator[bytes]:
 async def _from_history(server: Server, run_id: str) -> AsyncIterator[bytes]:
     run = await run_in_threadpool(run_entry, server, run_id)
     yield frame({"type": "run_started", "run_id": run_id, "command": run["command"], "target": run["target"]})
-    page, told = history.LogPage([], [], 0), set()
+    page, reported = history.LogPage([], [], 0), set()
 
-    def news() -> bytes:
+    def new_frames() -> bytes:
         nonlocal page
         try:
             with server.workspace.session() as session:
@@ -67,34 +67,33 @@ async def _from_history(server: Server, run_id: str) -> AsyncIterator[bytes]:
         if page.unfinished != before.unfinished:
             found.append({"type": "unfinished_log", "run_id": run_id, "lines": page.unfinished})
         for step in steps:
-            if step["node_id"] not in told:
-                told.add(step["node_id"])
+            if step["node_id"] not in reported:
+                reported.add(step["node_id"])
                 found.append({"type": "step_finished", "run_id": run_id, "ok": step["error"] is None, **step})
         return b"".join(map(frame, found))
 
     while True:
-        yield await run_in_threadpool(news) or b":\n\n"
+        yield await run_in_threadpool(new_frames) or b":\n\n"
         if run["outcome"]:
             yield last_frame(run_id, run["outcome"])
-        if run["outcome"] or (server.runs.draining and server.runs.idle):
+        if run["outcome"] or server.runs.drained:
             return
         await asyncio.sleep(_POLL_SECONDS)
         run = await run_in_threadpool(run_entry, server, run_id)
 
 
-def _entry(stored: Stored) -> dict[str, Any]:
-    outcome = stored.ending["outcome"] if stored.ending else {}
+def _entry(stored: StoredRun) -> dict[str, Any]:
+    outcome = stored.outcome.report if stored.outcome else {}
     progress = {"steps_executed": outcome.get("steps_executed", 0), "error": outcome.get("error")}
-    return {"run_id": stored.run_id, "status": stored.status, **stored.order["facts"], **progress} | {
-        "outcome": outcome or None
-    }
+    summary = stored.submission.summary._asdict()
+    return {"run_id": stored.run_id, "status": stored.status, **summary, **progress, "outcome": outcome or None}
 
 
 def _outcome(run: dict[str, Any]) -> dict[str, Any]:
     """As much of the command's JSON as history keeps."""
     outcome = {key: run[key] for key in ("run_id", "status", "elapsed_seconds", "steps_executed")}
-    if run["status"] == "success":
+    if run["status"] == RunStatus.SUCCESS:
         return outcome
-    kinds: dict[str, type[BarcaError]] = {"failed": StepFailed, "cancelled": Cancelled}
+    kinds: dict[str, type[BarcaError]] = {RunStatus.FAILED: StepFailed, RunStatus.CANCELLED: Cancelled}
     error = kinds.get(run["status"], InfraError)(run["error"] or "The run was interrupted.", node=run["failed_node"])
     return {**outcome, "failed_node": run["failed_node"], "error": error.message, "envelope": error.envelope()}

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 
 
-def say(text: str) -> None:
+def print_status(text: str) -> None:
     with suppress(OSError):
         sys.stderr.write(f"[barca] {text}\n")
         sys.stderr.flush()

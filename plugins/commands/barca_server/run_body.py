@@ -8,7 +8,9 @@ from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service.requests import Request
 
 
-class Order(BaseModel):
+class RunBody(BaseModel):
+    """The body of `POST /runs` and `POST /dry-run`."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
     command: Literal["get", "run"]
@@ -41,15 +43,15 @@ class Order(BaseModel):
         )
 
 
-def read_order(body: bytes) -> Order:
+def read_run_body(body: bytes) -> RunBody:
     try:
-        return Order.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+        return RunBody.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as invalid:
         first = invalid.errors()[0]
         field = str(first["loc"][0]) if first["loc"] else ""
         remedy = 'Send a JSON object such as {"command": "get", "targets": ["total"]}.'
         if first["type"] == "extra_forbidden":
             raise UsageError(
-                f"A run has no field '{field}'.", did_you_mean(field, Order.model_fields, remedy)
+                f"A run has no field '{field}'.", did_you_mean(field, RunBody.model_fields, remedy)
             ) from None
         raise UsageError(f"The request's {field or 'body'} is not valid: {first['msg']}.", remedy) from None
