@@ -6,7 +6,6 @@ import warnings
 from itertools import takewhile
 from typing import NamedTuple
 
-from barca_core.service.serving import Graph
 from barca_core.service.session import Session
 
 _SHARED = ("sys.path", "sys.modules", "sys.meta_path")
@@ -35,7 +34,7 @@ class Libraries:
         self._by_source = found = {each.source: known.get(each.source) or _scan(each.source) for each in modules}
         own = {_top(module.name) for module in modules}
         if any(imports.prepares for imports in found.values()):
-            return _third_party(self._imported_first(graph, own), own), own
+            return _third_party(self._imported_first(session, own), own), own
         names = _third_party([name for imports in found.values() for name in imports.names], own)
         tops = set(map(_top, names))
         for provider in session.host.registry.providers("serializer"):
@@ -45,11 +44,11 @@ class Libraries:
             names.append("pyarrow.parquet")
         return list(dict.fromkeys(names)), own
 
-    def _imported_first(self, graph: Graph, own: set[str]) -> list[str]:
+    def _imported_first(self, session: Session, own: set[str]) -> list[str]:
         """The libraries that any worker would have imported before the project's code prepares anything."""
         firsts: list[list[str]] = []
-        for node in {node.module: node for node in graph.nodes.values()}.values():
-            reached = {module.name: self._by_source[module.source] for module in graph.modules([node])}
+        for node in {node.module: node for node in session.graph.nodes.values()}.values():
+            reached = {module.name: self._by_source[module.source] for module in session.graph.modules([node])}
             if any(imports.prepares for imports in reached.values()):
                 # The packages above a module are imported ahead of it.
                 above = [imports for name, imports in reached.items() if node.module.startswith(f"{name}.")]
