@@ -3,9 +3,12 @@
 import re
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from barca_core.metadata.history import History, UnfinishedLine
-from barca_core.scheduler.screen import Screen
+
+if TYPE_CHECKING:
+    from barca_core.scheduler.screen import Screen
 
 # Of one run. What steps print beyond it is shown but not kept.
 MAX_LOG_BYTES = 20_000_000
@@ -38,7 +41,7 @@ class RunLog:
             self.update(screen)
         self._add(step, stream, lines, show=show)
 
-    def update(self, screen: Screen) -> None:
+    def update(self, screen: "Screen") -> None:
         """Take the lines that a screen has finished, and follow it for as long as it has others."""
         if finished := screen.take_finished():
             self._add(screen.step, screen.stream, "\n".join(finished), show=True)

@@ -54,7 +54,9 @@ class Screen:
         text, self._incomplete = self._incomplete + text, ""
         if incomplete := re.search(_INCOMPLETE, text[-_LONGEST_CODE:]):
             text, self._incomplete = text.removesuffix(incomplete[0]), incomplete[0]
-        first, *rest = re.split(_CONTROL, text.replace("\r\n", "\n"))
+        # Looking for three characters is many times as fast as the pattern.
+        has_controls = "\r" in text or "\b" in text or "\x1b" in text
+        first, *rest = re.split(_CONTROL, text.replace("\r\n", "\n")) if has_controls else [text]
         self._print(first)
         for control, following in zip(rest[::2], rest[1::2], strict=True):
             self._obey(control)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from barca_core.cli.footer import Footer
+from barca_core.cli.progress import Footer
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.service.call import Call
