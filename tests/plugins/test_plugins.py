@@ -117,7 +117,7 @@ def test_a_plugin_replaces_the_parser(project, install):
     assert project.get("my_total").value == 3
 
 
-def test_the_example_plugin_adds_a_format_a_store_and_a_listener(project, new_project, install, tmp_path):
+def test_the_example_plugin_adds_a_format_a_store_a_listener_and_a_command(project, new_project, install, tmp_path):
     site = install("extras", "", module="barca_extras")
     shutil.copytree(Path(__file__).parents[2] / "examples/plugin/barca_extras", site / "barca_extras")
     journal = tmp_path / "journal"
@@ -130,6 +130,8 @@ def test_the_example_plugin_adds_a_format_a_store_and_a_listener(project, new_pr
         assert (done.steps, done.value["_barca_artifact"]["format"]) == (steps, "npy")
     assert [json.loads(line)["cached"] for line in journal.read_text().splitlines()] == [False, True]
     assert colleague.get("grid").value == [[1, 0], [0, 1]]
+    colleague.replace("p.py", "eye(2)", "eye(3)")
+    assert colleague.barca("stale").json == {"stale": ["grid"]}
 
 
 def test_the_example_plugin_passes_the_conformance_suites(project, install):
