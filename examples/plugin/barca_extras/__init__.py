@@ -20,3 +20,8 @@ def barca_event(event: Event) -> None:
     from barca_extras.journal import note
 
     note(event)
+
+
+@hookimpl
+def barca_commands() -> list[Provider]:
+    return [Provider("stale", "barca_extras.stale:COMMAND")]
