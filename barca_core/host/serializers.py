@@ -7,6 +7,11 @@ from barca_core.model.serializing import Stored
 
 
 class Serializer(Protocol):
+    """Writes values in one file format and reads them back. It is built with its `[plugins.<name>]` table.
+
+    This is all that a serializer needs. `barca_core.plugin.serializers.BaseSerializer` has what it may add.
+    """
+
     # Without the dot.
     extension: str
 

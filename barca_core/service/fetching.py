@@ -30,7 +30,7 @@ def execute_on_server(session: Session, url: str | None, request: Request, liste
 def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) -> dict[str, Any]:
     """A report whose outputs are pointers, with the values in their place."""
     with tempfile.TemporaryDirectory() as folder:
-        artifact_io = ArtifactIO(registry, registry.store("local", folder), folder, folder)
+        artifact_io = ArtifactIO(registry, registry.artifact_store(folder), folder, folder)
         downloaded = cache(lambda: _download(client, report["run_id"], folder))
 
         def load(pointer: dict[str, Any]) -> Any:

@@ -7,14 +7,16 @@ from typing import Any
 
 from barca_core.model.errors import Cancelled, InfraError, NotFound
 from barca_core.model.results import Result
+from barca_core.model.serializing import FormatTrait
 from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.service.reports import partition_text
 from barca_core.service.session import Session
 from barca_core.service.status import last_results, survey
+from barca_core.values.formats import has_trait
 
 _MOST_HELPERS = 50
 _MOST_RUNS = 60
-# Any format but parquet must be loaded whole to see its start.
+# For a format that must be loaded whole to see its start.
 _MOST_PREVIEW_BYTES = 50_000_000
 _PREVIEW_SECONDS = 30
 
@@ -72,7 +74,7 @@ def preview(session: Session, name: str, label: str | None = None) -> dict[str, 
     reply: dict[str, Any] = {"label": label, "partition": label and partition_text(node, label), "result": None}
     if table.results[row]:
         result = Result.of(table.results[row])
-        whole = result.format != "parquet"
+        whole = not has_trait(session.host.registry, result.format, FormatTrait.READS_START)
         reply["current"] = not node.traits.cached or (row not in outlook.running and row not in outlook.unknown)
         reply["result"] = {"format": result.format, "size_bytes": result.size, "shape": result.shape}
         reply["value"] = (

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from barca_core.model.packing import unpack
+from barca_core.model.results import Result
+from barca_core.model.serializing import FormatTrait
 from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost
+from barca_core.values.formats import has_trait
 
 # The project modules that only unpickling brought into this process, with the root and source that they came from.
 _imported: dict[str, tuple[str, bytes]] = {}
@@ -16,15 +18,17 @@ _imported: dict[str, tuple[str, bytes]] = {}
 
 def artifact_io_of(run_context: RunContext) -> ArtifactIO:
     registry, state = run_context.context.registry, run_context.context.project.state
-    return ArtifactIO(registry, registry.store("local", state), state, state)
+    return ArtifactIO(registry, registry.artifact_store(state), state, state)
 
 
 def show_objects(run_context: RunContext, results: Sequence[bytes]) -> list[Any]:
     run_context.plan.artifacts.fetch(results)
     artifact_io = artifact_io_of(run_context)
-    artifacts = list(map(unpack, results))
+    artifacts = list(map(Result.of, results))
+    formats = {artifact.format for artifact in artifacts}
+    data_only = all(has_trait(artifact_io.registry, format, FormatTrait.DATA_ONLY) for format in formats)
     try:
-        with _project_imports(run_context) if any(artifact[1] == "pickle" for artifact in artifacts) else nullcontext():
+        with nullcontext() if data_only else _project_imports(run_context):
             return artifact_io.load_many(artifacts, "")
     except Lost as lost:
         raise LostResults(lost.reason, [results[place] for place in lost.indexes]) from None

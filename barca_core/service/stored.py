@@ -8,16 +8,22 @@ from typing import Any
 from barca_core.model.errors import UsageError
 from barca_core.model.nodes import Node, Reader
 from barca_core.model.results import Result
+from barca_core.model.serializing import FormatTrait
 from barca_core.service.objects import artifact_io_of
 from barca_core.service.session import Session
 from barca_core.service.status import cache_state, last_results, survey
+from barca_core.values import jsonable
 from barca_core.values.errors import Lost, Unstorable
-from barca_core.values.jsonable import plain as plain
-from barca_core.values.tables import concat_lazy
+from barca_core.values.formats import has_trait
+from barca_core.values.libraries import NO_LIBRARIES, DataLibraries
+from barca_core.values.tables import concatenate
 
 
-class Latest:
-    """One result for each current key that has any, stale or not. An unpartitioned node's label is ""."""
+class StoredResults:
+    """A node's stored results: one for each current key that has any, stale or not.
+
+    They are kept by label, which is "" for a node with no partitions.
+    """
 
     def __init__(self, session: Session, node: Node) -> None:
         run_context, outlooks = survey(session, [node.id])
@@ -33,17 +39,15 @@ class Latest:
         self._fetch = partial(run_context.plan.artifacts.fetch, table.results)
 
     def values(self, reader: Reader = "") -> list[Any]:
-        """Not for pickles, which may need the code of the project."""
+        """Only for formats that hold just data, since the project's code is not imported."""
         with self._explained():
-            return self._artifact_io.load_many([result.artifact for result in self.results.values()], reader)
+            return self._artifact_io.load_many(self.results.values(), reader)
 
-    def relation(self, label_column: str) -> Any:
-        """Every key's table as one relation, on DuckDB's default connection."""
-        artifacts = [result.artifact for result in self.results.values()]
+    def table(self, label_column: str, reader: Reader) -> Any:
+        """Every key's rows as one table, with a column for the key's label."""
+        results, keys = list(self.results.values()), [(label,) for label in self.results]
         with self._explained():
-            return concat_lazy(
-                self._artifact_io, artifacts, [label_column], [(label,) for label in self.results], "duckdb"
-            )
+            return concatenate(self._artifact_io, results, [label_column], keys, reader)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -56,6 +60,21 @@ class Latest:
             raise UsageError(f"The result of '{name}' can't be read: {lost.reason}.", remedy) from None
         except Unstorable as error:
             raise UsageError(f"'{name}' can't be read as one table.", str(error)) from None
+
+
+def formats_with(session: Session, trait: FormatTrait) -> set[str]:
+    registry = session.host.registry
+    return {format for format in registry.names("serializer") if has_trait(registry, format, trait)}
+
+
+def require_reader(session: Session, reader: Reader) -> None:
+    """Raise the error for a type of table whose plugin is disabled, or whose library is missing or too old."""
+    DataLibraries(session.host.registry).table_type(reader)
+
+
+def plain(value: Any) -> Any:
+    """A value of Python's own types, as it is shown in JSON."""
+    return jsonable.plain(value, NO_LIBRARIES)
 
 
 def last_formats(session: Session) -> dict[str, str]:

@@ -7,13 +7,14 @@ from collections.abc import Container, Sequence
 
 from barca_core.model.errors import BarcaError
 from barca_core.model.nodes import Sink
-from barca_core.sinks.destinations import Destination, Local, StorageOptions, destination
+from barca_core.plugin.sinks import Destination, StorageOptions
+from barca_core.sinks.destinations import LocalFolder, locate, put_folder
 from barca_core.sinks.files import format_of, write_file, write_parts
-from barca_core.sinks.paths import MARKER, Key, file_name, folder_name, is_part, key_folder
+from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, is_part, key_folder
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.errors import Lost, Unstorable
 
-Items = Sequence[tuple[Key, Reference]]
+Items = Sequence[tuple[KeyTexts, Reference]]
 
 
 def export(
@@ -23,7 +24,7 @@ def export(
     storage_options: StorageOptions,
     dimensions: Sequence[str],
     items: Items,
-    current: Sequence[Key] | None,
+    current: Sequence[KeyTexts] | None,
     shared: Container[str] = (),
 ) -> None:
     """Write each key's result. A key is the text of each dimension, and a dataset's folders nest in that order.
@@ -32,25 +33,25 @@ def export(
     Raises Lost for an artifact that is, and Unstorable for any other fault.
     """
     try:
-        place, name = destination(sink.path, root, storage_options)
-        if isinstance(place, Local):
+        destination, name = locate(artifact_io.registry, sink.path, root, storage_options)
+        if isinstance(destination, LocalFolder):
             keys = [key for key, _ in items] if current is None else current
             names = [file_name(name, dimensions, k, shared) if name else folder_name(dimensions, k) for k in keys]
-            _check_case(place, names)
+            _check_case(destination, names)
         os.makedirs(artifact_io.scratch, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=artifact_io.scratch) as scratch:
             draft = os.path.join(scratch, "draft")
             if not name:
-                _export_dataset(artifact_io, sink, place, draft, dimensions, items, current)
+                _export_dataset(artifact_io, sink, destination, draft, dimensions, items, current)
                 return
             format = sink.serializer or format_of(artifact_io, name)
             for key, artifact in items:
-                write_file(artifact_io, artifact, format or artifact[1], draft)
-                place.put(file_name(name, dimensions, key, shared), draft)
+                write_file(artifact_io, artifact, format or artifact.format, draft)
+                destination.put(file_name(name, dimensions, key, shared), draft)
     except Lost:
         raise
     except Exception as error:
-        # Each of fsspec's drivers has errors of its own.
+        # Each store has errors of its own.
         why = str(error) if isinstance(error, Unstorable | BarcaError) else f"{type(error).__name__}: {error}"
         raise Unstorable(why) from None
 
@@ -58,40 +59,40 @@ def export(
 def _export_dataset(
     artifact_io: ArtifactIO,
     sink: Sink,
-    place: Destination,
+    destination: Destination,
     draft: str,
     dimensions: Sequence[str],
     items: Items,
-    current: Sequence[Key] | None,
+    current: Sequence[KeyTexts] | None,
 ) -> None:
-    marked = bool(place.states([MARKER])[0])
+    marked = bool(destination.states([MARKER])[0])
     # Listing every key's files for each few that run would be quadratic.
     folders = [folder_name(dimensions, key) for key, _ in items] if marked and current is None else [""]
-    found = [name for folder in folders for name in place.files(folder) if name != MARKER]
+    found = [name for folder in folders for name in destination.files(folder) if name != MARKER]
     # Another worker may have marked the folder and written to it since.
-    marked = marked or (bool(found) and bool(place.states([MARKER])[0]))
+    marked = marked or (bool(found) and bool(destination.states([MARKER])[0]))
     if foreign := sorted(name for name in found if not (marked and is_part(name))):
         raise Unstorable(f"it holds '{foreign[0]}', which barca did not write. Move that, or choose an empty folder.")
     if not marked:
         _touch(draft + MARKER)
-        place.put(MARKER, draft + MARKER)
+        destination.put(MARKER, draft + MARKER)
     for key, artifact in items:
         shutil.rmtree(draft, ignore_errors=True)
         os.mkdir(draft)
         write_parts(artifact_io, artifact, sink, dict(zip(dimensions, key, strict=True)), draft)
         if not key:
             _touch(os.path.join(draft, MARKER))
-        place.put_folder(folder_name(dimensions, key), draft)
+        put_folder(destination, folder_name(dimensions, key), draft)
     if current is not None:
         wanted = {folder_name(dimensions, key) for key in current}
-        place.remove(name for name in found if key_folder(name, len(dimensions)) not in wanted)
+        destination.remove(name for name in found if key_folder(name, len(dimensions)) not in wanted)
 
 
-def _check_case(place: Local, names: list[str]) -> None:
+def _check_case(destination: LocalFolder, names: list[str]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if (other := seen.setdefault(name.casefold(), name)) != name:
-            if place.ignores_case():
+            if destination.ignores_case():
                 raise Unstorable(f"this file system can't tell '{other}' from '{name}'. Change one of the keys.")
             return
 

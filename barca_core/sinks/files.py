@@ -2,91 +2,83 @@
 
 import datetime
 import os
-import shutil
 from collections.abc import Mapping
 from typing import Any
 
 from barca_core.model.nodes import Sink
+from barca_core.model.serializing import ANY_TABLE, FormatTrait
 from barca_core.sinks.paths import folder_name
 from barca_core.values.artifact_io import ArtifactIO, Reference
-from barca_core.values.conversion import convert, library_of, to_arrow
 from barca_core.values.errors import Unstorable
+from barca_core.values.formats import has_trait
 from barca_core.values.jsonable import to_json
-from barca_core.values.tables import cell_text, rows_as_table
-
-_FORMATS = {".json": "json", ".pkl": "pickle", ".pickle": "pickle", ".parquet": "parquet", ".csv": "csv"}
-_ROW = "\0row"
+from barca_core.values.libraries import DataLibraries
+from barca_core.values.tables import as_arrow, cell_text
 
 
 def format_of(artifact_io: ArtifactIO, name: str) -> str | None:
-    """The serializer that a file's extension names."""
-    extension = os.path.splitext(name)[1].lower()
-    if extension in _FORMATS:
-        return _FORMATS[extension]
-    others = (other for other in artifact_io.registry.names("serializer") if other not in _FORMATS.values())
-    return next(
-        (other for other in others if f".{artifact_io.registry.serializer(other).extension}" == extension), None
-    )
+    """The serializer whose name or extension is the file's extension."""
+    extension = os.path.splitext(name)[1].lower().removeprefix(".")
+    formats = artifact_io.registry.names("serializer")
+    if extension in formats:
+        return extension
+    # Lowest priority first, so that a plugin does not take over an extension of the built-ins.
+    return next((format for format in reversed(formats) if artifact_io.serializer(format).extension == extension), None)
 
 
 def write_file(artifact_io: ArtifactIO, artifact: Reference, format: str, path: str) -> None:
-    if format == artifact[1]:
-        copy = _copy_parquet if format == "parquet" else shutil.copyfile
-        copy(artifact_io.check(artifact).path, path)
+    serializer, stored = artifact_io.serializer_of(artifact), artifact_io.check(artifact)
+    if format == artifact.format:
+        serializer.export(stored, path)
         return
-    value = _as_returned(artifact_io, artifact)
-    if format == "json" and library_of(value):
+    registry, libraries = artifact_io.registry, artifact_io.libraries
+    value = artifact_io.restore(artifact, "")
+    if writer := serializer.written_by(stored):
+        value = libraries.convert(value, writer)
+    is_table = libraries.type_of(value) is not None
+    if is_table and has_trait(registry, format, FormatTrait.JSON_TEXT):
         with open(path, "wb") as file:
-            file.write(to_json(value))
-    else:
-        rows = format in ("csv", "parquet") and not library_of(value)
-        artifact_io.stage(rows_as_table(value) if rows else value, format).move(path)
+            file.write(to_json(value, libraries))
+        return
+    if not is_table and has_trait(registry, format, FormatTrait.TABLES):
+        value = as_arrow(libraries, value)
+    artifact_io.stage(value, format).move(path)
 
 
 def write_parts(artifact_io: ArtifactIO, artifact: Reference, sink: Sink, key: Mapping[str, str], folder: str) -> None:
     """Fill one key's folder of a dataset. What the folders' names say is left out of the files."""
-    value = artifact_io.restore(artifact, "arrow")
-    format = sink.serializer or ("parquet" if library_of(value) else "json")
+    libraries = artifact_io.libraries
+    holds_tables = has_trait(artifact_io.registry, artifact.format, FormatTrait.TABLES)
+    value = artifact_io.restore(artifact, libraries.common.name if holds_tables else "")
+    is_table = libraries.type_of(value) is not None
+    format = sink.serializer or (_table_format(artifact_io) if is_table else None)
+    if format and has_trait(artifact_io.registry, format, FormatTrait.JSON_TEXT):
+        format = None
+    # From here on, no format means JSON lines.
     groups: dict[str, Any]
-    if format == "json" and not library_of(value):
-        groups = _group_dicts(value, sink, key) if sink.partition_by or sink.rows_per_file else {"": [value]}
+    if format or is_table:
+        groups = _group_table(libraries, as_arrow(libraries, value), sink, key)
     else:
-        groups = _group_table(to_arrow(value) if library_of(value) else rows_as_table(value), sink, key)
+        groups = _group_dicts(value, sink, key) if sink.partition_by or sink.rows_per_file else {"": [value]}
     for name, rows in groups.items():
         os.makedirs(os.path.join(folder, name), exist_ok=True)
         size = sink.rows_per_file or len(rows) or 1
         for number, start in enumerate(range(0, len(rows) or 1, size)):
             stem, part = os.path.join(folder, name, f"part-{number}"), rows[start : start + size]
-            if format == "json":
-                with open(f"{stem}.jsonl", "wb") as file:
-                    file.writelines(to_json(row) + b"\n" for row in (part.to_pylist() if library_of(part) else part))
-            else:
+            if format:
                 staged = artifact_io.stage(part, format)
                 staged.move(f"{stem}.{staged.extension}")
+            else:
+                with open(f"{stem}.jsonl", "wb") as file:
+                    lines = libraries.rows(part, None) if is_table else part
+                    file.writelines(to_json(line, libraries) + b"\n" for line in lines)
 
 
-def _copy_parquet(source: str, path: str) -> None:
-    """The cache uses lz4, which some warehouses can't read."""
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(source) as file:
-        footer = file.metadata
-        if not footer.num_row_groups or not footer.row_group(0).column(0).compression.startswith("LZ4"):
-            shutil.copyfile(source, path)
-            return
-        with pq.ParquetWriter(path, file.schema_arrow, compression="snappy") as writer:
-            for group in range(footer.num_row_groups):
-                writer.write(file.read_row_group(group))
-
-
-def _as_returned(artifact_io: ArtifactIO, artifact: Reference) -> Any:
-    value = artifact_io.restore(artifact, "")
-    if artifact[1] == "parquet":
-        import pyarrow.parquet as pq
-
-        if pq.read_metadata(artifact_io.check(artifact).path).created_by.startswith("Polars"):
-            return convert(value, "polars")
-    return value
+def _table_format(artifact_io: ArtifactIO) -> str:
+    for provider in artifact_io.registry.providers("serializer"):
+        if ANY_TABLE in provider.claims:
+            return provider.name
+    raise Unstorable("no plugin provides a format for every table. Name one with serializer=.")
 
 
 def _columns(sink: Sink, key: Mapping[str, str], present: list[str]) -> list[str]:
@@ -96,9 +88,7 @@ def _columns(sink: Sink, key: Mapping[str, str], present: list[str]) -> list[str
     return columns
 
 
-def _group_table(table: Any, sink: Sink, key: Mapping[str, str]) -> dict[str, Any]:
-    import pyarrow as pa
-
+def _group_table(libraries: DataLibraries, table: Any, sink: Sink, key: Mapping[str, str]) -> dict[str, Any]:
     if sink.partition_by and not len(table):
         return {}
     columns = _columns(sink, key, table.column_names)
@@ -113,15 +103,8 @@ def _group_table(table: Any, sink: Sink, key: Mapping[str, str]) -> dict[str, An
         raise Unstorable("every column would be a folder, which leaves none for the files.")
     if not columns:
         return {"": rest}
-    labels = table.select(columns).unify_dictionaries().append_column(_ROW, pa.arange(0, len(table)))
-    grouped = labels.group_by(columns, use_threads=False).aggregate([(_ROW, "list")])
-    cells = zip(*(grouped[name].to_pylist() for name in columns), strict=True)
-    # Taking rows from a chunked table would join the chunks each time.
-    rest = rest.combine_chunks()
-    return {
-        folder_name(columns, list(map(_folder_text, row))): rest.take(positions.values)
-        for row, positions in zip(cells, grouped[f"{_ROW}_list"], strict=True)
-    }
+    groups = libraries.common.groups(table, columns, rest)
+    return {folder_name(columns, list(map(_folder_text, cells))): rows for cells, rows in groups}
 
 
 def _group_dicts(value: Any, sink: Sink, key: Mapping[str, str]) -> dict[str, Any]:

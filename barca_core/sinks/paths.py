@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from barca_core.model.digests import digest_of
 
 # A key as the text of each dimension.
-Key = tuple[str, ...]
+KeyTexts = tuple[str, ...]
 
 # Empty, so that readers of the whole folder pass over it.
 MARKER = "_barca_sink.json"
@@ -17,7 +17,7 @@ NULL = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST = 200
 
 
-def file_name(name: str, dimensions: Sequence[str], key: Key, shared: Container[str]) -> str:
+def file_name(name: str, dimensions: Sequence[str], key: KeyTexts, shared: Container[str]) -> str:
     """`out.json` for no key, and `out_region_emea.json` for one. `shared` is from `shared_suffixes`."""
     if not key:
         return name
@@ -26,18 +26,18 @@ def file_name(name: str, dimensions: Sequence[str], key: Key, shared: Container[
     return _shortened(stem + (_exact_suffix(dimensions, key) if suffix in shared else suffix)) + extension
 
 
-def shared_suffixes(dimensions: Sequence[str], keys: Iterable[Key]) -> list[str]:
+def shared_suffixes(dimensions: Sequence[str], keys: Iterable[KeyTexts]) -> list[str]:
     """The endings that would give several of a node's keys one file, as "a b" and "a_b" would."""
     return [suffix for suffix, count in Counter(_plain_suffix(dimensions, key) for key in keys).items() if count > 1]
 
 
-def _plain_suffix(dimensions: Sequence[str], key: Key) -> str:
+def _plain_suffix(dimensions: Sequence[str], key: KeyTexts) -> str:
     """As the Rust barca spells it, since other programs already look for those files."""
     suffix = "".join(f"_{dimension}_{text}" for dimension, text in sorted(zip(dimensions, key, strict=True)))
     return re.sub(r"[^\w.-]", "_", suffix.replace("/", "__").replace(":", "--").replace("]", ""))
 
 
-def _exact_suffix(dimensions: Sequence[str], key: Key) -> str:
+def _exact_suffix(dimensions: Sequence[str], key: KeyTexts) -> str:
     """Either the plain one, or one with a %, which no plain one has."""
     parts = []
     for dimension, text in sorted(zip(dimensions, key, strict=True)):

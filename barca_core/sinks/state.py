@@ -2,18 +2,21 @@
 
 from collections.abc import Container, Sequence
 
+from barca_core.host.registry import Registry
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Sink
-from barca_core.sinks.destinations import StorageOptions, destination
-from barca_core.sinks.paths import MARKER, Key, file_name, folder_name, key_folder
+from barca_core.plugin.sinks import StorageOptions
+from barca_core.sinks.destinations import locate
+from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, key_folder
 
 
 def sink_states(
+    registry: Registry,
     sink: Sink,
     root: str,
     storage_options: StorageOptions,
     dimensions: Sequence[str],
-    keys: Sequence[Key],
+    keys: Sequence[KeyTexts],
     shared: Container[str] = (),
 ) -> list[str]:
     """For each key, a text that changes when its exported files are altered, added to or removed.
@@ -22,12 +25,12 @@ def sink_states(
     never take that for up to date. A call costs a stat per file, or one listing of a URL.
     """
     try:
-        place, name = destination(sink.path, root, storage_options)
+        destination, name = locate(registry, sink.path, root, storage_options)
         if name:
-            return place.states([file_name(name, dimensions, key, shared) for key in keys])
+            return destination.states([file_name(name, dimensions, key, shared) for key in keys])
         folders = [folder_name(dimensions, key) for key in keys]
-        files = place.files(folders[0] if len(keys) == 1 else "")
-        if MARKER not in files and not place.states([MARKER])[0]:
+        files = destination.files(folders[0] if len(keys) == 1 else "")
+        if MARKER not in files and not destination.states([MARKER])[0]:
             return [""] * len(keys)
     except Exception:
         # Each driver has errors of its own. Exporting again meets the same one, and reports it.

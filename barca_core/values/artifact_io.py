@@ -6,31 +6,31 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from barca_core.host.interfaces import Store
 from barca_core.host.registry import Registry
 from barca_core.host.serializers import Serializer
 from barca_core.model.digests import digest, digest_file
-from barca_core.model.errors import BarcaError
+from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Reader
-from barca_core.model.results import Shape
-from barca_core.model.serializing import Unfit
+from barca_core.model.providers import Provider
+from barca_core.model.results import Artifact, Result, Shape
+from barca_core.model.serializing import ANY_TABLE, FormatTrait, Stored, Unfit
+from barca_core.plugin.serializers import BaseSerializer
 from barca_core.project.stats import settled, signature
-from barca_core.values.claims import is_claimed
-from barca_core.values.collector import born_old, paused
-from barca_core.values.conversion import collected, convert, is_lazy, library_of, require
-from barca_core.values.errors import Lost, Unstorable, type_name
-from barca_core.values.shapes import parquet_shape, shape_of
-from barca_core.values.small_files import read_one, read_together
+from barca_core.values.errors import LossKind, Lost, Unstorable, type_name
+from barca_core.values.libraries import DataLibraries, is_claimed
+from barca_core.values.reading import born_old, collector_paused, read_one, read_together
+from barca_core.values.shapes import shape_of
 from barca_core.values.spool import SMALL, Spool
 
-# An Artifact, or any tuple that starts like one.
-Reference = tuple[Any, ...]
+# A result has the fields of its artifact.
+Reference = Artifact | Result
 _FILES_AHEAD = 48
 
 
-class Staged:
+class StagedArtifact:
     """A serialized value that has no name yet. End it with `keep` or `discard`."""
 
     __slots__ = ("_artifact_io", "_spool", "digest", "extension", "format", "shape", "size")
@@ -68,7 +68,7 @@ class Staged:
         self._spool.discard()
 
 
-class Checked:
+class CheckedArtifact:
     """An artifact's file, whose digest has been checked."""
 
     __slots__ = ("_data", "path")
@@ -84,26 +84,52 @@ class Checked:
             return file.read()
 
 
+class _MinimalSerializer(BaseSerializer):
+    """Gives the defaults of `BaseSerializer` to a serializer that has only `dump` and `load`."""
+
+    def __init__(self, serializer: Serializer) -> None:
+        self._serializer = serializer
+        self.extension = serializer.extension
+
+    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
+        self._serializer.dump(value, file, forced=forced)
+
+    def load(self, stored: Stored, reader: Reader) -> Any:
+        return self._serializer.load(stored, reader)
+
+
+class _KnownFile(NamedTuple):
+    """A large file's digest, and the stat signature that it had then."""
+
+    signature: str
+    digest: str
+
+
 class ArtifactIO:
+    """Writes values to the local store in the format that fits them, and loads them back checked."""
+
     def __init__(self, registry: Registry, store: Store, folder: str, scratch: str) -> None:
         """The blobs of `store` are the files under `folder`, and `scratch` is on the same disk."""
         self.registry = registry
+        self.libraries = DataLibraries(registry)
         self.store = store
         self._prefix = os.path.join(os.path.abspath(folder), "")
         self.scratch = os.path.abspath(scratch)
-        # For each large file, a signature and the digest that it had then.
-        self._known: dict[str, tuple[str, str]] = {}
+        self._serializers: dict[str, BaseSerializer] = {}
+        self._table_formats = {p.name for p in registry.providers("serializer") if FormatTrait.TABLES in p.traits}
+        self._known: dict[str, _KnownFile] = {}
         self._ahead: dict[str, bytes] = {}
         self._offers: dict[type, list[str]] = {}
 
-    def stage(self, value: Any, serializer: str | None = None) -> Staged:
+    def stage(self, value: Any, serializer: str | None = None) -> StagedArtifact:
         """Write `value` in the named format, or else in the first that gives it back exactly."""
         offers = self._offers.get(type(value)) or self._offers_for(value)
         why = "no serializer claims its type"
         for name in (serializer,) if serializer else offers:
             # Only a format made for queries may see one: pickle would store the query and not its rows.
-            if is_lazy(value) and not self._claims(name, type(value)):
-                value = collected(value)
+            if self.libraries.is_lazy(value):
+                provider = self.registry.entry("serializer", name).provider
+                value = value if self._claims(provider, value) else self.libraries.collected(value)
             try:
                 return self._write(value, name, serializer is not None)
             except Unfit as unfit:
@@ -119,21 +145,21 @@ class ArtifactIO:
         os.utime(source, ns=(earlier, earlier))
         self.store.upload(name, source, move=True)
         if (stat := os.stat(self._prefix + name)).st_ino == written.st_ino:
-            self._known[self._prefix + name] = signature(stat), content
+            self._known[self._prefix + name] = _KnownFile(signature(stat), content)
 
-    def check(self, artifact: Reference) -> Checked:
+    def check(self, artifact: Reference) -> CheckedArtifact:
         """The artifact's file, if it holds the bytes that were written."""
-        path, size = self._prefix + artifact[0], artifact[3]
+        path, size = self._prefix + artifact.path, artifact.size
         try:
             data = (self._ahead.get(path) or read_one(path, size)) if size <= SMALL else None
             found = self._digest_large(path) if data is None else digest(data)
         except (FileNotFoundError, NotADirectoryError):
-            raise Lost(f"{artifact[0]} is missing") from None
+            raise Lost(f"{artifact.path} is missing", LossKind.MISSING) from None
         except (IsADirectoryError, PermissionError) as error:
-            raise Lost(f"{artifact[0]} can't be read: {error.strerror}") from None
-        if found != artifact[2]:
-            raise Lost(f"{artifact[0]} is damaged")
-        return Checked(path, data)
+            raise Lost(f"{artifact.path} can't be read: {error.strerror}", LossKind.UNLOADABLE) from None
+        if found != artifact.digest:
+            raise Lost(f"{artifact.path} is damaged", LossKind.DAMAGED)
+        return CheckedArtifact(path, data)
 
     def read(self, artifact: Reference) -> bytes:
         return self.check(artifact).read()
@@ -141,34 +167,59 @@ class ArtifactIO:
     def load(self, artifact: Reference, reader: Reader = "") -> Any:
         """The value, with a table converted to what `reader` asks for."""
         value = self.restore(artifact, reader)
-        return convert(value, reader) if library_of(value) else value
+        return self.libraries.convert(value, reader) if self.libraries.type_of(value) else value
 
     def restore(self, artifact: Reference, reader: Reader) -> Any:
         """The value as its serializer gives it back, for which `reader` is only a wish."""
         stored = self.check(artifact)
-        serializer = self._serializer(artifact)
+        serializer = self.serializer_of(artifact)
         if reader:
-            require(reader)
+            # A library that is missing or too old is no fault of the artifact's.
+            self.libraries.table_type(reader)
+        holds_tables = artifact.format in self._table_formats
         try:
-            if artifact[3] <= SMALL or artifact[1] == "parquet":
-                return serializer.load(stored, reader)
-            with born_old():
-                return serializer.load(stored, reader)
+            # A table is few Python objects, however large.
+            if artifact.size <= SMALL or holds_tables:
+                value = serializer.load(stored, reader)
+            else:
+                with born_old():
+                    value = serializer.load(stored, reader)
         except (MemoryError, BarcaError):
             raise
         except Exception as error:
-            if isinstance(error, ModuleNotFoundError) and error.name == "pandas" and artifact[1] != "pickle":
-                require("")
-            raise Lost(f"{artifact[0]} can't be loaded: {type(error).__name__}: {error}") from None
+            reason = f"{artifact.path} can't be loaded: {type(error).__name__}: {error}"
+            raise Lost(reason, LossKind.UNLOADABLE) from None
+        if holds_tables and not self.libraries.type_of(value):
+            raise UsageError(
+                f"{artifact.path} holds a {type_name(value)}, and no plugin provides that type of table.",
+                "`barca plugins` lists what is loaded and what is disabled.",
+            )
+        return value
 
     def load_many(self, artifacts: Iterable[Reference], reader: Reader = "") -> list[Any]:
-        return each(lambda artifact: self.load(artifact, reader), self._reading_ahead(artifacts))
+        return load_each(lambda artifact: self.load(artifact, reader), self._reading_ahead(artifacts))
+
+    def serializer(self, name: str) -> BaseSerializer:
+        if name not in self._serializers:
+            self._serializers[name] = completed(self.registry.build("serializer", name), self.libraries)
+        return self._serializers[name]
+
+    def serializer_of(self, artifact: Reference) -> BaseSerializer:
+        try:
+            return self.serializer(artifact.format)
+        except BarcaError:
+            # One that is there but set up wrongly is the user's to fix.
+            if artifact.format in self.registry.names("serializer"):
+                raise
+            reason = f"{artifact.path} was written by the serializer '{artifact.format}', which is gone"
+            raise Lost(reason, LossKind.UNLOADABLE) from None
 
     def _reading_ahead(self, artifacts: Iterable[Reference]) -> Iterator[Reference]:
         rest = iter(artifacts)
         try:
             while chunk := list(islice(rest, _FILES_AHEAD)):
-                self._ahead = read_together([(self._prefix + each[0], each[3]) for each in chunk if each[3] <= SMALL])
+                small = [(self._prefix + each.path, each.size) for each in chunk if each.size <= SMALL]
+                self._ahead = read_together(small)
                 yield from chunk
         finally:
             self._ahead = {}
@@ -180,20 +231,14 @@ class ArtifactIO:
         if seen != signature(stat):
             found = digest_file(path)
             if settled(stat, began):
-                self._known[path] = signature(stat), found
+                self._known[path] = _KnownFile(signature(stat), found)
         return found
 
-    def _serializer(self, artifact: Reference) -> Serializer:
-        try:
-            return self.registry.serializer(artifact[1])
-        except BarcaError:
-            # One that is there but set up wrongly is the user's to fix.
-            if artifact[1] in self.registry.names("serializer"):
-                raise
-            raise Lost(f"{artifact[0]} was written by the serializer '{artifact[1]}', which is gone") from None
-
-    def _claims(self, name: str, kind: type) -> bool:
-        return any(is_claimed(kind, claim) for claim in self.registry.entry("serializer", name).provider.claims)
+    def _claims(self, provider: Provider, value: Any) -> bool:
+        """Whether a serializer claims the value's type, other than by claiming everything."""
+        if ANY_TABLE in provider.claims and self.libraries.type_of(value):
+            return True
+        return any(is_claimed(type(value), claim) for claim in provider.claims)
 
     def _offers_for(self, value: Any) -> list[str]:
         if isinstance(value, GeneratorType | AsyncGeneratorType):
@@ -202,21 +247,17 @@ class ArtifactIO:
         self._offers[kind] = [
             provider.name
             for provider in self.registry.providers("serializer")
-            if any(claim == "*" or is_claimed(kind, claim) for claim in provider.claims)
+            if "*" in provider.claims or self._claims(provider, value)
         ]
         return self._offers[kind]
 
-    def _write(self, value: Any, name: str, forced: bool) -> Staged:
-        serializer = self.registry.serializer(name)
+    def _write(self, value: Any, name: str, forced: bool) -> StagedArtifact:
+        serializer = self.serializer(name)
         spool = Spool(self.scratch)
         try:
             serializer.dump(value, cast("BinaryIO", spool), forced=forced)
-            staged = Staged(self, spool, name, serializer.extension)
-            if name == "parquet":
-                with staged.open() as file:
-                    staged.shape = parquet_shape(file)
-            else:
-                staged.shape = shape_of(value)
+            staged = StagedArtifact(self, spool, name, serializer.extension)
+            staged.shape = serializer.shape(value, staged.open) or shape_of(value, self.libraries)
             return staged
         except BaseException:
             spool.discard()
@@ -225,16 +266,23 @@ class ArtifactIO:
             raise
 
 
-def each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) -> list[Any]:
+def completed(serializer: Serializer, libraries: DataLibraries) -> BaseSerializer:
+    """A newly built serializer, made ready for use."""
+    complete = serializer if isinstance(serializer, BaseSerializer) else _MinimalSerializer(serializer)
+    complete.libraries = libraries
+    return complete
+
+
+def load_each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) -> list[Any]:
     """Load them all, or raise one Lost for all that are."""
-    values, lost, reason = [], [], ""
-    with paused():
+    values, lost = [], dict[int, Lost]()
+    with collector_paused():
         for index, artifact in enumerate(artifacts):
             try:
                 values.append(load(artifact))
             except Lost as error:
-                lost.append(index)
-                reason = reason or error.reason
+                lost[index] = error
     if lost:
-        raise Lost(reason, lost)
+        first = lost[min(lost)]
+        raise Lost(first.reason, first.kind, list(lost))
     return values

@@ -9,8 +9,8 @@ from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from barca_core.model.digests import digest
-from barca_core.values.conversion import library_of
 from barca_core.values.errors import Unstorable, type_name
+from barca_core.values.libraries import NO_LIBRARIES, DataLibraries
 
 # Their `repr` says both type and value, and holds no NUL.
 _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
@@ -19,14 +19,20 @@ _BULK = _SCALARS - {bytes}
 _LONGEST = 64
 
 
-def fingerprint(value: Any, ordered: bool = False) -> str:
-    """The order of a set never counts, and that of a dict only if `ordered`."""
-    return _hashed(_token(value, ordered))
+def fingerprint(value: Any, libraries: DataLibraries | None, ordered: bool = False) -> str:
+    """The order of a set never counts, and that of a dict only if `ordered`.
+
+    `libraries` may be None only for a value that is known to be of Python's own types.
+    """
+    return _hashed(_content(value, libraries or NO_LIBRARIES, ordered))
 
 
-def fingerprints(values: Iterable[Any], ordered: bool = False) -> list[str]:
+def fingerprints(values: Iterable[Any], libraries: DataLibraries | None, ordered: bool = False) -> list[str]:
     """For each value, a short text with no NUL that differs whenever its fingerprint does."""
-    return [_scalar(value) if type(value) in _SCALARS else _token(value, ordered) for value in values]
+    return [
+        _scalar(value) if type(value) in _SCALARS else _content(value, libraries or NO_LIBRARIES, ordered)
+        for value in values
+    ]
 
 
 def _hashed(text: str) -> str:
@@ -43,55 +49,55 @@ def _scalar(value: Any) -> str:
     return text if len(text) <= _LONGEST else "#" + _hashed(text)
 
 
-class _Node:
+class _Composite:
     """A value whose parts are being digested."""
 
-    __slots__ = ("parts", "tag", "tokens", "value")
+    __slots__ = ("parts", "tag", "texts", "value")
 
     def __init__(self, value: Any, tag: str, parts: Iterable[Any]) -> None:
         self.value = value
         self.tag = tag
         self.parts: Iterator[Any] = iter(parts)
-        self.tokens: list[str] = []
+        self.texts: list[str] = []
 
-    def token(self, ordered: bool) -> str:
-        tokens = self.tokens
+    def text(self, ordered: bool) -> str:
+        texts = self.texts
         if self.tag == "dict" and not ordered:
-            tokens = sorted(map("\0".join, zip(tokens[::2], tokens[1::2], strict=True)))
+            texts = sorted(map("\0".join, zip(texts[::2], texts[1::2], strict=True)))
         elif self.tag in ("set", "frozenset"):
-            tokens.sort()
-        return "@" + _hashed(self.tag + "\0" + "\0".join(tokens))
+            texts.sort()
+        return "@" + _hashed(self.tag + "\0" + "\0".join(texts))
 
 
-def _token(root: Any, ordered: bool) -> str:
-    stack = [_Node(None, "", (root,))]
+def _content(root: Any, libraries: DataLibraries, ordered: bool) -> str:
+    stack = [_Composite(None, "", (root,))]
     depths: dict[int, int] = {}
     # Holds each value too, so that its id is not used again.
     done: dict[int, tuple[str, Any]] = {}
     while True:
-        node = stack[-1]
-        for part in node.parts:
+        composite = stack[-1]
+        for part in composite.parts:
             if type(part) in _SCALARS:
-                node.tokens.append(_scalar(part))
+                composite.texts.append(_scalar(part))
             elif id(part) in done:
-                node.tokens.append(done[id(part)][0])
+                composite.texts.append(done[id(part)][0])
             elif id(part) in depths:
-                node.tokens.append(f"^{len(stack) - depths[id(part)]}")
+                composite.texts.append(f"^{len(stack) - depths[id(part)]}")
             else:
                 depths[id(part)] = len(stack)
-                stack.append(_Node(part, *_parts(part, ordered)))
+                stack.append(_Composite(part, *_parts(part, libraries, ordered)))
                 break
         else:
             stack.pop()
             if not stack:
-                return node.tokens[0]
-            token = node.token(ordered)
-            del depths[id(node.value)]
-            done[id(node.value)] = token, node.value
-            stack[-1].tokens.append(token)
+                return composite.texts[0]
+            text = composite.text(ordered)
+            del depths[id(composite.value)]
+            done[id(composite.value)] = text, composite.value
+            stack[-1].texts.append(text)
 
 
-def _parts(value: Any, ordered: bool) -> tuple[str, Iterable[Any]]:
+def _parts(value: Any, libraries: DataLibraries, ordered: bool) -> tuple[str, Iterable[Any]]:
     """What kind of thing `value` is, and the values that it is made of."""
     kind = type(value)
     if kind is dict:
@@ -116,11 +122,10 @@ def _parts(value: Any, ordered: bool) -> tuple[str, Iterable[Any]]:
     if isinstance(value, type | ModuleType | FunctionType):
         return "name", (getattr(value, "__module__", ""), getattr(value, "__qualname__", value.__name__))
     name = f"{kind.__module__}.{kind.__qualname__}"
-    if library_of(value) or name.partition(".")[0] in ("numpy", "pandas", "polars", "pyarrow"):
-        from barca_core.values.array_parts import array_parts
-
-        if (parts := array_parts(value)) is not None:
-            return name, parts
+    if libraries.is_lazy(value):
+        return name, (libraries.collected(value),)
+    if (parts := (libraries.type_of(value) or libraries.values_of(value)).parts(value)) is not None:
+        return name, parts
     if isinstance(value, set | frozenset):
         return name, (frozenset(value), getattr(value, "__dict__", None))
     if isinstance(value, dict) and not isinstance(value, OrderedDict):

@@ -1,9 +1,19 @@
-"""What the coordinator may know of a result's format without loading it."""
+"""What is known of a format from its provider alone, with no serializer imported."""
 
 from barca_core.host.registry import Registry
 from barca_core.model.results import Result
+from barca_core.model.serializing import FormatTrait
+
+
+def has_trait(registry: Registry, format: str, trait: FormatTrait) -> bool:
+    """False for a format whose serializer is gone."""
+    for entry in registry.entries:
+        if entry.provider.name == format and entry.kind == "serializer":
+            return trait in entry.provider.traits
+    return False
 
 
 def holds_json(registry: Registry, result: Result) -> bool:
     """Whether the artifact is JSON text, which can be read without running any of the user's code."""
-    return result.format == "json" and result.path.endswith(".json")
+    # Another serializer of the same name may have written it.
+    return result.path.endswith(".json") and has_trait(registry, result.format, FormatTrait.JSON_TEXT)

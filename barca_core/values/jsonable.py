@@ -7,40 +7,41 @@ from itertools import islice
 from typing import Any
 
 from barca_core.values.artifact_io import ArtifactIO, Reference
-from barca_core.values.conversion import collected, library_of, to_arrow
-from barca_core.values.errors import Unstorable
-from barca_core.values.shapes import data_fields
+from barca_core.values.libraries import DataLibraries
 
 # Deeper values are cut off, as few JSON readers could take them.
 DEPTH = 200
 
 
-def to_json(value: Any) -> bytes:
-    return json.dumps(plain(value), ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
+def to_json(value: Any, libraries: DataLibraries) -> bytes:
+    text = json.dumps(plain(value, libraries), ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "backslashreplace")
 
 
-def sample(artifact_io: ArtifactIO, artifact: Reference, n: int) -> Any:
-    """The first `n` rows, items or entries, ready for JSON. None for a pickle, as loading one imports project code."""
-    if artifact[1] == "parquet":
-        import pyarrow.parquet as pq
-
-        with pq.ParquetFile(artifact_io.check(artifact).path) as file:
-            batches = file.iter_batches(max(n, 1), columns=[field.name for field in data_fields(file.schema_arrow)])
-            return plain(list(islice((row for batch in batches for row in batch.to_pylist()), n)))
-    if artifact[1] == "pickle":
+def sample(artifact_io: ArtifactIO, artifact: Reference, count: int) -> Any:
+    """The first rows, items or entries, ready for JSON. None for a format that is not sampled."""
+    if not artifact_io.serializer_of(artifact).sampled:
         return None
-    value = artifact_io.restore(artifact, "")
+    value = start_of(artifact_io, artifact, count)
     if isinstance(value, dict):
-        return plain(dict(islice(value.items(), n)))
-    return plain(value[:n] if isinstance(value, list) or library_of(value) else value)
+        value = dict(islice(value.items(), count))
+    return plain(value[:count] if isinstance(value, list) else value, artifact_io.libraries)
 
 
-def plain(value: Any) -> Any:
+def start_of(artifact_io: ArtifactIO, artifact: Reference, count: int) -> Any:
+    """The first rows of a stored table, or the whole of any other value."""
+    if (rows := artifact_io.serializer_of(artifact).first_rows(artifact_io.check(artifact), count)) is not None:
+        return rows
+    value = artifact_io.restore(artifact, "")
+    return artifact_io.libraries.rows(value, count) if artifact_io.libraries.type_of(value) else value
+
+
+def plain(value: Any, libraries: DataLibraries) -> Any:
     """`value` made of dicts with string keys, lists, strings, finite numbers, booleans and None."""
-    return _plain(value, set())
+    return _plain(value, libraries, set())
 
 
-def _plain(value: Any, above: set[int]) -> Any:
+def _plain(value: Any, libraries: DataLibraries, above: set[int]) -> Any:
     kind = type(value)
     if kind is str or kind is bool or value is None:
         return value
@@ -54,18 +55,21 @@ def _plain(value: Any, above: set[int]) -> Any:
     above.add(id(value))
     try:
         if kind is dict:
-            return {key if type(key) is str else _key(key, above): _plain(v, above) for key, v in value.items()}
-        return [_plain(item, above) for item in value] if kind is list else _plain(_simpler(value), above)
+            return {_key(key, libraries, above): _plain(item, libraries, above) for key, item in value.items()}
+        if kind is list:
+            return [_plain(item, libraries, above) for item in value]
+        return _plain(_simpler(value, libraries), libraries, above)
     finally:
         above.remove(id(value))
 
 
-def _key(key: Any, above: set[int]) -> str:
-    key = _plain(key, above)
+def _key(key: Any, libraries: DataLibraries, above: set[int]) -> str:
+    if type(key) is not str:
+        key = _plain(key, libraries, above)
     return key if isinstance(key, str) else json.dumps(key)
 
 
-def _simpler(value: Any) -> Any:
+def _simpler(value: Any, libraries: DataLibraries) -> Any:
     import base64
     import collections
     import dataclasses
@@ -75,25 +79,12 @@ def _simpler(value: Any) -> Any:
     import os
     import uuid
 
-    if library_of(value):
-        return _rows(collected(value))
-    package = str(type(value).__module__).partition(".")[0]
-    if package == "pandas" and type(value).__name__ in ("NAType", "NaTType"):
-        return None
+    if libraries.type_of(value):
+        return libraries.rows(value, None)
+    if (shown := libraries.values_of(value).for_display(value)) is not NotImplemented:
+        return shown
     if isinstance(value, enum.Enum):
         return value.value
-    if package == "numpy" and hasattr(value, "tolist"):
-        if value.dtype.kind in "mM":
-            return list(value) if value.ndim else value.astype(f"{value.dtype.kind}8[us]").item()
-        return float(value) if value.dtype.kind == "f" and not value.ndim else value.tolist()
-    if package == "pandas" and type(value).__name__ in ("Period", "Interval"):
-        return str(value)
-    if package == "pandas" and hasattr(value, "iloc") and value.index.is_unique and not hasattr(value.index, "step"):
-        return value.to_dict()
-    if package in ("pandas", "polars") and hasattr(value, "to_list"):
-        return value.to_list()
-    if package == "pyarrow" and hasattr(value, "to_pylist"):
-        return value.to_pylist()
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int | float):
@@ -118,18 +109,3 @@ def _simpler(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return repr(value)
-
-
-def _rows(table: Any) -> Any:
-    if library_of(table) == "polars":
-        return table.to_dicts()
-    if library_of(table) == "arrow":
-        return table.to_pylist()
-    # Through Arrow, dicts in a column would gain each other's keys.
-    names = list(table.columns)
-    rows = [dict(zip(names, row, strict=True)) for row in table.itertuples(index=False, name=None)]
-    try:
-        index = to_arrow(table.iloc[:, :0]).to_pylist()
-    except Unstorable:
-        index = [{"index": label} for label in table.index]
-    return [{**row, **labels} for row, labels in zip(rows, index, strict=False)] if index else rows

@@ -11,6 +11,8 @@ _WAITING = 8
 
 
 class Spill:
+    """The temporary file of a large artifact, with the thread that writes it."""
+
     def __init__(self, folder: str) -> None:
         os.makedirs(folder, exist_ok=True)
         self.path = os.path.join(folder, f"{os.getpid()}-{os.urandom(8).hex()}.tmp")

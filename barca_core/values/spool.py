@@ -13,6 +13,8 @@ SMALL = 1 << 20
 
 
 class Spool(io.BufferedIOBase):
+    """A write-only file that digests what it is given, and keeps it in memory until it grows large."""
+
     data = b""
     path = ""
     size = 0

@@ -9,7 +9,7 @@ from barca_core.model.errors import UsageError
 from barca_core.model.messages import Answer, Key
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
-from barca_core.values.artifact_io import each
+from barca_core.values.artifact_io import Reference, load_each
 from barca_core.values.errors import Lost
 from barca_core.worker.faults import fault_of
 from barca_core.worker.inputs import dict_key
@@ -21,14 +21,15 @@ def evaluate_keys(bench: Workbench, plain: Any, dimension: str) -> Answer:
     from barca_core.cache.listing import list_values
 
     node = Node.of(plain)
-    return _with_classes(bench, node, list_values(_declared(bench, node)["partitions"][dimension].values, node))
+    values = _declared(bench, node)["partitions"][dimension].values
+    return _with_classes(bench, node, list_values(values, node, bench.artifact_io.libraries))
 
 
 def list_keys(bench: Workbench, plain: Any, result: bytes) -> Answer:
     from barca_core.cache.listing import list_result
 
     node = Node.of(plain)
-    return _with_classes(bench, node, list_result(bench.load(result), node))
+    return _with_classes(bench, node, list_result(bench.load(result), node, bench.artifact_io.libraries))
 
 
 def _with_classes(bench: Workbench, node: Node, listing: Listing) -> Answer:
@@ -69,9 +70,12 @@ def group_keys(bench: Workbench, plain: Any, keys: Sequence[Sequence[Key]]) -> A
 def as_json(bench: Workbench, results: Sequence[bytes]) -> Answer:
     from barca_core.values.jsonable import to_json
 
+    def shown(artifact: Reference) -> bytes:
+        # Not `load`, which would convert every table to the default type.
+        return to_json(bench.artifact_io.restore(artifact, ""), bench.artifact_io.libraries)
+
     try:
-        # Not `load`, which would make pandas of every table.
-        return Answer(each(lambda artifact: to_json(bench.artifact_io.restore(artifact, "")), map(Result.of, results)))
+        return Answer(load_each(shown, map(Result.of, results)))
     except Lost as lost:
         raise LostInputs(str(lost), [results[place] for place in lost.indexes]) from None
 
@@ -80,7 +84,8 @@ def sample(bench: Workbench, result: bytes, rows: int) -> Answer:
     from barca_core.values import jsonable
 
     try:
-        return Answer(jsonable.to_json(jsonable.sample(bench.artifact_io, Result.of(result).artifact, rows)))
+        start = jsonable.sample(bench.artifact_io, Result.of(result), rows)
+        return Answer(jsonable.to_json(start, bench.artifact_io.libraries))
     except Lost as lost:
         raise LostInputs(str(lost), [result]) from None
 
@@ -89,7 +94,8 @@ def preview(bench: Workbench, result: bytes) -> Answer:
     from barca_core.values import jsonable, preview
 
     try:
-        return Answer(jsonable.to_json(preview.preview(bench.artifact_io, Result.of(result).artifact)))
+        start = preview.preview(bench.artifact_io, Result.of(result))
+        return Answer(jsonable.to_json(start, bench.artifact_io.libraries))
     except Lost as lost:
         raise LostInputs(str(lost), [result]) from None
 

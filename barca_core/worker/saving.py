@@ -11,7 +11,10 @@ from barca_core.model.digests import digest_of
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result, Trace
-from barca_core.values.artifact_io import Staged
+from barca_core.model.serializing import FormatTrait
+from barca_core.values.artifact_io import StagedArtifact
+from barca_core.values.formats import has_trait
+from barca_core.values.libraries import DataLibraries
 from barca_core.worker.faults import DiskFault
 from barca_core.worker.workbench import Workbench
 
@@ -22,7 +25,7 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
 class Draft(NamedTuple):
     """A value that is serialized but has no name yet."""
 
-    staged: Staged
+    staged: StagedArtifact
     # What consumers of a sensor or a cutoff asset compare.
     content: str
     names_code: bool
@@ -31,9 +34,10 @@ class Draft(NamedTuple):
 
 
 def draft(bench: Workbench, node: Node, value: Any) -> Draft:
+    registry, libraries = bench.artifact_io.registry, bench.artifact_io.libraries
     signal = None
     if node.traits.observes:
-        signal, value = _observation(value)
+        signal, value = _observation(value, libraries)
     try:
         staged = bench.artifact_io.stage(value, node.serializer)
     except OSError as error:
@@ -42,14 +46,12 @@ def draft(bench: Workbench, node: Node, value: Any) -> Draft:
     content = ""
     if node.traits.observes or node.cutoff:
         from barca_core.values.fingerprint import fingerprint
-        from barca_core.values.tables import is_lazy
 
         # JSON's text says all that a consumer can see, the order of dicts included.
-        by_bytes = is_lazy(value) or (node.cutoff and staged.format == "json")
-        content = staged.digest if by_bytes else fingerprint(value, ordered=node.cutoff)
-    names_code = (
-        bool(node.classes) and staged.format == "pickle" and is_of_the_project(value, bench.modules, bool(content))
-    )
+        by_text = node.cutoff and has_trait(registry, staged.format, FormatTrait.JSON_TEXT)
+        content = staged.digest if by_text or libraries.is_lazy(value) else fingerprint(value, libraries, node.cutoff)
+    may_name_code = bool(node.classes) and not has_trait(registry, staged.format, FormatTrait.DATA_ONLY)
+    names_code = may_name_code and is_of_the_project(value, bench.modules, bool(content))
     return Draft(staged, content, names_code, signal)
 
 
@@ -80,17 +82,17 @@ def folder_of(node: Node) -> str:
     return f"artifacts/{safe.lstrip('.') or '_'}"
 
 
-def _observation(value: Any) -> tuple[bool | None, Any]:
-    if _is_bool(value):
+def _observation(value: Any, libraries: DataLibraries) -> tuple[bool | None, Any]:
+    if _is_bool(value, libraries):
         return bool(value), None
-    if type(value) is tuple and len(value) == 2 and _is_bool(value[0]):
+    if type(value) is tuple and len(value) == 2 and _is_bool(value[0], libraries):
         return bool(value[0]), value[1]
     return None, value
 
 
-def _is_bool(value: Any) -> bool:
-    """A comparison in numpy or pandas gives numpy's own bool."""
-    return type(value).__name__ in ("bool", "bool_") and type(value).__module__ in ("builtins", "numpy")
+def _is_bool(value: Any, libraries: DataLibraries) -> bool:
+    """A comparison of arrays' elements gives their library's own bool."""
+    return type(value) is bool or libraries.values_of(value).is_bool(value)
 
 
 def _disk_fault(error: OSError, path: str) -> DiskFault:
@@ -100,14 +102,16 @@ def _disk_fault(error: OSError, path: str) -> DiskFault:
 
 
 def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = False) -> bool:
-    """Whether a pickle of the value names a class or a function of these modules."""
+    """Whether a pickle of the value names a class or a function of these modules. True if that can't be told."""
     import os
     import pickle
 
     class Found(Exception):
-        pass
+        """Ends the search."""
 
     class Finder(pickle.Pickler):
+        """A pickler that only looks at where each object comes from."""
+
         def reducer_override(self, item: Any) -> Any:
             if isinstance(module := getattr(item, "__module__", None), str) and (
                 module in modules or (or_a_package and module.partition(".")[0] not in sys.stdlib_module_names)
@@ -118,6 +122,7 @@ def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = 
     with open(os.devnull, "wb") as nowhere:
         try:
             Finder(nowhere, 5, buffer_callback=lambda _: False).dump(value)
-        except Found:
+        except Exception:
+            # Found, or the value is in a format that holds more than pickle does.
             return True
     return False

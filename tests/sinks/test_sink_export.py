@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from shelving import Box
+from storing import Box, version
 
 from barca_core.model.nodes import Sink
 from barca_core.sinks.export import export
@@ -32,7 +32,7 @@ class Site:
         export(self.box, Sink(path, 1, **options), str(self.root), {}, dimensions, items, current, shared)
 
     def states(self, path, dimensions=(), keys=((),)):
-        return sink_states(Sink(path, 1), str(self.root), {}, dimensions, keys)
+        return sink_states(self.box.registry, Sink(path, 1), str(self.root), {}, dimensions, keys)
 
     def files(self):
         return sorted(str(path.relative_to(self.root)) for path in self.root.rglob("*") if path.is_file())
@@ -127,9 +127,11 @@ def test_a_dataset_has_hives_layout_and_other_tools_read_it(site):
     assert pd.read_parquet(site.root / site.files()[1]).columns.tolist() == ["v"]
     rows = [(1, "a b", "x/y"), (2, "a b", None), (3, "a b", "z"), (4, "a b", "z")]
     assert pl.read_parquet(site.root / "ds").sort("v").rows() == rows
+    # DuckDB 1.1 does not know Hive's word for null.
+    g = "g" if version(duckdb) > (1, 1) else "nullif(g, '__HIVE_DEFAULT_PARTITION__')"
     assert (
         duckdb.read_parquet(f"{site.root}/ds/**/*.parquet", hive_partitioning=True)
-        .select("v, k, g")
+        .select(f"v, k, {g}")
         .order("v")
         .fetchall()
         == rows

@@ -15,9 +15,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from storing import fingerprint, fingerprints
 
 from barca_core.values.errors import Unstorable
-from barca_core.values.fingerprint import fingerprint, fingerprints
 
 
 @dataclasses.dataclass
@@ -97,7 +97,8 @@ def test_it_is_the_same_in_every_process():
     script = """
 import types
 from barca_core.values.fingerprint import fingerprint
-print(fingerprint([set("abcdef"), types.SimpleNamespace(a=frozenset("xyz")), object(), lambda x: x in {"p", "q"}]))
+value = [set("abcdef"), types.SimpleNamespace(a=frozenset("xyz")), object(), lambda x: x in {"p", "q"}]
+print(fingerprint(value, None))
 """
     environs = ({**os.environ, "PYTHONHASHSEED": seed} for seed in "123")
     assert len({subprocess.check_output([sys.executable, "-c", script], env=env) for env in environs}) == 1

@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shelving import Box, assert_same, seeded
+from storing import Box, assert_same, seeded
 
 from barca_core.host.registry import Entry, Registry
 from barca_core.model.digests import digest
 from barca_core.model.errors import UsageError
 from barca_core.model.providers import Provider
-from barca_core.values.errors import Lost, Unstorable
+from barca_core.values.errors import LossKind, Lost, Unstorable
 
 Point = collections.namedtuple("Point", "x y")
 Size = enum.IntEnum("Size", "S M")
@@ -141,8 +141,8 @@ def test_forced_json_converts_but_loses_nothing(box):
 
 def test_a_full_disk_is_an_os_error_and_leaves_no_file(tmp_path):
     script = """
-import pathlib, resource, sys, numpy, polars, pyarrow, shelving
-box = shelving.Box(pathlib.Path(sys.argv[1]))
+import pathlib, resource, sys, numpy, polars, pyarrow, storing
+box = storing.Box(pathlib.Path(sys.argv[1]))
 numbers = {"a": numpy.random.default_rng(0).random(500_000)}
 resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, 1_500_000))
 for value in (numbers, numbers["a"].tolist(), pyarrow.table(numbers), polars.LazyFrame(numbers)):
@@ -161,25 +161,27 @@ for value in (numbers, numbers["a"].tolist(), pyarrow.table(numbers), polars.Laz
 def test_a_damaged_artifact_is_lost(box, size, harm):
     artifact = box.put("x" * size)
     (box.folder / artifact.path).write_bytes(harm(box.read(artifact)))
-    with pytest.raises(Lost, match="damaged"):
+    with pytest.raises(Lost, match="damaged") as caught:
         box.load(artifact)
+    assert caught.value.kind is LossKind.DAMAGED
 
 
 def test_loading_many_names_every_lost_one(box):
     artifacts = [box.put(n) for n in range(5)]
-    assert box.load_many((*artifact, "more") for artifact in artifacts) == [0, 1, 2, 3, 4]
+    assert box.load_many(iter(artifacts)) == [0, 1, 2, 3, 4]
     for index in (1, 4):
         (box.folder / artifacts[index].path).unlink()
     with pytest.raises(Lost, match="missing") as caught:
         box.load_many(artifacts)
-    assert caught.value.indexes == [1, 4]
+    assert (caught.value.indexes, caught.value.kind) == ([1, 4], LossKind.MISSING)
 
 
 def test_a_pickle_of_a_class_that_moved_is_lost(box, monkeypatch):
     artifact = box.put(Text("a"))
     monkeypatch.delattr(sys.modules[__name__], "Text")
-    with pytest.raises(Lost, match="Text"):
+    with pytest.raises(Lost, match="Text") as caught:
         box.load(artifact)
+    assert caught.value.kind is LossKind.UNLOADABLE
 
 
 def test_a_result_whose_serializer_is_gone_is_lost(tmp_path):
@@ -221,8 +223,14 @@ def test_small_json_needs_no_heavy_import(box):
     script = f"""
 import sys
 from barca_core.host.plugins import Host
-from barca_core.values import jsonable, shelf, sink_state
-value = shelf.Shelf(Host((), {{}}).registry, None, {str(box.folder)!r}, "").load({tuple(box.put({"a": [1]}))!r})
-print(jsonable.to_json(value).decode(), *{{"orjson", "pyarrow", "pandas", "numpy", "fsspec"}} & set(sys.modules))
+from barca_core.model.results import Artifact
+from barca_core.sinks import state
+from barca_core.values import artifact_io, jsonable
+io = artifact_io.ArtifactIO(Host((), {{}}).registry, None, {str(box.folder)!r}, "")
+value = io.load({box.put({"a": [1]})!r})
+io.stage((value,))
+io.libraries.end_step()
+heavy = {{"orjson", "pyarrow", "pandas", "numpy", "fsspec", "barca_pandas.tables", "barca_core.plugin.parquet"}}
+print(jsonable.to_json(value, io.libraries).decode(), *heavy & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == '{"a":[1]}\n'

@@ -10,11 +10,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shelving import Box, assert_same, seeded
+from storing import Box, assert_same, plain, seeded, version
 
 from barca_core.model.errors import InfraError
 from barca_core.values.errors import Unstorable
-from barca_core.values.jsonable import plain
 
 BIG = 2**62 + 1
 READERS = {
@@ -186,7 +185,8 @@ def test_a_relation_outlives_the_function_that_made_it(box):
     def from_its_own_connection():
         return duckdb.connect().sql("SELECT unnest([2, 2, 1]) AS a")
 
-    for make in (from_a_local_frame, from_its_own_connection):
+    # In DuckDB 1.1 a relation dies with its connection, in plain Python too.
+    for make in (from_a_local_frame, from_its_own_connection)[: 1 if version(duckdb) < (1, 2) else 2]:
         assert box.back(make())["a"].tolist() == [2, 2, 1]
 
 
@@ -284,8 +284,8 @@ def test_a_polars_frame_comes_back_exactly(box, column):
 @pytest.mark.parametrize(
     "expression",
     [
-        *(f"{BIG}::HUGEINT", f"{2**100}::HUGEINT", f"{2**127 - 1}::HUGEINT", f"{2**128 - 1}::UHUGEINT"),
-        *(f"[{2**100}::HUGEINT]", f"{{'n': {BIG}::HUGEINT}}", f"'{10**50}'::BIGNUM", "1.10::DECIMAL(30, 2)"),
+        *(f"{BIG}::HUGEINT", f"{2**100}::HUGEINT", f"{2**127 - 1}::HUGEINT", f"'{2**128 - 1}'::UHUGEINT"),
+        *(f"[{2**100}::HUGEINT]", f"{{'n': {BIG}::HUGEINT}}", f"'{10**50}'::VARINT", "1.10::DECIMAL(30, 2)"),
         *("INTERVAL 90 MINUTE", "INTERVAL 2 DAY", "INTERVAL 14 MONTH", "[INTERVAL 1 DAY]", "NULL::INTERVAL"),
         *("'b'::ENUM('z', 'b')", "'2020-01-01'::TIMESTAMP_S", "[1, 2]::INT[2]", "NULL::INT[2]", "MAP {'a': 1}", "NULL"),
         *(
@@ -293,7 +293,7 @@ def test_a_polars_frame_comes_back_exactly(box, column):
             "'12:00:00+02'::TIMETZ",
             f"'{'1' * 32}'::UUID",
             "'{}'::JSON",
-            f"[{2**128 - 1}::UHUGEINT]",
+            f"['{2**128 - 1}'::UHUGEINT]",
             "(1, 'a')",
         ),
     ],
@@ -302,7 +302,7 @@ def test_a_relation_comes_back_with_its_types_and_numbers(box, expression):
     relation = duckdb.sql(f"SELECT {expression} AS a")
     artifact = box.put(relation)
     back = box.load(artifact, "duckdb")
-    assert (artifact.format, back.types) == ("parquet", relation.types)
+    assert (artifact.format, str(back.types)) == ("parquet", str(relation.types))
     assert back.project("a::VARCHAR").fetchall() == relation.project("a::VARCHAR").fetchall()
     assert len(box.load(artifact)) == 1
 
@@ -336,6 +336,26 @@ def test_csv_keeps_text_that_only_looks_like_something_else(box):
     made = pa.table({"country": ["NA", 'a,"b"\nc'], "id": ["12345678901234567890", "1"], "x": [0.1 + 0.2, 1e-300]})
     assert box.back(made, "arrow", "csv") == made
     assert box.read(box.put(BASE.iloc[1:], "csv")) == b"a,b,c\n2,y,\n2,y,-0.0\n"
+
+
+def test_a_relation_inside_a_dict_is_stored_with_its_rows(box):
+    assert box.back({"rows": duckdb.sql("SELECT 1 AS n")})["rows"].fetchall() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("library", "old", "needed", "value"),
+    [
+        (pd, "2.0.3", "2.1", BASE),
+        (pl, "1.9.0", "1.12", pl.LazyFrame()),
+        (duckdb, "0.10.3", "1.1", duckdb.sql("SELECT 1")),
+    ],
+    ids=["pandas", "polars", "duckdb"],
+)
+def test_a_library_that_is_too_old_is_named_with_the_version_needed(box, monkeypatch, library, old, needed, value):
+    monkeypatch.setattr(library, "__version__", old)
+    assert box.back((1, 2)) == (1, 2)
+    with pytest.raises(InfraError, match=f"needs {library.__name__} {needed} or later, and {old} is installed"):
+        box.stage(value)
 
 
 def test_a_missing_library_is_named(box, monkeypatch):

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from shelving import Box
+from storing import Box, to_json
 
-from barca_core.values.jsonable import sample, to_json
+from barca_core.values.jsonable import sample
 
 Point = dataclasses.make_dataclass("Point", ["x"])
 

@@ -1,3 +1,5 @@
+"""The command line of `barca sql`."""
+
 import json
 from collections.abc import Iterator
 from typing import Any

@@ -10,11 +10,12 @@ from typing import Any
 import duckdb
 
 from barca_core.plugin import UsageError
+from barca_core.plugin.tables import distinct_names, quoted
 from barca_core.service.listing import page
 from barca_core.service.notices import notices
 from barca_core.service.session import Session
 from barca_core.service.stored import plain
-from barca_sql.views import Views, distinct, quoted
+from barca_sql.views import Views
 
 _MISSING = re.compile(r"Catalog Error: Table with name (.*?) does not exist(?:!| because schema)", re.DOTALL)
 _SHOW_TABLES = re.compile(r"\s*show\s+(all\s+)?tables[\s;]*", re.IGNORECASE)
@@ -72,7 +73,7 @@ def _bound(text: str, views: Views) -> Any:
 
 
 def _fetch(relation: Any, limit: int | None) -> dict[str, Any]:
-    names = distinct(relation.columns)
+    names = distinct_names(relation.columns)
     columns = [
         f"{_shown(f'#{place}', str(kind))} AS {quoted(str(place))}" for place, kind in enumerate(relation.types, 1)
     ]

@@ -1,7 +1,6 @@
 """Makes a node's results into a DuckDB view."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,19 +8,26 @@ import duckdb
 
 from barca_core.model.errors import NotFound, did_you_mean
 from barca_core.model.nodes import Node
+from barca_core.model.serializing import FormatTrait
 from barca_core.plugin import UsageError
+from barca_core.plugin.tables import distinct_names, quoted
 from barca_core.service.listing import readable_nodes
 from barca_core.service.session import Session
-from barca_core.service.stored import Latest, last_formats
+from barca_core.service.stored import StoredResults, formats_with, last_formats, require_reader
 from barca_sql.records import records_table
 
-_FORMATS = ("json", "parquet", "csv")
+_READER = "duckdb"
 # No column of a result can be taken for this one.
 _LABELS = "\x01partition"
 
 
 class Views:
+    """The views that a query may use, each of which is made when it is first needed."""
+
     def __init__(self, session: Session) -> None:
+        require_reader(session, _READER)
+        self._json_formats = formats_with(session, FormatTrait.JSON_TEXT)
+        self._formats = self._json_formats | formats_with(session, FormatTrait.TABLES)
         self._session = session
         self._nodes = readable_nodes(session)
         # DuckDB has threads of its own, so a worker that evaluates keys is not forked from this process.
@@ -31,21 +37,21 @@ class Views:
     def names(self) -> list[str]:
         formats = last_formats(self._session)
         sharing = Counter(node.name.lower() for node in self._nodes)
-        queryable = [node for node in self._nodes if formats.get(node.id) in _FORMATS]
+        queryable = [node for node in self._nodes if formats.get(node.id) in self._formats]
         return sorted(node.name if sharing[node.name.lower()] == 1 else node.id for node in queryable)
 
     def make(self, name: str) -> None:
-        latest = Latest(self._session, self._find(name))
+        latest = StoredResults(self._session, self._find(name))
         node, formats = latest.node, {result.format for result in latest.results.values()}
         if not formats:
             command = node.traits.command
             raise UsageError(f"'{name}' has no result yet, so it has no view.", f"Run: barca {command} {node.name}")
-        if others := sorted(formats.difference(_FORMATS)):
+        if others := sorted(formats.difference(self._formats)):
             raise UsageError(
                 f"'{name}' is stored as {others[0]}, which SQL can't read.",
                 "Return a table, or plain dicts and lists with no tuples, sets or dates. See `barca docs types`.",
             )
-        duckdb.register(name, _relation(latest, formats))
+        duckdb.register(name, _relation(latest, only_json=formats <= self._json_formats))
         self._mention_age(latest)
 
     def _find(self, name: str) -> Node:
@@ -66,7 +72,7 @@ class Views:
             remedy = f"{remedy}\nIt may be in a file with a mistake: {problems[0].error().message}"
         raise UsageError(f"There is no view named '{name}'.", remedy)
 
-    def _mention_age(self, latest: Latest) -> None:
+    def _mention_age(self, latest: StoredResults) -> None:
         node, cache = latest.node, latest.cache
         if cache["state"] in ("stale", "partial", "unknown") or cache.get("behind"):
             absent = f" {latest.keys_without_result:,} of its keys have none." if latest.keys_without_result else ""
@@ -75,31 +81,16 @@ class Views:
             self.warnings.append({"kind": "stale_result", "node": node.id, "message": message})
 
 
-def _relation(latest: Latest, formats: set[str]) -> Any:
+def _relation(latest: StoredResults, only_json: bool) -> Any:
     keyed = "" not in latest.results
-    if formats == {"json"}:
+    if only_json:
         relation = duckdb.from_arrow(records_table(latest.values(), list(latest.results) if keyed else None, _LABELS))
     else:
-        relation = latest.relation(_LABELS) if keyed else latest.values("duckdb")[0]
+        relation = latest.table(_LABELS, _READER) if keyed else latest.values(_READER)[0]
     if not keyed:
         return relation
     sources = [_LABELS, *(column for column in relation.columns if column != _LABELS)]
-    names = distinct(["partition", *sources[1:]])
+    names = distinct_names(["partition", *sources[1:]])
     return relation.project(
         ", ".join(f"{quoted(old)} AS {quoted(new)}" for old, new in zip(sources, names, strict=True))
     )
-
-
-def distinct(names: Sequence[str]) -> list[str]:
-    """A repeated name gets a number: `id`, `id_1`."""
-    taken: set[str] = set()
-    result = []
-    for name in names:
-        numbered = (f"{name}_{number}" if number else name for number in range(len(names) + 1))
-        result.append(next(each for each in numbered if each.lower() not in taken))
-        taken.add(result[-1].lower())
-    return result
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

@@ -1,6 +1,6 @@
 """What barca knows about Arrow."""
 
-from barca_core.plugin import Provider, hookimpl
+from barca_core.plugin import COMMON_TABLE, Provider, hookimpl
 
 
 @hookimpl
@@ -10,4 +10,5 @@ def barca_libraries() -> list[Provider]:
 
 @hookimpl
 def barca_tables() -> list[Provider]:
-    return [Provider("arrow", "barca_arrow.tables:Tables", ("pyarrow.Table",), priority=0)]
+    tables = "barca_arrow.tables:ArrowTables"
+    return [Provider("arrow", tables, ("pyarrow.Table",), priority=0), Provider(COMMON_TABLE, tables, priority=0)]

@@ -13,7 +13,7 @@ def barca_tables() -> list[Provider]:
     return [
         Provider(
             "duckdb",
-            "barca_duckdb.tables:Relations",
+            "barca_duckdb.tables:DuckDBRelations",
             ("duckdb.DuckDBPyRelation", "_duckdb.DuckDBPyRelation"),
             priority=0,
         )

@@ -1,6 +1,6 @@
 """What barca knows about pandas."""
 
-from barca_core.plugin import Provider, hookimpl
+from barca_core.plugin import DEFAULT_TABLE, Provider, hookimpl
 
 
 @hookimpl
@@ -10,4 +10,5 @@ def barca_libraries() -> list[Provider]:
 
 @hookimpl
 def barca_tables() -> list[Provider]:
-    return [Provider("pandas", "barca_pandas.tables:DataFrames", ("pandas.DataFrame",), priority=0)]
+    frames = "barca_pandas.tables:PandasFrames"
+    return [Provider("pandas", frames, ("pandas.DataFrame",), priority=0), Provider(DEFAULT_TABLE, frames, priority=0)]

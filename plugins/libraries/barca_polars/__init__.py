@@ -11,6 +11,6 @@ def barca_libraries() -> list[Provider]:
 @hookimpl
 def barca_tables() -> list[Provider]:
     return [
-        Provider("polars", "barca_polars.tables:DataFrames", ("polars.DataFrame",), priority=0),
-        Provider("polars_lazy", "barca_polars.tables:LazyFrames", ("polars.LazyFrame",), priority=0),
+        Provider("polars", "barca_polars.tables:PolarsFrames", ("polars.DataFrame",), priority=0),
+        Provider("polars_lazy", "barca_polars.tables:PolarsLazyFrames", ("polars.LazyFrame",), priority=0),
     ]

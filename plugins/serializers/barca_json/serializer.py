@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import msgpack
 
 from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
+from barca_core.plugin.serializers import BaseSerializer
 
 SMALL_BYTES = 1 << 16
 RUN_ITEMS = 2048
@@ -23,7 +24,9 @@ _decode = json.JSONDecoder().raw_decode
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")).encode
 
 
-class JsonSerializer:
+class JsonSerializer(BaseSerializer):
+    """Stores plain data as JSON."""
+
     extension = "json"
 
     def __init__(self, options: Options) -> None:
@@ -39,7 +42,7 @@ class JsonSerializer:
         except Unfit:
             from barca_json.forced import converted
 
-            pieces = [converted(value), b"\n"]
+            pieces = [converted(value, self.libraries), b"\n"]
         file.writelines(pieces)
 
     def load(self, stored: Stored, reader: Reader) -> Any:

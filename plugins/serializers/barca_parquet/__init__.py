@@ -1,9 +1,9 @@
 """Stores tables as parquet."""
 
-from barca_core.plugin import Provider, hookimpl
+from barca_core.plugin import ANY_TABLE, FormatTrait, Provider, hookimpl
 
 
 @hookimpl
 def barca_serializers() -> list[Provider]:
-    claims = ("pandas.DataFrame", "polars.DataFrame", "polars.LazyFrame", "pyarrow.Table", "duckdb.DuckDBPyRelation")
-    return [Provider("parquet", "barca_parquet.serializer:ParquetSerializer", claims, priority=0)]
+    traits = (FormatTrait.DATA_ONLY, FormatTrait.TABLES, FormatTrait.READS_START)
+    return [Provider("parquet", "barca_parquet.serializer:ParquetSerializer", (ANY_TABLE,), priority=0, traits=traits)]

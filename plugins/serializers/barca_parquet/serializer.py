@@ -1,15 +1,25 @@
 """Parquet for the tables that it gives back exactly, and for every lazy one."""
 
-import sys
+from collections.abc import Callable
+from itertools import islice
 from typing import Any, BinaryIO
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from barca_core.model.results import Shape
 from barca_core.plugin import Options, Reader, Stored, Unfit, UsageError, read_options
-from barca_parquet import arrow_tables, duckdb_relations, files, polars_frames
+from barca_core.plugin.parquet import data_fields
+from barca_core.plugin.serializers import BaseSerializer
+from barca_core.plugin.tables import table_shape
+from barca_parquet.files import FileReader, FileWriter, opened
 
 COMPRESSIONS = ("auto", "lz4", "snappy", "zstd", "gzip", "none")
 
 
-class ParquetSerializer:
+class ParquetSerializer(BaseSerializer):
+    """Stores any type of table as a parquet file. Each type writes and reads its own, or goes through Arrow."""
+
     extension = "parquet"
 
     def __init__(self, options: Options) -> None:
@@ -21,37 +31,64 @@ class ParquetSerializer:
             )
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
-        def is_a(library: str, name: str) -> bool:
-            kind: Any = getattr(sys.modules.get(library), name, ())
-            return isinstance(value, kind) if forced else type(value) is kind
-
+        table_type = self.libraries.type_of(value)
+        # A subclass would not come back as one.
+        if not table_type or not (forced or type(value) is table_type.table_class):
+            raise Unfit("parquet holds only tables")
         # lz4 is the fastest. A step or a sink that names the format has other programs in mind, and all read snappy.
         compression = ("snappy" if forced else "lz4") if self.compression == "auto" else self.compression
-        if is_a("pandas", "DataFrame"):
-            from barca_parquet import pandas_frames
-
-            pandas_frames.write(value, file, compression, forced)
-        elif is_a("pyarrow", "Table"):
-            arrow_tables.write(value, file, compression, forced)
-        elif is_a("polars", "DataFrame") or is_a("polars", "LazyFrame"):
-            polars_frames.write(value, file, compression, forced)
-        elif is_a("duckdb", "DuckDBPyRelation"):
-            duckdb_relations.write(value, file, compression)
-        else:
-            raise Unfit("parquet holds only tables")
+        table_type.write_parquet(value, FileWriter(file, compression, forced))
 
     def load(self, stored: Stored, reader: Reader) -> Any:
-        with files.opened(stored.path) as file:
-            note = files.note_of(file)
-            # DuckDB would make doubles of the widest decimals. Given an Arrow table, a library says what it lacks.
-            scannable = bool(types := file.schema_arrow.types) and "decimal256" not in str(types)
-            if scannable and reader == "duckdb":
-                return duckdb_relations.read(stored.path, file.schema_arrow, note)
-            if scannable and reader in ("polars", "polars_lazy"):
-                frame = polars_frames.scan(stored.path, note)
-                return frame if reader == "polars_lazy" else frame.collect()
-            if reader in ("", "pandas") and "pandas" in note:
-                from barca_parquet import pandas_frames
+        with opened(stored.path) as file:
+            source = FileReader(stored.path, file)
+            # With no reader, the default library is imported only for a file of its own.
+            if not reader and self.libraries.default_reader in source.note:
+                reader = self.libraries.default_reader
+            if reader and (table := self.libraries.table_type(reader).read_parquet(source)) is not None:
+                return table
+            try:
+                return source.read_data()
+            except pa.ArrowInvalid:
+                # pyarrow 21 can't read a fixed-size list that is null. The library that wrote it can.
+                writer = self._writer(source)
+                if not writer or (table := self.libraries.table_type(writer).read_parquet(source)) is None:
+                    raise
+                return table
 
-                return pandas_frames.read(file, note["pandas"])
-            return arrow_tables.read(file, note)
+    def shape(self, value: Any, open_artifact: Callable[[], BinaryIO]) -> Shape:
+        with open_artifact() as artifact:
+            file = pq.ParquetFile(artifact)
+            columns = [(field.name, field.type) for field in data_fields(file.schema_arrow)]
+            return table_shape(file.metadata.num_rows, columns)
+
+    def first_rows(self, stored: Stored, count: int) -> list[dict[str, Any]] | None:
+        with pq.ParquetFile(stored.path) as file:
+            batches = file.iter_batches(max(count, 1), columns=[field.name for field in data_fields(file.schema_arrow)])
+            try:
+                return list(islice((row for batch in batches for row in batch.to_pylist()), count))
+            except pa.ArrowInvalid:
+                # As in `load`.
+                return None
+
+    def parquet_path(self, stored: Stored) -> str:
+        return stored.path
+
+    def written_by(self, stored: Stored) -> Reader:
+        with opened(stored.path) as file:
+            writer = self._writer(FileReader(stored.path, file))
+        return writer if writer and not self.libraries.table_type(writer).lazy else ""
+
+    def export(self, stored: Stored, path: str) -> None:
+        """The cache uses lz4, which some warehouses can't read."""
+        with pq.ParquetFile(stored.path) as file:
+            footer = file.metadata
+            if not footer.num_row_groups or not footer.row_group(0).column(0).compression.startswith("LZ4"):
+                super().export(stored, path)
+                return
+            with pq.ParquetWriter(path, file.schema_arrow, compression="snappy") as writer:
+                for group in range(footer.num_row_groups):
+                    writer.write(file.read_row_group(group))
+
+    def _writer(self, source: FileReader) -> Reader:
+        return next((reader for reader in self.libraries.readers() if reader in source.note), "")

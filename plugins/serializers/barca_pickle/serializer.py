@@ -2,22 +2,26 @@
 
 import copyreg
 import pickle
-import sys
 from typing import Any, BinaryIO
 
 from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
+from barca_core.plugin.serializers import BaseSerializer
 
 
-class PickleSerializer:
+class PickleSerializer(BaseSerializer):
+    """Stores any value that pickle can."""
+
     extension = "pkl"
+    # Loading one may import the project's code, which `status` must not do.
+    sampled = False
 
     def __init__(self, options: Options) -> None:
         read_options("pickle", options)
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
         pickler = pickle.Pickler(file, protocol=5)
-        if lazy := getattr(sys.modules.get("polars"), "LazyFrame", None):
-            pickler.dispatch_table = {**copyreg.dispatch_table, lazy: _with_rows}
+        if reducers := self.libraries.lazy_reducers():
+            pickler.dispatch_table = {**copyreg.dispatch_table, **reducers}
         try:
             pickler.dump(value)
         except (OSError, MemoryError):
@@ -31,9 +35,3 @@ class PickleSerializer:
     def load(self, stored: Stored, reader: Reader) -> Any:
         with open(stored.path, "rb") as file:
             return pickle.load(file)
-
-
-def _with_rows(lazy: Any) -> tuple[Any, ...]:
-    """Left to itself, a LazyFrame pickles its query, which would read files as they are when a consumer runs it."""
-    frame = lazy.collect()
-    return type(frame).lazy, (frame,)

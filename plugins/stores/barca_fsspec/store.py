@@ -1,3 +1,5 @@
+"""Blobs behind any URL that fsspec has a driver for."""
+
 import os
 import posixpath
 from collections.abc import Callable, Iterator
@@ -7,6 +9,8 @@ from typing import Any
 import fsspec
 
 from barca_core.plugin import InfraError, Options, UsageError
+from barca_core.plugin.sinks import SinkLocation, StorageOptions
+from barca_fsspec.sinks import locate_sink
 
 _DRAFT = ".draft"
 _LIBRARIES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "az": "adlfs"}
@@ -15,6 +19,8 @@ _S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 32}
 
 
 class FsspecStore:
+    """A remote cache in a folder of an fsspec file system."""
+
     def __init__(self, uri: str, options: Options) -> None:
         scheme = uri.partition("://")[0]
         self._is_s3 = _LIBRARIES.get(scheme) == "s3fs"
@@ -36,6 +42,10 @@ class FsspecStore:
         self._prefix = folder.rstrip("/") + "/"
         if self._is_s3:
             self._files.retries = 2
+
+    @staticmethod
+    def locate_sink(url: str, storage_options: StorageOptions) -> SinkLocation:
+        return locate_sink(url, storage_options)
 
     def read(self, name: str) -> bytes:
         # Unless told to read in one piece, s3fs first asks for the size.

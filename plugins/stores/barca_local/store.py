@@ -1,3 +1,5 @@
+"""Blobs as plain files."""
+
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,6 +10,8 @@ _DRAFT = ".draft"
 
 
 class LocalStore:
+    """A store that keeps each blob as a file under a folder."""
+
     def __init__(self, uri: str, options: Options) -> None:
         self._folder = os.path.abspath(uri.removeprefix("file://"))
         self._fsync = read_options("local", options, fsync=False)["fsync"]

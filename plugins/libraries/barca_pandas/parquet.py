@@ -1,14 +1,14 @@
 """pandas frames in parquet, with their labels, index and dtypes in the file's note."""
 
 import warnings
-from typing import Any, BinaryIO
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from barca_core.plugin import Unfit
-from barca_parquet import files
-from barca_parquet.pandas_columns import (
+from barca_core.plugin.parquet import HIDDEN, Note, ParquetInput, ParquetOutput
+from barca_pandas.parquet_columns import (
     Recipe,
     as_index,
     as_text,
@@ -19,26 +19,28 @@ from barca_parquet.pandas_columns import (
     rebuild_labels,
 )
 
+_NOTE = "pandas"
 
-def write(frame: Any, file: BinaryIO, compression: str, forced: bool) -> None:
-    note: files.Note = {"pandas": None}
+
+def write(frame: Any, output: ParquetOutput) -> None:
+    note: Note = {_NOTE: None}
     try:
-        note["pandas"] = _describe(frame)
+        note[_NOTE] = _describe(frame, output)
     except Unfit:
-        if not forced:
+        if not output.forced:
             raise
     # pyarrow leaves out a RangeIndex, which other readers need if it has a name.
     numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     try:
         with warnings.catch_warnings(action="ignore"):
             table = pa.Table.from_pandas(_without_intervals(frame), preserve_index=None if numbered else True)
-    except (*files.REFUSALS, ValueError, TypeError, OverflowError) as error:
+    except (NotImplementedError, ValueError, TypeError, OverflowError) as error:
         raise Unfit("; ".join(map(str, error.args))) from None
     if len(set(table.column_names)) < table.num_columns or table.num_rows != len(frame) or not table.num_columns:
         raise Unfit("its columns need names of their own, and there must be one")
     if not numbered and frame.index.names == [None] and frame.index.dtype.kind in "iu":
-        note["hidden"] = table.column_names[-1:]
-    files.write(table.schema, [table], file, compression, note)
+        note[HIDDEN] = table.column_names[-1:]
+    output.write_batches(table.schema, [table], note)
 
 
 def _without_intervals(frame: Any) -> Any:
@@ -53,20 +55,20 @@ def _without_intervals(frame: Any) -> Any:
     return frame
 
 
-def _describe(frame: Any) -> Recipe:
+def _describe(frame: Any, output: ParquetOutput) -> Recipe:
     if not all(type(key) is str and type(value) in (str, int, float, bool) for key, value in frame.attrs.items()):
         raise Unfit("its attrs are no plain values")
     if not frame.flags.allows_duplicate_labels:
         raise Unfit("it has flags")
     return {
         "attrs": frame.attrs,
-        "labels": _describe_axis(frame.columns, describe_labels),
-        "index": _describe_axis(frame.index, describe),
-        "columns": [describe(column) for _, column in frame.items()],
+        "labels": _describe_axis(frame.columns, describe_labels, output),
+        "index": _describe_axis(frame.index, describe, output),
+        "columns": [describe(column, output) for _, column in frame.items()],
     }
 
 
-def _describe_axis(axis: Any, describe_level: Any) -> Recipe:
+def _describe_axis(axis: Any, describe_level: Any, output: ParquetOutput) -> Recipe:
     if not all(name is None or type(name) in (str, int) for name in axis.names):
         raise Unfit("an axis has a name that is no string")
     recipe = {"names": list(axis.names), "multi": isinstance(axis, pd.MultiIndex)}
@@ -80,14 +82,18 @@ def _describe_axis(axis: Any, describe_level: Any) -> Recipe:
         if not same:
             raise Unfit("its index has a frequency with no name")
         recipe["freq"] = axis.freqstr
-    return {**recipe, "levels": [describe_level(axis.get_level_values(level)) for level in range(axis.nlevels)]}
+    levels = [describe_level(axis.get_level_values(level), output) for level in range(axis.nlevels)]
+    return {**recipe, "levels": levels}
 
 
-def read(file: Any, recipe: Recipe | None) -> Any:
-    if recipe is None:
-        return file.read().to_pandas(integer_object_nulls=True).copy()
+def read(source: ParquetInput) -> Any:
+    """None for a file that another library wrote."""
+    if _NOTE not in source.note:
+        return None
+    if (recipe := source.note[_NOTE]) is None:
+        return source.read().to_pandas(integer_object_nulls=True).copy()
     # Each column is let go once it is converted.
-    stored = file.read().columns[::-1]
+    stored = source.read().columns[::-1]
     columns = {position: rebuild(stored.pop(), column) for position, column in enumerate(recipe["columns"])}
     index = _rebuild_axis(recipe["index"], lambda level: rebuild(stored.pop(), level))
     series = {position: pd.Series(cells, dtype=cells.dtype, copy=False) for position, cells in columns.items()}

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
+import duckdb
 import pyarrow as pa
 
-from barca_parquet import files
+from barca_core.plugin.parquet import HIDDEN, ParquetInput, ParquetOutput
+from barca_core.plugin.tables import distinct_names, quoted
+from barca_duckdb.maps import valid_schema, with_valid_maps
 
+_NOTE = "duckdb"
 ROWS_AT_ONCE = 1 << 18
 _DECIMAL_DIGITS = 38
 
@@ -16,24 +20,24 @@ _DECIMAL_DIGITS = 38
 _AS_TEXT = ("bit", "bignum", "varint", "uhugeint", "time with time zone")
 
 
-def write(relation: Any, file: BinaryIO, compression: str) -> None:
-    names, kinds = _distinct(relation.columns), relation.types
-    note = {"duckdb": [str(kind) for kind in kinds]}
+def write(relation: Any, output: ParquetOutput) -> None:
+    names, kinds = distinct_names(relation.columns), relation.types
+    note = {_NOTE: [str(kind) for kind in kinds]}
     columns = [
-        f"#{position}{'::VARCHAR' if _needs_text(kind) else ''} AS {_quoted(name)}"
+        f"#{position}{'::VARCHAR' if _needs_text(kind) else ''} AS {quoted(name)}"
         for position, (name, kind) in enumerate(zip(names, kinds, strict=True), 1)
     ]
     relation = relation.project(", ".join(columns))
     if any(kind.id in ("hugeint", "interval") for kind in kinds):
         # The best type for these depends on all of their values.
-        table = relation.to_arrow_table()
+        table = with_valid_maps(relation.to_arrow_table())
         table = pa.table([_narrowed(column, kind.id) for column, kind in zip(table, kinds, strict=True)], names)
-        files.write(table.schema, [table], file, compression, note)
+        output.write_batches(table.schema, [table], note)
     else:
         # DuckDB 1.5 renamed it.
         stream = relation.to_arrow_reader if hasattr(type(relation), "to_arrow_reader") else relation.fetch_arrow_reader
         with stream(ROWS_AT_ONCE) as batches:
-            files.write(batches.schema, _streamed(batches), file, compression, note)
+            output.write_batches(valid_schema(batches.schema), _streamed(batches), note)
 
 
 def _needs_text(kind: Any, nested: bool = False) -> bool:
@@ -43,10 +47,8 @@ def _needs_text(kind: Any, nested: bool = False) -> bool:
 
 
 def _streamed(batches: Any) -> Iterator[Any]:
-    import duckdb
-
     try:
-        yield from batches
+        yield from map(with_valid_maps, batches)
     except OSError as error:
         # Arrow passes a query's error on as an OSError that starts like "Conversion Error: ".
         name = str(error).partition(" Error:")[0].replace(" ", "")
@@ -68,38 +70,21 @@ def _narrowed(column: Any, kind: str) -> Any:
     return column
 
 
-def _distinct(names: list[str]) -> list[str]:
-    """The names as DuckDB would give them to a table's columns: `id`, `id_1`."""
-    taken: dict[str, str] = {}
-    for name in names:
-        candidate, number = name, 0
-        while candidate.lower() in taken:
-            number += 1
-            candidate = f"{name}_{number}"
-        taken[candidate.lower()] = candidate
-    return list(taken.values())
-
-
-def read(path: str, schema: Any, note: files.Note) -> Any:
-    import duckdb
-
-    relation = duckdb.read_parquet(re.sub(r"[*?\[]", r"[\g<0>]", path), hive_partitioning=False)
-    wanted = note.get("duckdb") or [None] * len(schema)
+def scan(source: ParquetInput) -> Any:
+    schema, note = source.schema, source.note
+    relation = duckdb.read_parquet(re.sub(r"[*?\[]", r"[\g<0>]", source.path), hive_partitioning=False)
+    wanted = note.get(_NOTE) or [None] * len(schema)
     columns = {}
     for name, found, field, kind in zip(relation.columns, relation.types, schema, wanted, strict=True):
-        column = _quoted(name)
+        column = quoted(name)
         if pa.types.is_duration(field.type):
             # DuckDB sees only the count.
             scale = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}[field.type.unit]
             column = f"(TIMESTAMP 'epoch' + to_microseconds({column} {scale})) - TIMESTAMP 'epoch'"
         elif kind and kind != str(found):
             column = f"CAST({column} AS {kind})"
-        if field.name not in note.get("hidden", ()):
-            columns[_quoted(name)] = column
+        if field.name not in note.get(HIDDEN, ()):
+            columns[quoted(name)] = column
     if len(columns) == len(schema) and all(name == column for name, column in columns.items()):
         return relation
     return relation.project(", ".join(f"{column} AS {name}" for name, column in columns.items()))
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

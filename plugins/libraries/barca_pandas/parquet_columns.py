@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from barca_core.plugin import Unfit
-from barca_parquet import arrow_tables, files
+from barca_core.plugin.parquet import ParquetOutput
 
 # Plain data, kept in the file's note.
 Recipe = dict[str, Any]
@@ -20,32 +20,33 @@ _MOST_LABELS = 200_000
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
-def describe(column: Any) -> Recipe:
+def describe(column: Any, output: ParquetOutput) -> Recipe:
     """How to rebuild a Series or an Index from what pyarrow makes of it. Raises Unfit if it can't be done."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
         if dtype.kind == "O":
-            return {"kind": "object", "missing": _check_objects(column.to_numpy())}
+            return {"kind": "object", "missing": _check_objects(column.to_numpy(), output)}
         if dtype.kind in "biufmM" and dtype.isnative and dtype.char != "g":
             return {"kind": "numpy", "dtype": dtype.name}
     elif isinstance(dtype, pd.CategoricalDtype) and dtype.categories.name is not None:
         if type(name := dtype.categories.name) is str:
-            return {**describe(pd.Series(column.array.rename_categories(dtype.categories.rename(None)))), "name": name}
+            unnamed = column.array.rename_categories(dtype.categories.rename(None))
+            return {**describe(pd.Series(unnamed), output), "name": name}
     elif is_binned(dtype):
         bins = dtype.categories
-        edges = {"left": describe_labels(bins.left), "right": describe_labels(bins.right), "closed": bins.closed}
-        return {**describe(as_text(column)), "bins": edges}
+        left, right = describe_labels(bins.left, output), describe_labels(bins.right, output)
+        return {**describe(as_text(column), output), "bins": {"left": left, "right": right, "closed": bins.closed}}
     elif isinstance(dtype, pd.PeriodDtype):
         return {"kind": "period", "dtype": dtype.name}
     elif isinstance(dtype, pd.CategoricalDtype):
-        return {"kind": "category", "categories": describe_labels(dtype.categories), "ordered": dtype.ordered}
+        return {"kind": "category", "categories": describe_labels(dtype.categories, output), "ordered": dtype.ordered}
     elif isinstance(dtype, pd.StringDtype):
         return {"kind": "string", "storage": dtype.storage, "nan": dtype.na_value is not pd.NA}
     elif isinstance(dtype, pd.DatetimeTZDtype):
         if (zone := _zone_name(dtype.tz)) is not None:
             return {"kind": "zoned", "unit": dtype.unit, "zone": zone}
     elif isinstance(dtype, pd.ArrowDtype):
-        arrow_tables.check(pa.table({"cells": pa.array(column)}))
+        output.check(pa.table({"cells": pa.array(column)}))
         return {"kind": "arrow"}
     elif isinstance(column.array, _MASKED) and not (dtype.kind == "f" and _has_nan(column)):
         return {"kind": "named", "dtype": dtype.name}
@@ -61,11 +62,11 @@ def as_text(bins: Any) -> Any:
     return pd.CategoricalIndex(bins.array.rename_categories(str), name=bins.name)
 
 
-def describe_labels(labels: Any) -> Recipe:
+def describe_labels(labels: Any, output: ParquetOutput) -> Recipe:
     """A recipe that holds the values too, for column names and categories."""
     if len(labels) > _MOST_LABELS:
         raise Unfit("it has too many categories for a file's footer")
-    recipe, values = describe(labels), labels.tolist()
+    recipe, values = describe(labels, output), labels.tolist()
     if recipe["kind"] not in ("numpy", "string", "object") or len(kinds := set(map(type, values))) > 1:
         raise Unfit("its labels or categories are of several types")
     if not kinds <= {str, int, bool, float} or labels.dtype.kind in "mM":
@@ -86,19 +87,19 @@ def _zone_name(zone: Any) -> str | None:
     return name if type(named) is type(zone) and named == zone else None
 
 
-def _check_objects(cells: Any) -> str:
+def _check_objects(cells: Any, output: ParquetOutput) -> str:
     """The name of the value that stands for a missing one."""
     absent = pd.isna(cells)
     markers = set(map(type, cells[absent]))
     missing = [name for name, marker in _MISSING.items() if markers <= {type(marker)}]
     values = cells[~absent].tolist()
     kinds = set(map(type, values))
-    if not missing or len(kinds) > 1 or not _survive(values, kinds.pop() if kinds else str):
+    if not missing or len(kinds) > 1 or not _survive(values, kinds.pop() if kinds else str, output):
         raise Unfit("parquet would change a column of Python objects")
     return missing[0]
 
 
-def _survive(values: list[Any], kind: type) -> bool:
+def _survive(values: list[Any], kind: type, output: ParquetOutput) -> bool:
     if kind is datetime.time:
         return all(value.tzinfo is None and not value.fold for value in values)
     if kind is decimal.Decimal:
@@ -107,10 +108,10 @@ def _survive(values: list[Any], kind: type) -> bool:
     if kind in (list, dict):
         try:
             packed = msgpack.packb(values, strict_types=True)
-            back = files.round_trip(pa.table({"cells": pa.array(values, from_pandas=True)}))["cells"].to_pylist()
+            back = output.round_trip(pa.table({"cells": pa.array(values, from_pandas=True)}))["cells"].to_pylist()
             # A bytearray packs like bytes.
             return bool(packed == msgpack.packb(back, strict_types=True)) and repr(values) == repr(back)
-        except (*files.REFUSALS, TypeError, ValueError, OverflowError):
+        except (NotImplementedError, TypeError, ValueError, OverflowError):
             return False
     return kind in (str, bytes, bool, int, float, datetime.date)
 

@@ -1,9 +1,13 @@
-"""Reads small artifacts. Each read asks for one byte more than the size, which shows a file that has grown."""
+"""What makes loading fast: small files read together, and large values decoded without the garbage collector.
 
+Each read asks for one byte more than the size, which shows a file that has grown.
+"""
+
+import gc
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 
 def read_one(path: str, size: int) -> bytes:
@@ -29,3 +33,28 @@ def read_together(files: Iterable[tuple[str, int]]) -> dict[str, bytes]:
     finally:
         for _, _, descriptor in opened:
             os.close(descriptor)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@contextmanager
+def born_old() -> Iterator[None]:
+    """What is made meanwhile goes straight to the oldest generation, so that it is not walked afterwards either."""
+    if not gc.isenabled():
+        yield
+        return
+    # Or an earlier step's garbage would be promoted with it.
+    gc.collect(1)
+    with collector_paused():
+        yield
+        gc.freeze()
+        gc.unfreeze()

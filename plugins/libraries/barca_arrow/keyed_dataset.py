@@ -1,4 +1,4 @@
-"""Many keys' tables as one Arrow dataset, for DuckDB or polars to scan. A union of as many would overflow."""
+"""Many keys' tables as one Arrow dataset, for a lazy table to scan. A union of as many would overflow."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,8 +8,8 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyarrow.fs import LocalFileSystem
 
-from barca_core.values.errors import Unstorable
-from barca_core.values.shapes import data_fields
+from barca_core.plugin import Unfit
+from barca_core.plugin.parquet import data_fields
 
 
 def keyed_dataset(sources: Sequence[Any], dimensions: Sequence[str], keys: Sequence[tuple[Any, ...]]) -> Any:
@@ -52,6 +52,4 @@ def _common(name: str, kinds: list[Any]) -> Any:
         return pa.unify_schemas([pa.schema([(name, kind)]) for kind in plain], promote_options="permissive").types[0]
     except pa.ArrowException:
         found = " and ".join(map(str, kinds))
-        raise Unstorable(
-            f"The keys' tables make no single one: column '{name}' is {found}. Give it one type."
-        ) from None
+        raise Unfit(f"column '{name}' is {found}") from None

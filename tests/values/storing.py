@@ -1,6 +1,7 @@
-"""A real shelf in a folder, and a comparison that owes nothing to the code under test."""
+"""A real ArtifactIO in a folder, and a comparison that owes nothing to the code under test."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,21 @@ from hypothesis import HealthCheck, settings
 
 from barca_core.host.plugins import Host
 from barca_core.model.results import Artifact
+from barca_core.values import fingerprint as fingerprinting
+from barca_core.values import jsonable
 from barca_core.values.artifact_io import ArtifactIO
+from barca_core.values.libraries import DataLibraries
 from barca_local.store import LocalStore
+
+LIBRARIES = DataLibraries(Host((), {}).registry)
+plain = partial(jsonable.plain, libraries=LIBRARIES)
+to_json = partial(jsonable.to_json, libraries=LIBRARIES)
+fingerprint = partial(fingerprinting.fingerprint, libraries=LIBRARIES)
+fingerprints = partial(fingerprinting.fingerprints, libraries=LIBRARIES)
+
+
+def version(library):
+    return tuple(map(int, library.__version__.split(".")[:2]))
 
 
 def seeded(examples):

@@ -1,0 +1,44 @@
+"""pandas' series, indexes, arrays and scalars."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from barca_core.plugin.tables import LibraryValues
+
+
+class PandasValues(LibraryValues):
+    """Compares and shows pandas' values other than frames."""
+
+    def parts(self, value: Any) -> tuple[Any, ...] | None:
+        if isinstance(value, pd.Series):
+            return value.name, value.index, value.attrs, column_cells(value)
+        if isinstance(value, pd.MultiIndex):
+            return tuple(value.get_level_values(level) for level in range(value.nlevels))
+        if isinstance(value, pd.Index):
+            return value.name, getattr(value, "freqstr", None), column_cells(value)
+        if isinstance(value, pd.Categorical):
+            return value.categories, value.ordered, value.codes
+        if isinstance(value, pd.api.extensions.ExtensionArray):
+            if hasattr(value, "asi8"):
+                return repr(value.dtype), value.asi8
+            return repr(value.dtype), value.isna(), value.dropna().tolist()
+        return None
+
+    def for_display(self, value: Any) -> Any:
+        if value is pd.NA or value is pd.NaT:
+            return None
+        if isinstance(value, pd.Period | pd.Interval):
+            return str(value)
+        if isinstance(value, pd.Series) and value.index.is_unique and not isinstance(value.index, pd.RangeIndex):
+            return value.to_dict()
+        return value.to_list() if hasattr(value, "to_list") else NotImplemented
+
+
+VALUES = PandasValues()
+
+
+def column_cells(column: Any) -> Any:
+    """The array that holds a series or an index."""
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array

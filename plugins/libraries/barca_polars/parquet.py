@@ -1,0 +1,51 @@
+"""polars frames in parquet, written and read by polars itself."""
+
+import inspect
+import io
+from typing import Any
+
+import polars as pl
+
+from barca_core.plugin import Unfit
+from barca_core.plugin.parquet import HIDDEN, ParquetInput, ParquetOutput
+from barca_polars.dtypes import as_decimals, wide_columns
+
+_NOTE = "polars"
+# From polars 1.30.
+_WRITES_METADATA = "metadata" in inspect.signature(pl.DataFrame.write_parquet).parameters
+
+
+def write(frame: Any, output: ParquetOutput) -> None:
+    lazy, wide = isinstance(frame, pl.LazyFrame), wide_columns(frame)
+    for name, dtype in frame.collect_schema().items():
+        if dtype == pl.Object or (name not in wide and "Int128" in str(dtype)):
+            raise Unfit(f"parquet has no type for column '{name}'")
+    if not lazy and not output.forced:
+        _check(frame, bool(wide))
+    frame, note = as_decimals(frame), {_NOTE: wide}
+    if _WRITES_METADATA:
+        compression = "uncompressed" if output.compression == "none" else output.compression
+        write_file = frame.sink_parquet if lazy else frame.write_parquet
+        write_file(output.file, compression=compression, metadata=output.footer(note))
+    else:
+        table = frame.lazy().collect().to_arrow()
+        output.write_batches(table.schema, [table], note)
+
+
+def scan(source: ParquetInput) -> Any:
+    frame = pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+    if hidden := source.note.get(HIDDEN):
+        frame = frame.drop(hidden)
+    wide = {name: getattr(pl, dtype) for name, dtype in source.note.get(_NOTE, {}).items()}
+    return frame.cast(wide) if wide else frame
+
+
+def _check(frame: Any, wide: bool) -> None:
+    buffer = io.BytesIO()
+    try:
+        frame.head(1).write_parquet(buffer)
+        back = pl.read_parquet(buffer.getvalue())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise Unfit(str(error)) from None
+    if wide or back.schema != frame.schema or back.height != min(frame.height, 1):
+        raise Unfit("parquet would change a column's type")
