@@ -21,6 +21,7 @@ from urllib.request import Request, urlopen
 import shapes
 
 import barca
+from barca_core.model.results import Artifact
 from barca_core.service.session import Session
 from barca_core.values.artifact_io import ArtifactIO
 
@@ -153,7 +154,7 @@ def serializers(scratch):
                 times[f"{name} write"] = ms(lambda v=value, n=name: shelf.stage(v, n).keep("blob"), 3)
                 staged = shelf.stage(value, name)
                 staged.keep("blob")
-                times[f"{name} read"] = ms(lambda s=staged: shelf.load(("blob", s.format, s.digest, s.size)), 3)
+                times[f"{name} read"] = ms(lambda s=staged: shelf.load(Artifact("blob", s.format, s.digest, s.size)), 3)
     return columns
 
 

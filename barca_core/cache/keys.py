@@ -5,10 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from barca_core.model.errors import UsageError
 from barca_core.model.messages import Key
+
+if TYPE_CHECKING:
+    from barca_core.values.libraries import DataLibraries
 
 MAX_KEYS = 5_000_000
 
@@ -106,7 +109,7 @@ def text(key: Key) -> str:
     return key if isinstance(key, str) else key[0]
 
 
-def encode(value: Any) -> Key:
+def encode(value: Any, libraries: "DataLibraries | None") -> Key:
     if type(value) is str:
         return value
     if value is None or type(value) in (bool, float) or (type(value) is int and abs(value) < 2**63):
@@ -115,7 +118,7 @@ def encode(value: Any) -> Key:
 
     from barca_core.values.fingerprint import fingerprint
 
-    return str(value), fingerprint(value, ordered=True), _order(value), pickle.dumps(value)
+    return str(value), fingerprint(value, libraries, ordered=True), _order(value), pickle.dumps(value)
 
 
 def decode(key: Key) -> Any:

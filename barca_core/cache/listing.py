@@ -3,44 +3,45 @@
 import builtins
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.keys import MAX_KEYS, Listing, encode, too_many_keys
 from barca_core.graph.graph import PURE_BUILTINS
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Node
 
+if TYPE_CHECKING:
+    from barca_core.values.libraries import DataLibraries
 
-def list_values(values: Any, node: Node) -> Listing:
+
+def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = None) -> Listing:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise UsageError(
             f"{node.place}: the partition keys from '{node.name}' are of type {type(values).__name__}.",
             'Give a list of keys, like ["emea", "apac"].',
         )
-    keys = [value if type(value) is str else encode(value) for value in islice(values, MAX_KEYS + 1)]
+    keys = [value if type(value) is str else encode(value, libraries) for value in islice(values, MAX_KEYS + 1)]
     if len(keys) > MAX_KEYS:
         raise too_many_keys(node.place)
     return Listing(keys)
 
 
-def list_result(value: Any, node: Node) -> Listing:
+def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None) -> Listing:
     """The keys that `partitions_from(node)` gives."""
-    from barca_core.values.tables import is_table
-
-    if is_table(value):
+    if libraries and libraries.type_of(value):
         raise UsageError(
             f"{node.place}: '{node.name}' returned a table, and partitions_from needs a list or a dict.",
             "Return the column that holds the keys, as a list.",
         )
-    listing = list_values(value, node)
+    listing = list_values(value, node, libraries)
     if not isinstance(value, Mapping):
         return listing
     from barca_core.values.fingerprint import fingerprint, fingerprints
 
     if node.traits.observes:
-        return Listing(listing.keys, fingerprints(value.values()))
+        return Listing(listing.keys, fingerprints(value.values(), libraries))
     if node.cutoff:
-        return Listing(listing.keys, [fingerprint(item, ordered=True) for item in value.values()])
+        return Listing(listing.keys, [fingerprint(item, libraries, ordered=True) for item in value.values()])
     return Listing(listing.keys, ())
 
 

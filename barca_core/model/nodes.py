@@ -7,7 +7,7 @@ from barca_core.model.kinds import TRAITS, Traits
 from barca_core.model.kinds import Kind as Kind
 
 # How a table reaches a parameter. "" is no table annotation: tables arrive as pandas, and the rest as it is.
-Reader = Literal["", "pandas", "polars", "polars_lazy", "arrow", "duckdb"]
+Reader = str
 
 # A top-level statement: its file as in `Module.path`, its first line (decorators included) and its last.
 Span = tuple[str, int, int]

@@ -14,3 +14,5 @@ class Provider(NamedTuple):
     claims: tuple[str, ...] = ()
     # Among providers with the same claim, the highest goes first. The built-in ones have 0.
     priority: int = 1
+    # For a serializer, the `FormatTrait`s that hold of its format.
+    traits: tuple[str, ...] = ()

@@ -10,13 +10,17 @@ from barca_core.model.errors import InfraError, UsageError
 from barca_core.model.events import Event
 from barca_core.model.nodes import Reader
 from barca_core.model.providers import Provider
-from barca_core.model.serializing import Stored, Unfit
+from barca_core.model.serializing import ANY_TABLE, COMMON_TABLE, DEFAULT_TABLE, FormatTrait, Stored, Unfit
 
 __all__ = [
+    "ANY_TABLE",
     "API_VERSION",
+    "COMMON_TABLE",
+    "DEFAULT_TABLE",
     "Declaration",
     "Event",
     "Executor",
+    "FormatTrait",
     "InfraError",
     "Launch",
     "Options",

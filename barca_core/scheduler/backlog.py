@@ -16,6 +16,7 @@ class Backlog:
     def __init__(self, run_context: RunContext, decision: Decision, sink: Sink) -> None:
         self.sink = sink
         self._project = run_context.context.project
+        self._registry = run_context.context.registry
         self._node = node = decision.node
         self._table = table = decision.served.table
         keys = decision.served.keys
@@ -37,7 +38,9 @@ class Backlog:
         project, sink = self._project, self.sink
         options = repr((sink.serializer, sink.partition_by, sink.rows_per_file))
         keys, shared = [self.keys[row] for row in rows], set(self.shared)
-        states = sink_states(sink, project.root, project.settings.storage_options, self._node.nesting, keys, shared)
+        states = sink_states(
+            self._registry, sink, project.root, project.settings.storage_options, self._node.nesting, keys, shared
+        )
         return {
             row: (digest_of(Result.of(self._table.results[row]).digest, options), state)
             for row, state in zip(rows, states, strict=True)

@@ -7,7 +7,6 @@ from typing import Any
 from barca_core.model.markers import BranchResultError, ParallelError
 from barca_core.model.messages import BRANCHES, STOP, Answer, Fault
 from barca_core.model.nodes import Node
-from barca_core.values.conversion import collected, convert, library_of
 from barca_core.worker.faults import fault_of
 from barca_core.worker.steps import finished
 from barca_core.worker.workbench import Workbench
@@ -15,16 +14,6 @@ from barca_core.worker.workbench import Workbench
 _UNPASSABLE = "unpassable"
 # A step's threads share one channel.
 _handing_over = allocate_lock()
-
-
-class _Relation:
-    """A DuckDB relation can't leave its connection, so its rows travel, and unpickle as a relation again."""
-
-    def __init__(self, rows: Any) -> None:
-        self._rows = rows
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return convert, (self._rows, "duckdb")
 
 
 def hand_over(bench: Workbench, callables: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -69,9 +58,7 @@ def _run(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
         branch = pickle.loads(pickled)
         # Its arguments are its own copies.
         bench.leftovers.before(getattr(branch, "func", branch))
-        value = finished(branch())
-        if library_of(value) == "duckdb":
-            value = _Relation(collected(value))
+        value = bench.artifact_io.libraries.portable(finished(branch()))
     except BaseException as error:
         report = bench.tracker.end(None, failed=not bench.setup.away)
         return Answer(None, fault_of(error, bench), report)

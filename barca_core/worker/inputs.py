@@ -6,7 +6,7 @@ from typing import Any
 from barca_core.cache.keys import decode, text
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
-from barca_core.model.packing import unpack
+from barca_core.model.results import Result
 from barca_core.values.errors import Lost
 from barca_core.worker.workbench import LostInputs, Workbench
 
@@ -60,20 +60,20 @@ def _by_key(keys: Sequence[tuple[Any, ...]], values: Sequence[Any]) -> dict[Any,
 
 
 def _batch(bench: Workbench, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
-    if edge.reader not in ("duckdb", "polars_lazy"):
+    if not (edge.reader and bench.artifact_io.libraries.table_type(edge.reader).lazy):
         return _by_key(keys, _load_all(bench, results, edge))
-    from barca_core.values.tables import concat_lazy
+    from barca_core.values.tables import concatenate
 
     names = [dimension.name for dimension in node.dimensions]
     try:
-        return concat_lazy(bench.artifact_io, list(map(unpack, results)), names, keys, edge.reader)
+        return concatenate(bench.artifact_io, list(map(Result.of, results)), names, keys, edge.reader)
     except Lost as lost:
         raise _lost_among(lost, results) from None
 
 
 def _load_all(bench: Workbench, results: Sequence[bytes], edge: Input) -> list[Any]:
     try:
-        return bench.artifact_io.load_many(map(unpack, results), edge.reader)
+        return bench.artifact_io.load_many(map(Result.of, results), edge.reader)
     except Lost as lost:
         raise _lost_among(lost, results) from None
 

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from time import perf_counter
 from types import CoroutineType
@@ -75,10 +74,8 @@ def _attempt(
         if node.timeout_seconds:
             bench.channel.send((BEGAN,))
         given = arguments(bench, node, shared, steps, batched)
-        if any(edge.reader == "duckdb" for edge in node.inputs):
-            from barca_core.values.tables import views
-
-            with views(given):
+        if any(edge.reader for edge in node.inputs):
+            with bench.artifact_io.libraries.during_step(given):
                 value = _call(bench, node, steps, batched, function, given, drafts)
         else:
             value = _call(bench, node, steps, batched, function, given, drafts)
@@ -99,10 +96,7 @@ def _attempt(
         # The step forked, and its child ran on past the end of the function.
         os._exit(0)
     bench.surroundings.restore()
-    if "duckdb" in sys.modules:
-        from barca_core.values.tables import end_duckdb_query
-
-        end_duckdb_query()
+    bench.artifact_io.libraries.end_step()
     return drafts, report
 
 
@@ -118,7 +112,7 @@ def _call(
     value = finished(function(**given))
     # Inputs that the value doesn't hold can go before it is serialized.
     given.clear()
-    for part in _split(node, steps, value) if batched else [value]:
+    for part in _split(bench, node, steps, value) if batched else [value]:
         if isinstance(part, Failed):
             drafts.append(Fault("step", part.reason or "the step returned Failed() for this key"))
         else:
@@ -126,9 +120,9 @@ def _call(
     return value
 
 
-def _split(node: Node, steps: list[Step], value: Any) -> list[Any]:
+def _split(bench: Workbench, node: Node, steps: list[Step], value: Any) -> list[Any]:
     """What a batched call returned for each of its keys."""
-    from barca_core.values.tables import is_table, split
+    from barca_core.values.tables import split
 
     keys = [key_values(node, step) for step in steps]
     if isinstance(value, Mapping):
@@ -137,8 +131,8 @@ def _split(node: Node, steps: list[Step], value: Any) -> list[Any]:
             raise Refusal(f"the batched call returned a result for {stray[0]!r}, which is not one of its keys")
         left_out = Failed("the batched call returned nothing for this key")
         return [value.get(dict_key(key), left_out) for key in keys]
-    if is_table(value):
-        parts = split(value, [dimension.name for dimension in node.dimensions], keys)
+    if bench.artifact_io.libraries.type_of(value):
+        parts = split(bench.artifact_io.libraries, value, [dimension.name for dimension in node.dimensions], keys)
         return [parts[key] for key in keys]
     if value is None and node.traits.acts:
         return [None] * len(steps)
