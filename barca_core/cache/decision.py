@@ -1,13 +1,15 @@
 """The one decision, made for every command: which of a node's keys are cached, which must run, and why."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from barca_core.cache.dependencies import DependencyChecker
-from barca_core.cache.hashes import Hasher, HashInputs
+from barca_core.cache.hashes import Hasher, HashInputs, cache_keys, named_edges
 from barca_core.cache.keys import Keys
+from barca_core.cache.mappings import MAPPINGS, InputMapping
 from barca_core.cache.node_results import NodeResults
+from barca_core.cache.partitions import PartitionResolver
 from barca_core.cache.remote_cache import Candidates, RemoteCache
 from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
@@ -15,12 +17,16 @@ from barca_core.model.errors import InfraError
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 
+T = TypeVar("T")
+LOST = "its stored result is missing or damaged"
+REFRESHED = "named in --refresh"
+
 
 class CachePolicy(NamedTuple):
-    """What the command asks of a node beyond the usual."""
+    """What a command asks of one node's cached results, beyond serving those that are current."""
 
     refresh: bool = False
-    # Serve its last results whatever has changed: a pin, `--no-cascade`, or a sensor that is not to be polled.
+    # Serve its latest results whatever has changed: a pin, `--no-cascade`, or a sensor that is not to be polled.
     hold: bool = False
     # By label, the results that this command has already computed.
     fresh: Mapping[str, bytes] = {}
@@ -32,72 +38,136 @@ DEFAULT_POLICY = CachePolicy()
 
 
 class Superseded(InfraError):
-    """Another command replaced results between the decision to serve them and their use."""
+    """Another command replaced a node's results between the decision to serve them and their use."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(f"Another command replaced results of '{node.name}'.", "Run this one again.")
+        self.node_id = node.id
+
+
+class Rejection(NamedTuple):
+    """A stored result that has a key's cache key, and why it is not served."""
+
+    result: Result
+    why: str
 
 
 class Decision:
-    def __init__(self, node: Node, hash_inputs: HashInputs, generation: int, served: NodeResults) -> None:
+    """What has been decided about one node's keys. It fills up as their inputs become ready."""
+
+    def __init__(
+        self, node: Node, policy: CachePolicy, hash_inputs: HashInputs, generation: int, served: NodeResults
+    ) -> None:
         self.node = node
+        self.policy = policy
         self.hash_inputs = hash_inputs
         self.generation = generation
         self.served = served
-        # The rows that must run, and those that can't be decided because an input lacks a result.
+        # By upstream node, and one for each input that has them, in the order that they are hashed.
+        self.inputs: Mapping[str, NodeResults] = {}
+        self.mappings: Sequence[InputMapping] = ()
+        # The rows that must run and, for those that have one, the newest result that was not served.
         self.todo: list[int] = []
-        self.blocked: list[int] = []
-        # By row to run: the newest result with its cache key, and why that one is not served.
-        self.passed_over: dict[int, tuple[Result, str]] = {}
+        self.rejected: dict[int, Rejection] = {}
         # The run hashes that a new result would replace.
         self.earlier: set[str] = set()
-        self.traces: Collection[str] = ()
-        # Whether some result is served by a hold, and whether the head already says all this.
+        # Of the results that are served, unless by a hold.
+        self.traces: set[str] = set()
         self.held = False
-        self.recorded = False
+        # Whether its signature settled all keys at once, and whether its latest results already say all this.
+        self.unchanged = self.recorded = False
+        # The latest results that rows were last taken from, with their table and its rows by label or cache key.
+        self.latest_rows: tuple[object, ResultTable, dict[str, int]] | None = None
 
-
-LOST = "its stored result is missing or damaged"
-REFRESHED = "named in --refresh"
+    @property
+    def blocked(self) -> list[int]:
+        """The rows that have no result and can't run, because an input lacks one."""
+        if self.served.data_version:
+            return []
+        todo = set(self.todo)
+        return [row for row, result in enumerate(self.served.table.results) if not result and row not in todo]
 
 
 class Decider:
+    """Makes decisions, from the latest results first, then all of metadata.db, then the remote."""
+
     def __init__(
-        self, metadata: Metadata, dependencies: DependencyChecker, hasher: Hasher, remote: RemoteCache | None
+        self,
+        metadata: Metadata,
+        dependencies: DependencyChecker,
+        hasher: Hasher,
+        partitions: PartitionResolver,
+        remote: RemoteCache | None,
     ) -> None:
         self._metadata = metadata
         self._dependencies = dependencies
         self._hasher = hasher
+        self._partitions = partitions
         self._remote = remote
 
-    def decide(
-        self, node: Node, keys: Keys, served: Mapping[str, NodeResults], policy: CachePolicy = DEFAULT_POLICY
-    ) -> Decision:
+    def begin(self, node: Node, keys: Keys, served: Mapping[str, NodeResults], policy: CachePolicy) -> Decision:
+        """A decision that is either `unchanged` and complete, or has no row decided yet."""
         hash_inputs = self._hasher.hash_inputs(node, keys, served)
         generation = self._metadata.results.generation(node.definition)
         latest = self._metadata.latest_results.all().get(node.id)
-        if (
+        if not (
             latest
-            and node.traits.cached
-            and policy == DEFAULT_POLICY
             and hash_inputs.signature
             and (latest.signature, latest.generation) == (hash_inputs.signature, generation)
-            and not self._stale(node, hash_inputs.scope, latest.traces)
+            and policy == DEFAULT_POLICY
+            and node.traits.cached
+            and not (latest.traces and self._stale(node, hash_inputs.scope, latest.traces))
         ):
+            return self._blank(node, keys, served, policy, hash_inputs, generation)
 
-            def table() -> ResultTable:
-                if found := self._metadata.latest_results.table(latest):
-                    return found
-                again = self._by_key(node, keys, served, policy, hash_inputs, generation).served
-                if again.data_version != latest.data_version:
-                    raise Superseded(f"Another command replaced results of '{node.name}'.", "Run this one again.")
-                return again.table
+        def table() -> ResultTable:
+            if found := self._metadata.latest_results.table(latest):
+                return found
+            again = self._blank(node, keys, served, policy, hash_inputs, generation)
+            self.decide(again, range(again.served.rows))
+            again.served.close()
+            if again.served.data_version != latest.data_version:
+                raise Superseded(node)
+            return again.served.table
 
-            decision = Decision(
-                node, hash_inputs, generation, NodeResults(keys, latest.rows, latest.data_version, table)
-            )
-            decision.traces, decision.recorded = latest.traces, not latest.pinned
-            return decision
-        return self._by_key(node, keys, served, policy, hash_inputs, generation)
+        results = NodeResults(keys, latest.rows, latest.data_version, table)
+        decision = Decision(node, policy, hash_inputs, generation, results)
+        decision.traces.update(latest.traces)
+        decision.unchanged, decision.recorded = True, not latest.pinned
+        return decision
 
-    def _by_key(
+    def decide(self, decision: Decision, rows: Sequence[int]) -> list[int]:
+        """Serve those of these rows that are cached, and return those that must run. Their inputs have all ended."""
+        node, policy, table = decision.node, decision.policy, decision.served.table
+        scope = decision.hash_inputs.scope if len(decision.mappings) == len(node.inputs) else ""
+        _fill(table.cache_keys, rows, cache_keys(scope, decision.served.keys, decision.mappings, rows))
+        if not policy.refresh and (policy.hold or node.traits.cached):
+            self._take_latest(decision, rows)
+        lost = {row: result for row in rows if (result := table.results[row]) in policy.lost} if policy.lost else {}
+        _clear(table, lost)
+        if policy.fresh:
+            _take_fresh(decision, rows)
+        todo = [row for row in rows if not table.results[row] and table.cache_keys[row]]
+        if todo and node.traits.cached:
+            todo = self._search(decision, todo)
+        decision.rejected |= {row: Rejection(Result.of(result), LOST) for row, result in lost.items()}
+        return todo
+
+    def close(self, decision: Decision) -> None:
+        """Every row has ended, and so has every input."""
+        decision.served.close()
+        decision.latest_rows = None
+        if not decision.hash_inputs.signature:
+            decision.hash_inputs = self._hasher.hash_inputs(decision.node, decision.served.keys, decision.inputs)
+
+    def mappings(self, node: Node, keys: Keys, served: Mapping[str, NodeResults]) -> list[InputMapping]:
+        return [
+            MAPPINGS[edge.mode](node, edge, keys, served[edge.node], self._partitions)
+            for _, edge in named_edges(node)
+            if edge.node in served
+        ]
+
+    def _blank(
         self,
         node: Node,
         keys: Keys,
@@ -106,69 +176,53 @@ class Decider:
         hash_inputs: HashInputs,
         generation: int,
     ) -> Decision:
-        cache_keys = self._hasher.cache_keys(node, keys, hash_inputs.scope, served)
-        table = ResultTable.blank(keys.labels, cache_keys)
-        latest, held = self._metadata.latest_results.all().get(node.id), False
-        if latest and not policy.refresh:
-            if policy.hold:
-                table = self._from_latest(node, table, by_label=True)
-                held = any(table.results)
-            elif node.traits.cached and is_current(latest, node, generation):
-                table = self._from_latest(node, table, by_label=False)
-                if stale := self._stale(node, hash_inputs.scope, set(table.traces)):
-                    _clear(table, [row for row, trace in enumerate(table.traces) if trace in stale])
-        lost = {row: result for row, result in enumerate(table.results) if result in policy.lost} if policy.lost else {}
-        _clear(table, lost)
-        if policy.fresh:
-            _put_fresh(node, table, policy.fresh)
-
-        missing = [row for row, result in enumerate(table.results) if not result]
-        decision = Decision(node, hash_inputs, generation, NodeResults(keys, len(cache_keys), "", table))
-        decision.held = held
-        decision.blocked = [row for row in missing if not cache_keys[row]]
-        decision.todo = [row for row in missing if cache_keys[row]]
-        if decision.todo and node.traits.cached:
-            self._search(decision, table, policy)
-        decision.passed_over |= {row: (Result.of(result), LOST) for row, result in lost.items()}
-        decision.served = NodeResults.of(keys, table)
-        decision.traces = () if held else table.distinct_traces()
+        results = NodeResults(keys, len(keys.labels), "", ResultTable.blank(keys.labels, [""] * len(keys.labels)))
+        decision = Decision(node, policy, hash_inputs, generation, results)
+        decision.mappings = self.mappings(node, keys, served)
+        decision.inputs = {mapping.edge.node: mapping.source for mapping in decision.mappings}
         return decision
 
-    def _from_latest(self, node: Node, blank: ResultTable, *, by_label: bool) -> ResultTable:
-        if not (loaded := self._metadata.latest_results.load(node.id)):
-            return blank
-        latest, last = loaded
-        if not by_label and not is_current(latest, node, self._metadata.results.generation(node.definition)):
-            return blank
-        found = dict(zip(last.labels if by_label else last.cache_keys, count()))
-        if not by_label:
-            found.pop("", None)
-        rows = [found.get(name, -1) for name in (blank.labels if by_label else blank.cache_keys)]
-        data_versions, traces, results = [*last.data_versions, ""], [*last.traces, ""], [*last.results, b""]
-        return blank._replace(
-            data_versions=[data_versions[row] for row in rows],
-            traces=[traces[row] for row in rows],
-            results=[results[row] for row in rows],
-        )
-
-    def _search(self, decision: Decision, table: ResultTable, policy: CachePolicy) -> None:
-        """The remote is asked only for the keys that have no result here."""
-        self._choose(
-            decision, table, policy, self._metadata.results.find([table.cache_keys[row] for row in decision.todo])
-        )
-        if self._remote and decision.todo and not policy.refresh:
-            node, scope, rows, here = decision.node, decision.hash_inputs.scope, decision.todo, set(decision.earlier)
-            self._choose(
-                decision, table, policy, self._remote.find(node, scope, [table.cache_keys[row] for row in rows])
-            )
-            self._remote.adopt(node, scope, [table.results[row] for row in rows if table.results[row]], here)
-
-    def _choose(self, decision: Decision, table: ResultTable, policy: CachePolicy, found: Candidates) -> None:
-        """Among the results with a key's cache key, the hit is the newest whose reads still hold."""
-        if not found:
+    def _take_latest(self, decision: Decision, rows: Sequence[int]) -> None:
+        """A hold matches rows by label. Otherwise they match by cache key, if their reads still hold."""
+        node, hold, table = decision.node, decision.policy.hold, decision.served.table
+        index, generation = self._metadata.latest_results, self._metadata.results.generation(node.definition)
+        if not (latest := index.all().get(node.id)) or not (hold or is_current(latest, node, generation)):
             return
+        if not decision.latest_rows or decision.latest_rows[0] != (latest, hold):
+            if not (last := index.table(latest)):
+                return self._take_latest(decision, rows)
+            places = dict(zip(last.labels if hold else last.cache_keys, count()))
+            decision.latest_rows = (latest, hold), last, places
+        _, last, places = decision.latest_rows
+        names = table.labels if hold else table.cache_keys
+        rows = [row for row in rows if names[row] in places and (hold or names[row])]
+        found = [places[names[row]] for row in rows]
+        _fill(table.data_versions, rows, map(last.data_versions.__getitem__, found))
+        _fill(table.traces, rows, map(last.traces.__getitem__, found))
+        _fill(table.results, rows, map(last.results.__getitem__, found))
+        if hold:
+            decision.held |= any(table.results[row] for row in rows)
+        elif stale := self._stale(node, decision.hash_inputs.scope, set(map(table.traces.__getitem__, rows))):
+            _clear(table, [row for row in rows if table.traces[row] in stale])
+
+    def _search(self, decision: Decision, rows: list[int]) -> list[int]:
+        """The remote is asked only for the rows that have no result here."""
+        node, scope, table = decision.node, decision.hash_inputs.scope, decision.served.table
+        rows = self._choose(decision, rows, self._metadata.results.find([table.cache_keys[row] for row in rows]))
+        if not self._remote or not rows or decision.policy.refresh:
+            return rows
+        here = set(decision.earlier)
+        left = self._choose(decision, rows, self._remote.find(node, scope, [table.cache_keys[row] for row in rows]))
+        self._remote.adopt(node, scope, [table.results[row] for row in rows if table.results[row]], here)
+        return left
+
+    def _choose(self, decision: Decision, rows: list[int], found: Candidates) -> list[int]:
+        """Among the results with a row's cache key, the hit is the newest whose reads still hold."""
+        if not found:
+            return rows
+        policy, table = decision.policy, decision.served.table
         self._dependencies.prefetch({candidates[0][0].trace for candidates in found.values()} - {""})
-        for row in decision.todo:
+        for row in rows:
             for result, packed in found.get(table.cache_keys[row], ()):
                 if policy.refresh:
                     why = REFRESHED
@@ -177,14 +231,14 @@ class Decider:
                     why = why or (LOST if packed in policy.lost else "")
                 if not why:
                     table.put(row, result.data_version, result.trace, packed)
-                    decision.passed_over.pop(row, None)
+                    decision.rejected.pop(row, None)
                     break
                 decision.earlier.add(result.run_hash)
                 if why == LOST:
-                    decision.passed_over[row] = result, why
+                    decision.rejected[row] = Rejection(result, why)
                     break
-                decision.passed_over.setdefault(row, (result, why))
-        decision.todo = [row for row in decision.todo if not table.results[row]]
+                decision.rejected.setdefault(row, Rejection(result, why))
+        return [row for row in rows if not table.results[row]]
 
     def _stale(self, node: Node, scope: str, traces: Collection[str]) -> set[str]:
         if len(traces) > 1:
@@ -198,18 +252,24 @@ class Decider:
 
 
 def is_current(latest: LatestResults, node: Node, generation: int) -> bool:
-    """Whether the head's results are still the newest for their cache keys."""
+    """Whether these results are still the newest for their cache keys."""
     return (latest.definition, latest.generation) == (node.definition, generation)
 
 
-def _clear(table: ResultTable, rows: Collection[int]) -> None:
+def _fill(column: list[T], rows: Sequence[int], values: Iterable[T]) -> None:
+    for row, value in zip(rows, values, strict=True):
+        column[row] = value
+
+
+def _clear(table: ResultTable, rows: Iterable[int]) -> None:
     for row in rows:
         table.put(row, "", "", b"")
 
 
-def _put_fresh(node: Node, table: ResultTable, fresh: Mapping[str, bytes]) -> None:
-    for row, label in enumerate(table.labels):
-        if packed := fresh.get(label):
+def _take_fresh(decision: Decision, rows: Sequence[int]) -> None:
+    table = decision.served.table
+    for row in rows:
+        if packed := decision.policy.fresh.get(table.labels[row]):
             result = Result.of(packed)
-            if not node.traits.cached or result.cache_key == table.cache_keys[row]:
+            if not decision.node.traits.cached or result.cache_key == table.cache_keys[row]:
                 table.put(row, result.data_version, result.trace, packed)

@@ -1,10 +1,10 @@
 """What goes into each hash.
 
-scope      the definition, the declared variables and the inputs that all keys share
+scope         the definition, the declared variables and the inputs that all keys share
 cache key     the scope, a key and that key's inputs: all that is known before the step runs
-run hash   the cache key, and what the step was seen to read
-data version      what a consumer hashes of a result
-signature  one digest that settles the cache keys of all of a node's keys
+run hash      the cache key, and what the step was seen to read
+data version  what a consumer hashes of a result
+signature     one digest that settles the cache keys of all of a node's keys
 """
 
 import os
@@ -14,8 +14,8 @@ from itertools import repeat
 from typing import NamedTuple
 
 from barca_core.cache.keys import Keys
+from barca_core.cache.mappings import MAPPINGS, InputMapping
 from barca_core.cache.node_results import NodeResults
-from barca_core.cache.partitions import PartitionResolver
 from barca_core.model.digests import digest, digest_of, digests_of
 from barca_core.model.errors import UsageError
 from barca_core.model.nodes import Input, Node
@@ -25,8 +25,10 @@ from barca_core.project.project import Project
 
 
 class HashInputs(NamedTuple):
+    """What a node's hashes are made of, apart from its definition and its keys."""
+
     variables: dict[str, str]
-    # By the name of the edge, "" for an input that lacks a result.
+    # Data versions by the name of the edge, "" for an input that lacks a result.
     inputs: dict[str, str]
     # Both are "" if something that they cover lacks a result.
     scope: str
@@ -34,10 +36,11 @@ class HashInputs(NamedTuple):
 
 
 class Hasher:
-    def __init__(self, project: Project, nodes: Mapping[str, Node], partitions: PartitionResolver) -> None:
+    """Works out the hashes that all of a node's keys share."""
+
+    def __init__(self, project: Project, nodes: Mapping[str, Node]) -> None:
         self._project = project
         self._nodes = nodes
-        self._partitions = partitions
 
     def hash_inputs(self, node: Node, keys: Keys, served: Mapping[str, NodeResults]) -> HashInputs:
         variables = {name: self._variable(name) for name in sorted(node.env)} if node.env else {}
@@ -45,69 +48,25 @@ class Hasher:
         shared = [node.definition, *variables.values()]
         by_key = [keys.digest]
         for name, edge in named_edges(node):
-            source = served.get(edge.node)
-            data_version = inputs[name] = source.data_version if source else ""
+            source, mapping = served.get(edge.node), MAPPINGS[edge.mode]
+            version = inputs[name] = source.data_version if source else ""
             shared += (name, edge.mode, edge.reader or "-")
-            if edge.mode in ("whole", "collect"):
-                shared.append(data_version)
+            if mapping.hashed_by_key:
+                by_key += (version, source.keys.digest or "-") if source else ("",)
             else:
-                by_key += (data_version, source.keys.digest or "-") if source else ("",)
-            if source and (edge.loaded or edge.mode == "item") and self._hides_code(edge.node, source):
+                shared.append(version)
+            if source and (edge.loaded or mapping.takes_entry) and self._hides_code(edge.node, source):
                 shared.append(self._nodes[edge.node].classes)
                 # So that the reason for a rerun names this input.
-                inputs[name] = data_version and digest_of(data_version, shared[-1])
+                inputs[name] = version and digest_of(version, shared[-1])
         scope = digest_of(*shared) if all(shared) else ""
         signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""
         return HashInputs(variables, inputs, scope, signature)
 
-    def cache_keys(self, node: Node, keys: Keys, scope: str, served: Mapping[str, NodeResults]) -> list[str]:
-        """One for each key, or "" where an input lacks a result."""
-        if not node.dimensions:
-            return [scope]
-        if not scope or not all(edge.node in served for edge in node.inputs):
-            return [""] * len(keys.labels)
-        columns: list[Sequence[str]] = []
-        for _, edge in named_edges(node):
-            source = served[edge.node]
-            if edge.mode == "key":
-                data_versions = source.table.data_versions
-                columns.append(
-                    data_versions
-                    if source.keys is keys
-                    else [data_versions[row] for row in rows_of(node, keys, source)]
-                )
-            elif edge.mode == "item":
-                columns += self._versions(node, edge, keys, source)
-        cache_keys = digests_of(zip(repeat(scope), *columns, keys.marks))
-        for column in columns:
-            if not all(column):
-                cache_keys = [
-                    data_version and cache_key for data_version, cache_key in zip(column, cache_keys, strict=True)
-                ]
-        return cache_keys
-
-    def _versions(self, node: Node, edge: Input, keys: Keys, source: NodeResults) -> list[Sequence[str]]:
-        listing = self._partitions.listing(edge.node, source)
-        if listing.versions is None:
-            if edge.param in node.required:
-                raise UsageError(
-                    f"{node.place}: nothing fills the parameter '{edge.param}' of '{node.name}': "
-                    "partitions_from passes no value when its source returns a list.",
-                    "Remove the parameter, name the source in inputs=, or return a dict from the source.",
-                )
-            return []
-        if not listing.versions:
-            return [[source.data_version] * len(keys.rows)]
-        versions = dict(zip(listing.keys, listing.versions, strict=True))
-        places = [place for place, dimension in enumerate(node.dimensions) if dimension.origin == edge.node]
-        return [[versions[key[place]] for key in keys.rows] for place in places]
-
     def _hides_code(self, node_id: str, source: NodeResults) -> bool:
-        """Whether the value's classes can change while its data version stays, so a consumer must hash them."""
-        node = self._nodes[node_id]
-        if not node.classes or not (node.traits.observes or node.cutoff or node.freshness == "manual"):
-            return False
-        return any(Result.of(result).names_code for result in source.table.results if result)
+        return may_hide_code(self._nodes[node_id]) and any(
+            Result.of(result).names_code for result in source.table.results if result
+        )
 
     def _variable(self, name: str) -> str:
         value = self._project.environ.get(name)
@@ -134,17 +93,21 @@ def named_edges(node: Node) -> list[tuple[str, Input]]:
     return sorted((edge.param or str(unfilled.index(edge)), edge) for edge in node.inputs)
 
 
-def rows_of(node: Node, keys: Keys, source: NodeResults) -> Sequence[int]:
-    """For each key of a node, the row of an input of mode "key" that it receives."""
-    rows = keys.rows_in(source.keys)
-    if isinstance(rows, range):
-        return rows
-    if None in rows:
-        raise UsageError(
-            f"{node.place}: '{node.name}' has the key {keys.labels[rows.index(None)]}, which one of its inputs lacks.",
-            "Give both the same keys, with partitions_from, or take the input with collect().",
-        )
-    return [row or 0 for row in rows]
+def may_hide_code(node: Node) -> bool:
+    """Whether its values' classes can change while their data versions stay, so that consumers must hash those."""
+    return bool(node.classes) and (node.traits.observes or node.cutoff or node.freshness == "manual")
+
+
+def cache_keys(scope: str, keys: Keys, mappings: Sequence[InputMapping], rows: Sequence[int]) -> list[str]:
+    """One for each of these rows, or "" where an input lacks a result."""
+    if not scope or not keys.names:
+        return [scope] * len(rows)
+    columns = [column for mapping in mappings for column in mapping.versions(rows)]
+    found = digests_of(zip(repeat(scope), *columns, map(keys.marks.__getitem__, rows)))
+    for column in columns:
+        if not all(column):
+            found = [version and cache_key for version, cache_key in zip(column, found, strict=True)]
+    return found
 
 
 def trace_id(trace: Trace) -> str:

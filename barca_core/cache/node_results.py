@@ -8,25 +8,34 @@ from barca_core.model.digests import digest_of
 
 
 class NodeResults:
+    """The results of all of one node's keys in one command, with a row for each key.
+
+    The table may be given as a function, which is called only if a row is needed.
+    """
+
     def __init__(
         self, keys: Keys, rows: int, data_version: str, table: ResultTable | Callable[[], ResultTable]
     ) -> None:
         self.keys = keys
         self.rows = rows
-        # Covers every key's result. "" unless all of them have one.
+        # Covers every key's result. "" until it is closed, and then too if a key has none.
         self.data_version = data_version
         self._table = table
-
-    @staticmethod
-    def of(keys: Keys, table: ResultTable) -> "NodeResults":
-        if not keys.names:
-            return NodeResults(keys, 1, table.data_versions[0], table)
-        return NodeResults(
-            keys, len(table.data_versions), digest_of(*table.data_versions) if all(table.data_versions) else "", table
-        )
 
     @property
     def table(self) -> ResultTable:
         if callable(self._table):
             self._table = self._table()
         return self._table
+
+    def close(self) -> None:
+        """No more results will be put in the table."""
+        versions = self.table.data_versions
+        if all(versions):
+            self.data_version = digest_of(*versions) if self.keys.names else versions[0]
+
+    def withhold(self) -> "NodeResults":
+        """From now on consumers see no result here. Returns what they saw until now."""
+        shown = NodeResults(self.keys, self.rows, self.data_version, self.table)
+        self.data_version, self._table = "", ResultTable.blank(self.keys.labels, [""] * self.rows)
+        return shown

@@ -11,6 +11,8 @@ from barca_core.model.results import Result
 
 
 class PinProtector:
+    """Keeps a run from replacing an artifact that another node with the same definition has pinned."""
+
     def __init__(self, plan: Plan) -> None:
         self._metadata = plan.metadata
         self._state = plan.project.state
@@ -20,11 +22,11 @@ class PinProtector:
             if latest.pinned or ((node := plan.graph.nodes.get(latest.node)) and is_pinnable(node)):
                 self._pinned.setdefault(latest.definition, []).append(latest.node)
 
-    def spare(self, decision: Decision) -> None:
+    def protect(self, decision: Decision) -> None:
         """Give other nodes' pinned artifacts names of their own, where this run would replace them."""
-        for twin in self._pinned.get(decision.node.definition, ()):
-            if twin != decision.node.id:
-                self._set_apart(twin, decision.earlier)
+        for other in self._pinned.get(decision.node.definition, ()):
+            if other != decision.node.id:
+                self._set_apart(other, decision.earlier)
 
     def _set_apart(self, node_id: str, replaced: Collection[str]) -> None:
         latest_results = self._metadata.latest_results

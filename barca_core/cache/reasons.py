@@ -8,12 +8,14 @@ from barca_core.cache.hashes import named_edges
 from barca_core.graph.graph import Graph
 from barca_core.metadata.latest_results import LatestResults
 from barca_core.metadata.metadata import Metadata
-from barca_core.model.nodes import Node
+from barca_core.model.nodes import Input, Node
 
 _MOST_NAMED = 3
 
 
 class Reason(NamedTuple):
+    """Why a node runs, or why it doesn't."""
+
     # For scripts.
     code: str
     # For people.
@@ -21,58 +23,50 @@ class Reason(NamedTuple):
 
 
 NEVER_RAN = Reason("not_materialized", "no earlier result")
+ARTIFACT_LOST = Reason("artifact_missing", LOST)
 FAILED = Reason("failed", "its last run failed")
 FAN_IN = Reason("fan_in", "it needs keys that --partition leaves out")
 UPSTREAM_FAILED = Reason("upstream_failed", "a step that it depends on did not finish")
 
 
-def why_run(decision: Decision, metadata: Metadata, graph: Graph, *, refresh: bool) -> Reason:
-    node = decision.node
+def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
+    node, labels = decision.node, decision.served.keys.labels
     if not node.traits.cached:
         return Reason(node.kind, f"{node.kind}s always run")
-    if refresh:
+    if decision.policy.refresh:
         return Reason("refresh", REFRESHED)
-    seen = list(dict.fromkeys(why for _, why in decision.passed_over.values()))
+    seen = list(dict.fromkeys(rejected.why for rejected in decision.rejected.values()))
     if seen == [LOST]:
-        return Reason("artifact_missing", LOST)
+        return ARTIFACT_LOST
     latest = metadata.latest_results.all().get(node.id)
-    found = (
-        differences(decision, latest, metadata, graph)
-        if latest and len(decision.passed_over) < len(decision.todo)
-        else []
-    )
-    if found or seen:
-        return Reason("changed", listed(found + seen))
+    if latest and len(decision.rejected) < len(decision.todo):
+        seen[:0] = differences(decision, latest, metadata, graph) or _unfinished_inputs(decision, metadata, graph)
+    if seen:
+        return Reason("changed", listed(seen))
     if node.id in metadata.latest_results.failures():
         return FAILED
     if not latest:
         return NEVER_RAN
     if node.dimensions:
-        labels = decision.served.keys.labels
-        return Reason("not_materialized", f"no result for {listed([labels[row] for row in decision.todo])}")
+        return Reason("not_materialized", f"no result for {listed([labels[row] for row in sorted(decision.todo)])}")
     return Reason("artifact_missing", "its result was evicted from the cache")
 
 
 def differences(decision: Decision, latest: LatestResults, metadata: Metadata, graph: Graph) -> list[str]:
-    """How the node's code, variables and inputs differ from those of its last results."""
-    node, hash_inputs = decision.node, decision.hash_inputs
+    """How the node's code, variables and inputs differ from those of its latest results."""
+    node, variables, inputs = decision.node, decision.hash_inputs.variables, decision.hash_inputs.inputs
     found = list(dict.fromkeys(map(str, code_changes(node, latest, metadata, graph))))
     if not found and latest.definition != node.definition:
         found.append(f"the code that {node.name} reaches changed")
-    found += [
-        f"{name} changed" for name, value in hash_inputs.variables.items() if latest.variables.get(name, value) != value
-    ]
-    if not found and hash_inputs.inputs.keys() != latest.inputs.keys():
+    found += [f"{name} changed" for name, value in variables.items() if latest.variables.get(name, value) != value]
+    if not found and inputs.keys() != latest.inputs.keys():
         return ["its inputs= changed"]
-    only_new_keys = bool(node.dimensions) and not found and _only_new_keys(decision, metadata)
-    for name, edge in named_edges(node):
-        if (
-            (data_version := hash_inputs.inputs[name])
-            and latest.inputs.get(name, data_version) != data_version
-            and not only_new_keys
-        ):
-            found.append(f"input {edge.param or graph.nodes[edge.node].name} changed")
-    return found
+    if not found and node.dimensions and decision.todo and not _earlier_cache_keys(decision, metadata):
+        return []
+    changed = [
+        edge for name, edge in named_edges(node) if inputs[name] not in ("", latest.inputs.get(name, inputs[name]))
+    ]
+    return found + [_input_changed(edge, graph) for edge in changed]
 
 
 def code_changes(node: Node, latest: LatestResults, metadata: Metadata, graph: Graph) -> list[Change]:
@@ -84,9 +78,21 @@ def listed(items: list[str]) -> str:
     return ", ".join(items[:_MOST_NAMED]) + more
 
 
-def _only_new_keys(decision: Decision, metadata: Metadata) -> bool:
-    loaded = metadata.latest_results.load(decision.node.id)
-    labels = decision.served.keys.labels
-    return bool(loaded and decision.todo) and {labels[row] for row in decision.todo}.isdisjoint(
-        loaded[1].labels if loaded else ()
-    )
+def _unfinished_inputs(decision: Decision, metadata: Metadata, graph: Graph) -> list[str]:
+    """An input has no data version while some of its keys run. A changed cache key shows that it differs."""
+    now, inputs = decision.served.table.cache_keys, decision.hash_inputs.inputs
+    edges = [edge for name, edge in named_edges(decision.node) if not inputs[name]]
+    if edges and any(earlier not in ("", now[row]) for row, earlier in _earlier_cache_keys(decision, metadata).items()):
+        return [_input_changed(edge, graph) for edge in edges]
+    return []
+
+
+def _input_changed(edge: Input, graph: Graph) -> str:
+    return f"input {edge.param or graph.nodes[edge.node].name} changed"
+
+
+def _earlier_cache_keys(decision: Decision, metadata: Metadata) -> dict[int, str]:
+    """For the rows to run whose keys are among the latest results."""
+    loaded, labels = metadata.latest_results.load(decision.node.id), decision.served.keys.labels
+    earlier = dict(zip(loaded[1].labels, loaded[1].cache_keys, strict=True)) if loaded else {}
+    return {row: earlier[labels[row]] for row in decision.todo if labels[row] in earlier}

@@ -63,8 +63,8 @@ class Step(NamedTuple):
     key: Sequence[Key]
     cache_key: str
     refresh_id: str
-    # The packed Result of each loaded input of mode "key".
-    inputs: Sequence[bytes]
+    # For each loaded input whose mapping selects rows, in order of parameter name, the packed Results of this key.
+    inputs: Sequence[Sequence[bytes]]
 
 
 class Fault(NamedTuple):

@@ -12,6 +12,8 @@ _ECHO_SECONDS = 0.02
 
 
 class Cancel:
+    """The requests to stop one run, from a signal or from another thread."""
+
     def __init__(self) -> None:
         # The first request interrupts the running steps and lets them clean up. The second kills them.
         self.requests = 0
@@ -23,6 +25,10 @@ class Cancel:
 
     def request(self, *_: object) -> None:
         self.requests += 1
+
+    def raise_if_requested(self) -> None:
+        if self.requests:
+            raise self.error
 
     def raise_if_insisted(self) -> None:
         if self.requests > 1:

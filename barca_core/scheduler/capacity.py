@@ -4,6 +4,8 @@ from _thread import allocate_lock
 
 
 class Capacity:
+    """A limit on the total weight of running steps, shared by the runs of a server."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._guard = allocate_lock()
@@ -11,22 +13,22 @@ class Capacity:
         # In order of arrival, so that light steps can't keep a heavy one waiting for ever.
         self._waiting: dict[object, None] = {}
 
-    def admit(self, crew: object, load: int, weight: int) -> bool:
-        """Whether a crew that carries `load` may add `weight` to it. One that may not joins the line."""
+    def admit(self, pool: object, load: int, weight: int) -> bool:
+        """Whether a pool that carries `load` may add `weight` to it. One that may not waits for its turn."""
         with self._guard:
-            self._loads[crew] = load
-            self._waiting.setdefault(crew)
+            self._loads[pool] = load
+            self._waiting.setdefault(pool)
             total = sum(self._loads.values())
-            if next(iter(self._waiting)) is not crew or (total and total + weight > self._limit):
+            if next(iter(self._waiting)) is not pool or (total and total + weight > self._limit):
                 return False
-            del self._waiting[crew]
-            self._loads[crew] += weight
+            del self._waiting[pool]
+            self._loads[pool] += weight
             return True
 
-    def report(self, crew: object, load: int, *, waiting: bool) -> None:
+    def report(self, pool: object, load: int, *, waiting: bool) -> None:
         with self._guard:
-            self._loads[crew] = load
+            self._loads[pool] = load
             if not load:
-                del self._loads[crew]
+                del self._loads[pool]
             if not waiting:
-                self._waiting.pop(crew, None)
+                self._waiting.pop(pool, None)

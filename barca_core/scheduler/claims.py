@@ -1,13 +1,11 @@
 """Makes commands that need the same result compute it once: one holds a claim, and the others wait."""
 
 import time
+from collections.abc import Callable, Collection
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.latest_results import is_pinnable
-from barca_core.cache.plan import Plan
-from barca_core.metadata.locks import Lock
-from barca_core.model.nodes import Node
-from barca_core.scheduler.recorder import Recorder
+from barca_core.metadata.locks import Lock, Locks
 
 # With more keys to run than this, the whole node is claimed.
 _MOST_KEYS = 32
@@ -15,62 +13,57 @@ _RETRY_SECONDS = 0.03
 
 
 class Claims:
-    def __init__(self, plan: Plan, recorder: Recorder) -> None:
-        self._plan = plan
-        self._recorder = recorder
-        self._env = plan.project.env
-        self._held: dict[str, Lock] = {}
+    """The locks that one run holds on the results that it is computing, and those that it waits for."""
+
+    def __init__(self, locks: Locks, env: str) -> None:
+        self._locks = locks
+        self._env = env
+        # By node, and then by name.
+        self._held: dict[str, dict[str, Lock]] = {}
         self._ever_held: set[str] = set()
-        # By node, what it would claim.
-        self.waiting: dict[str, tuple[str, list[str] | None]] = {}
-        self._announced: set[str] = set()
+        # By node, the name and the labels that it would claim.
+        self._wanted: dict[str, tuple[str, list[str] | None]] = {}
         self._retried = 0.0
-        self._version = plan.metadata.database.version()
 
-    def take(self, decision: Decision) -> bool:
-        """If this fails, the node comes back from `due`."""
-        node, labels = decision.node, decision.served.keys.labels
-        # The first result of a Manual asset is everyone's, whatever code or inputs they have for it.
-        name = f"result {self._env} {node.id if is_pinnable(node) else decision.hash_inputs.scope}"
-        members = [labels[row] for row in decision.todo] if len(decision.todo) <= _MOST_KEYS else None
-        if lock := self._plan.metadata.locks.take(name, members):
-            self._held[node.id] = lock
+    @property
+    def waiting(self) -> bool:
+        return bool(self._wanted)
+
+    def holds(self, decision: Decision) -> bool:
+        return self._name(decision) in self._held.get(decision.node.id, ())
+
+    def is_own(self, decision: Decision) -> bool:
+        """Two nodes of one run can be the same function, and then one waits for the other."""
+        return self._name(decision) in self._ever_held
+
+    def request(self, decision: Decision, rows: Collection[int]) -> None:
+        """Afterwards it `holds` the claim, or else the node comes back from `freed`."""
+        name, labels = self._name(decision), decision.served.keys.labels
+        members = [labels[row] for row in rows] if len(rows) <= _MOST_KEYS else None
+        if lock := self._locks.take(name, members):
+            self._held.setdefault(decision.node.id, {})[name] = lock
             self._ever_held.add(name)
-            return True
-        self.waiting[node.id] = name, members
-        # Two nodes of one command can be the same function, and then one waits for the other.
-        if name not in self._ever_held and node.id not in self._announced:
-            self._announced.add(node.id)
-            self._recorder.emit("waiting", node_id=node.id)
-        return False
+        else:
+            self._wanted[decision.node.id] = name, members
 
-    def due(self) -> list[Node]:
+    def freed(self) -> list[str]:
         """The waiting nodes whose claims have been released, by a command that finished or died."""
-        if not self.waiting or time.monotonic() - self._retried < _RETRY_SECONDS:
+        if not self._wanted or time.monotonic() - self._retried < _RETRY_SECONDS:
             return []
-        self._retried = time.monotonic()
-        locks, free = self._plan.metadata.locks, []
-        for node_id, claim in list(self.waiting.items()):
-            if lock := locks.take(*claim):
-                locks.release(lock)
-                del self.waiting[node_id]
-                free.append(self._plan.graph.nodes[node_id])
-        if free:
-            self._plan.metadata.catch_up()
-            self._plan.dependencies.forget()
+        self._retried, free = time.monotonic(), []
+        for node_id, claim in list(self._wanted.items()):
+            if lock := self._locks.take(*claim):
+                self._locks.release(lock)
+                del self._wanted[node_id]
+                free.append(node_id)
         return free
 
-    def may_have_missed(self) -> bool:
-        """Whether another command has stored something lately, perhaps the result that was just claimed."""
-        before, self._version = self._version, self._plan.metadata.database.version()
-        if before != self._version:
-            self._plan.metadata.reads.forget_baselines()
-            self._plan.dependencies.forget()
-        return before != self._version
+    def release(self, keep: Callable[[str], bool]) -> None:
+        """Call it once the results are committed, so that whoever waits finds them."""
+        for node_id in [node_id for node_id in self._held if not keep(node_id)]:
+            for lock in self._held.pop(node_id).values():
+                self._locks.release(lock)
 
-    def hand_over(self, node: Node) -> Lock | None:
-        return self._held.pop(node.id, None)
-
-    def release(self, node: Node) -> None:
-        if lock := self.hand_over(node):
-            self._plan.metadata.locks.release(lock)
+    def _name(self, decision: Decision) -> str:
+        # The first result of a Manual asset is everyone's, whatever code or inputs they have for it.
+        return f"result {self._env} {decision.node.id if is_pinnable(decision.node) else decision.hash_inputs.scope}"

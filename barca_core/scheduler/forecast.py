@@ -3,16 +3,18 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from barca_core.cache.decision import LOST, Decision
+from barca_core.cache.decision import Decision
 from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.needs import spoiled_inputs, spread_losses
 from barca_core.cache.plan import Plan
-from barca_core.cache.reasons import FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
+from barca_core.cache.reasons import ARTIFACT_LOST, FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
 from barca_core.model.nodes import Node
 from barca_core.scheduler.run_context import LostResults
 
 
 class Outlook(NamedTuple):
+    """What a run would do about one node."""
+
     node: Node
     # run, cached, partial, skipped or unknown.
     action: str
@@ -27,7 +29,6 @@ class Outlook(NamedTuple):
 
 
 def forecast(plan: Plan, nodes: Sequence[Node]) -> dict[str, Outlook]:
-    plan.restart()
     outlooks: dict[str, Outlook] = {}
     for node in nodes:
         outlooks[node.id] = _outlook(plan, node, outlooks)
@@ -37,22 +38,24 @@ def forecast(plan: Plan, nodes: Sequence[Node]) -> dict[str, Outlook]:
 def forecast_run(plan: Plan, shown: Sequence[str], most_rows: int | None) -> dict[str, Outlook]:
     """Also follows what a run would find lost. The `shown` nodes' own artifacts count, up to `most_rows` each."""
     while True:
-        plan.lost.clear()
-        outlooks = forecast(plan, plan.needed())
+        for node_id, lost in plan.lost.items():
+            plan.regain(node_id, list(lost))
+        outlooks = forecast(plan, plan.needed(plan.goal.wanted))
         for node_id in shown:
             if (served := plan.served.get(node_id)) and (most_rows is None or served.rows <= most_rows):
                 lost = {result for result in served.table.results if result and not plan.artifacts.intact(result)}
-                plan.lost.setdefault(node_id, set()).update(lost)
+                plan.lose(node_id, lost)
         for outlook in outlooks.values():
             if outlook.decision and outlook.running:
                 for node_id, spoiled in spoiled_inputs(plan, outlook.decision, outlook.running).items():
-                    plan.lost.setdefault(node_id, set()).update(spoiled)
+                    plan.lose(node_id, spoiled)
         spread_losses(plan, {node_id: with_losses(plan, outlook).running for node_id, outlook in outlooks.items()})
         outlooks = {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
-        opened = {node_id for node_id, o in outlooks.items() if (o.running or o.unknown) and plan.is_closed(o.node)}
-        if not opened or plan.goal.tick:
+        pins = [each.node for each in outlooks.values() if (each.running or each.unknown) and plan.is_pinned(each.node)]
+        if not pins or plan.goal.tick:
             return outlooks
-        plan.opened |= opened
+        for node in pins:
+            plan.require_inputs(node)
 
 
 def with_losses(plan: Plan, outlook: Outlook) -> Outlook:
@@ -60,25 +63,26 @@ def with_losses(plan: Plan, outlook: Outlook) -> Outlook:
     if not (lost := plan.lost.get(outlook.node.id)) or not outlook.decision or not outlook.node.traits.cached:
         return outlook
     running = {row for row, result in enumerate(outlook.decision.served.table.results) if result in lost}
-    reason = outlook.reason if outlook.running else Reason("artifact_missing", LOST)
+    reason = outlook.reason if outlook.running else ARTIFACT_LOST
     return _counted(outlook._replace(running=sorted(running.union(outlook.running)), reason=reason))
 
 
 def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     skipped = any(above[edge.node].action == "skipped" for edge in node.inputs if edge.node in above)
-    if plan.goal.selection and not plan.is_closed(node) and (skipped or plan.fans_in(node)):
+    if plan.goal.selection and not plan.is_pinned(node) and (skipped or plan.fans_in(node)):
         return Outlook(node, "skipped", FAN_IN, None)
     try:
-        decision = None if _keys_are_lost(plan, node) else plan.decide(node, hold=node.traits.observes)
+        decision = None if _keys_are_lost(plan, node) else plan.decide_all(node, hold=node.traits.observes)
     except LostResults:
         decision = None
     if decision is None:
+        plan.discard(node)
         sources = [plan.graph.nodes[dimension.origin].name for dimension in node.dimensions if dimension.listed]
         reason = Reason("partitions_unknown", f"its keys come from {listed(sources)}, which has yet to run")
         return Outlook(node, "unknown", reason, None, unknown=[0])
     if not node.traits.cached:
         return Outlook(node, "run", plan.reason(decision), decision, range(decision.served.rows))
-    if not decision.blocked:
+    if not (blocked := decision.blocked):
         return _counted(Outlook(node, "", plan.reason(decision) if decision.todo else None, decision, decision.todo))
     pending = [
         plan.graph.nodes[name]
@@ -87,27 +91,24 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     ]
     # A new result of a plain asset always has a new data version. Of a sensor or a cutoff asset, it may not.
     sure = [up for up in pending if up.traits.cached and not up.cutoff and up.id in above and above[up.id].running]
-    certain = set(decision.blocked) if node.id in plan.goal.refresh else _rows_below(decision, sure, above)
-    unknown = [row for row in decision.blocked if row not in certain]
+    certain = set(blocked) if node.id in plan.goal.refresh else _rows_below(decision, sure, above)
+    unknown = [row for row in blocked if row not in certain]
     if unknown:
         reason = Reason("input_unknown", f"it depends on what {listed([up.name for up in pending])} will return")
     else:
         reason = _why_below(plan, decision, sure)
-    running = decision.todo + [row for row in decision.blocked if row in certain]
+    running = decision.todo + [row for row in blocked if row in certain]
     return _counted(Outlook(node, "", reason, decision, running, unknown))
 
 
 def _rows_below(decision: Decision, sources: list[Node], above: dict[str, Outlook]) -> set[int]:
     """The rows that depend on a row of these inputs that will run."""
-    node, keys, ids = decision.node, decision.served.keys, {source.id for source in sources}
     rows: set[int] = set()
-    for edge in node.inputs:
-        if edge.node in ids:
-            outlook = above[edge.node]
-            if edge.mode != "key" or not outlook.decision:
+    for mapping in decision.mappings:
+        if (outlook := above.get(mapping.edge.node)) and outlook.node in sources:
+            if not mapping.selects_rows:
                 return set(decision.blocked)
-            running = set(outlook.running)
-            rows.update(row for row, its in enumerate(keys.rows_in(outlook.decision.served.keys)) if its in running)
+            rows.update(row for source_row in outlook.running for row in mapping.dependent_rows(source_row))
     return rows
 
 

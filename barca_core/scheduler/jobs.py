@@ -1,72 +1,67 @@
-"""What the crew hands to workers."""
+"""What the pool hands to workers."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from barca_core.model.messages import Answer, Outcome
 from barca_core.model.nodes import Node
 
 
-class Demand(Protocol):
-    """A source of jobs that all need the same of a worker."""
+class JobSource(Protocol):
+    """An entry in the job queue: it gives one job after another, which all need the same of a worker."""
 
-    # Whose code the jobs import, if any.
-    node: Node | None
     weight: int
     lock: str | None
-    # Whether the jobs are for workers that share no disk with the command.
+    # Whether its jobs are for workers that share no disk with the command.
     away: bool
+    # Whether it is in the queue, which keeps this up to date.
+    queued: bool
 
     @property
-    def wants_worker(self) -> bool: ...
-
-    def take(self, workers: int, reused: bool) -> "Job":
-        """Its next job, given how many workers share the work and whether one may run several steps."""
+    def node(self) -> Node | None:
+        """Whose code its jobs import, if any."""
 
     @property
     def exhausted(self) -> bool: ...
 
+    def take(self, workers: int, *, reused: bool, alone: bool) -> "Job":
+        """Its next job, given how many workers share the work and whether one may run several steps."""
+
 
 class Job:
-    """One request with one answer. It is its own demand."""
+    """One request to one worker, with one answer. It is its own `JobSource`."""
 
     def __init__(
-        self,
-        request: tuple[Any, ...],
-        finish: Callable[[Answer], None],
-        node: Node | None = None,
-        *,
-        name: str = "",
-        weight: int = 0,
-        lock: str | None = None,
+        self, request: tuple[Any, ...], node: Node | None = None, *, weight: int = 0, lock: str | None = None
     ) -> None:
         self.request = request
-        # Called once. If the worker died, the answer holds a fault that says how.
-        self.finish = finish
         self.node = node
-        self.name = name or (node.id if node else "barca")
+        self.name = node.id if node else "barca"
         self.weight = weight
         self.lock = lock
-        self.away = False
+        self.away = self.queued = self.exhausted = False
         self.timeout: float | None = None
-        self.exhausted = False
-        # The branches that it is waiting for.
-        self.children: list[Job] = []
+        # If the worker died, this holds a fault that says how.
+        self.answer: Answer | None = None
+        # For `parallel`: the job that this is a branch of, and the branches that it is waiting for.
+        self.parent: Job | None = None
+        self.branches: list[Job] = []
+        self.unanswered = 0
 
-    @property
-    def wants_worker(self) -> bool:
-        return not self.exhausted
-
-    def take(self, workers: int, reused: bool) -> "Job":
+    def take(self, workers: int, *, reused: bool, alone: bool) -> "Job":
         self.exhausted = True
         return self
 
-    def speaker(self, row: int | None) -> str:
+    def inputs(self) -> Iterable[bytes]:
+        """The results that it loads."""
+        return ()
+
+    def step_of(self, row: int | None) -> str:
         """The step that printed, given the last tag in its output."""
         return self.name
 
-    def report(self, outcome: Outcome) -> None:
-        """Only jobs of steps have outcomes."""
+    def advance(self, outcome: Outcome) -> None:
+        """One of its steps has ended. Only jobs of steps have any."""
 
     def seconds_left(self) -> float:
         """An estimate, or 0 if there is none."""

@@ -1,23 +1,24 @@
-"""A command's access to workers. None is started, and none of their code imported, until there is a job."""
+"""A command's plan, with access to workers. None is started, and none of their code imported, until there is a job."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import UNUSABLE
 from barca_core.cache.keys import Listing
 from barca_core.cache.partitions import PartitionResolver
 from barca_core.cache.plan import Goal, Plan
-from barca_core.model.errors import BarcaError, InfraError, StepFailed, UsageError
-from barca_core.model.messages import Answer, Fault
+from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed, UsageError
+from barca_core.model.messages import Fault
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.scheduler.context import Context
-from barca_core.scheduler.run_log import RunLog
+from barca_core.scheduler.recorder import RunRecorder
 from barca_core.values.formats import holds_json
 
 if TYPE_CHECKING:
-    from barca_core.scheduler.crew import Crew
+    from barca_core.scheduler.pool import WorkerPool
 
 TICK_SECONDS = 0.05
 
@@ -31,43 +32,39 @@ class LostResults(BarcaError):
 
 
 class RunContext:
-    def __init__(self, context: Context, goal: Goal, run_id: str, log: RunLog | None) -> None:
+    """What one command works with: its plan, its worker pool and its remote. Without a recorder it only looks."""
+
+    def __init__(self, context: Context, goal: Goal, recorder: RunRecorder | None) -> None:
         self.context = context
         self.cone = context.graph.cone(goal.wanted)
         partitions = PartitionResolver(context.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
         self.plan = Plan(context.project, context.graph, context.metadata, partitions, goal, context.remote)
-        self.hired: Crew | None = None
-        # Called while waiting for an answer.
-        self.meanwhile: Callable[[], None] = lambda: None
-        self._run_id = run_id
-        self._log = log
+        self._recorder = recorder
+        self._run_id = recorder.run.run_id if recorder else ""
+        self._pool: WorkerPool | None = None
 
     @property
-    def crew(self) -> "Crew":
-        if self.hired is None:
-            from barca_core.scheduler.crew import Crew
+    def pool(self) -> "WorkerPool":
+        if self._pool is None:
             from barca_core.scheduler.launcher import WorkerLauncher
+            from barca_core.scheduler.pool import WorkerPool
 
-            context = self.context
-            staffing = WorkerLauncher(context, self.cone, self._run_id)
-            prompt = context.prompt or (lambda prompt: "")
-            self.hired = Crew(staffing, context.metadata.locks, self._log, prompt, context.capacity)
-        return self.hired
+            context, log = self.context, self._recorder.log if self._recorder else None
+            launcher = WorkerLauncher(context, self.cone, self._run_id)
+            self._pool = WorkerPool(launcher, context.metadata.locks, log, context.prompt, context.capacity)
+        return self._pool
 
     def ask(self, action: str, *arguments: Any, node: Node | None = None, doing: str) -> Any:
-        """The answer to a job that is not a step. The steps that are running go on meanwhile."""
+        """The answer to a job that is not a step. Queued steps go on meanwhile, and their events wait in the pool."""
         from barca_core.scheduler.jobs import Job
 
-        answers: list[Answer] = []
-        self.crew.submit(Job((action, *arguments), answers.append, node), first=True)
-        while not answers:
-            self.crew.dispatch()
-            self.meanwhile()
-            self.crew.listen(TICK_SECONDS)
-            self.check_cancel()
-        if answers[0].fault:
-            raise error_of(Fault(*answers[0].fault), doing, node)
-        return answers[0].value
+        job = Job((action, *arguments), node)
+        self.pool.submit(job, first=True)
+        while not job.answer:
+            self._tend_workers(TICK_SECONDS)
+        if job.answer.fault:
+            raise error_of(Fault(*job.answer.fault), doing, node)
+        return job.answer.value
 
     def read_json(self, results: Sequence[bytes]) -> list[Any]:
         """Values for display. Only a worker loads other formats, since those may run the user's code."""
@@ -83,54 +80,59 @@ class RunContext:
         values: list[Any] = json.loads(joined, parse_constant=lambda _: None)
         return values
 
-    def supply(self, node: Node, rows: Collection[int]) -> bool:
-        """Put what these steps load within their reach, and return whether they go to workers that share no disk.
+    def may_go_away(self, node: Node) -> bool:
+        """Whether its steps are for workers that share no disk. Those may have stored a lost result out of reach."""
+        launcher = self.pool.launcher
+        return not launcher.shares_disk and launcher.away.admits(node) and not self.plan.lost.get(node.id)
 
-        The steps that are running go on meanwhile.
-        """
+    @contextmanager
+    def transferring(self) -> Iterator[None]:
+        """Queued steps go on while this waits for the remote."""
+        assert self.context.remote
+        with self.context.remote.waiting_with(lambda: self._tend_workers(0)):
+            yield
 
-        from barca_core.cache.needs import loaded_by
-
-        def keep_working() -> None:
-            if self.hired:
-                self.hired.dispatch()
-                self.meanwhile()
-                self.hired.listen(0)
-            self.check_cancel()
-
-        staffing, remote = self.crew.staffing, self.context.remote
-        # A lost result may be one that the workers stored where this machine can't reach it.
-        admitted = not staffing.shares_disk and staffing.away.admits(node) and not self.plan.lost.get(node.id)
-        if remote:
-            with remote.waiting_with(keep_working):
-                if admitted and staffing.away.provide(loaded_by(self.plan, node, rows)):
-                    staffing.reach_out()
-                    return True
-                self.plan.artifacts.fetch(loaded_by(self.plan, node, rows))
-        return False
-
-    def check_cancel(self) -> None:
-        if self.context.cancel.requests:
-            raise self.context.cancel.error
+    def upload_pending(self, *, finish: bool = False) -> None:
+        """Start to send the run's results, or send them all. Whatever goes wrong with that is a warning."""
+        if not (remote := self.context.remote) or not (recorder := self._recorder):
+            return
+        try:
+            if finish:
+                nodes = self.context.graph.nodes
+                remote.push(history=not all(nodes[node_id].traits.observes for node_id in recorder.node_stats))
+            else:
+                remote.advance()
+        except BarcaError as error:
+            why = "the upload was cancelled." if isinstance(error, Cancelled) else " ".join(str(error).splitlines())
+            recorder.warn("remote_unavailable", None, f"{why} A later command uploads what is pending")
 
     def dismiss(self) -> None:
-        if self.hired:
-            self.hired.dismiss()
+        if self._pool:
+            self._pool.dismiss()
 
     def close(self) -> None:
         """Wait for the dismissed workers, unless the user insists."""
-        if crew := self.hired:
+        if pool := self._pool:
             from barca_core.scheduler.launcher import scratch_folder
 
             try:
-                while not crew.gone and self.context.cancel.requests < 2:
-                    crew.listen(TICK_SECONDS)
+                while pool.workers and self.context.cancel.requests < 2:
+                    pool.poll(TICK_SECONDS)
+                    if self._recorder and pool.busy:
+                        self._recorder.log.flush()
             finally:
-                crew.close()
+                pool.close()
                 if self._run_id and os.path.isdir(scratch := scratch_folder(self.context.project.state, self._run_id)):
                     from shutil import rmtree
 
                     rmtree(scratch, ignore_errors=True)
+
+    def _tend_workers(self, seconds: float) -> None:
+        self.pool.dispatch()
+        if self._recorder and self._recorder.is_behind:
+            self._recorder.flush()
+        self.pool.poll(seconds)
+        self.context.cancel.raise_if_requested()
 
     def _own_json(self, packed: bytes) -> bytes | None:
         """The artifact's text, empty if it is lost, or None if it is not JSON."""

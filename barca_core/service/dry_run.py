@@ -54,12 +54,12 @@ def _entry(run_context: RunContext, outlook: Outlook) -> dict[str, Any]:
 
 
 def _sinks(run_context: RunContext, outlook: Outlook) -> list[dict[str, str]]:
-    from barca_core.scheduler.backlog import Backlog
+    from barca_core.scheduler.sink_exporter import SinkExporter
     from barca_core.sinks.paths import without_password
 
     def action(sink: Sink) -> str:
-        backlog = outlook.decision and Backlog(run_context, outlook.decision, sink)
-        if outlook.running or (backlog and (backlog.due or (backlog.removed and sink.path.endswith("/")))):
+        exporter = outlook.decision and SinkExporter(run_context, outlook.decision, sink)
+        if outlook.running or (exporter and (exporter.due() or (exporter.removed and sink.path.endswith("/")))):
             return "write"
         return "unknown" if outlook.unknown else "current"
 

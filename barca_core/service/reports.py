@@ -6,12 +6,10 @@ from typing import Any
 from barca_core.cache.keys import step_id
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import FAN_IN, UPSTREAM_FAILED
-from barca_core.graph.graph import Graph
 from barca_core.model.errors import StepFailed
-from barca_core.model.messages import Fault
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
-from barca_core.scheduler.recorder import NodeStats, Recorder
+from barca_core.scheduler.recorder import NodeStats, RunRecorder
 from barca_core.service.session import Session
 
 MOST_KEYS_NAMED = 1000
@@ -53,17 +51,19 @@ def _step_entry(plan: Plan, node: Node, stats: NodeStats | None) -> dict[str, An
     return entry
 
 
-def target_entry(graph: Graph, node: Node, outputs: Mapping[str, Any], recorder: Recorder) -> dict[str, Any]:
+def target_entry(plan: Plan, node: Node, outputs: Mapping[str, Any], recorder: RunRecorder) -> dict[str, Any]:
     output = {"final_output": outputs[node.id]} if node.id in outputs else {}
-    if output and recorder.plan.served[node.id].data_version:
+    if output and plan.served[node.id].data_version:
         return {"status": "success", **output}
-    for above in graph.cone([node.id]):
-        for label, fault in recorder.stats(above).faults.items():
+    for above in plan.graph.cone([node.id]):
+        for label, fault in recorder.faults(above).items():
             return {"status": "failed", "failed_node": step_id(above.id, label), "error": fault.message, **output}
     return {"status": "skipped", **output}
 
 
-def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder) -> StepFailed:
+def failure_error(session: Session, plan: Plan, recorder: RunRecorder) -> StepFailed:
+    assert recorder.failure
+    step, fault = recorder.failure
     node, label = next(
         (session.graph.nodes[node_id], label)
         for node_id, stats in recorder.node_stats.items()
@@ -72,7 +72,7 @@ def failure_error(session: Session, step: str, fault: Fault, recorder: Recorder)
     )
     others = sum(len(stats.faults) for stats in recorder.node_stats.values()) - 1
     more = f" {others:,} more failed too; `barca logs` has their errors." if others else ""
-    again = _rerun(session, node, label, refresh=node.id in recorder.plan.goal.refresh)
+    again = _rerun(session, node, label, refresh=node.id in plan.goal.refresh)
     remediation = f"Steps that finished are cached.{more} To run just this one again:\n  {again}"
     return StepFailed(f"step {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
 

@@ -6,23 +6,25 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from barca_core.cache.decision import Superseded
 from barca_core.metadata.history import Run
 from barca_core.model.errors import BarcaError, Cancelled, StepFailed
 from barca_core.model.events import Event, Listener
 from barca_core.model.nodes import Node
-from barca_core.scheduler.recorder import Recorder
-from barca_core.scheduler.run import FailedFast, Runner
-from barca_core.scheduler.run_context import RunContext
+from barca_core.scheduler.loop import FailedFast, Scheduler
+from barca_core.scheduler.recorder import RunRecorder
+from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.service.notices import notices
 from barca_core.service.outputs import Show, final_output, show_pointers, show_values
 from barca_core.service.reports import failure_error, step_entries, target_entry
 from barca_core.service.requests import Request, command_of, resolve
 from barca_core.service.session import Session
-from barca_core.service.sharing import share_after, share_during
 from barca_core.service.upkeep import keep_within_limits
 
 
 class Finished(NamedTuple):
+    """How a run ended."""
+
     # The command's JSON.
     report: dict[str, Any]
     # Set if a step failed.
@@ -56,11 +58,10 @@ def execute(
     show = show or shown_as(request, command)
     named = ",".join(request.targets)
     run = Run(request.run_id or new_run_id(), command, named, request.triggered_by, started)
-    recorder = Recorder(
-        run, session.metadata(create=True).history, _broadcaster(session, listener), detailed=detailed or host.listening
-    )
-    run_context = session.run_context(goal, run.run_id, recorder.log)
-    runner = Runner(run_context, recorder, fail_fast=request.fail_fast)
+    listener = _broadcaster(session, listener)
+    recorder = RunRecorder(run, session.metadata(create=True), listener, detailed=detailed or host.listening)
+    run_context = session.run_context(goal, recorder)
+    scheduler = Scheduler(run_context, recorder, fail_fast=request.fail_fast)
     shown = targets if request.targets else _last_asset(run_context, targets)
 
     def deliver() -> dict[str, Any]:
@@ -71,27 +72,26 @@ def execute(
         return {node.id: final_output(run_context, node, show, every_key=request.every_key) for node in ready}
 
     with session.cancel.on_signals():
-        recorder.start(run_context.plan)
-        share_during(run_context, recorder)
-        outputs = _drive(notices(session, run_context.cone, request.batch), run_context, runner, recorder, deliver)
+        recorder.start()
+        outputs = _drive(notices(session, run_context.cone, request.batch), run_context, scheduler, recorder, deliver)
         report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
-        error = recorder.failure and failure_error(session, *recorder.failure, recorder)
+        error = recorder.failure and failure_error(session, run_context.plan, recorder)
         if recorder.failure:
             report |= {"failed_node": recorder.failure[0], "error": recorder.failure[1].message}
-        recorder.finish(report["status"], report.get("failed_node"), report.get("error"))
+        scheduler.finish(report["status"], report.get("failed_node"), report.get("error"))
         run_context.close()
-        share_after(run_context, recorder)
-    keep_within_limits(session, recorder)
+        run_context.upload_pending(finish=True)
+    keep_within_limits(session, recorder, run_context.plan.served)
 
     report |= {
         "elapsed_seconds": round(time.time() - started, 6),
         "steps_executed": recorder.executed,
         "warnings": recorder.warnings,
-        "steps": step_entries(run_context.plan, runner.nodes, recorder.node_stats),
+        "steps": step_entries(run_context.plan, scheduler.nodes, recorder.node_stats),
     }
     if len(request.targets) > 1:
         names = zip(request.targets, map(graph.find, request.targets), strict=True)
-        report["targets"] = {name: target_entry(graph, node, outputs, recorder) for name, node in names}
+        report["targets"] = {name: target_entry(run_context.plan, node, outputs, recorder) for name, node in names}
     elif outputs or not error:
         report["final_output"] = next(iter(outputs.values()), None)
     if not request.targets:
@@ -103,27 +103,35 @@ def execute(
 def _drive(
     warnings: Iterable[dict[str, Any]],
     run_context: RunContext,
-    runner: Runner,
-    recorder: Recorder,
+    scheduler: Scheduler,
+    recorder: RunRecorder,
     deliver: Callable[[], dict[str, Any]],
 ) -> dict[str, Any]:
     try:
         for notice in warnings:
             recorder.warn(**notice)
-        run_context.plan.partitions.expect(run_context.cone)
-        outputs = runner.run(deliver)
-        run_context.dismiss()
-        return outputs
+        scheduler.start()
+        while True:
+            scheduler.run()
+            try:
+                outputs = deliver()
+            except LostResults as lost:
+                scheduler.recover(lost)
+            except Superseded as superseded:
+                scheduler.reopen(superseded.node_id)
+            else:
+                run_context.dismiss()
+                return outputs
     except FailedFast:
-        runner.stop()
+        scheduler.stop()
         return {}
     except BaseException as error:
         status = status_of(error)
         message = error.message if isinstance(error, BarcaError) else repr(error)
         # The first error is the one to report, even if it also stops metadata.db from taking note of it.
         with suppress(BarcaError):
-            runner.stop()
-            recorder.finish(status, None, message)
+            scheduler.stop()
+            scheduler.finish(status, None, message)
         envelope = (error if isinstance(error, BarcaError) else BarcaError(message)).envelope()
         recorder.emit("run_finished", ok=False, outcome={"status": status, "envelope": envelope})
         raise

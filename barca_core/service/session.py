@@ -16,8 +16,8 @@ from barca_core.project.project import Project, find_project
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.context import Context
+from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext
-from barca_core.scheduler.run_log import RunLog
 
 if TYPE_CHECKING:
     from barca_core.remote.remote import Remote
@@ -89,10 +89,10 @@ class Session:
         remote.warn = lambda kind, message: self.warnings.append({"kind": kind, "node": None, "message": message})
         return remote
 
-    def run_context(self, goal: Goal, run_id: str = "", log: RunLog | None = None) -> RunContext:
+    def run_context(self, goal: Goal, recorder: RunRecorder | None = None) -> RunContext:
         """With no run, for looking only."""
         graph, registry = self.graph, self.host.registry
-        metadata = self.metadata(create=bool(run_id))
+        metadata = self.metadata(create=bool(recorder))
         context = Context(
             self.project,
             registry,
@@ -104,10 +104,13 @@ class Session:
             prompt=self.prompt,
             post_mortem=self.post_mortem,
             capacity=self.capacity,
-            remote=self.remote(lambda: graph.cone(goal.wanted), keeps=bool(run_id)),
+            remote=self.remote(lambda: graph.cone(goal.wanted), keeps=bool(recorder)),
         )
-        adopt_moved(metadata, graph, self.project.root, store=bool(run_id))
-        self._run_contexts.append(RunContext(context, goal, run_id, log))
+        if context.remote and recorder:
+            context.remote.warn = lambda kind, message: recorder.warn(kind, None, message)
+            context.remote.meanwhile = self.cancel.raise_if_requested
+        adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
+        self._run_contexts.append(RunContext(context, goal, recorder))
         return self._run_contexts[-1]
 
 

@@ -51,7 +51,7 @@ def survey(session: Session, targets: Sequence[str] = ()) -> tuple[RunContext, d
     outlooks = forecast(plan, run_context.cone)
     for node_id, outlook in outlooks.items():
         if outlook.decision and outlook.node.traits.cached:
-            plan.lost[node_id] = plan.artifacts.missing(list(filter(None, outlook.decision.served.table.results)))
+            plan.lose(node_id, plan.artifacts.missing(list(filter(None, outlook.decision.served.table.results))))
     return run_context, {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
 
 

@@ -1,11 +1,12 @@
 """Keeps the cache and the history within their limits at the end of a run, at next to no cost while they are."""
 
 import os
+from collections.abc import Collection
 from zlib import crc32
 
 from barca_core.model.errors import BarcaError
 from barca_core.project.project import Project
-from barca_core.scheduler.recorder import Recorder
+from barca_core.scheduler.recorder import RunRecorder
 from barca_core.service.session import Session
 
 # On average, history is trimmed once in this many runs, and once for this many bytes of their records.
@@ -25,7 +26,7 @@ def limit_of(project: Project) -> int | None:
     return int(disk.f_blocks * disk.f_frsize * size.share) if disk.f_blocks else None
 
 
-def keep_within_limits(session: Session, recorder: Recorder) -> None:
+def keep_within_limits(session: Session, recorder: RunRecorder, served: Collection[str]) -> None:
     """The run has ended and its results are safe, so a fault here is only a warning."""
     metadata, run = session.metadata(), recorder.run
     try:
@@ -33,7 +34,7 @@ def keep_within_limits(session: Session, recorder: Recorder) -> None:
         if recorder.executed and _needs_collecting(session, count=due):
             from barca_core.service.gc import collect
 
-            collect(session, served=recorder.plan.served)
+            collect(session, served=served)
         elif due:
             metadata.history.trim()
             metadata.database.flush()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.keys import decode, text
+from barca_core.cache.mappings import MAPPINGS
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
@@ -21,24 +22,24 @@ def arguments(bench: Workbench, node: Node, shared: Shared, steps: Sequence[Step
     given: dict[str, Any] = {}
     for place, dimension in enumerate(node.dimensions):
         given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
-    own = 0
+    # A step's own inputs come in the order of their parameters' names.
+    keyed = sorted(edge.param for edge in node.inputs if edge.loaded and edge.param not in shared)
     for edge in node.inputs:
+        mapping = MAPPINGS[edge.mode]
         if not edge.loaded:
             if edge.param:
                 given[edge.param] = None
-        elif edge.mode == "whole":
-            given[edge.param] = bench.load(shared[edge.param][0], edge.reader)
-        elif edge.mode == "collect":
-            given[edge.param] = _load_all(bench, shared[edge.param], edge)
-        elif edge.mode == "item":
+        elif mapping.takes_entry:
             items = [_item(bench, node, edge, shared[edge.param][0], step) for step in steps]
             if items[0] is not _ABSENT:
                 given[edge.param] = _by_key(keys, items) if batched else items[0]
+        elif mapping.selects_rows and batched:
+            place = keyed.index(edge.param)
+            given[edge.param] = _batch(bench, node, edge, keys, [step.inputs[place][0] for step in steps])
         else:
-            results = [step.inputs[own] for step in steps]
-            own += 1
+            results = steps[0].inputs[keyed.index(edge.param)] if mapping.selects_rows else shared[edge.param]
             given[edge.param] = (
-                _batch(bench, node, edge, keys, results) if batched else bench.load(results[0], edge.reader)
+                _load_all(bench, results, edge) if mapping.gathers else bench.load(results[0], edge.reader)
             )
     return given
 

@@ -226,5 +226,5 @@ def test_a_cached_get_starts_no_worker_and_imports_no_data_library(project):
     done = project.barca("get", "frame", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "barca_core.cache.decision" in imported
-    assert not imported & {"pandas", "pyarrow", "typer", "barca_core.scheduler.crew", "barca_core.worker"}
+    assert not imported & {"pandas", "pyarrow", "typer", "barca_core.scheduler.pool", "barca_core.worker"}
     assert (done.steps, project.read("imports")) == (0, ".")

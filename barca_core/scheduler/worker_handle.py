@@ -13,16 +13,18 @@ from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
 from barca_core.worker.process import LocalWorker
 
-# A worker that is done sooner is spared the cost of a warden.
+# A worker that is done sooner is spared the cost of an orphan reaper.
 _UNGUARDED_SECONDS = 0.015
 
 
-class Seat:
-    def __init__(self, worker: Worker, log: RunLog | None, *, away: bool) -> None:
-        self.worker = worker
+class WorkerHandle:
+    """The pool's end of one worker: its channel, its output, and the job that it is doing."""
+
+    def __init__(self, process: Worker, log: RunLog | None, *, away: bool) -> None:
+        self.process = process
         self.away = away
-        self.channel = Channel(worker.channel)
-        self.outputs = [Output(getattr(worker, name), name, self._speaker, log) for name in ("stdout", "stderr")]
+        self.channel = Channel(process.channel)
+        self.outputs = [Output(getattr(process, name), name, self._step_of, log) for name in ("stdout", "stderr")]
         self.job: Job | None = None
         self.lock: Lock | None = None
         self.deadline: float | None = None
@@ -32,20 +34,20 @@ class Seat:
         # The only node whose steps it can still run, if one has changed it for good.
         self.only_node = ""
         self._guard_at: float | None = time.monotonic() + _UNGUARDED_SECONDS
-        self._last_speaker = "barca"
+        self._last_step = "barca"
 
     @property
     def working(self) -> bool:
         """A step that waits for its branches gives up its place, or a small pool would deadlock."""
-        return self.job is not None and not self.job.children
+        return self.job is not None and not self.job.branches
 
     def guard(self) -> float:
-        """Give the worker a warden if that is due. Returns the seconds until it will be."""
-        if self._guard_at and self.job and isinstance(self.worker, LocalWorker):
+        """Give the worker an orphan reaper if that is due. Returns the seconds until it will be."""
+        if self._guard_at and self.job and isinstance(self.process, LocalWorker):
             if (left := self._guard_at - time.monotonic()) > 0:
                 return left
             self._guard_at = None
-            self.worker.guard()
+            self.process.guard()
         return float("inf")
 
     def send(self, message: object) -> None:
@@ -61,11 +63,11 @@ class Seat:
             output.end_job()
         job, self.job, self.deadline = self.job, None, None
         if job:
-            self._last_speaker = job.name
+            self._last_step = job.name
         return job
 
     def cause_of_death(self) -> str:
-        status = self.worker.poll()
+        status = self.process.poll()
         if status is None:
             return "its worker was lost"
         if status >= 0:
@@ -75,5 +77,5 @@ class Seat:
         name = signal.Signals(-status).name if -status in signal.Signals.__members__.values() else f"signal {-status}"
         return f"its process crashed: {signal.strsignal(-status)} ({name})"
 
-    def _speaker(self, row: int | None) -> str:
-        return self.job.speaker(row) if self.job else self._last_speaker
+    def _step_of(self, row: int | None) -> str:
+        return self.job.step_of(row) if self.job else self._last_step

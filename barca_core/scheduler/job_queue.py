@@ -1,0 +1,110 @@
+"""The work that waits for a worker, and the rules for what goes next: the pool's size, weights and locks."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from barca_core.metadata.locks import Lock, Locks
+from barca_core.scheduler.capacity import Capacity
+from barca_core.scheduler.jobs import JobSource
+from barca_core.scheduler.launcher import WorkerLauncher
+from barca_core.scheduler.run_log import RunLog
+from barca_core.scheduler.worker_handle import WorkerHandle
+
+
+class _Entry(NamedTuple):
+    """A source of jobs, with its place in the whole queue."""
+
+    rank: int
+    source: JobSource
+
+
+class JobQueue:
+    """First come, first served, except that work which has to wait for a lock or for capacity lets the rest pass."""
+
+    def __init__(
+        self,
+        launcher: WorkerLauncher,
+        locks: Locks,
+        log: RunLog | None,
+        shared: Capacity | None,
+        workers: Sequence[WorkerHandle],
+    ) -> None:
+        """`workers` is the pool's own list, which changes as workers come and go."""
+        self.length = 0
+        # By lock, weight and place. When the first of a lane can't start, nor can the rest, so none is ever walked.
+        self._lanes: dict[tuple[str | None, int, bool], deque[_Entry]] = {}
+        self._added = 0
+        self._launcher = launcher
+        self._locks = locks
+        self._log = log
+        self._shared = shared
+        self._workers = workers
+        # Those that this command has held, or has said that it waits for.
+        self._known_locks: set[str | None] = set()
+
+    def add(self, source: JobSource, *, first: bool) -> None:
+        if source.queued or source.exhausted:
+            return
+        source.queued = True
+        self._added += 1
+        self.length += 1
+        lane = self._lanes.setdefault((source.lock, source.weight, source.away), deque())
+        if first:
+            lane.appendleft(_Entry(-self._added, source))
+        else:
+            lane.append(_Entry(self._added, source))
+
+    def startable(self) -> Iterator[tuple[JobSource, Lock | None]]:
+        """Each source that may start a job now, with its lock taken. The caller starts it before it takes the next."""
+        lanes, turned_away = list(self._lanes.values()), False
+        while lanes and len(weights := self._weights()) < self._launcher.size:
+            lanes.sort(key=lambda lane: lane[0].rank)
+            source, load = lanes[0][0].source, sum(weights)
+            if not source.exhausted:
+                fits = self._fits(source, load)
+                if fits and self._shared and source.weight:
+                    turned_away = turned_away or not self._shared.admit(self, load, source.weight)
+                    fits = not turned_away
+                lock = self._take_lock(source) if fits else None
+                if not fits or (source.lock and not lock):
+                    del lanes[0]
+                    continue
+                yield source, lock
+            if source.exhausted:
+                source.queued = False
+                self.length -= 1
+                lanes[0].popleft()
+                if not lanes[0]:
+                    del lanes[0]
+                    self._lanes = {needs: lane for needs, lane in self._lanes.items() if lane}
+        if self._shared:
+            self._shared.report(self, sum(self._weights()), waiting=turned_away)
+
+    def clear(self) -> None:
+        self._lanes.clear()
+        self.length = 0
+
+    def close(self) -> None:
+        if self._shared:
+            self._shared.report(self, 0, waiting=False)
+
+    def _weights(self) -> list[int]:
+        return [worker.job.weight for worker in self._workers if worker.job and worker.working]
+
+    def _fits(self, source: JobSource, load: int) -> bool:
+        launcher = self._launcher
+        if source.weight and load and load + source.weight > launcher.capacity:
+            return False
+        if launcher.shares_disk or source.away:
+            return True
+        return sum(worker.working and not worker.away for worker in self._workers) < launcher.size_here
+
+    def _take_lock(self, source: JobSource) -> Lock | None:
+        if not source.lock:
+            return None
+        lock = self._locks.take(source.lock)
+        if not lock and self._log and source.node and source.lock not in self._known_locks:
+            self._log.write(source.node.id, "stderr", f"waiting for the {source.lock}, which another command holds")
+        self._known_locks.add(source.lock)
+        return lock

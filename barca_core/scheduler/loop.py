@@ -1,0 +1,317 @@
+"""The one loop of a run. It asks `SchedulerState` what to do, does it, and reports what came of it."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from barca_core.cache.decision import Decision, Superseded
+from barca_core.cache.latest_results import is_pinnable, record_latest
+from barca_core.model.nodes import Node
+from barca_core.project.debug_log import DEBUG, debug
+from barca_core.scheduler.claims import Claims
+from barca_core.scheduler.missing_artifacts import MissingArtifacts
+from barca_core.scheduler.recorder import RunRecorder
+from barca_core.scheduler.run_context import TICK_SECONDS, LostResults, RunContext
+from barca_core.scheduler.state import Action, Instruction, SchedulerState
+
+if TYPE_CHECKING:
+    from barca_core.scheduler.sink_exporter import SinkExporter
+    from barca_core.scheduler.step_runner import StepRunner
+
+
+class FailedFast(Exception):
+    """A step failed under `--fail-fast`."""
+
+
+class Scheduler:
+    """Brings the nodes of a plan up to date."""
+
+    def __init__(self, context: RunContext, recorder: RunRecorder, *, fail_fast: bool) -> None:
+        self._context = context
+        self._plan = plan = context.plan
+        self._recorder = recorder
+        self._fail_fast = fail_fast
+        self._state = SchedulerState()
+        self._claims = Claims(plan.metadata.locks, plan.project.env)
+        self._missing = MissingArtifacts(plan, recorder)
+        self._runner: StepRunner | None = None
+        self._exporters: dict[Decision, list[SinkExporter]] = {}
+        # The decisions that are open, and those that are closed but not yet recorded as the latest results.
+        self._open: dict[str, Decision] = {}
+        self._closed: deque[Decision] = deque()
+        # The nodes whose start has been announced and whose end has not, and those that have said that they wait.
+        self._started: set[str] = set()
+        self._waited: set[str] = set()
+        self._database_version = plan.metadata.database.version()
+        self._need_noted = self._has_work = False
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Those that the run needs, in graph order."""
+        return [node for node in self._plan.graph.nodes.values() if node.id in self._state.nodes]
+
+    def start(self) -> None:
+        if self._plan.remote:
+            # A download can come before any step, and must be as safe from `gc`.
+            self._flush()
+        self._plan.partitions.expect(self._context.cone)
+        self._need(self._plan.needed(self._plan.goal.wanted))
+
+    def run(self) -> None:
+        """Returns when every node is done."""
+        state, cancel = self._state, self._context.context.cancel
+        while True:
+            if runner := self._runner:
+                runner.take_events()
+            cancel.raise_if_requested()
+            if self._fail_fast and self._recorder.failure:
+                raise FailedFast
+            if runner:
+                runner.pool.dispatch()
+                instruction = state.next(saturated=runner.pool.saturated, idle=runner.pool.has_room)
+            else:
+                instruction = state.next()
+            if instruction:
+                self._carry_out(instruction)
+            elif state.finished:
+                return
+            elif not (runner and runner.pool.events):
+                self._wait()
+
+    def recover(self, lost: LostResults) -> None:
+        """The next `run` computes these results again, unless that has been tried."""
+        if not self._missing.untried(lost.results):
+            raise lost
+        self._missing.add(lost.results, lost.message)
+        self._reopen_lost()
+
+    def reopen(self, *node_ids: str) -> None:
+        """The next `run` decides these nodes again, and all below them, from what is stored by now."""
+        self._flush(final=True)
+        self._plan.metadata.catch_up()
+        self._state.reopen(node_ids)
+
+    def stop(self) -> None:
+        """Wind down, keeping every step that has finished or still does."""
+        self._context.dismiss()
+        self._context.close()
+        if self._runner:
+            self._runner.stopping = True
+            self._runner.take_events()
+        for node in self.nodes:
+            if (decision := self._open.get(node.id)) and decision.todo:
+                self._close(decision)
+
+    def finish(self, status: str, failed_node: str | None, error: str | None) -> None:
+        self._recorder.end(status, failed_node, error)
+        # That of a run which was cut short stays, and makes a later one clear what it left.
+        if self._need_noted and (status in ("success", "failed") or not self._recorder.node_stats):
+            self._plan.metadata.eviction.drop_need(self._recorder.run.run_id)
+        self._flush(final=True)
+
+    def _need(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            self._state.need(node, self._plan.waits_for(node), self._plan.waits_by_key_for(node))
+            self._recorder.total.setdefault(node.id, 1)
+
+    def _carry_out(self, instruction: Instruction) -> None:
+        action, node, rows = instruction
+        if DEBUG:
+            debug(node.id, action.value + (f" {len(rows):,} ready" if rows else ""))
+        try:
+            if action is Action.PLAN:
+                self._plan_node(node)
+            elif action is Action.DECIDE:
+                self._decide(self._open[node.id], rows or ())
+            elif action is Action.FINISH:
+                self._finish_node(self._open[node.id])
+            elif action is Action.EXPORT:
+                self._export(node, rows)
+            else:
+                self._reopen_lost(node.id)
+        except LostResults as lost:
+            self.recover(lost)
+            self._state.reopen([node.id])
+        except Superseded as superseded:
+            self.reopen(superseded.node_id, node.id)
+
+    def _plan_node(self, node: Node) -> None:
+        plan, recorder, latest = self._plan, self._recorder, self._plan.metadata.latest_results
+        if is_pinnable(node) and (node.dimensions or node.id not in latest.all()):
+            latest.reread(node.id)
+        decision = plan.begin(node, inputs=not plan.is_pinned(node))
+        if decision is None:
+            self._open.pop(node.id, None)
+            return self._state.settled(node.id)
+        rows = recorder.total[node.id] = decision.served.rows
+        recorder.cached[node.id] = rows if decision.unchanged else 0
+        self._open[node.id] = decision
+        if not decision.unchanged:
+            return self._state.planned(node.id, rows, [(mapping.edge.node, mapping) for mapping in decision.mappings])
+        for trace in decision.traces:
+            plan.dependencies.served(node.id, decision.hash_inputs.scope, trace)
+        self._finish_node(decision)
+        return self._state.settled(node.id)
+
+    def _decide(self, decision: Decision, rows: Sequence[int]) -> None:
+        node, plan, table = decision.node, self._plan, decision.served.table
+        todo = self._todo(decision, rows)
+        if self._is_incomplete_pin(decision):
+            plan.require_inputs(node)
+            self._need([each for each in plan.needed([node.id]) if each is node or each.id not in self._state.nodes])
+            return self._state.reopen([node.id])
+        if todo and not self._has_work:
+            self._has_work = True
+            plan.check_keys(self.nodes)
+            self._flush(final=True)
+        if todo and node.traits.cached and not self._claims.holds(decision):
+            self._claims.request(decision, [*todo, *self._state.waiting_rows(node.id)])
+            if not self._claims.holds(decision):
+                return self._defer(decision, rows)
+            if self._may_have_missed() | bool(self._missing.drop_repaired(node.id)):
+                todo = self._todo(decision, rows)
+        if todo and self._spoiled_inputs(decision, todo):
+            return self._state.input_lost(node.id, undecided=len(rows))
+        for trace in plan.serve(decision, rows, todo):
+            plan.dependencies.served(node.id, decision.hash_inputs.scope, trace)
+        if len(todo) < len(rows):
+            fresh = plan.fresh.get(node.id, ())
+            self._recorder.cached[node.id] += sum(table.labels[row] not in fresh for row in rows if table.results[row])
+        if todo:
+            self._run_steps(decision, todo)
+        return self._state.decided(node.id, rows, todo)
+
+    def _todo(self, decision: Decision, rows: Sequence[int]) -> list[int]:
+        """A step that has failed in this run is not tried anew when its node is planned again."""
+        todo, faults = self._plan.decide(decision, rows), self._recorder.faults(decision.node)
+        return [row for row in todo if decision.served.keys.labels[row] not in faults] if faults else todo
+
+    def _is_incomplete_pin(self, decision: Decision) -> bool:
+        """Whether the node was planned without its inputs, and yet has a key with no result."""
+        node, plan = decision.node, self._plan
+        if decision.inputs or not node.inputs or plan.goal.tick:
+            return False
+        return plan.is_pinned(node) and not all(decision.served.table.results)
+
+    def _defer(self, decision: Decision, rows: Sequence[int]) -> None:
+        node_id = decision.node.id
+        self._state.deferred(node_id, rows)
+        if node_id not in self._waited and not self._claims.is_own(decision):
+            self._waited.add(node_id)
+            self._recorder.emit("waiting", node_id=node_id)
+
+    def _may_have_missed(self) -> bool:
+        """Whether another command has stored something lately, perhaps the result that was just claimed."""
+        metadata, before = self._plan.metadata, self._database_version
+        self._database_version = metadata.database.version()
+        if before != self._database_version:
+            metadata.reads.forget_baselines()
+            self._plan.dependencies.forget()
+        return before != self._database_version
+
+    def _spoiled_inputs(self, decision: Decision, todo: list[int]) -> list[bytes]:
+        from barca_core.cache.needs import spoiled_inputs
+
+        spoiled = self._missing.untried(set().union(*spoiled_inputs(self._plan, decision, todo).values()))
+        self._missing.add(spoiled, "")
+        return spoiled
+
+    def _run_steps(self, decision: Decision, rows: list[int]) -> None:
+        node, recorder = decision.node, self._recorder
+        if node.id not in self._started:
+            self._started.add(node.id)
+            reason = recorder.stats(node).reason = self._plan.reason(decision)
+            recorder.emit("node_started", node_id=node.id, steps=len(rows), reason=reason.detail)
+        self._step_runner().submit(decision, rows)
+
+    def _step_runner(self) -> "StepRunner":
+        if self._runner is None:
+            from barca_core.scheduler.step_runner import StepRunner
+
+            self._runner = StepRunner(self._context, self._recorder, self._state, self._missing)
+        return self._runner
+
+    def _finish_node(self, decision: Decision) -> None:
+        node, recorder, started_early = decision.node, self._recorder, not decision.hash_inputs.signature
+        self._close(decision)
+        if decision.held and node.traits.cached and not is_pinnable(node):
+            message = f"{node.id} is out of date, since --no-cascade kept its old result. The next get updates it"
+            recorder.warn("not_cascaded", node.id, message)
+        if node.id in self._started:
+            self._started.remove(node.id)
+            stats = recorder.stats(node)
+            if started_early and decision.todo:
+                stats.reason = self._plan.reason(decision)
+            counts = {"steps": len(stats.executed), "failed": len(stats.faults), "elapsed_seconds": stats.seconds}
+            recorder.emit("node_finished", node_id=node.id, reason=stats.reason.detail, **counts)
+        elif recorder.detailed and decision.served.data_version and node.id not in recorder.node_stats:
+            recorder.emit("step_finished", node_id=node.id, ok=True, cached=True)
+
+    def _close(self, decision: Decision) -> None:
+        del self._open[decision.node.id]
+        self._plan.close(decision)
+        self._recorder.active.pop(decision.node.id, None)
+        if not decision.recorded or self._plan.metadata.latest_results.failures():
+            self._closed.append(decision)
+
+    def _export(self, node: Node, rows: Sequence[int] | None) -> None:
+        from barca_core.scheduler.sink_exporter import SinkExporter
+
+        jobs = []
+        if (decision := self._plan.decisions.get(node.id)) and "" not in self._recorder.faults(node):
+            if decision not in self._exporters:
+                self._exporters[decision] = [SinkExporter(self._context, decision, sink) for sink in node.sinks]
+            jobs = [job for exporter in self._exporters[decision] if (job := exporter.job(rows))]
+        elif decision:
+            self._plan.withhold(decision)
+        for job in jobs:
+            self._step_runner().pool.submit(job, first=True)
+        self._state.exporting(node.id, len(jobs))
+
+    def _reopen_lost(self, *node_ids: str) -> None:
+        try:
+            self.reopen(*self._missing.recover(), *node_ids)
+        except Superseded as superseded:
+            self.reopen(superseded.node_id, *node_ids)
+
+    def _wait(self) -> None:
+        """Records are written here, while the workers are busy, so that they never delay the next step."""
+        pool = self._runner and self._runner.pool
+        idle = not (pool and pool.busy)
+        self._record_closed()
+        if self._recorder.is_behind or (idle and self._claims.waiting):
+            self._flush(final=idle)
+        (pool.poll if pool else time.sleep)(TICK_SECONDS / 5 if idle else TICK_SECONDS)
+        if freed := self._claims.freed():
+            self._plan.metadata.catch_up()
+            self._plan.dependencies.forget()
+            for node_id in freed:
+                self._state.resumed(node_id)
+
+    def _record_closed(self) -> None:
+        metadata = self._plan.metadata
+        while self._closed:
+            decision = self._closed.popleft()
+            record_latest(metadata, self._plan.graph, decision)
+            if decision.served.data_version and not self._recorder.faults(decision.node):
+                metadata.latest_results.set_failure(decision.node.id, None)
+
+    def _flush(self, *, final: bool = False) -> None:
+        """Unless it is `final`, costly checks of files may be put off."""
+        plan, run = self._plan, self._recorder.run
+        self._record_closed()
+        plan.dependencies.settle(final)
+        if not self._need_noted and not run.finished:
+            self._need_noted = True
+            cone, latest = self._context.cone, plan.metadata.latest_results.all()
+            held = {latest[node.id].definition for node in cone if node.id in latest}
+            plan.metadata.eviction.note_need(run.run_id, run.started, held.union(node.definition for node in cone))
+        self._recorder.flush()
+        self._claims.release(keep=self._needs_claim)
+        self._context.upload_pending()
+
+    def _needs_claim(self, node_id: str) -> bool:
+        """A node that only waits lets go, or two runs could wait for each other. A pin is complete only at the end."""
+        state = self._state.nodes[node_id]
+        return bool(state.running) or (node_id in self._open and is_pinnable(state.node))

@@ -1,0 +1,238 @@
+"""The workers of one command: starts them as they are needed, gives them jobs, and listens to them."""
+
+import select
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from barca_core.metadata.locks import Lock, Locks
+from barca_core.model.messages import BEGAN, BRANCHES, DONE, NO_STEP, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
+from barca_core.project.debug_log import DEBUG, debug
+from barca_core.scheduler.capacity import Capacity
+from barca_core.scheduler.job_queue import JobQueue
+from barca_core.scheduler.jobs import Job, JobSource
+from barca_core.scheduler.launcher import WorkerLauncher
+from barca_core.scheduler.output import Output
+from barca_core.scheduler.run_log import RunLog
+from barca_core.scheduler.worker_handle import WorkerHandle
+from barca_core.worker.spin_wait import SpinWait
+
+# How long a worker may take to import a step's module, on top of the step's own limit.
+_IMPORT_SECONDS = 60
+# How long a worker may take to exit, or an interrupted step to clean up.
+_LEAVE_SECONDS = 3
+_CLEAN_UP_SECONDS = 30
+_LONGEST_NAP = 0.004
+# Each queued node holds a claim, and the system walks all of a file's locks to take or release one.
+_LONGEST_QUEUE = 300
+
+
+class WorkerPool:
+    """Runs jobs on workers. It calls nothing back: what happens to a job is left in `events`, for its owner to take."""
+
+    def __init__(
+        self,
+        launcher: WorkerLauncher,
+        locks: Locks,
+        log: RunLog | None,
+        prompt: Callable[[str], str] | None,
+        shared: Capacity | None,
+    ) -> None:
+        self.launcher = launcher
+        # A job comes with None when it starts, with the Outcome of each of its steps, and last with its Answer.
+        self.events: deque[tuple[Job, Outcome | Answer | None]] = deque()
+        self.workers: list[WorkerHandle] = []
+        self._locks = locks
+        self._log = log
+        self._prompt = prompt
+        self._queue = JobQueue(launcher, locks, log, shared, self.workers)
+        self._poll = select.poll()
+        self._readers: dict[int, tuple[WorkerHandle, Output | None]] = {}
+        self._spin_wait = SpinWait()
+        self._closing = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._queue.length) or any(worker.job for worker in self.workers)
+
+    @property
+    def has_room(self) -> bool:
+        return sum(worker.working for worker in self.workers) < self.launcher.size
+
+    @property
+    def saturated(self) -> bool:
+        """Taking up more nodes now would only hold claims on work that another command could be doing."""
+        waiting = self._queue.length
+        return waiting > 4 * self.launcher.size and (waiting > _LONGEST_QUEUE or not self.has_room)
+
+    def submit(self, source: JobSource, *, first: bool = False) -> None:
+        if not self._closing:
+            self._queue.add(source, first=first)
+
+    def dispatch(self) -> None:
+        for source, lock in self._queue.startable():
+            self._start(source, lock)
+
+    def poll(self, seconds: float) -> None:
+        """Wait at most this long for a worker to say something."""
+        left = min((worker.job.seconds_left() for worker in self.workers if worker.job), default=0.0)
+        if left > _LONGEST_NAP / 2:
+            # Waking for every tiny step would cost more than the steps do.
+            time.sleep(min(left / 2, _LONGEST_NAP))
+        elif len(self.workers) == 1:
+            # It and the coordinator take turns, so each can wait for the other without taking a core from a step.
+            self._spin_wait.keep(partial(self._poll.poll, 0))
+        for worker in self.workers:
+            seconds = min(seconds, worker.guard())
+        for descriptor, _ in self._poll.poll(seconds * 1000):
+            if descriptor in self._readers:
+                worker, output = self._readers[descriptor]
+                if output is None:
+                    self._receive(worker)
+                elif output.read() is False:
+                    self._ignore(descriptor)
+        for worker in [each for each in self.workers if each.deadline and each.deadline < time.monotonic()]:
+            timeout = worker.job and worker.job.timeout
+            self._remove(worker, f"it timed out after {timeout:g} s" if timeout else "it did not stop")
+
+    def dismiss(self) -> None:
+        """Drop the waiting jobs, interrupt the running ones, and tell every worker to leave."""
+        self._closing = True
+        self._queue.clear()
+        for worker in self.workers:
+            if worker.job:
+                worker.send(STOP)
+                worker.process.interrupt()
+                worker.deadline = time.monotonic() + _CLEAN_UP_SECONDS
+            elif not worker.leaving:
+                self._retire(worker)
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.process.close()
+        self.workers.clear()
+        self.launcher.close()
+        self._queue.close()
+
+    def _worker_for(self, source: JobSource) -> WorkerHandle:
+        idle = [each for each in self.workers if not each.job and not each.leaving and each.away == source.away]
+        if source.away:
+            # A machine that is lost takes its idle workers with it.
+            idle = [worker for worker in idle if not worker.channel.has_news()]
+        # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
+        node = source.node
+        for worker in idle:
+            if not node or (worker.effects.issubset(node.effects) and worker.only_node in ("", node.id)):
+                return worker
+        if idle and len(idle) + sum(worker.working for worker in self.workers) >= self.launcher.size:
+            self._retire(idle[0])
+        if DEBUG:
+            debug(node.id if node else "barca", f"starting a worker, with {len(idle)} idle that can't take the job")
+        worker = WorkerHandle(self.launcher.start(away=source.away), self._log, away=source.away)
+        self.workers.append(worker)
+        for output in (*worker.outputs, None):
+            descriptor = output.descriptor if output else worker.channel.descriptor
+            self._readers[descriptor] = worker, output
+            self._poll.register(descriptor, select.POLLIN)
+        worker.send_packed(self.launcher.setup(away=source.away))
+        return worker
+
+    def _start(self, source: JobSource, lock: Lock | None) -> None:
+        worker, launcher = self._worker_for(source), self.launcher
+        worker.lock = lock
+        worker.job = job = source.take(launcher.size, reused=launcher.reuses_workers, alone=len(self.workers) == 1)
+        worker.deadline = job.timeout and time.monotonic() + job.timeout + _IMPORT_SECONDS
+        if job.node:
+            worker.effects.update(job.node.effects)
+        worker.send(
+            launcher.away.request(job.node, job.inputs(), job.request) if job.away and job.node else job.request
+        )
+        job.request = ()
+        self.events.append((job, None))
+
+    def _receive(self, worker: WorkerHandle) -> None:
+        alive = worker.channel.fill()
+        while (job := worker.job) and (message := worker.channel.take()):
+            tag = message[0]
+            if tag == OUTCOME:
+                job.advance(outcome := tuple.__new__(Outcome, message[1:]))
+                self.events.append((job, outcome))
+            elif tag == DONE:
+                answer = Answer(*message[1:])
+                if answer.fit_for and job.node:
+                    worker.only_node = job.node.id
+                self._finish(worker, answer)
+                if self._closing or not self.launcher.reuses_workers or answer.fit_for == NO_STEP:
+                    self._retire(worker)
+            elif tag == BRANCHES:
+                self._submit_branches(job, message[1])
+            elif tag == PROMPT:
+                self._ask_user(worker, job)
+            if tag in (BEGAN, OUTCOME) and job.timeout and not self._closing:
+                worker.deadline = time.monotonic() + job.timeout
+        if not alive:
+            self._remove(worker, "")
+
+    def _submit_branches(self, parent: Job, callables: list[bytes]) -> None:
+        parent.branches = [Job(("branch", parent.node, pickled), parent.node, weight=1) for pickled in callables]
+        parent.unanswered = len(callables)
+        # Depth first, so that only a few steps are ever waiting for theirs.
+        for branch in reversed(parent.branches):
+            branch.parent, branch.name, branch.away = parent, parent.step_of(None), parent.away
+            self.submit(branch, first=True)
+
+    def _ask_user(self, worker: WorkerHandle, job: Job) -> None:
+        job.timeout = worker.deadline = None
+        for output in worker.outputs:
+            output.drain()
+        asked, text = time.monotonic(), worker.outputs[0].take_unfinished()
+        worker.send((self._prompt(text) if self._prompt else "",))
+        for other in self.workers:
+            other.deadline = other.deadline and other.deadline + time.monotonic() - asked
+
+    def _finish(self, worker: WorkerHandle, answer: Answer) -> None:
+        if job := worker.end_job():
+            job.answer = answer
+            for branch in job.branches:
+                branch.exhausted = True
+            if job.branches and not self._closing:
+                for other in [each for each in self.workers if each.job and each.job.parent is job]:
+                    self._remove(other, "the step that started it has ended")
+            if job.parent:
+                self._answer_parent(job.parent)
+            self.events.append((job, answer))
+        if worker.lock:
+            self._locks.release(worker.lock)
+            worker.lock = None
+
+    def _answer_parent(self, parent: Job) -> None:
+        parent.unanswered -= 1
+        for worker in self.workers if not parent.unanswered else ():
+            if worker.job is parent:
+                worker.send([branch.answer for branch in parent.branches])
+                parent.branches = []
+
+    def _retire(self, worker: WorkerHandle) -> None:
+        worker.leaving = True
+        worker.deadline = time.monotonic() + _LEAVE_SECONDS
+        worker.send(STOP)
+
+    def _remove(self, worker: WorkerHandle, cause: str) -> None:
+        if worker not in self.workers:
+            return
+        self.workers.remove(worker)
+        worker.process.kill()
+        for output in worker.outputs:
+            output.end_job()
+            self._ignore(output.descriptor)
+        worker.outputs = []
+        self._ignore(worker.channel.descriptor)
+        worker.process.close()
+        self._finish(worker, Answer(None, Fault("step", cause or worker.cause_of_death())))
+
+    def _ignore(self, descriptor: int) -> None:
+        self._readers.pop(descriptor, None)
+        with suppress(KeyError):
+            self._poll.unregister(descriptor)

@@ -1,0 +1,302 @@
+"""The state of a run: which steps wait, which are ready and which have ended. It does no I/O.
+
+The loop reports events by calling the methods of `SchedulerState`, and asks `next` for what to do. A node goes through
+
+    PLAN     its keys become known, once the inputs that all keys share are done
+    DECIDE   some rows' own inputs have ended, so each is served from the cache or run; this may come many times
+    FINISH   every row has ended
+    EXPORT   only with sinks, which consumers wait for; this too may come for a few rows at a time
+
+and starts again from PLAN if a result above it has to be computed again. Steps are rows, and never objects.
+"""
+
+from collections import OrderedDict
+from collections.abc import Collection, Iterable, Sequence
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+from barca_core.model.nodes import Node
+
+
+class Action(Enum):
+    """What the loop is to do with a node."""
+
+    PLAN = "plan"
+    DECIDE = "decide"
+    FINISH = "finish"
+    EXPORT = "export"
+    # Have the results that its steps could not load computed again.
+    RECOVER = "recover"
+
+
+class Instruction(NamedTuple):
+    """One thing for the loop to do. It must report the matching event before it asks for another."""
+
+    action: Action
+    node: Node
+    # None stands for all of them.
+    rows: Sequence[int] | None = None
+
+
+class RowMapping(Protocol):
+    """The part of an input mapping that readiness needs."""
+
+    def dependent_rows(self, source_row: int) -> Sequence[int]: ...
+
+
+# A node waits for its inputs, is open while its rows are decided and run, is closed after FINISH, and is then done.
+_WAITING, _OPEN, _CLOSED, _DONE = range(4)
+
+
+class NodeState:
+    """Where one node and its steps stand."""
+
+    # Most nodes of a cached run never get rows, so these start as shared defaults.
+    phase = _WAITING
+    # The inputs that need only be open for it to be planned, and how many of all its inputs are not done.
+    keyed_inputs: Collection[str] = ()
+    unmet = 0
+    # Rows that have not ended, those of them that are queued or running, and jobs that are writing its sinks.
+    unfinished = running = exporting = 0
+    # It waits for another command, a step of it found an input unusable, or it must be planned again.
+    deferred = lost_input = outdated = False
+    needs_export = False
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.inputs: list[NodeState] = []
+        self.consumers: list[NodeState] = []
+
+    def open(self, rows: int) -> None:
+        self.phase, self.unfinished = _OPEN, rows
+        self.needs_export = bool(self.node.sinks)
+        # For each row that waits, for how many upstream rows; and the rows that wait for none and are undecided.
+        self.waits: dict[int, int] = {}
+        self.ready: list[int] = []
+        # The rows that consumers may not use yet, and those of them that wait for a sink or are being written to one.
+        self.unpublished = set(range(rows))
+        self.unexported: list[int] = []
+        self.in_export: list[int] = []
+        self.subscribers: list[tuple[NodeState, RowMapping]] = []
+
+
+class SchedulerState:
+    """The one owner of a run's progress: events in, instructions out."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, NodeState] = {}
+        self._undone = 0
+        # The nodes that may have an instruction. Those of `_new` add work, and those of `_early` have inputs running.
+        self._urgent: OrderedDict[NodeState, None] = OrderedDict()
+        self._new: OrderedDict[NodeState, None] = OrderedDict()
+        self._early: OrderedDict[NodeState, None] = OrderedDict()
+
+    @property
+    def finished(self) -> bool:
+        return not self._undone
+
+    def next(self, *, saturated: bool = False, idle: bool = True) -> Instruction | None:
+        """What to do now, given whether enough work is queued and whether a worker has nothing to do.
+
+        Keys are taken ahead of the rest of their inputs only for an idle worker. So tiny steps are decided in bulk.
+        """
+        while queue := self._urgent or (not saturated and self._new) or (idle and self._early):
+            if instruction := self._instruction(queue.popitem(last=False)[0], idle):
+                return instruction
+        return None
+
+    def waiting_rows(self, node_id: str) -> list[int]:
+        """Those whose own inputs have not all ended."""
+        return [row for row, count in self.nodes[node_id].waits.items() if count]
+
+    def need(self, node: Node, inputs: Iterable[str], keyed_inputs: Collection[str] = ()) -> None:
+        """The run needs this node, after these inputs that it already has. A node that waits may gain inputs so."""
+        if (state := self.nodes.get(node.id)) is None:
+            state = self.nodes[node.id] = NodeState(node)
+            self._undone += 1
+        known = set(state.inputs)
+        for source in map(self.nodes.__getitem__, inputs):
+            if source not in known:
+                state.inputs.append(source)
+                source.consumers.append(state)
+                state.unmet += source.phase != _DONE
+        state.keyed_inputs = keyed_inputs
+        self._wake(state)
+
+    def settled(self, node_id: str) -> None:
+        """In answer to PLAN: it has no row to decide, being cached as a whole or impossible to run."""
+        state = self.nodes[node_id]
+        if state.node.sinks:
+            state.open(0)
+            state.phase = _CLOSED
+            self._urgent[state] = None
+        else:
+            self._complete(state)
+
+    def planned(self, node_id: str, rows: int, mappings: Iterable[tuple[str, RowMapping]] = ()) -> None:
+        """In answer to PLAN: it has this many keys, which need the rows of its inputs as these mappings say."""
+        state = self.nodes[node_id]
+        state.open(rows)
+        waits = state.waits
+        for source_id, mapping in mappings if state.unmet else ():
+            if source_id in state.keyed_inputs and (source := self.nodes[source_id]).phase != _DONE:
+                source.subscribers.append((state, mapping))
+                for source_row in source.unpublished:
+                    for row in mapping.dependent_rows(source_row):
+                        waits[row] = waits.get(row, 0) + 1
+        state.ready = [row for row in range(rows) if row not in waits] if waits else list(range(rows))
+        self._urgent[state] = None
+
+    def decided(self, node_id: str, rows: Sequence[int], todo: Collection[int]) -> None:
+        """In answer to DECIDE: the rows of `todo` are queued to run, and the others have ended."""
+        state = self.nodes[node_id]
+        state.running += len(todo)
+        self._end(state, set(rows).difference(todo) if len(todo) < len(rows) else ())
+
+    def deferred(self, node_id: str, rows: Sequence[int]) -> None:
+        """In answer to DECIDE: another command is computing some of these rows."""
+        state = self.nodes[node_id]
+        state.deferred = True
+        state.ready += rows
+
+    def resumed(self, node_id: str) -> None:
+        """The command that it waited for has let go."""
+        self.nodes[node_id].deferred = False
+        self._wake(self.nodes[node_id])
+
+    def step_ended(self, node_id: str, row: int) -> None:
+        """It has succeeded, or failed for the last time. Deciding its consumers shows which of them that blocks."""
+        state = self.nodes[node_id]
+        state.running -= 1
+        self._end(state, (row,))
+
+    def input_lost(self, node_id: str, *, steps: int = 0, undecided: int = 0) -> None:
+        """This many of its rows can't go on, or its sink can't, until a result is computed again."""
+        state = self.nodes[node_id]
+        state.lost_input = True
+        state.running -= steps
+        state.unfinished -= steps + undecided
+        self._urgent[state] = None
+
+    def exporting(self, node_id: str, jobs: int) -> None:
+        """In answer to EXPORT: this many jobs are writing its sinks."""
+        self.nodes[node_id].exporting += jobs + 1
+        self.exported(node_id)
+
+    def exported(self, node_id: str) -> None:
+        state = self.nodes[node_id]
+        state.exporting -= 1
+        if not state.exporting:
+            self._publish(state, () if state.lost_input else state.in_export)
+            state.in_export = []
+            self._urgent[state] = None
+
+    def reopen(self, node_ids: Iterable[str]) -> None:
+        """These nodes must be planned again, and so must all that was decided from them. Running steps end first."""
+        states = [self.nodes[node_id] for node_id in node_ids if node_id in self.nodes]
+        for state in states:
+            if state.phase != _WAITING and not state.outdated:
+                if state.phase == _DONE:
+                    state.phase = _CLOSED
+                    self._undone += 1
+                    for consumer in state.consumers:
+                        consumer.unmet += 1
+                state.outdated = True
+                states += state.consumers
+            self._urgent[state] = None
+
+    def _instruction(self, state: NodeState, idle: bool) -> Instruction | None:
+        """Every transition between phases."""
+        node = state.node
+        if state.phase == _WAITING:
+            return Instruction(Action.PLAN, node) if not state.unmet or self._can_start_early(state) else None
+        if state.phase == _DONE:
+            return None
+        if state.outdated:
+            if not state.running and not state.exporting:
+                self._reset(state)
+            return None
+        if state.ready and not state.deferred:
+            rows, state.ready = state.ready, []
+            return Instruction(Action.DECIDE, node, rows)
+        if state.exporting:
+            return None
+        if state.unfinished or state.unmet:
+            return self._export_early(state, idle)
+        if state.lost_input:
+            return Instruction(Action.RECOVER, node)
+        if state.phase == _OPEN:
+            state.phase = _CLOSED
+            self._urgent[state] = None
+            return Instruction(Action.FINISH, node)
+        if state.needs_export:
+            state.needs_export = False
+            return Instruction(Action.EXPORT, node)
+        self._publish(state, state.unpublished if state.subscribers else ())
+        self._complete(state)
+        return None
+
+    def _can_start_early(self, state: NodeState) -> bool:
+        return all(
+            source.phase == _DONE
+            or (source.phase != _WAITING and not source.outdated and source.node.id in state.keyed_inputs)
+            for source in state.inputs
+        )
+
+    def _export_early(self, state: NodeState, idle: bool) -> Instruction | None:
+        if (
+            state.unexported
+            and not state.lost_input
+            and any(state.node.id in each.keyed_inputs for each in state.consumers)
+        ):
+            if idle:
+                state.in_export, state.unexported = state.unexported, []
+                return Instruction(Action.EXPORT, state.node, state.in_export)
+            self._early[state] = None
+        return None
+
+    def _end(self, state: NodeState, rows: Collection[int]) -> None:
+        state.unfinished -= len(rows)
+        if state.needs_export:
+            state.unexported += rows
+        elif rows:
+            self._publish(state, rows)
+        if not state.running or state.needs_export:
+            self._urgent[state] = None
+
+    def _publish(self, state: NodeState, rows: Collection[int]) -> None:
+        """Consumers may now use these rows."""
+        if state.outdated or not rows:
+            return
+        for consumer, mapping in state.subscribers:
+            waits = consumer.waits
+            for source_row in rows:
+                for row in mapping.dependent_rows(source_row):
+                    waits[row] -= 1
+                    if not waits[row]:
+                        consumer.ready.append(row)
+        state.unpublished.difference_update(rows)
+        for consumer in state.consumers:
+            if consumer.keyed_inputs:
+                self._early[consumer] = None
+
+    def _complete(self, state: NodeState) -> None:
+        state.phase = _DONE
+        self._undone -= 1
+        for consumer in state.consumers:
+            consumer.unmet -= 1
+            self._wake(consumer)
+
+    def _reset(self, state: NodeState) -> None:
+        for source in state.inputs:
+            if source.phase in (_OPEN, _CLOSED) and not source.outdated:
+                source.subscribers = [each for each in source.subscribers if each[0] is not state]
+        state.phase = _WAITING
+        state.outdated = state.lost_input = state.deferred = False
+        self._wake(state)
+
+    def _wake(self, state: NodeState) -> None:
+        if not state.unmet:
+            (self._new if state.phase == _WAITING else self._urgent)[state] = None
+        elif state.keyed_inputs:
+            self._early[state] = None

@@ -1,0 +1,111 @@
+"""A node's steps on their way to workers: queued, cut into jobs, and tried again."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from barca_core.cache.decision import Decision
+from barca_core.cache.keys import step_id
+from barca_core.cache.needs import loaded_by
+from barca_core.model.messages import Outcome
+from barca_core.scheduler.jobs import Job
+
+# Tiny steps travel together, in jobs of about this length.
+_JOB_SECONDS = 0.08
+_OVERHEAD_SECONDS = 0.00005
+# The rows of one call of the function. There are several only under `batch=`.
+Call = list[int]
+
+
+class StepQueue:
+    """The `JobSource` of one node: the calls that are ready to run. It sizes jobs from how long earlier ones took."""
+
+    def __init__(self, decision: Decision, refresh_id: str) -> None:
+        """`refresh_id` is what the node's results get if it is being refreshed."""
+        node = self.node = decision.node
+        self.decision = decision
+        self.weight = node.weight
+        self.lock = node.lock and f"lock {node.lock}"
+        self.away = self.queued = False
+        self.calls: deque[Call] = deque()
+        # By row, for those that have failed.
+        self.attempts: dict[int, int] = {}
+        self.seconds_per_call = 0.0
+        self._calls_per_job = 1
+        self._refresh_id = refresh_id if decision.policy.refresh else ""
+        loaded = [mapping for mapping in decision.mappings if mapping.edge.loaded]
+        self.shared_inputs = {each.edge.param: each.source.table.results for each in loaded if not each.selects_rows}
+        self._keyed_inputs = [(each, each.source.table.results) for each in loaded if each.selects_rows]
+        self._keyed_inputs.sort(key=lambda pair: pair[0].edge.param)
+
+    @property
+    def exhausted(self) -> bool:
+        return not self.calls
+
+    def take(self, workers: int, *, reused: bool, alone: bool) -> "StepsJob":
+        # Jobs shrink towards the end, so that the workers finish together.
+        count = min(self._calls_per_job, -(-len(self.calls) // (workers + 1))) if reused else 1
+        calls = [self.calls.popleft() for _ in range(count)]
+        steps = [[self._step(row) for row in call] for call in calls]
+        return StepsJob(self, calls, ("steps", self.node, self.shared_inputs, steps, alone))
+
+    def take_back(self, job: "StepsJob") -> None:
+        """The job has ended. The calls that it did not reach go first."""
+        self.calls.extendleft(reversed(job.calls[job.calls_made :]))
+        self.seconds_per_call = job.seconds / max(job.calls_made, 1) + _OVERHEAD_SECONDS
+        self._calls_per_job = max(1, min(self._calls_per_job * 8, int(_JOB_SECONDS / self.seconds_per_call)))
+
+    def _step(self, row: int) -> tuple[object, ...]:
+        """The fields of a `Step`, as a plain tuple since there is one for every key."""
+        served, rejected = self.decision.served, self.decision.rejected.get(row)
+        refresh_id = self._refresh_id or (rejected.result.refresh_id if rejected else "")
+        inputs = [[results[each] for each in mapping.source_rows((row,))] for mapping, results in self._keyed_inputs]
+        return row, served.keys.rows[row], served.table.cache_keys[row], refresh_id, inputs
+
+
+class StepsJob(Job):
+    """Some calls of one node's function, sent to a worker together. Each step reports as it ends."""
+
+    def __init__(self, queue: StepQueue, calls: list[Call], request: tuple[object, ...]) -> None:
+        super().__init__(request, queue.node, weight=queue.weight, lock=queue.lock)
+        self.timeout = queue.node.timeout_seconds
+        self.away = queue.away
+        self.queue = queue
+        self.calls = calls
+        self.calls_made = 0
+        self.seconds = 0.0
+        # The rows that are to be tried again.
+        self.retries: set[int] = set()
+        self._rows_ended = 0
+        self._started = time.monotonic()
+
+    def inputs(self) -> Iterable[bytes]:
+        return loaded_by(self.queue.decision, [row for call in self.calls for row in call])
+
+    def step_of(self, row: int | None) -> str:
+        call, labels = self.calls[min(self.calls_made, len(self.calls) - 1)], self.queue.decision.served.keys.labels
+        if len(call) > 1:
+            return self.name
+        return step_id(self.name, labels[call[0] if row is None or row >= len(labels) else row])
+
+    def advance(self, outcome: Outcome) -> None:
+        self.seconds += outcome.seconds
+        self._rows_ended += 1
+        if self._rows_ended == len(self.calls[self.calls_made]):
+            self.calls_made, self._rows_ended = self.calls_made + 1, 0
+
+    def seconds_left(self) -> float:
+        return (len(self.calls) - self.calls_made - 1) * self.queue.seconds_per_call
+
+    def unreported(self) -> Sequence[Outcome]:
+        """If its worker died, outcomes for the call that did not report, which is the call that ended the worker."""
+        if not (self.answer and self.answer.fault) or self.calls_made == len(self.calls):
+            return ()
+        seconds = max(time.monotonic() - self._started - self.seconds, 0)
+        rows = self.calls[self.calls_made][self._rows_ended :]
+        self.calls_made += 1
+        return [Outcome(row, seconds, b"", self.answer.fault, None) for row in rows]
+
+    def calls_to_retry(self) -> list[Call]:
+        calls = ([row for row in call if row in self.retries] for call in self.calls) if self.retries else ()
+        return list(filter(None, calls))
