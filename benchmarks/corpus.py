@@ -25,9 +25,8 @@ from barca_core.analysis.modules import Modules
 from barca_core.analysis.names import Names
 from barca_core.analysis.packages import Packages
 from barca_core.analysis.scan import Scan, scan
-from barca_treesitter.parser import TreeSitterParser
+from barca_treesitter.libraries import library_effect
 
-PARSER = TreeSitterParser({})
 BATCH = 25
 
 
@@ -55,7 +54,7 @@ def compare(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
         subprocess.run([sys.executable, "-m", "ruff", "format", "--isolated", "--no-cache", "-s", copy])
         for number, path in enumerate(paths):
             source = path.read_bytes()
-            facts, _ = scan(str(path), source, PARSER.parse)
+            facts, _ = scan(str(path), source, True)
             counts["files"] += 1
             if facts.error:
                 counts["files that Python refuses"] += 1
@@ -64,7 +63,7 @@ def compare(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
             functions = [n for n in statements(tree) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
             decorated = {(function.name, function.end_lineno) for function in functions if function.decorator_list}
             counts["decorated functions"] += len(decorated)
-            counts["WRONG: lost by the parser"] += max(0, len(decorated) - len(facts.declared))
+            counts["WRONG: lost by the parser"] += max(0, len(decorated) - len(facts.decorated))
             original = meanings(source)
             counts["statements"] += len(original)
             versions = {
@@ -86,11 +85,11 @@ def link(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
             Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, Path(root, name))
         disk = Disk(root, {})
-        modules = Modules(Files(disk, {}, lambda: PARSER, may_fork=False), Finder(disk, Packages(disk, [])))
+        modules = Modules(Files(disk, {}, may_fork=False), Finder(disk, Packages(disk, [])))
         found = [modules.at(name) for name in names]
         steps = [(m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & Trait.FUNCTION]
-        definitions = Definitions(Links(Names(modules), count_packages=False), steps)
-        counts["functions hashed as steps"] += len([definitions.of(*step, "") for step in steps])
+        definitions = Definitions(Links(Names(modules), count_packages=False), steps, library_effect)
+        counts["functions hashed as steps"] += len([definitions.of(*step) for step in steps])
 
 
 def main() -> int:

@@ -1,118 +1,113 @@
-"""Reads the arguments of declared functions' decorators, and their parameters, into plain values."""
+"""Reads the arguments of decorators, and the parameters of their functions, into plain values."""
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from barca_core.analysis.facts import Declared, Parameter, Value
+from barca_core.analysis.facts import Decorated, Form, Hint, PlainArgument
 from barca_core.analysis.pure import pure_code
 from barca_core.analysis.statements import Encoder
 from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, dotted, expression, segment, text_of
-from barca_core.model.declarations import Declaration
 
 # Far more than any valid argument needs. What lies deeper is read as an expression.
 _MAX_DEPTH = 8
 _TRANSPARENT = ("Optional", "Annotated", "Final", "Union")
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
-class Arguments:
+class ArgumentScanner:
+    """Turns the decorators of one file into plain values. `once` has the statements of the names bound only once."""
+
     def __init__(self, lines: list[bytes], once: dict[str, ast.stmt], bound: Mapping[str, object]) -> None:
         self.lines = lines
         self.once = once
         self.bound = bound
 
-    def declared(
-        self, declarations: Sequence[Declaration], statements: list[ast.stmt], encoders: dict[int, tuple[int, Encoder]]
-    ) -> tuple[Declared, ...]:
-        functions = {(each.name, each.lineno): each for each in statements if isinstance(each, FUNCTIONS)}
-        found: list[Declared] = []
-        for declaration in declarations:
-            function = functions.get((declaration.function, declaration.line))
-            if function is None:
-                found += declared_only([declaration])
-                continue
-            written = {segment(self.lines, each): each for each in function.decorator_list}
-            decorators = [
-                self.value(written[text]) if text in written else self._foreign(text, function.lineno)
-                for text in declaration.decorators
+    def decorated(self, tree: ast.Module, encoders: dict[ast.stmt, tuple[int, Encoder]]) -> Iterator[Decorated]:
+        """Every decorated function, at any depth, so that none vanishes. `encoders` has those at the top level."""
+        pending: list[tuple[ast.AST, dict[str, int]]] = [(tree, {})]
+        while pending:
+            node, hidden = pending.pop()
+            if isinstance(node, FUNCTIONS) and node.decorator_list:
+                unit, encoder = encoders.get(node, (-1, None))
+                written = [each for each in node.decorator_list if hidden.get(_root(each), node.lineno) >= node.lineno]
+                place = node.name, node.decorator_list[0].lineno, node.end_lineno or node.lineno, unit
+                parameters = _parameters(node, encoder) if encoder else ()
+                yield Decorated(*place, tuple(map(self.argument, written)), parameters, bool(node.args.kwarg))
+            inner = [
+                each
+                for block in _BLOCKS
+                for each in getattr(node, block, ())
+                if hasattr(each, "body") or type(each) is ast.Match
             ]
-            unit, encoder = encoders[function.lineno]
-            line = function.decorator_list[0].lineno if function.decorator_list else function.lineno
-            parameters = _parameters(function, encoder)
-            found.append(
-                Declared(function.name, line, function.end_lineno or line, unit, tuple(decorators), parameters)
-            )
-        return tuple(found)
+            if inner and isinstance(node, (*FUNCTIONS, ast.ClassDef)) and self._has_decorator_inside(node):
+                hidden = hidden | _own_names(node)
+            pending += [(each, hidden) for each in reversed(inner)]
 
-    def groups(self, statements: list[ast.stmt]) -> tuple[tuple[str, Value], ...]:
+    def _has_decorator_inside(self, node: Function | ast.ClassDef) -> bool:
+        return any(line.lstrip().startswith(b"@") for line in self.lines[node.lineno : node.end_lineno])
+
+    def groups(self, statements: list[ast.stmt]) -> tuple[tuple[str, PlainArgument], ...]:
         assigned = [assignment(statement) for statement in statements if not isinstance(statement, FUNCTIONS)]
         calls = [(name, value) for name, value in assigned if type(value) is ast.Call]
-        return tuple((name, self.value(call)) for name, call in calls if _may_be_group(call))
+        return tuple((name, self.argument(call)) for name, call in calls if _may_be_group(call))
 
-    def _foreign(self, text: str, line: int) -> Value:
-        """A decorator that the parser reports otherwise than it is written."""
-        node = expression(text)
-        if node is None:
-            return "other", text, line, None
-        ast.increment_lineno(node, line - 1)
-        lines = self.lines[: line - 1] + f"({text}\n)".encode().split(b"\n")
-        return Arguments(lines, {}, self.bound).value(node)
-
-    def value(self, node: Any, depth: int = 0, evaluate: bool = False) -> Value:
+    def argument(self, node: Any, depth: int = 0, evaluate: bool = False) -> PlainArgument:
         kind, line = type(node), node.lineno
         if kind is ast.Constant:
-            return "literal", node.value, line, None
+            return Form.LITERAL, node.value, line, None
         pure = pure_code(node, self.lines, self.once, self.bound) if evaluate else None
         if name := dotted(node):
-            return "name", name, line, pure
+            return Form.NAME, name, line, pure
         if depth < _MAX_DEPTH:
             depth += 1
             if kind is ast.Call and (name := dotted(node.func)):
                 inner = evaluate or depth == 1
-                arguments = tuple([self.value(each, depth, inner) for each in node.args])
-                keywords = [(k.arg, self.value(k.value, depth, inner and k.arg != "inputs")) for k in node.keywords]
-                return "call", (name, arguments, tuple(keywords)), line, pure
+                arguments = tuple([self.argument(each, depth, inner) for each in node.args])
+                keywords = [(k.arg, self.argument(k.value, depth, inner and k.arg != "inputs")) for k in node.keywords]
+                return Form.CALL, (name, arguments, tuple(keywords)), line, pure
             if kind is ast.Dict and all(node.keys):
                 items = zip(node.keys, node.values, strict=True)
-                pairs = [(self.value(key, depth), self.value(value, depth, evaluate)) for key, value in items]
-                return "dict", tuple(pairs), line, pure
+                pairs = [(self.argument(key, depth), self.argument(value, depth, evaluate)) for key, value in items]
+                return Form.DICT, tuple(pairs), line, pure
             if kind is ast.List or kind is ast.Tuple:
-                return "list", tuple([self.value(item, depth) for item in node.elts]), line, pure
-        return "other", segment(self.lines, node), line, pure
+                return Form.LIST, tuple([self.argument(item, depth) for item in node.elts]), line, pure
+        return Form.OTHER, segment(self.lines, node), line, pure
 
 
-def declared_only(declarations: Sequence[Declaration]) -> tuple[Declared, ...]:
-    """Declarations with no top-level function behind them. Only the names of their decorators matter."""
-    found = []
-    for function, line, texts in declarations:
-        decorators: list[Value] = []
-        for text in texts:
-            name = tuple("".join(text.partition("(")[0].split()).split("."))
-            given = re.search(r"""\bname\s*=\s*["']([^"']+)""", text)
-            keywords = (("name", ("literal", given[1], line, None)),) if given else ()
-            decorators.append(("call", (name, (), keywords), line, None))
-        found.append(Declared(function, line - len(texts), line, -1, tuple(decorators)))
-    return tuple(found)
+def _root(decorator: ast.expr) -> str:
+    return "".join(dotted(decorator.func if isinstance(decorator, ast.Call) else decorator)[:1])
+
+
+def _own_names(scope: Function | ast.ClassDef) -> dict[str, int]:
+    """The names that a function or a class binds other than by an import, each with the first line that does."""
+    found: dict[str, int] = {}
+    pending = list(ast.iter_child_nodes(scope))
+    for node in pending:
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            found[node.name] = min(node.lineno, found.get(node.name, node.lineno))
+        elif isinstance(node, ast.arg) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)):
+            name = node.arg if isinstance(node, ast.arg) else node.id
+            found[name] = min(node.lineno, found.get(name, node.lineno))
+        else:
+            pending += ast.iter_child_nodes(node)
+    return found
 
 
 def _may_be_group(call: ast.Call) -> bool:
     return dotted(call.func)[-1:] == ("group",) or any(keyword.arg == "members" for keyword in call.keywords)
 
 
-def _parameters(function: Function, encoder: Encoder) -> tuple[Parameter, ...]:
-    node = function.args
+def _parameters(function: Function, encoder: Encoder) -> tuple[tuple[str, Hint, bool, bool, bool], ...]:
+    node, used = function.args, encoder.body.used
     positional = [*node.posonlyargs, *node.args]
     first_default = len(positional) - len(node.defaults)
-    listed = [(each, n >= first_default, "/" * (n < len(node.posonlyargs))) for n, each in enumerate(positional)]
-    listed += [(each, default is not None, "") for each, default in zip(node.kwonlyargs, node.kw_defaults, strict=True)]
-    listed += [(each, True, kind) for each, kind in ((node.vararg, "*"), (node.kwarg, "**")) if each]
-    used = encoder.body.used
+    listed = [(each, n >= first_default, n < len(node.posonlyargs)) for n, each in enumerate(positional)]
+    listed += [(each, bool(default), False) for each, default in zip(node.kwonlyargs, node.kw_defaults, strict=True)]
     return tuple(
-        [
-            (each.arg, annotation(each.annotation), default, each.arg in used or _implied(each.arg, encoder), kind)
-            for each, default, kind in listed
-        ]
+        (each.arg, annotation(each.annotation), default, each.arg in used or _implied(each.arg, encoder), by_position)
+        for each, default, by_position in listed
     )
 
 
@@ -123,7 +118,7 @@ def _implied(name: str, encoder: Encoder) -> bool:
     return any(name in text and re.search(rf"\b{name}\b", text) for text in encoder.strings)
 
 
-def annotation(node: Any) -> tuple[tuple[str, ...], ...]:
+def annotation(node: Any) -> Hint:
     """`list[pl.DataFrame] | None` as (("list",), ("pl", "DataFrame")). Of `dict[K, V]`, V is the inner one."""
     names: list[tuple[str, ...]] = []
     while node is not None and len(names) < _MAX_DEPTH:

@@ -1,160 +1,177 @@
 """The digest of all that a step's function reaches."""
 
+import sys
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
-from barca_core.analysis.components import components
-from barca_core.analysis.effects import find_actors, rebindings
-from barca_core.analysis.extensions import extending, imported_for_effect, packages_below
-from barca_core.analysis.facts import Trait
+from barca_core.analysis.effects import Effects, LibraryEffect, rebindings
+from barca_core.analysis.facts import STAR, Trait
+from barca_core.analysis.finder import External
+from barca_core.analysis.import_time import Prelude, Preludes
 from barca_core.analysis.links import Links, Vertex
 from barca_core.analysis.memory import remembering
-from barca_core.analysis.merkle import Parts, hash_components, joined, part
-from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import Cell
-from barca_core.analysis.timeline import Timeline
+from barca_core.analysis.merkle import hash_components, joined
+from barca_core.analysis.modules import SourceModule, importable
+from barca_core.analysis.names import Global
+from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded_union, components, summarize, union
 from barca_core.model.digests import digest_of
-from barca_core.model.nodes import Span
-from barca_core.model.walking import reachable
+from barca_core.model.specs import Code, Parts
 
 
 class Definition(NamedTuple):
-    digest: str
-    classes: str
-    holders: tuple[Span, ...]
-    effects: tuple[str, ...]
+    """What the analysis says of one function."""
+
+    code: Code
     # A module that does not compile, and that the step needs.
     broken: SourceModule | None
 
 
 class Definitions:
-    def __init__(self, links: Links, functions: Iterable[tuple[SourceModule, int]]) -> None:
+    """Hashes some top-level functions, each given as its module and the number of its unit."""
+
+    def __init__(self, links: Links, functions: Iterable[tuple[SourceModule, int]], of_library: LibraryEffect) -> None:
         self._links = links
         roots = [
             links.unit(module, each) for module, index in functions for each in (index, *module.facts.units[index].keys)
         ]
-        candidates = self._link_all()
-        self._for_effect = {
-            module: found for module in links.modules.all[:] if (found := imported_for_effect(links, module))
-        }
-        unused = [package for found in self._for_effect.values() for package in found]
-        ordered = components([links.python, *roots, *candidates, *unused])
+        acting = self._link_all()
+        self._for_effect = {module: self._imported_for_effect(module) for module in links.modules.all[:]}
+        self._ordered = components([links.python, *roots, *acting, *union(self._for_effect.values())])
         self.parts: Parts = {}
-        hash_components(ordered, self.parts)
-        asks_family = any(vertex.traits & Trait.ASKS_FAMILY for members in ordered for vertex in members)
-        actors = find_actors(candidates, asks_family)
-        actors += rebindings(links.names, actors, ordered)
-        kept = remembering(ordered)
+        hash_components(self._ordered, self.parts)
+        effects = Effects(acting, of_library)
+        mutations = list(effects.mutations())
+        mutations += rebindings(links.names, mutations, (vertex for members in self._ordered for vertex in members))
+        self._changed = effects.changed_by(mutations)
+        kept = remembering(self._ordered)
         self._remembers: dict[SourceModule, set[tuple[int, int]]] = {}
         for vertex in kept:
             if vertex.module and vertex.unit and not vertex.traits & Trait.DECORATOR:
                 self._remembers.setdefault(vertex.module, set()).add((vertex.unit.line, vertex.unit.end_line))
-        self.timeline = Timeline(links.modules.all, ordered, actors, kept)
+        self._preludes = Preludes(links.modules.all, self._ordered, mutations, kept, self.parts)
+        self._spellings: dict[tuple[frozenset[SourceModule], Global], str] = {}
 
-    def of(self, module: SourceModule, index: int, options: str) -> Definition:
-        """`options` is whatever the step's decorator says that can change its result."""
+    def of(self, module: SourceModule, index: int) -> Definition:
         vertex, python = self._links.unit(module, index), self._links.python.digest
-        context = self.timeline.context(module, vertex.mask)
-        actors = [actor.digest for actor in context.actors]
-        classes = joined({vertex.classes, *(actor.classes for actor in context.actors)}) if actors else vertex.classes
-        if self._for_effect and (unused := self._unused_packages(module)):
-            actors += sorted(package.digest for package in extending(unused, [vertex, *context.actors]))
-        if context.asks_place:
-            options += f"{module.path}{classes}"
-        if context.asks_text:
-            options += _all_text(module)
-        if context.changed:
-            options += joined({self._which_twin(module, cell) for cell in context.changed})
-        digest = digest_of(vertex.digest, python, context.order, *actors, options)
-        children = (*self.parts[vertex.digest][-1], *actors, python)
-        self.parts[digest] = part(vertex, f"{vertex.meaning}{options}", children)
+        prelude = self._preludes.of(module, vertex)
+        digests = [statement.digest for statement in prelude.statements] + self._extensions(module, vertex, prelude)
+        classes = (
+            joined({vertex.classes, *(each.classes for each in prelude.statements)}) if digests else vertex.classes
+        )
+        salt = f"{module.path}{classes}" if Trait.ASKS_PLACE in prelude.questions else ""
+        salt += self._all_text(module) if Trait.ASKS_TEXT in prelude.questions else ""
+        salt += self._which_twins(module, vertex, prelude) if prelude.changed else ""
         if keys := module.facts.units[index].keys:
             classes = joined({classes, *(self._links.unit(module, each).classes for each in keys)})
-        return Definition(digest, classes, context.holders, context.effects, context.broken)
+        code = Code(
+            digest=vertex.digest,
+            covers=(python, prelude.order, *digests),
+            salt=salt,
+            module=module.name,
+            classes=classes,
+            holders=prelude.holders,
+            effects=prelude.effects,
+        )
+        return Definition(code, prelude.broken)
 
-    def packages(self, module: SourceModule, index: int) -> set[str]:
+    def is_changed(self, module: SourceModule, name: str) -> bool:
+        """Whether some statement may change a global while modules are imported."""
+        return (module, name) in self._changed or (module, STAR) in self._changed
+
+    def packages(self, module: SourceModule, index: int) -> frozenset[str]:
         """The digests of those that a function reaches."""
-        return {package.digest for package in packages_below([self._links.unit(module, index)])}
+        return frozenset(package.digest for package in self._packages[self._links.unit(module, index)])
 
-    def apart(self, digest: str, classes: str) -> str:
-        """Another digest for a definition whose twin in another file has classes of its own."""
-        distinct = digest_of(digest, classes)
-        self.parts[distinct] = self.parts[digest]
-        return distinct
-
-    def extras(self, module: SourceModule) -> tuple[bytes, tuple[tuple[int, int], ...]]:
-        """A module's code, if it differs from that of its file, and `Module.remembers`."""
-        code = b""
-        renamed = {
-            name: top.name for name, top in module.tops.items() if isinstance(top, SourceModule) and top.name != name
-        }
-        if renamed:
-            from barca_core.analysis.renaming import redirected
-
-            code = redirected(module.path, module.file.source, renamed)
-        return code, tuple(sorted(self._remembers.get(module, ())))
-
-    def _unused_packages(self, module: SourceModule) -> set[Vertex]:
-        if "unused" not in module.memo:
-            module.memo["unused"] = {one for each in _importable(module) for one in self._for_effect.get(each, ())}
-        unused: set[Vertex] = module.memo["unused"]
-        return unused
-
-    def _which_twin(self, module: SourceModule, cell: Cell) -> str:
-        """Two modules' `TABLE = {}` have one digest. Once one of them is filled, it matters which the code means."""
-        owner, name = cell
-        if ("twins", name) not in owner.memo:
-            own = _first_values(owner, name)
-            others = (each for each in self._links.modules.all if name in each.facts.bindings and each is not owner)
-            owner.memo["twins", name] = {each for each in others if own & _first_values(each, name)}
-        if owner.memo["twins", name] and ("twin", cell) not in module.memo:
-            importable = _importable(module)
-            module.memo["twin", cell] = _spelling(importable, name) if importable & owner.memo["twins", name] else ""
-        return str(module.memo.get(("twin", cell), ""))
+    def remembers(self, module: SourceModule) -> tuple[tuple[int, int], ...]:
+        """As in `Module.remembers`."""
+        return tuple(sorted(self._remembers.get(module, ())))
 
     def _link_all(self) -> list[Vertex]:
         """Link the steps and every statement that may act at import time. Doing so can bring in more modules."""
         links, modules = self._links, self._links.modules
-        candidates: list[Vertex] = []
+        acting: list[Vertex] = []
         done = 0
         while True:
             links.complete()
             modules.follow_imports()
             if done == len(modules.all):
-                return candidates
+                return acting
             for module in modules.all[done:]:
                 for index, unit in enumerate(module.facts.units):
                     if unit.traits & (Trait.ACTS | Trait.DECORATOR) == Trait.ACTS:
-                        candidates.append(links.unit(module, index))
+                        acting.append(links.unit(module, index))
             done = len(modules.all)
 
+    def _imported_for_effect(self, module: SourceModule) -> frozenset[Vertex]:
+        """The packages of each `import name` that the module never uses, such as one that adds an accessor."""
+        facts = module.facts
+        names = {name for name, bindings in facts.bindings.items() if bindings[0].imported == (0, name, "")}
+        if names := names - sys.stdlib_module_names:
+            names.difference_update(root for unit in facts.units for root, _, _ in unit.references)
+        found = (self._links.modules.find(module, 0, name)[0] for name in sorted(names))
+        return frozenset(
+            vertex for each in found if isinstance(each, External) for vertex in self._links.external(each)
+        )
 
-def _importable(module: SourceModule) -> set[SourceModule]:
-    return reachable([module], lambda each: (*each.children, *each.may_load))
+    def _extensions(self, module: SourceModule, step: Vertex, prelude: Prelude) -> list[str]:
+        """The digests of the unused packages that require one which the step uses, and so may have changed it."""
+        if not (self._unused and (unused := self._unused[module])):
+            return []
+        # A statement that stands for whole modules is taken to use all that they require.
+        required = frozenset(child for package in unused for child in package.children)
+        used = union(self._packages.get(vertex, required) for vertex in (step, *prelude.statements))
+        return sorted(package.digest for package in unused if not used.isdisjoint(package.children))
+
+    def _all_text(self, module: SourceModule) -> str:
+        """The digest of every byte of a module, and of all that it may import."""
+        modules = self._importable[module]
+        return self._texts[module] if modules is TOO_MANY else joined({each.file.digest for each in modules})
+
+    def _which_twins(self, module: SourceModule, step: Vertex, prelude: Prelude) -> str:
+        """Two modules' `TABLE = {}` have one digest. Once one of them is filled, it matters which the code means."""
+        modules = self._importable[module]
+        if modules is TOO_MANY:
+            return joined({self._preludes.placement[vertex] for vertex in (step, *prelude.statements)})
+        for name in prelude.changed:
+            if (modules, name) not in self._spellings:
+                self._spellings[modules, name] = _spelling(modules, name[1]) if _has_twin(modules, *name) else ""
+        return joined({self._spellings[modules, name] for name in prelude.changed})
+
+    @cached_property
+    def _packages(self) -> dict[Vertex, frozenset[Vertex]]:
+        return summarize(self._ordered, lambda each: frozenset([each]) if each.kind == "package" else EMPTY, union)
+
+    @cached_property
+    def _unused(self) -> dict[SourceModule, frozenset[Vertex]]:
+        ordered = self._preludes.by_any_import if any(self._for_effect.values()) else []
+        return summarize(ordered, lambda module: self._for_effect.get(module, EMPTY), union, importable)
+
+    @cached_property
+    def _importable(self) -> dict[SourceModule, frozenset[SourceModule]]:
+        return summarize(self._preludes.by_any_import, lambda module: frozenset([module]), bounded_union, importable)
+
+    @cached_property
+    def _texts(self) -> dict[SourceModule, str]:
+        return summarize(self._preludes.by_any_import, lambda module: module.file.digest, joined, importable)
 
 
-def _all_text(module: SourceModule) -> str:
-    """The digest of every byte of a module, and of all that it may import."""
-    if "text" not in module.memo:
-        module.memo["text"] = joined({each.file.digest for each in _importable(module)})
-    return str(module.memo["text"])
+def _has_twin(modules: frozenset[SourceModule], owner: SourceModule, name: str) -> bool:
+    def values(module: SourceModule) -> set[str]:
+        return {module.facts.units[each.unit].own for each in module.facts.bindings.get(name, ()) if each.unit >= 0}
+
+    own = values(owner)
+    return any(name in each.facts.bindings and each is not owner and own & values(each) for each in modules)
 
 
-def _first_values(module: SourceModule, name: str) -> set[str]:
-    return {module.facts.units[binding[1]].own for binding in module.facts.bindings.get(name, ()) if binding[1] >= 0}
-
-
-def _spelling(modules: set[SourceModule], name: str) -> str:
+def _spelling(modules: frozenset[SourceModule], name: str) -> str:
     """The digest of which module's `name` each import and each statement means."""
     said = []
     for module in modules:
-        facts = module.facts
-        said += [
-            f"{module.name} {bound} {[each[3] for each in bindings]}"
-            for bound, bindings in facts.bindings.items()
-            if any(each[3] for each in bindings)
-        ]
-        said += [
-            f"{unit.own}{unit.references}" for unit in facts.units if any(name in each[1] for each in unit.references)
-        ]
+        for bound, bindings in module.facts.bindings.items():
+            if any(imports := [each.imported for each in bindings]):
+                said.append(f"{module.name} {bound} {imports}")
+        for unit in module.facts.units:
+            if any(name in attributes for _, attributes, _ in unit.references):
+                said.append(f"{unit.own}{unit.references}")
     return digest_of(*sorted(said))

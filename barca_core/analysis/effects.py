@@ -1,269 +1,285 @@
-"""What each statement may change while its module is imported: names of project modules, or the process itself."""
+"""Which globals a top-level statement may change while its module is imported, and whether it changes the process.
 
-import sys
+A statement has the effects of its own code and of all the code that it may call. It changes
+
+1. each global that this code assigns to, or calls a method of, unless the method is known only to read;
+2. each global that this code passes on, if any of this code changes something that it was given or stores a value;
+3. the process, if this code assigns to something of a library, or calls a library for its effect.
+
+Which value goes to which parameter is never followed, so the rule errs towards more.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from barca_core.analysis import vocabulary as words
-from barca_core.analysis.components import components, set_bits
 from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, STAR, Trait, Use
+from barca_core.analysis.known_names import MUTATORS, PURE_METHODS, READING_METHODS
 from barca_core.analysis.links import Edge, Vertex
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import Cell, Names
+from barca_core.analysis.names import Global, Names
+from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded, bounded_union, components, summarize
+from barca_core.model.walking import reachable
 
-# An effect is a set of bits: these, and then four for each cell, for the ways in which code can touch it.
-_PROCESS = 1
-# It changes, sets an attribute of, or calls something that it was given, or stores something in a cell.
-_CHANGES, _SETS, _RUNS, _STORES = 2, 4, 8, 16
-_HOOK = 32
-_FLAGS = 6
-_WAYS = 4
-_WRITTEN, _PASSED, _DEFINITION_PASSED, _CALLED = range(_WAYS)
-_STAND_INS: dict[object, int] = {CHANGED: _CHANGES | _RUNS, SET: _CHANGES | _SETS, CALLED: _RUNS, SAVED: _PROCESS}
 _DEFINITION = Trait.FUNCTION | Trait.CLASS
 
 
-class Actor(NamedTuple):
+class Effect(NamedTuple):
+    """What running some code may do. Each set may be `TOO_MANY`."""
+
+    writes: frozenset[Global] = EMPTY
+    passes_values: frozenset[Global] = EMPTY
+    # Functions, classes and modules, which only setting an attribute changes.
+    passes_definitions: frozenset[Global] = EMPTY
+    calls: frozenset[Global] = EMPTY
+    # What it does to whatever it was given.
+    changes_given: bool = False
+    sets_on_given: bool = False
+    calls_given: bool = False
+    changes_process: bool = False
+    # It has a metaclass, `__init_subclass__` or `__set_name__`, which a class statement runs.
+    has_class_hook: bool = False
+
+    @property
+    def changed(self) -> frozenset[Global]:
+        values = self.passes_values if self.changes_given else EMPTY
+        return bounded_union([self.writes, values, self.passes_definitions if self.sets_on_given else EMPTY])
+
+
+NO_EFFECT = Effect()
+_STAND_INS: dict[object, Effect] = {
+    CHANGED: Effect(changes_given=True, calls_given=True),
+    SET: Effect(changes_given=True, sets_on_given=True),
+    CALLED: Effect(calls_given=True),
+    SAVED: Effect(changes_process=True),
+}
+# The effect of using a name of a library, given that dotted name and the `Use`.
+LibraryEffect = Callable[[str, int], Effect]
+
+
+def combined(effects: Iterable[Effect]) -> Effect:
+    distinct = set(effects) - {NO_EFFECT}
+    if len(distinct) < 2:
+        return distinct.pop() if distinct else NO_EFFECT
+    writes, values, definitions, calls, *switches = zip(*distinct, strict=True)
+    sets = map(bounded_union, (writes, values, definitions, calls))
+    return Effect._make([*sets, *map(any, switches)])
+
+
+class Mutation(NamedTuple):
+    """A moment in the import of a module at which globals, or the process, may change."""
+
     module: SourceModule
     position: int
-    # None where only the position matters: a name is bound again there.
+    # The statement, or None where only the position matters: a name is bound again there.
     vertex: Vertex | None
-    cells: frozenset[Cell]
+    changed: frozenset[Global]
     changes_process: bool = False
-    # It is only a subclass, which matters to code that asks for subclasses.
-    family: bool = False
+    # It only adds a subclass to the classes in `changed`, which matters to code that asks for subclasses.
+    only_subclasses: bool = False
 
 
-def find_actors(candidates: list[Vertex], family_matters: bool) -> list[Actor]:
-    effects = _Effects(candidates)
-    at_import = [effects.at_import(vertex) for vertex in candidates]
-    # Code that calls what it finds in a registry, or a patched function, runs whatever other statements have put there.
-    held: dict[Cell, int] = {}
-    # Such as `context = decimal.getcontext()`: to change one of these is to change the process.
-    handles: set[Cell] = set()
-    for vertex, effect in zip(candidates, at_import, strict=True):
-        if effect & _PROCESS and vertex.module and vertex.unit and not vertex.traits & _DEFINITION:
-            handles.update((vertex.module, name) for name in vertex.unit.binds)
-        for cell in effects.changed(effect):
-            held[cell] = held.get(cell, 0) | effects.whole[vertex]
-    actors = []
-    for vertex, effect in zip(candidates, at_import, strict=True):
-        assert vertex.module and vertex.unit
-        for cell in effects.touched(effect, (_CALLED, _PASSED) if effect & _RUNS else (_CALLED,)):
-            effect |= held.get(cell, 0)
-        cells = effects.changed(effect)
-        effect |= 0 if handles.isdisjoint(cells) else _PROCESS
-        if cells or effect & _PROCESS:
-            actors.append(Actor(vertex.module, vertex.unit.position, vertex, cells, bool(effect & _PROCESS)))
-        if family_matters:
-            bases = frozenset(
-                cell for edge in vertex.edges if edge.use & Use.BASE for cell in edge.target.values if edge.target.units
-            )
-            actors += [Actor(vertex.module, vertex.unit.position, vertex, bases, family=True)] if bases else []
-    return actors
+class Effects:
+    """Works out the mutations of some top-level statements."""
 
+    def __init__(self, statements: list[Vertex], of_library: LibraryEffect) -> None:
+        self._statements = statements
+        self._of_library = of_library
+        self._of_edges: dict[Edge, Effect] = {}
+        self._bound_by: dict[Vertex, frozenset[Global]] = {}
+        # The effect of running every part of a vertex, and of all that it reaches.
+        self._whole = summarize(components(statements), self._own, combined)
 
-def rebindings(names: Names, actors: list[Actor], ordered: list[list[Vertex]]) -> list[Actor]:
-    """The moments that decide which of a name's values other code gets."""
-    found = [
-        Actor(cell[0], at, None, frozenset([cell])) for cell, positions in names.rebound.items() for at in positions
-    ]
-    if not actors:
-        return found
-    # `from a import N` takes the value of that moment, before or after some statement sets `a.N`.
-    edges = (edge for members in ordered for vertex in members for edge in vertex.edges if edge.use & Use.REBIND)
-    assigned = {cell for edge in edges for cell in edge.target.values} & {c for actor in actors for c in actor.cells}
-    wanted = {name for _, name in assigned}
-    for module in names.modules.all if assigned else ():
-        for name, bindings in module.facts.bindings.items():
-            for position, _, _, imported, _ in bindings:
-                if imported and (imported[2] in wanted or name == STAR):
-                    taken = [(*imported[:2], each) for each in (wanted if name == STAR else [imported[2]])]
-                    cells = assigned.intersection(
-                        cell for each in taken for cell in names.resolve(module, each, ()).cells
-                    )
-                    found += [Actor(module, position, None, frozenset(cells))] if cells else []
-    return found
+    def mutations(self) -> Iterator[Mutation]:
+        effects = {vertex: self._at_import(vertex) for vertex in self._statements}
+        # To call what a registry holds, or a patched function, is to run what other statements have put there.
+        fillers: dict[Global, list[Effect]] = {}
+        # Such as `context = decimal.getcontext()`: to change one of these is to change the process.
+        handles: set[Global] = set()
+        for vertex, effect in effects.items():
+            if effect.changes_process and not vertex.traits & _DEFINITION:
+                handles.update(_bound(vertex))
+            for name in effect.changed:
+                fillers.setdefault(name, []).append(self._whole[vertex])
+        held = {name: combined(each) for name, each in fillers.items()}
+        held.update(dict.fromkeys(TOO_MANY, combined(held.values())))
+        for vertex, effect in effects.items():
+            assert vertex.module and vertex.unit
+            place = vertex.module, vertex.unit.position, vertex
+            run = effect.calls | effect.passes_values if effect.calls_given else effect.calls
+            effect = combined([effect, *(held[name] for name in held.keys() & run)])
+            changed = effect.changed
+            if changed or effect.changes_process:
+                yield Mutation(*place, changed, effect.changes_process or not handles.isdisjoint(changed))
+            bases = (edge.target for edge in vertex.edges if edge.use & Use.BASE and edge.target.units)
+            if subclassed := frozenset(name for base in bases for name in base.values):
+                yield Mutation(*place, subclassed, only_subclasses=True)
 
+    def changed_by(self, mutations: list[Mutation]) -> set[Global]:
+        """The globals that any of these may change. For those that change too many to list, all that they touch."""
+        changed = {name for each in mutations if not each.only_subclasses for name in each.changed}
+        wide = [each.vertex for each in mutations if each.vertex and each.changed is TOO_MANY]
+        for vertex in reachable(wide, lambda each: each.children):
+            own = self._own(vertex)
+            changed.update(name for name in own.writes | own.passes_values if name != (vertex.module, STAR))
+        return changed
 
-class _Effects:
-    def __init__(self, roots: list[Vertex]) -> None:
-        self._cells: list[Cell] = []
-        self._numbers: dict[Cell, int] = {}
-        self._direct: dict[Edge, int] = {}
-        self._passed = 0
-        self._decoded: dict[tuple[int, tuple[int, ...]], frozenset[Cell]] = {}
-        # What running every part of a vertex, and of all that it reaches, may do.
-        self.whole: dict[Vertex, int] = {}
-        for members in components(roots):
-            effect = 0
-            for member in members:
-                effect |= _HOOK if member.traits & Trait.HOOK else 0
-                for edge in member.edges:
-                    effect |= self._of(edge)
-                for child in member.children:
-                    effect |= self.whole.get(child, 0)
-            self.whole.update(dict.fromkeys(members, effect))
-
-    def touched(self, effect: int, ways: tuple[int, ...]) -> frozenset[Cell]:
-        if (effect, ways) not in self._decoded:
-            bits = set_bits(effect >> _FLAGS)
-            self._decoded[effect, ways] = frozenset(self._cells[bit // _WAYS] for bit in bits if bit % _WAYS in ways)
-        return self._decoded[effect, ways]
-
-    def changed(self, effect: int) -> frozenset[Cell]:
-        ways = [_WRITTEN]
-        ways += [_PASSED] if effect & (_CHANGES | _STORES) else []
-        ways += [_DEFINITION_PASSED] if effect & _SETS else []
-        return self.touched(effect, tuple(ways))
-
-    def at_import(self, vertex: Vertex) -> int:
-        """`latent` is what the functions that it only passes on would do, if anything called them."""
-        effect = latent = 0
-        for edge in vertex.edges:
+    def _at_import(self, statement: Vertex) -> Effect:
+        now: list[Effect] = []
+        # What the functions that it defines or passes on would do, if anything called them.
+        if_called: list[Effect] = []
+        for edge in statement.edges:
             if edge.use & Use.SOON:
-                latent |= self._of(edge) | self._behind(edge)
+                if_called += self._of(edge), self._behind(edge)
             elif edge.use & (Use.NOW | Use.HINT) != Use.NOW:
                 continue
             elif edge.use & Use.BASE:
-                effect |= self._subclassing(edge)
-            elif edge.use & Use.CALL or (vertex.traits & Trait.HOOK and self._behind(edge) & _HOOK):
-                effect |= self._of(edge) | self._behind(edge)
+                now.append(self._subclassing(edge))
+            elif edge.use & Use.CALL or (statement.traits & Trait.HOOK and self._behind(edge).has_class_hook):
+                now += self._of(edge), self._behind(edge)
             else:
-                effect |= self._of(edge) | self._aliased(edge)
-                latent |= self._behind(edge)
+                now += self._of(edge), self._parts_of(edge)
+                if_called.append(self._behind(edge))
                 if edge.use & Use.WRITE and any(each.traits & Trait.CALLS for each in edge.vertices):
                     # An object's `__setattr__`, `__setitem__` or property may store the value elsewhere.
-                    effect |= self._behind(edge) & ~(_PROCESS | _RUNS)
-        if vertex.traits & (Trait.HOOK | Trait.CLASS) == Trait.HOOK | Trait.CLASS:
-            effect |= latent
-        for decorator in vertex.decorators:
-            latent |= self.whole[vertex]
-            for edge in decorator.edges:
-                effect |= self._decorating(edge)
-        return effect | latent if effect & _RUNS else effect
+                    now.append(self._behind(edge)._replace(changes_process=False, calls_given=False))
+        if statement.traits & Trait.HOOK and statement.traits & Trait.CLASS:
+            now += if_called
+        for decorator in statement.decorators:
+            if_called.append(self._whole[statement])
+            now += [effect for edge in decorator.edges for effect in self._decorating(edge)]
+        return combined(now + if_called if any(effect.calls_given for effect in now) else now)
 
-    def _behind(self, edge: Edge) -> int:
-        effect = 0
-        for vertex in edge.vertices:
-            effect |= self.whole[vertex]
-        return effect
+    def _behind(self, edge: Edge) -> Effect:
+        """The effect of running what a reference names."""
+        return combined([self._whole[vertex] for vertex in edge.vertices])
 
-    def _aliased(self, edge: Edge) -> int:
-        """The cells that may be part of a value."""
-        effect = 0
-        if not edge.use & Use.READ:
-            for vertex in edge.vertices:
-                effect |= 0 if vertex.traits & Trait.FUNCTION else self.whole[vertex] & self._passed
-        return effect
+    def _parts_of(self, edge: Edge) -> Effect:
+        """To pass a value on is to pass on the globals that it was made from."""
+        values = () if edge.use & Use.READ else edge.vertices
+        whole = combined([self._whole[each] for each in values if not each.traits & Trait.FUNCTION])
+        return Effect(passes_values=whole.passes_values, passes_definitions=whole.passes_definitions)
 
-    def _subclassing(self, edge: Edge) -> int:
-        if any(name.rpartition(".")[2] in words.REGISTERING_BASES for name, _ in edge.target.externals):
-            return _PROCESS
-        effect = self._behind(edge)
-        if effect & _HOOK and effect & (_CHANGES | _SETS | _STORES):
-            return effect | self._bits(edge.target.values, _WRITTEN)
-        return 0
+    def _subclassing(self, edge: Edge) -> Effect:
+        of_libraries = combined([self._of_library(name, edge.use) for name, _ in edge.target.externals])
+        base = self._behind(edge)
+        if base.has_class_hook and base.changes_given:
+            return combined([of_libraries, base, Effect(writes=bounded(edge.target.values))])
+        return of_libraries
 
-    def _decorating(self, edge: Edge) -> int:
+    def _decorating(self, edge: Edge) -> Iterator[Effect]:
         if not edge.use & Use.CALL:
-            return self._of(edge) | self._aliased(edge)
+            yield from (self._of(edge), self._parts_of(edge))
+            return
         # A library's decorator is taken to wrap or to register a function, and not to call it.
-        effect = self._of(edge) & ~_RUNS
-        for name, _ in edge.target.externals:
-            effect |= _PROCESS if "register" in name and not name.startswith(words.HARMLESS) else 0
+        yield self._of(edge)._replace(calls_given=False)
+        yield from (self._of_library(name, Use.DECORATE) for name, _ in edge.target.externals)
         for vertex in edge.vertices:
             if vertex.traits & Trait.FUNCTION and not vertex.decorators:
                 for inner in vertex.edges:
-                    effect |= 0 if inner.use & Use.WRAPPED else self._of(inner) | self._behind(inner)
-            elif not vertex.traits & Trait.FUNCTION or not any(rest for _, _, rest in edge.target.units):
-                effect |= self.whole[vertex]
-        return effect
+                    yield from () if inner.use & Use.WRAPPED else (self._of(inner), self._behind(inner))
+            elif not vertex.traits & Trait.FUNCTION or not any(each.attributes for each in edge.target.units):
+                yield self._whole[vertex]
 
-    def _of(self, edge: Edge) -> int:
-        if edge not in self._direct:
-            self._direct[edge] = _STAND_INS.get(edge.root) or self._on_project(edge) | _on_externals(edge)
-        return self._direct[edge]
+    def _own(self, vertex: Vertex) -> Effect:
+        effect = combined(map(self._of, vertex.edges))
+        return effect._replace(has_class_hook=True) if vertex.traits & Trait.HOOK else effect
 
-    def _on_project(self, edge: Edge) -> int:
+    def _of(self, edge: Edge) -> Effect:
+        """The effect of one reference by itself, without that of the code which it names."""
+        if edge not in self._of_edges:
+            self._of_edges[edge] = _STAND_INS.get(edge.root) or combined(self._direct(edge))
+        return self._of_edges[edge]
+
+    def _direct(self, edge: Edge) -> Iterator[Effect]:
         use, target = edge.use, edge.target
-        if use & (Use.KNOWN | Use.HINT | Use.WEAK):
-            return 0
+        if use & Use.KNOWN:
+            return
+        for name, _ in target.externals:
+            # A global that nothing binds is taken for a builtin, but to assign to it changes no library.
+            if use & Use.WRITE and name != f"builtins.{edge.root}":
+                yield Effect(changes_process=True)
+            if use & Use.CALL:
+                yield self._of_library(name, use)
+        if use & (Use.HINT | Use.WEAK) or not (target.values or target.units):
+            return
         if target.patterns:
-            runs_code = any(name == "builtins.exec" for name, _ in target.externals)
-            if use & (Use.WRITE | Use.POKE) or runs_code or (use & Use.DISCARD and target.externals):
-                return _STORES | self._bits(target.values, _WRITTEN)
-            return (
-                self._bits(target.values, _DEFINITION_PASSED if not target.externals else _PASSED)
-                if use & (Use.ESCAPE | Use.CALL)
-                else 0
-            )
-        if use & Use.WRITE:
-            return _STORES | self._bits(self._together(edge), _WRITTEN)
-        effect = self._bits(target.values, _CALLED) if use & Use.CALL and target.units else 0
-        for vertex, (_, _, rest) in zip(edge.vertices, target.units, strict=False):
-            way = _way(use, vertex.traits, rest)
-            # A cache gives every caller the same object.
-            if way is None and vertex.decorators and use & Use.CALL:
-                way = _PASSED
-            if way is not None:
-                effect |= self._bits(self._together(edge), way) | (_STORES if way == _WRITTEN else 0)
-        return effect
+            yield _on_whole_module(edge)
+        elif use & Use.WRITE:
+            yield Effect(writes=self._sharing_a_value(edge), changes_given=True)
+        else:
+            if use & Use.CALL and target.units:
+                yield Effect(calls=bounded(target.values))
+            for vertex, source in zip(edge.vertices, target.units, strict=False):
+                yield self._on_value(edge, vertex, source.attributes)
 
-    def _together(self, edge: Edge) -> list[Cell]:
-        """Names that one statement binds may share a value."""
-        units = [(module, module.facts.units[index]) for module, index, _ in edge.target.units]
-        return edge.target.values + [(module, name) for module, unit in units for name in unit.binds]
+    def _on_value(self, edge: Edge, value: Vertex, attributes: tuple[str, ...]) -> Effect:
+        use, is_definition = edge.use, value.traits & _DEFINITION
+        if not (value.traits & Trait.CONSTANT or (use & Use.BASE and value.traits & Trait.CLASS)):
+            if _writes(use, value.traits, attributes):
+                return Effect(writes=self._sharing_a_value(edge), changes_given=True)
+            if not use & (Use.READ | Use.CALL if is_definition else Use.READ):
+                names = self._sharing_a_value(edge)
+                return Effect(passes_definitions=names) if is_definition and not attributes else Effect(EMPTY, names)
+        # A decorator may be a cache, which gives every caller the same object.
+        return Effect(passes_values=self._sharing_a_value(edge)) if value.decorators and use & Use.CALL else NO_EFFECT
 
-    def _bits(self, cells: list[Cell], way: int) -> int:
-        effect = 0
-        for cell in cells:
-            if cell not in self._numbers:
-                self._numbers[cell] = _FLAGS + _WAYS * len(self._cells)
-                self._cells.append(cell)
-                self._passed |= (1 << _PASSED | 1 << _DEFINITION_PASSED) << self._numbers[cell]
-            effect |= 1 << (self._numbers[cell] + way)
-        return effect
+    def _sharing_a_value(self, edge: Edge) -> frozenset[Global]:
+        """The names that a reference stands for, and the others that their statements bind, as in `A = B = []`."""
+        statements = edge.vertices[: len(edge.target.units)]
+        for vertex in statements:
+            if vertex not in self._bound_by:
+                self._bound_by[vertex] = bounded(_bound(vertex))
+        return bounded_union([bounded(edge.target.values), *map(self._bound_by.__getitem__, statements)])
 
 
-def _way(use: int, traits: int, rest: tuple[str, ...]) -> int | None:
-    """How a use that is no assignment may touch a value."""
-    if traits & Trait.CONSTANT or (use & Use.BASE and traits & Trait.CLASS):
-        return None
-    if traits & Trait.FRAGILE or (rest and rest[-1] in words.MUTATORS):
-        return _WRITTEN
-    # As in `frame.replace(..., inplace=True)`.
-    if use & Use.DISCARD and rest and rest[-1] in words.PURE_METHODS and not traits & _DEFINITION:
-        return _WRITTEN
+def _bound(statement: Vertex) -> list[Global]:
+    assert statement.module and statement.unit
+    return [(statement.module, name) for name in statement.unit.binds]
+
+
+def _writes(use: int, traits: int, attributes: tuple[str, ...]) -> bool:
+    """Whether a use that is no assignment may change a value."""
+    method = attributes[-1] if attributes else ""
+    if traits & Trait.FRAGILE or use & Use.POKE or method in MUTATORS:
+        return True
+    is_unknown_call = bool(use & Use.CALL and method) and method not in READING_METHODS
     if traits & _DEFINITION:
-        if use & Use.POKE or (use & Use.CALL and len(rest) > 1 and rest[-1] not in words.READING_METHODS):
-            return _WRITTEN
-        return None if use & (Use.READ | Use.CALL) else _PASSED if rest else _DEFINITION_PASSED
-    if use & Use.POKE or (use & Use.CALL and rest and rest[-1] not in words.READING_METHODS):
-        return _WRITTEN
-    return None if use & Use.READ else _PASSED
+        return is_unknown_call and len(attributes) > 1
+    # The result of `frame.replace(..., inplace=True)` is dropped.
+    return is_unknown_call or bool(use & Use.DISCARD and method in PURE_METHODS)
 
 
-def _on_externals(edge: Edge) -> int:
-    effect = 0
-    for name, _ in edge.target.externals:
-        if edge.use & Use.KNOWN:
-            continue
-        top, last = name.partition(".")[0], name.rpartition(".")[2]
-        # An unbound global is taken for a builtin.
-        if edge.use & Use.WRITE and not (top == "builtins" and edge.root == last):
-            effect |= _PROCESS
-        if not edge.use & Use.CALL:
-            continue
-        if top not in sys.stdlib_module_names and top != "barca":
-            effect |= _RUNS if top in words.DATA_LIBRARIES and not edge.use & Use.DISCARD else _CHANGES | _RUNS
-        effect |= _CHANGES if name.startswith(words.CHANGES_ARGUMENTS) else 0
-        effect |= _RUNS if name.startswith(words.CALLS_ARGUMENTS) else 0
-        sets = (
-            last in words.SETTERS
-            or (last in words.MUTATORS and name.count(".") > 1)
-            or last.partition("_")[0] in words.SETTING_VERBS
-        )
-        draws = name.startswith(words.CHANGES_PROCESS) and last not in words.OWN_GENERATORS
-        if draws or ((sets or edge.use & Use.DISCARD) and not name.startswith(words.HARMLESS)):
-            effect |= _PROCESS
-    return effect
+def _on_whole_module(edge: Edge) -> Effect:
+    """The effect of using a module as a value, or its `globals()`."""
+    use, names, externals = edge.use, bounded(edge.target.values), edge.target.externals
+    runs_code = any(name == "builtins.exec" for name, _ in externals)
+    if use & (Use.WRITE | Use.POKE) or runs_code or (use & Use.DISCARD and externals):
+        return Effect(writes=names, changes_given=True)
+    if use & (Use.ESCAPE | Use.CALL):
+        return Effect(passes_values=names) if externals else Effect(passes_definitions=names)
+    return NO_EFFECT
+
+
+def rebindings(names: Names, mutations: list[Mutation], vertices: Iterable[Vertex]) -> Iterator[Mutation]:
+    """The moments that decide which of a name's values other code gets."""
+    for name, positions in names.rebound.items():
+        yield from (Mutation(name[0], position, None, frozenset([name])) for position in positions)
+    # `from a import N` takes the value of that moment, before or after some statement sets `a.N`.
+    edges = (edge for vertex in vertices for edge in vertex.edges if edge.use & Use.REBIND)
+    assigned = {name for edge in edges for name in edge.target.values} if mutations else set()
+    assigned &= {name for mutation in mutations for name in mutation.changed}
+    wanted = bounded(name for _, name in assigned)
+    for module in names.modules.all if assigned else ():
+        for bindings in module.facts.bindings.values():
+            for position, imported in ((each.position, each.imported) for each in bindings if each.imported):
+                level, source, taken = imported
+                if wanted is TOO_MANY:
+                    yield Mutation(module, position, None, TOO_MANY)
+                    continue
+                found = (
+                    names.resolve(module, (level, source, each), ()).looked_up
+                    for each in (wanted if taken == STAR else wanted & {taken})
+                )
+                if taken_now := frozenset(assigned.intersection(chain.from_iterable(found))):
+                    yield Mutation(module, position, None, taken_now)

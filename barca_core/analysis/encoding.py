@@ -7,7 +7,7 @@ import ast
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from barca_core.analysis import vocabulary as words
+from barca_core.analysis import known_names as words
 from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, THIS_MODULE, Import, Trait, Use
 from barca_core.analysis.lookups import LOOKUP_FUNCTIONS, lookup, names_in_annotation, names_in_query
 from barca_core.analysis.scopes import Mention, Scope

@@ -31,6 +31,8 @@ class Use:
     HINT = 8192
     # With WRITE: the name itself gets another value.
     REBIND = 16384
+    # Called as a decorator. Only what is asked about a library's name has this.
+    DECORATE = 32768
 
 
 class Trait:
@@ -82,9 +84,17 @@ CHANGED, SET, CALLED = "<changed>", "<set>", "<called>"
 # And where it writes a file.
 SAVED = "<saved>"
 
-# The position of the statement, its unit (-1 for a plain import), whether it always binds, and what is known of the
-# value: the import, or the dotted name that it is another name for.
-Binding = tuple[int, int, bool, Import | None, tuple[str, ...]]
+
+class Binding(NamedTuple):
+    """A top-level statement that gives a name a value."""
+
+    position: int
+    # The number of its unit, or -1 for a plain import.
+    unit: int
+    always: bool
+    # What is known of the value: the import, or the dotted name that it is another name for.
+    imported: Import | None = None
+    alias: tuple[str, ...] = ()
 
 
 class Unit(NamedTuple):
@@ -109,30 +119,83 @@ class Unit(NamedTuple):
     attributes: tuple[str, ...] = ()
 
 
-# An argument of a decorator: its form, its content, its line, and, if it needs nothing but literals and pure builtins,
-# source that leaves it in `__keys__` with the global names which that source uses. Forms and their contents:
-#   "literal": the value          "name": a dotted name      "call": (dotted name, arguments, keyword pairs)
-#   "dict": pairs of values       "list": values             "other": its text
-Value = tuple[str, Any, int, tuple[str, tuple[str, ...]] | None]
+class Form:
+    """How an argument is written, and so what its `content` is."""
 
-# A parameter: its name, its annotation as dotted names from the outside in, whether it has a default, whether the
-# function mentions it, and its kind: "" if a keyword can fill it, else "/", "*" or "**".
-Parameter = tuple[str, tuple[tuple[str, ...], ...], bool, bool, str]
+    # The value.
+    LITERAL = "literal"
+    # A dotted name.
+    NAME = "name"
+    # The dotted name, the arguments, and pairs of a keyword and an argument.
+    CALL = "call"
+    # Pairs of arguments.
+    DICT = "dict"
+    # Arguments.
+    LIST = "list"
+    # The text.
+    OTHER = "other"
 
 
-class Declared(NamedTuple):
-    """A parser's declaration, joined to the function that Python sees."""
+# An `Argument` as the index stores it.
+PlainArgument = tuple[Any, ...]
 
-    function: str
+
+class Argument(NamedTuple):
+    """A decorator, or something written inside one."""
+
+    form: str
+    content: Any
+    line: int
+    # If it needs only literals and pure builtins: source that leaves it in `__keys__`, and the globals that this uses.
+    pure: tuple[str, tuple[str, ...]] | None
+
+    @staticmethod
+    def of(plain: PlainArgument) -> "Argument":
+        return tuple.__new__(Argument, plain)
+
+    def __str__(self) -> str:
+        if self.dotted:
+            return ".".join(self.dotted) + "(...)" * (self.form == Form.CALL)
+        if self.form == Form.LITERAL and type(self.content) is not int:
+            return repr(self.content)[:60]
+        return " ".join(self.content.split())[:60] if self.form == Form.OTHER else f"this {self.form}"
+
+    @property
+    def dotted(self) -> tuple[str, ...]:
+        """The name that it is or calls, if any."""
+        return self.content if self.form == Form.NAME else self.content[0] if self.form == Form.CALL else ()
+
+    @property
+    def items(self) -> list["Argument"]:
+        return list(map(Argument.of, self.content))
+
+    @property
+    def pairs(self) -> list[tuple["Argument", "Argument"]]:
+        return [(Argument.of(key), Argument.of(value)) for key, value in self.content]
+
+
+# An annotation as dotted names, from the outside in.
+Hint = tuple[tuple[str, ...], ...]
+
+
+class Decorated(NamedTuple):
+    """A function with a decorator, which may be one of barca's."""
+
+    name: str
     line: int
     end_line: int
-    # -1 unless it is at the top level of a file that compiles.
+    # -1 unless it is at the top level.
     unit: int
-    decorators: tuple[Value, ...]
-    parameters: tuple[Parameter, ...] = ()
+    decorators: tuple[PlainArgument, ...]
+    # Each as its name and `Hint`, and whether it has a default, is used, and is positional-only.
+    parameters: tuple[tuple[str, Hint, bool, bool, bool], ...] = ()
+    # It has `**keywords`.
+    takes_any: bool = False
 
 
 class Facts(NamedTuple):
+    """All that the analysis needs of one Python file."""
+
     units: tuple[Unit, ...] = ()
     # In order. Imports with a star are listed under STAR.
     bindings: dict[str, tuple[Binding, ...]] = {}
@@ -143,10 +206,10 @@ class Facts(NamedTuple):
     # The values of the names that are bound once, to a literal.
     constants: dict[str, Any] = {}
     # The names that stand for an annotation, in the form that parameters have it.
-    hints: dict[str, tuple[tuple[str, ...], ...]] = {}
-    declared: tuple[Declared, ...] = ()
+    hints: dict[str, Hint] = {}
+    decorated: tuple[Decorated, ...] = ()
     # Top-level calls that may be `group(...)`, each with its variable.
-    groups: tuple[tuple[str, Value], ...] = ()
+    groups: tuple[tuple[str, PlainArgument], ...] = ()
     # The folders that it puts on sys.path, from the root. None stands for one that can't be worked out.
     search: tuple[str | None, ...] = ()
     # Whether it may ask a logger for its name, which is otherwise taken to reach no result.
@@ -155,10 +218,16 @@ class Facts(NamedTuple):
     error: tuple[int, str] | None = None
 
     def plain(self) -> tuple[Any, ...]:
-        return tuple(self._replace(units=tuple(map(tuple, self.units)), declared=tuple(map(tuple, self.declared))))  # type: ignore[arg-type]
+        """As nested tuples, which `marshal` can write."""
+        bindings = {name: tuple(map(tuple, each)) for name, each in self.bindings.items()}
+        units, decorated = tuple(map(tuple, self.units)), tuple(map(tuple, self.decorated))
+        return tuple(self._replace(units=units, bindings=bindings, decorated=decorated))  # type: ignore[arg-type]
 
     @staticmethod
     def of(plain: tuple[Any, ...]) -> "Facts":
         facts, new = Facts(*plain), tuple.__new__
-        units = tuple([new(Unit, unit) for unit in facts.units])
-        return facts._replace(units=units, declared=tuple([new(Declared, each) for each in facts.declared]))
+        return facts._replace(
+            units=tuple([new(Unit, unit) for unit in facts.units]),
+            bindings={name: tuple([new(Binding, one) for one in each]) for name, each in facts.bindings.items()},
+            decorated=tuple([new(Decorated, each) for each in facts.decorated]),
+        )

@@ -3,12 +3,11 @@
 import marshal
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from barca_core.analysis.disk import Disk
 from barca_core.analysis.facts import Facts
-from barca_core.host.parsers import Parser
 
 # Below this, a second process costs more than it saves.
 _FORK_BYTES = 60_000
@@ -18,7 +17,14 @@ _DECLARES = rb"(?m)(?:from|import|,)[ \t\\\r\n]+barca\b|^[ \t]*@[ \t]*(?:\w+\.)*
 Entry = tuple[str, bool, bytes, bytes, bytes]
 
 
+def may_declare(source: bytes) -> bool:
+    """A quick test that every pipeline file passes: it seems to import barca, or to use one of its decorators."""
+    return bool((b"barca" in source or b"@" in source) and re.search(_DECLARES, source))
+
+
 class File(NamedTuple):
+    """A Python file that has been scanned."""
+
     digest: str
     may_declare: bool
     facts: Facts
@@ -27,12 +33,12 @@ class File(NamedTuple):
 
 
 class Files:
-    def __init__(self, disk: Disk, earlier: dict[str, Entry], parser: Callable[[], Parser], may_fork: bool) -> None:
+    """The Python files that have been read, by path. `earlier` is `entries` as an earlier command left it."""
+
+    def __init__(self, disk: Disk, earlier: dict[str, Entry], may_fork: bool) -> None:
         self.disk = disk
         self.entries: dict[str, Entry] = {}
         self._earlier = earlier
-        self._make_parser = parser
-        self._parser: Parser | None = None
         self._may_fork = may_fork
         self._unscanned: dict[str, bytes] = {}
         self._unreadable: dict[str, str] = {}
@@ -54,8 +60,6 @@ class Files:
         for path in needed:
             if path not in self._unscanned:
                 self._read(path)
-            if self.entries[path][1] and self._parser is None:
-                self._parser = self._make_parser()
         sizes = [len(self._unscanned[path]) for path in needed]
         if self._may_fork and sum(sizes) - max(sizes, default=0) > _FORK_BYTES and (os.cpu_count() or 1) > 1:
             self._share(sorted(needed, key=lambda path: -len(self._unscanned[path])))
@@ -79,8 +83,7 @@ class Files:
             source = b""
             self._unreadable[path] = f"the file can't be read: {error.strerror}"
         self._unscanned[path] = source
-        mentions = (b"barca" in source or b"@" in source) and re.search(_DECLARES, source)
-        self.entries[path] = self.disk.stamps[path][1], bool(mentions), b"", b"", b""
+        self.entries[path] = self.disk.stamps[path][1], may_declare(source), b"", b"", b""
 
     def _scan(self, path: str) -> None:
         from barca_core.analysis.scan import broken, scan
@@ -90,7 +93,7 @@ class Files:
         if path in self._unreadable:
             facts, code = broken(path, 1, self._unreadable[path])
         else:
-            facts, code = scan(path, source, self._parser.parse if self._parser and may_declare else None)
+            facts, code = scan(path, source, may_declare)
         self._fresh[path] = facts
         self.entries[path] = digest, may_declare, marshal.dumps(facts.plain()), source, code
 

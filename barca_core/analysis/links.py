@@ -2,7 +2,7 @@
 
 import sys
 
-from barca_core.analysis import vocabulary as words
+from barca_core.analysis import known_names as words
 from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
 from barca_core.analysis.finder import External
 from barca_core.analysis.modules import SourceModule
@@ -197,7 +197,7 @@ class Links:
                 _attach(vertex, self.edge(module, ((*imported[:2], ""), (pattern,), Use.ESCAPE), 0))
         # Other code may add names to the module.
         anything = Edge(THIS_MODULE, Use.READ, Target())
-        anything.target.cells += [(module, STAR), (module, "")]
+        anything.target.looked_up += [(module, STAR), (module, "")]
         _attach(vertex, anything)
 
     def _installed(self, prefix: str) -> list[Vertex]:

@@ -2,7 +2,7 @@
 
 import sys
 
-from barca_core.analysis import vocabulary as words
+from barca_core.analysis import known_names as words
 from barca_core.analysis.facts import CHANGED, SET, Trait, Use
 from barca_core.analysis.links import Edge, Vertex
 

@@ -3,9 +3,9 @@
 from barca_core.analysis.facts import Trait
 from barca_core.analysis.links import Vertex
 from barca_core.model.digests import digest_of
+from barca_core.model.specs import Parts
 
-# By digest: the kind, the name, the meaning, the file and lines of the text, and the children.
-Parts = dict[str, tuple[str, str, str, str, int, int, tuple[str, ...]]]
+_MOST_ROUNDS = 8
 
 
 def hash_components(ordered: list[list[Vertex]], parts: Parts) -> None:
@@ -34,16 +34,22 @@ def _identity(vertex: Vertex) -> str:
 
 
 def _hash_cycle(members: list[Vertex], parts: Parts) -> None:
-    """Members are told apart by what they say, never by where they are, so moving them changes nothing."""
+    """Members are told apart by what they say, so that moving them changes nothing.
+
+    Each round looks one step further. If alike members still come apart after a few, their files and names decide.
+    """
     colours = {member: digest_of(_identity(member), *[child.digest for child in member.children]) for member in members}
     distinct = 0
-    while True:
+    for _ in range(_MOST_ROUNDS):
         refined = {m: digest_of(colours[m], *[colours.get(child, "") for child in m.children]) for m in members}
         count = len(set(colours.values()))
         colours = refined
         if count in (distinct, len(members)):
             break
         distinct = count
+    else:
+        names = {member: digest_of(member.name, colours[member]) for member in members}
+        colours = {m: digest_of(names[m], *[names.get(child, "") for child in m.children]) for m in members}
     leaves = tuple(sorted(set(colours.values())))
     cycle = digest_of("cycle", *leaves)
     parts[cycle] = "cycle", "cycle", "", "", 0, 0, leaves
@@ -66,9 +72,9 @@ def _name_classes(members: list[Vertex]) -> None:
         for edge in member.edges:
             if edge.named:
                 found.update(digest_of(each.module.name, each.digest) for each in edge.named if each.module)
-    if found:
-        for member in members:
-            member.classes = joined(found)
+    classes = joined(found) if found else ""
+    for member in members:
+        member.classes = classes
 
 
 def joined(digests: set[str]) -> str:

@@ -14,6 +14,8 @@ _NO_FILE = File("", False, Facts(), b"", b"")
 
 
 class SourceModule:
+    """A module whose source is followed, with what is known of it so far."""
+
     def __init__(self, name: str, path: str, location: Location, parent: "SourceModule | None", base: str) -> None:
         self.name = name
         # As in `Module.path`.
@@ -38,7 +40,14 @@ class SourceModule:
 Found = SourceModule | External | None
 
 
+def importable(module: SourceModule) -> tuple[SourceModule, ...]:
+    """The modules that importing this one, or calling its functions, loads directly."""
+    return *module.children, *module.may_load
+
+
 class Modules:
+    """The project modules that have been found so far, and the look-ups that find more."""
+
     def __init__(self, files: Files, finder: Finder) -> None:
         self.files = files
         self.finder = finder

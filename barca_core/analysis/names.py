@@ -1,42 +1,52 @@
 """Follows a dotted name through imports, aliases and re-exports to the statements that give it its value."""
 
 from bisect import bisect_left
+from typing import NamedTuple
 
 from barca_core.analysis.facts import COMPUTED, STAR, Binding, Import, Trait
 from barca_core.analysis.finder import External
+from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.modules import Modules, SourceModule
-from barca_core.analysis.vocabulary import MARKERS
 
-# A module's name for something. The name STAR stands for all of them, and "=name" for when that name is rebound.
-Cell = tuple[SourceModule, str]
+# A module and one of its names. The name STAR stands for all of them, and REBOUND + name for when it is bound again.
+Global = tuple[SourceModule, str]
+REBOUND = "="
 
 _GLOBAL, _ATTRIBUTE, _STARRED = range(3)
 _PLACE_NAMES = frozenset({"__file__", "__name__", "__package__", "__path__", "__spec__", "__loader__", "__cached__"})
 _Step = tuple[SourceModule, tuple[str, ...], int, int | None]
 
 
+class Origin(NamedTuple):
+    """A statement that gives a name its value, and the attributes that are then taken from that."""
+
+    module: SourceModule
+    unit: int
+    attributes: tuple[str, ...]
+
+
 class Target:
     """All that a name may stand for. Nothing in `label` says where a file is, unless the code asks."""
 
-    __slots__ = ("cells", "externals", "label", "patterns", "units", "values")
+    __slots__ = ("externals", "label", "looked_up", "patterns", "units", "values")
 
     def __init__(self) -> None:
         self.label = ""
-        # Each with the attributes that are then taken from its value. The one that Python would end up with is first.
-        self.units: list[tuple[SourceModule, int, tuple[str, ...]]] = []
+        # The one that Python would end up with is first.
+        self.units: list[Origin] = []
         # Every name of a module that starts with a prefix. A module that is used as a value has the prefix "".
         self.patterns: list[tuple[SourceModule, str]] = []
         self.externals: list[tuple[str, External | None]] = []
         # The names that were looked up on the way, and those of them that a write to this one would change.
-        self.cells: list[Cell] = []
-        self.values: list[Cell] = []
+        self.looked_up: list[Global] = []
+        self.values: list[Global] = []
 
 
 class Names:
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
         # For each name that a call at import time may see with one value or another, where it is bound.
-        self.rebound: dict[Cell, list[int]] = {}
+        self.rebound: dict[Global, list[int]] = {}
 
     def resolve(
         self, module: SourceModule, root: str | Import, attributes: tuple[str, ...], at: int | None = None
@@ -102,7 +112,7 @@ class Names:
         elif how == _STARRED and name[0] == "_":
             return
         cell = module, name
-        target.cells += (cell, (module, STAR))
+        target.looked_up += (cell, (module, STAR))
         bindings = facts.bindings.get(name, ())
         if len(bindings) != 1 or (at is not None and at <= bindings[0][0]) or STAR in facts.bindings:
             bindings = self._visible(target, module, name, at)
@@ -112,7 +122,7 @@ class Names:
             certain = certain or always
             is_imported = is_imported or imported is not None
             if unit >= 0:
-                target.units.insert(0, (module, unit, rest))
+                target.units.insert(0, Origin(module, unit, rest))
                 target.label += f"{'.'.join(path)};"
             # Imports are followed later, so the label must say here which statements come before one.
             if imported and binding is not bindings[0] and target.units and imported[1] != "barca":
@@ -168,8 +178,8 @@ class Names:
                 overwritten_at = binding[0]
         positions = sorted({binding[0] for binding in kept})
         if len(positions) > 1 and bisect_left(calls, positions[0]) < bisect_left(calls, positions[-1] + 1):
-            self.rebound[module, f"={name}"] = positions
-            target.cells.append((module, f"={name}"))
+            self.rebound[module, REBOUND + name] = positions
+            target.looked_up.append((module, REBOUND + name))
         return tuple(kept[::-1])
 
 

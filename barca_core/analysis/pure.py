@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Mapping
 
-from barca_core.analysis.builtin_names import PURE_BUILTINS
+from barca_core.analysis.known_names import PURE_METHODS
 from barca_core.analysis.syntax import assignment, segment
-from barca_core.analysis.vocabulary import PURE_METHODS
+from barca_core.model.nodes import PURE_BUILTINS
 
 _IMPURE = (ast.Await, ast.NamedExpr, ast.Yield, ast.YieldFrom)
 

@@ -4,13 +4,12 @@ import ast
 import marshal
 import re
 import warnings
-from collections.abc import Callable, Sequence
 from importlib.util import decode_source
 from types import CodeType
 from typing import Any
 
-from barca_core.analysis import vocabulary as words
-from barca_core.analysis.arguments import Arguments, annotation, declared_only
+from barca_core.analysis import known_names as words
+from barca_core.analysis.arguments import ArgumentScanner, annotation
 from barca_core.analysis.disk import MAX_SOURCE_BYTES
 from barca_core.analysis.facts import CHANGED, SET, STAR, Binding, Facts, Import, Trait, Unit, Use
 from barca_core.analysis.scripts import without_script
@@ -26,18 +25,16 @@ from barca_core.analysis.syntax import (
     is_main_test,
     last_name,
 )
-from barca_core.model.declarations import Declaration
 from barca_core.model.digests import digest_of
 
 _ACTING = Use.WRITE | Use.POKE | Use.BASE
-Parse = Callable[[bytes], Sequence[Declaration]]
 
 # More than compiling takes.
 _MEMORY_PER_BYTE = 1000
 
 
-def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
-    """`parse` is None for a file that can't hold nodes. The code of a file that doesn't compile raises its error."""
+def scan(path: str, source: bytes, may_declare: bool) -> tuple[Facts, bytes]:
+    """The code of a file that doesn't compile raises its error."""
     if path.encode(errors="ignore").decode() != path:
         return broken(ascii(path), 1, "the file's name is not valid UTF-8")
     if len(source) > MAX_SOURCE_BYTES:
@@ -45,7 +42,8 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            tree = without_script(ast.parse(source))
+            whole = ast.parse(source)
+            tree = without_script(whole)
             code = _compiled(path, tree, source)
             text = source if source.isascii() and b"\r" not in source else decode_source(source).encode()
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -55,9 +53,8 @@ def scan(path: str, source: bytes, parse: Parse | None) -> tuple[Facts, bytes]:
             message = "the code is nested more deeply than Python allows"
             if isinstance(error, SyntaxError | ValueError):
                 message = f"syntax error: {getattr(error, 'msg', error)}"
-            facts, raising = broken(path, getattr(error, "lineno", None) or 1, message)
-            return facts._replace(declared=declared_only(parse(source)) if parse else ()), raising
-        return Scan(path, tree, text).facts(parse(text) if parse else None), marshal.dumps(code)
+            return broken(path, getattr(error, "lineno", None) or 1, message)
+        return Scan(path, tree, text).facts(whole if may_declare else None), marshal.dumps(code)
 
 
 def _compiled(path: str, tree: ast.Module, source: bytes) -> CodeType:
@@ -74,6 +71,8 @@ def broken(path: str, line: int, message: str) -> tuple[Facts, bytes]:
 
 
 class Scan:
+    """Works out the facts of one file that compiles."""
+
     def __init__(self, path: str, tree: ast.Module, text: bytes) -> None:
         self.path = path
         self.text = text
@@ -81,7 +80,7 @@ class Scan:
         self.bindings: dict[str, list[Binding]] = {}
         self.imports: list[tuple[int, Import]] = []
         self.values: dict[str, ast.stmt] = {}
-        self.encoders: dict[int, tuple[int, Encoder]] = {}
+        self.encoders: dict[ast.stmt, tuple[int, Encoder]] = {}
         self.statements = _running(tree.body)
         futures = [s for s, _ in self.statements if type(s) is ast.ImportFrom and s.module == "__future__"]
         self.salt = " ".join(sorted({alias.name for statement in futures for alias in statement.names}))
@@ -89,7 +88,7 @@ class Scan:
         for position, (statement, runs) in enumerate(self.statements):
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 for name, value, loaded in imported_names(statement):
-                    self._bind(name, (position, -1, runs and name != STAR, value, ()))
+                    self._bind(name, Binding(position, -1, runs and name != STAR, value))
                     if runs:
                         self.imports.append((position, loaded))
             elif position == 0 and docstring(tree.body) is not None:
@@ -97,7 +96,8 @@ class Scan:
             else:
                 self._statement(statement, position)
 
-    def facts(self, declarations: Sequence[Declaration] | None) -> Facts:
+    def facts(self, pipeline: ast.Module | None) -> Facts:
+        """`pipeline` is the whole file, if it may declare nodes."""
         once = {name: statement for name, statement in self.values.items() if len(self.bindings[name]) == 1}
         values = {name: assignment(statement)[1] or statement.value for name, statement in once.items()}  # type: ignore[attr-defined]
         facts = Facts(
@@ -111,12 +111,12 @@ class Scan:
         )
         if b"ogger" in self.text and _names_a_logger(self.text):
             facts = facts._replace(names_loggers=True)
-        if declarations is None:
+        if pipeline is None:
             return facts
-        arguments = Arguments(self.text.split(b"\n"), once, self.bindings)
+        arguments = ArgumentScanner(self.text.split(b"\n"), once, self.bindings)
         statements = [statement for statement, _ in self.statements]
-        declared = arguments.declared(declarations, statements, self.encoders)
-        return facts._replace(declared=declared, groups=arguments.groups(statements))
+        decorated = tuple(arguments.decorated(pipeline, self.encoders))
+        return facts._replace(decorated=decorated, groups=arguments.groups(statements))
 
     def _exports(self, value: Any) -> tuple[str, ...] | None:
         changed = any(reference[0] == "__all__" for unit in self.units for reference in unit.references)
@@ -128,7 +128,7 @@ class Scan:
     def _bind(self, name: str, binding: Binding) -> None:
         earlier = self.bindings.setdefault(name, [])
         # `import a.b` and `import a.c` bind `a` to the same module.
-        is_module = binding[1] == -1 and binding[3] and not binding[3][2]
+        is_module = binding.unit == -1 and binding.imported and not binding.imported[2]
         if not (is_module and earlier and binding[1:] == earlier[-1][1:]):
             earlier.append(binding)
 
@@ -147,7 +147,7 @@ class Scan:
     def _is_barcas(self, decorator: ast.expr) -> bool:
         name, *attributes = dotted(decorator.func if type(decorator) is ast.Call else decorator) or ("",)
         bindings = self.bindings.get(name, ())
-        if len(bindings) != 1 or STAR in self.bindings or not (imported := bindings[0][3]):
+        if len(bindings) != 1 or STAR in self.bindings or not (imported := bindings[0].imported):
             return False
         return imported[:2] == (0, "barca") and (imported[2] or "".join(attributes)) in words.DECORATORS
 
@@ -170,9 +170,9 @@ class Scan:
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             certain, line = node.name, min([line, *(each.lineno for each in node.decorator_list)])
             traits |= Trait.CLASS if isinstance(node, ast.ClassDef) else Trait.FUNCTION
-            if traits & Trait.FUNCTION:
+            if not isinstance(node, ast.ClassDef):
                 doc = docstring(node.body)
-                self.encoders[node.lineno] = index, encoder
+                self.encoders[node] = index, encoder
         elif isinstance(node, ast.expr):
             traits |= Trait.CALLS | Trait.DECORATOR
         else:
@@ -190,7 +190,7 @@ class Scan:
             traits |= Trait.ACTS
         for name in names:
             for imported in encoder.module.imports.get(name, [None]):
-                self._bind(name, (position, index, name == certain, imported, alias if name == certain else ()))
+                self._bind(name, Binding(position, index, name == certain, imported, alias if name == certain else ()))
         self.imports += [(position if now else -1, imported) for imported, now in encoder.imports]
         label = label or certain or ", ".join(names[:3]) or self._summary(node)
         own, doc = digest_of(*encoder.encoding), "" if doc is None else digest_of("doc", doc)

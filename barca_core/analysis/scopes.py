@@ -1,7 +1,7 @@
 """Python's scopes, and which of the names that a statement uses turn out to be global."""
 
 from barca_core.analysis.facts import CALLED, CHANGED, SET, Import, Reference, Trait, Use
-from barca_core.analysis.vocabulary import MUTATORS, READING_METHODS
+from barca_core.analysis.known_names import MUTATORS, READING_METHODS
 
 
 class Scope:

@@ -5,9 +5,9 @@ from typing import Any
 
 from barca_core.analysis.encoding import CALL, DISCARD, ESCAPE, READ, WRITE, ExpressionEncoder, later
 from barca_core.analysis.facts import ANY_MODULE, CHANGED, Import, Reference, Trait, Use
+from barca_core.analysis.known_names import PLAIN_DECORATORS
 from barca_core.analysis.scopes import Scope, settle
 from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, docstring, is_container, last_name
-from barca_core.analysis.vocabulary import PLAIN_DECORATORS
 
 _FRESH = (ast.Constant, ast.JoinedStr)
 

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from barca_core.analysis.vocabulary import CONSTANT_MAKERS, CONTAINER_MAKERS
+from barca_core.analysis.known_names import CONSTANT_MAKERS, CONTAINER_MAKERS
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

@@ -4,39 +4,57 @@ import marshal
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from importlib.util import decode_source
 from typing import Any, NamedTuple
 
-from barca_core.analysis.builtin_names import PURE_BUILTINS
-from barca_core.graph.problems import Problem
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
-from barca_core.model.nodes import Module, Node, NodeGroup, Part
+from barca_core.model.nodes import PURE_BUILTINS, Module, Node, NodeGroup, Part
+from barca_core.model.problems import Problem
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 
-__all__ = ["PURE_BUILTINS", "Contents", "Graph", "Problem"]
+__all__ = ["PURE_BUILTINS", "Contents", "Dropped", "Graph", "Problem"]
+
+
+class Dropped(NamedTuple):
+    """A node that was left out because of a mistake, its own or that of a node which it needs."""
+
+    id: str
+    file: str
+    function: str
+    # Its place in `Contents.problems`.
+    problem: int
 
 
 class Contents(NamedTuple):
+    """All that a graph is made of, in the form that the index keeps."""
+
     nodes: Sequence[Node]
     # The files that were named, or None if the whole project was searched.
     named: Sequence[str] | None
     groups: Sequence[NodeGroup]
     problems: Sequence[Problem]
-    # The id, file and function of each node that was left out, with the number of the problem that is to blame.
-    dropped: Sequence[tuple[str, str, str, int]]
+    dropped: Sequence[Dropped]
     sources: Sequence[str]
-    # Marshalled, since most commands never look: the parts by digest, and the modules by name.
+    warnings: Sequence[tuple[str, str]]
+    # Marshalled, since most commands never look: the parts by digest, and then a tuple of the modules by name, the
+    # source of each file, and the parsers' notes.
     parts: bytes
-    modules: bytes
-    # The marshalled entries of the scanned files, by path.
     files: bytes
 
 
 class Graph:
-    def __init__(self, project: Project, contents: Contents) -> None:
+    """The nodes of a project, and the source that they were read from."""
+
+    def __init__(self, project: Project, contents: Contents, suffixes: tuple[str, ...]) -> None:
+        # Those of the files that a parser may find nodes in.
+        self.suffixes = suffixes
+        # Pairs of a kind and a message.
+        self.warnings = contents.warnings
         self._project = project
         self._contents = contents
+        self._texts: dict[str, list[str]] = {}
         # Inputs come before their consumers.
         self.nodes = {node.id: node for node in contents.nodes}
         named = None if contents.named is None else set(contents.named)
@@ -53,32 +71,31 @@ class Graph:
         """The node with this id, `name=` or function name, or at "file:function" from the current folder."""
         if name in self.nodes:
             return self.nodes[name]
-        known = [(node.id, node.file, node.function, -1) for node in self.nodes.values()] + list(self._contents.dropped)
+        known: list[Node | Dropped] = [*self.nodes.values(), *self._contents.dropped]
         path, _, function = name.rpartition(":")
-        files = (
-            [os.path.relpath(os.path.join(self._project.cwd, path), self._project.root), os.path.normpath(path)]
-            if path
-            else []
-        )
-        matches = [each for each in known if each[0] == name]
+        from_cwd = os.path.relpath(os.path.join(self._project.cwd, path), self._project.root)
+        files = [from_cwd, os.path.normpath(path)] if path else []
+        matches = [each for each in known if each.id == name]
         for file in files or [""]:
-            matches = matches or [each for each in known if each[2] == function and file in ("", each[1])]
+            matches = matches or [each for each in known if each.function == function and file in ("", each.file)]
         if self._contents.named is not None:
-            matches = [each for each in matches if each[1] in self._contents.named] or matches
-        if len(ids := list(dict.fromkeys(each[0] for each in matches))) > 1:
+            matches = [each for each in matches if each.file in self._contents.named] or matches
+        if len(ids := list(dict.fromkeys(each.id for each in matches))) > 1:
             raise UsageError(
                 f"'{name}' is ambiguous: it names {', '.join(ids)}.", f"Give the full id, like '{ids[0]}'."
             )
-        if matches and matches[0][3] < 0:
-            return self.nodes[matches[0][0]]
-        if matches:
-            raise self.problems[matches[0][3]].error()
+        for match in matches:
+            if isinstance(match, Node):
+                return match
+            raise self.problems[match.problem].error()
         for problem in self.problems:
             if problem.file in files:
                 raise problem.error()
-        remedy = did_you_mean(name, {spelling for each in known for spelling in (each[0], each[2])})
+        remedy = did_you_mean(name, {spelling for each in known for spelling in (each.id, each.function)})
         if not remedy and self.problems:
             remedy = f"It may be in a file with a mistake: {self.problems[0].error().message}"
+        if not remedy and not self.suffixes:
+            remedy = "No parser is loaded, so no file was read. `barca plugins` lists what is disabled."
         if not remedy and not known:
             remedy = f"No file that was read under {self._project.root} declares a node with @asset, @sensor or @task."
         raise NotFound(f"There is no asset, sensor or task named '{name}'.", remedy or "`barca list` shows them all.")
@@ -119,37 +136,31 @@ class Graph:
             kind, name, meaning if kind == "package" else digest_of(meaning), text, tuple(dict.fromkeys(children))
         )
 
+    def source(self, node: Node) -> str:
+        """Its own lines, as they were hashed."""
+        return "\n".join(self._lines(node.file)[node.line - 1 : node.end_line])
+
     def modules(self, nodes: Iterable[Node]) -> list[Module]:
         """Every project module that these nodes may import, exactly as it was hashed."""
-        pending = list(dict.fromkeys(node.module for node in nodes))
+        pending = list(dict.fromkeys(node.module for node in nodes if node.module))
         found: dict[str, Module] = {}
+        modules, _, _ = self._files
         for name in pending:
-            if name in found:
-                continue
-            path, is_package, own_code, remembers, imports = self._modules[name]
-            source, code = self._files[path][3:] if path in self._files else (b"", b"")
-            found[name] = Module(name, path, is_package, source, own_code or code, remembers)
-            pending += imports
+            if name not in found:
+                fields, imports = modules[name]
+                found[name] = Module._make(fields)
+                pending += imports
         return list(found.values())
 
     def _lines(self, path: str) -> list[str]:
         if path not in self._texts:
-            from importlib.util import decode_source
-
-            self._texts[path] = decode_source(self._files[path][3]).split("\n")
+            _, shown, _ = self._files
+            self._texts[path] = decode_source(shown.get(path, b"")).split("\n")
         return self._texts[path]
-
-    @cached_property
-    def _texts(self) -> dict[str, list[str]]:
-        return {}
 
     @cached_property
     def _parts(self) -> Any:
         return marshal.loads(self._contents.parts)
-
-    @cached_property
-    def _modules(self) -> Any:
-        return marshal.loads(self._contents.modules)
 
     @cached_property
     def _files(self) -> Any:

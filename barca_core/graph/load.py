@@ -1,50 +1,73 @@
 """From the files on disk to a graph. If nothing has changed, that takes a walk, a stat for each file and one read."""
 
+import marshal
 import os
 import sys
 from collections.abc import Sequence
 
 from barca_core.analysis.disk import Disk
 from barca_core.graph.graph import Graph
-from barca_core.graph.index import Index, Record, pieces
+from barca_core.graph.index import Index, Snapshot, pieces
 from barca_core.host.registry import Registry
+from barca_core.model.errors import UsageError
 from barca_core.project.discovery import discover
 from barca_core.project.project import Project
 
 
 def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), *, may_fork: bool = False) -> Graph:
     """`files` are files and folders, from the current folder. Mistakes in pipelines are recorded, not raised."""
-    found, named = discover(project, files)
+    claims = parser_claims(registry)
+    suffixes = tuple(claims)
+    found, named = discover(project, suffixes, files)
     folders = _search_folders(project.root)
-    parsers = [entry for entry in registry.entries if entry.kind == "parser"][:1]
-    scanner = repr([(entry, registry.options.get(entry.provider.name)) for entry in parsers])
-    question = repr((project.root, folders, project.settings.packages, found if files else None, named))
-    index = Index(project, scanner, question)
-    record = index.read()
-    if record and record.found == found:
-        disk = Disk(project.root, record.stamps)
-        if disk.repeats(record.observations):
-            if any(stamp[0] and stamp != record.stamps[path] for path, stamp in disk.stamps.items()):
-                index.write(record._replace(stamps=disk.stamps))
-            return Graph(project, record.contents())
+    readers = {claim: each.name for each in reversed(registry.providers("table")) for claim in each.claims}
+    parsers = [(each, registry.options.get(each.name)) for each in registry.providers("parser")]
+    question = repr((project.root, folders, project.settings.packages, readers, found if files else None, named))
+    index = Index(project, [each.target for each, _ in parsers], repr(parsers), question)
+    snapshot = index.read()
+    if snapshot and snapshot.everywhere and snapshot.everywhere != discover(project, suffixes)[0]:
+        snapshot = snapshot._replace(found=[])
+    if snapshot and snapshot.found == found:
+        disk = Disk(project.root, snapshot.stamps)
+        if disk.repeats(snapshot.observations):
+            if any(stamp[0] and stamp != snapshot.stamps[path] for path, stamp in disk.stamps.items()):
+                index.write(snapshot._replace(stamps=disk.stamps))
+            return Graph(project, snapshot.contents(), suffixes)
 
-    import marshal
-
-    from barca_core.analysis.files import Files
+    # Only a command that finds something changed needs these, or any parser.
     from barca_core.analysis.packages import Packages
-    from barca_core.graph.build import build
+    from barca_core.analysis.sources import Sources
+    from barca_core.graph.build import Parsers, build
 
-    earlier = record or index.nearest()
+    earlier = snapshot or index.nearest()
     disk = Disk(project.root, earlier.stamps if earlier else {})
-    scanned = Files(disk, marshal.loads(earlier.files) if earlier else {}, registry.parser, may_fork)
     disk.verdicts = earlier.verdicts if earlier else {}
-    pipelines = [path for path in found if scanned.may_declare(path) or path in named]
-    contents = build(scanned, Packages(disk, folders), pipelines, project.settings.packages)._replace(
-        named=found if files else None
-    )
+    packages, counted = Packages(disk, folders), project.settings.packages
+    sources = Sources(disk, packages, suffixes, readers, {}, frozenset(named), counted, may_fork)
+    reading = Parsers(registry, claims, sources, marshal.loads(earlier.files)[-1] if earlier else {})
+    reading.read(found)
+    drafts, everywhere = reading.read_referred(), None
+    if files and not all(reference.file for reference in drafts.unmatched()):
+        # A node that is known only by its name may be in any file.
+        reading.read(everywhere := discover(project, suffixes)[0])
+        drafts = reading.read_referred()
+    contents = build(reading, drafts, sources, found if files else None)
     if contents.nodes or contents.problems or earlier:
-        index.write(Record(found, disk.stamps, disk.observations(), disk.verdicts, *pieces(contents)))
-    return Graph(project, contents)
+        index.write(Snapshot(found, everywhere, disk.stamps, disk.observations(), disk.verdicts, *pieces(contents)))
+    return Graph(project, contents, suffixes)
+
+
+def parser_claims(registry: Registry) -> dict[str, str]:
+    """The name of the parser for each file suffix. Of two that match a file, the first has the longer suffix."""
+    claims: dict[str, str] = {}
+    for provider in registry.providers("parser"):
+        if not provider.claims:
+            remedy = (
+                'Give its Provider claims=(".py",) or another suffix. `barca docs parser-plugins` has the interface.'
+            )
+            raise UsageError(f"The parser '{provider.name}' claims no files.", remedy)
+        claims = dict.fromkeys(provider.claims, provider.name) | claims
+    return dict(sorted(claims.items(), key=lambda claim: -len(claim[0])))
 
 
 def _search_folders(root: str) -> list[str]:

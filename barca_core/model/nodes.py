@@ -6,11 +6,21 @@ from typing import Any, Literal, NamedTuple
 from barca_core.model.kinds import TRAITS, Traits
 from barca_core.model.kinds import Kind as Kind
 
-# How a table reaches a parameter. "" is no table annotation: tables arrive as pandas, and the rest as it is.
+# How a table reaches a parameter: the name of a provider of tables, or "" where no annotation asks for one.
 Reader = str
+Mode = Literal["whole", "collect", "key", "item"]
+
+# The builtins that `Dimension.code` may use, and still be evaluated without importing its module.
+PURE_BUILTINS = (
+    *("abs", "all", "any", "bin", "bool", "bytes", "chr", "dict", "divmod", "enumerate", "filter", "float", "format"),
+    *("frozenset", "hex", "int", "len", "list", "map", "max", "min", "oct", "ord", "pow", "range", "repr", "reversed"),
+    *("round", "set", "slice", "sorted", "str", "sum", "tuple", "zip"),
+)
 
 # A top-level statement: its file as in `Module.path`, its first line (decorators included) and its last.
 Span = tuple[str, int, int]
+# Stands for every statement of every file.
+EVERYWHERE: Span = ("", 0, 0)
 
 
 class Input(NamedTuple):
@@ -21,7 +31,7 @@ class Input(NamedTuple):
     """
 
     node: str
-    mode: Literal["whole", "collect", "key", "item"]
+    mode: Mode
     # "" if no parameter receives it. One that starts with "_" receives None.
     param: str
     reader: Reader = ""
@@ -43,6 +53,8 @@ class Dimension(NamedTuple):
 
 
 class Sink(NamedTuple):
+    """The arguments of a `@sink`, and its line."""
+
     path: str
     line: int
     serializer: str | None = None
@@ -60,11 +72,15 @@ class Cron(NamedTuple):
 
 
 class Node(NamedTuple):
+    """An asset, sensor or task, joined to its inputs and hashed."""
+
     id: str
     kind: Kind
     # Relative to the root, with forward slashes.
     file: str
+    # The Python module that defines it, or "" if it has a `runner`.
     module: str
+    # Its name within its file.
     function: str
     # From the first decorator to the end of the body.
     line: int
@@ -112,6 +128,8 @@ class Node(NamedTuple):
     unfilled: tuple[str, ...] = ()
     # For a node that is no Python function: "module:attribute" of what a worker calls with it, to get the callable.
     runner: str = ""
+    # What the parser leaves for the runner, such as the text of a query.
+    payload: bytes = b""
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":
@@ -136,6 +154,10 @@ class Node(NamedTuple):
     @property
     def place(self) -> str:
         return f"{self.file}:{self.line}"
+
+    def holds(self, file: str, line: int) -> bool:
+        """Whether a line lies in one of `holders`."""
+        return any(not path or (path == file and first <= line <= last) for path, first, last in self.holders)
 
     @property
     def upstream(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which Python files of a project are looked at."""
+"""Which files of a project are looked at."""
 
 import os
 import re
@@ -11,22 +11,24 @@ _SKIPPED_FOLDERS = frozenset({"__pycache__", "venv", "node_modules", "site-packa
 _SKIPPED_FILES = frozenset({"conftest.py", "setup.py"})
 
 
-def discover(project: Project, arguments: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+def discover(project: Project, suffixes: tuple[str, ...], arguments: Sequence[str] = ()) -> tuple[list[str], list[str]]:
     """The files to search for nodes, and those of them that were named one by one. Paths are from the root."""
     paths = [_from_root(project, argument) for argument in arguments] or [""]
     found: list[str] = []
     named = []
     for path in paths:
         if os.path.isdir(os.path.join(project.root, path)):
-            found += _search(project, path)
+            found += _search(project, path, suffixes)
         else:
             found.append(path)
             named.append(path)
     return list(dict.fromkeys(found)), named
 
 
-def walk(root: str, folder: str = "", enter: Callable[[str], bool] | None = None) -> list[str]:
-    """The `.py` files below a folder, sorted. `enter` replaces the skip lists, and is asked about each folder."""
+def walk(
+    root: str, folder: str = "", suffixes: tuple[str, ...] = (".py",), enter: Callable[[str], bool] | None = None
+) -> list[str]:
+    """The files of some types below a folder, sorted. `enter` is asked about each folder, in place of any list."""
     found = []
     pending = [f"{folder}/" if folder else ""]
     while pending:
@@ -43,7 +45,7 @@ def walk(root: str, folder: str = "", enter: Callable[[str], bool] | None = None
             if entry.is_dir(follow_symlinks=False):
                 if enter(prefix + name) if enter else is_searched(name):
                     folders.append(f"{prefix}{name}/")
-            elif name.endswith(".py"):
+            elif name.endswith(suffixes):
                 if (enter or not _skipped(name)) and (os.path.isfile(entry) if entry.is_symlink() else entry.is_file()):
                     files.append(prefix + name)
             elif name == "pyvenv.cfg" and prefix and not enter:
@@ -59,13 +61,13 @@ def is_searched(folder_name: str) -> bool:
 
 
 def _skipped(name: str) -> bool:
-    return name.startswith(("test_", ".")) or name.endswith("_test.py") or name in _SKIPPED_FILES
+    return name[0] == "." or name in _SKIPPED_FILES or name.endswith(".py" if name.startswith("test_") else "_test.py")
 
 
-def _search(project: Project, folder: str) -> list[str]:
+def _search(project: Project, folder: str, suffixes: tuple[str, ...]) -> list[str]:
     include, exclude = project.settings.include, project.settings.exclude
     if include is None:
-        found = walk(project.root, folder)
+        found = walk(project.root, folder, suffixes)
     else:
         included = _matcher(include)
         stems = [re.split(r"[*?\[]", _tidy(glob))[0] for glob in include]
@@ -73,7 +75,7 @@ def _search(project: Project, folder: str) -> list[str]:
         def enter(path: str) -> bool:
             return path != ".barca" and any(f"{path}/".startswith(stem) or stem.startswith(path) for stem in stems)
 
-        found = list(filter(included, walk(project.root, folder, enter)))
+        found = list(filter(included, walk(project.root, folder, suffixes, enter)))
     if exclude:
         excluded = _matcher(exclude)
         found = [path for path in found if not excluded(path)]

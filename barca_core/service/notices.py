@@ -12,6 +12,8 @@ def notices(session: Session, nodes: Sequence[Node], batch: Sequence[str] = ()) 
     yield from session.warnings
     for fault in session.host.registry.faults:
         yield {"kind": "plugin_failed", "node": None, "message": f"the {fault}"}
+    for kind, message in session.graph.warnings:
+        yield {"kind": kind, "node": None, "message": message}
     for problem in session.graph.problems:
         message = f"{problem.error().message} (Going on without the nodes that it affects.)"
         yield {"kind": "broken_file", "node": None, "file": problem.file, "message": message}

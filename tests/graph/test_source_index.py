@@ -2,52 +2,49 @@ import os
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import pytest
-from trees import Tree, returning
+from trees import Tree, installed, returning
 
+from barca_core.analysis import scan
 from barca_core.host.registry import Entry, Registry
-from barca_core.model.declarations import Declaration
 from barca_core.model.providers import Provider
+from barca_treesitter.parser import PythonParser
 
 STEP = "from barca import asset\n@asset\ndef f(): pass\n"
 
 
-class ByName:
-    """Declares every function whose name has a prefix, decorated or not."""
-
-    parsed = 0
+class Prefixed(PythonParser):
+    """Gives every node an id with a prefix."""
 
     def __init__(self, options):
-        self.start = f"def {options.get('prefix', '')}"
+        self.prefix = options["prefix"]
 
-    def parse(self, source):
-        ByName.parsed += 1
-        lines = enumerate(source.decode().splitlines(), 1)
-        found = [(line[4:].partition("(")[0], number) for number, line in lines if line.startswith(self.start)]
-        return [Declaration(name, number, ("barca.asset(retries=1 + 2)",)) for name, number in found]
+    def parse(self, paths, sources):
+        parsed = super().parse(paths, sources)
+        return parsed._replace(nodes=[each._replace(options={"id": self.prefix + each.name}) for each in parsed.nodes])
 
 
-def by_name(**options):
-    return Registry([Entry("parser", Provider("names", f"{__name__}:ByName"), "names", "test")], {"names": options})
+def prefixed(**options):
+    entry = Entry("parser", Provider("names", f"{__name__}:Prefixed", (".py",)), "names", "test")
+    return Registry([*installed().entries, entry], {"names": options})
 
 
-def test_another_parser_decides_what_is_a_node(tmp_path):
-    tree = Tree(tmp_path, {"p.py": STEP + "def step_a(): pass\ndef other(): pass"})
+def test_another_parser_and_its_settings_decide_what_the_nodes_are(tmp_path):
+    tree = Tree(tmp_path, {"p.py": STEP})
     assert list(tree.graph().nodes) == ["p.py:f"]
-    assert [(n.id, n.retries) for n in tree.graph(registry=by_name(prefix="step_")).nodes.values()] == [
-        ("p.py:step_a", 3)
-    ]
-    assert list(tree.graph(registry=by_name(prefix="o")).nodes) == ["p.py:other"]
+    assert list(tree.graph(registry=prefixed(prefix="my_")).nodes) == ["my_f"]
+    assert list(tree.graph(registry=prefixed(prefix="our_")).nodes) == ["our_f"]
 
 
 def test_only_a_file_with_new_content_is_scanned_again(tmp_path):
     tree = Tree(tmp_path, dict.fromkeys(["a.py", "b.py", "c.py"], STEP))
-    tree.graph(registry=by_name())
-    ByName.parsed = 0
-    tree.write({"a.py": STEP, "b.py": STEP + "N = 1"}).graph(registry=by_name())
-    tree.graph("c.py", registry=by_name())
-    assert ByName.parsed == 1
+    tree.graph()
+    with mock.patch.object(scan, "scan", wraps=scan.scan) as scanned:
+        tree.write({"a.py": STEP, "b.py": STEP + "N = 1"}).graph()
+        tree.graph("c.py")
+    assert scanned.call_count == 1
 
 
 def test_an_unchanged_project_loads_without_the_analysis(tmp_path):
@@ -55,7 +52,7 @@ def test_an_unchanged_project_loads_without_the_analysis(tmp_path):
     script = (
         "import sys; from trees import *; from pathlib import Path;"
         "assert load_graph(find_project(sys.argv[1]), installed()).nodes;"
-        "print(*(name in sys.modules for name in ('tree_sitter', 'barca_core.graph.build')))"
+        "print(*(name in sys.modules for name in ('barca_treesitter.parser', 'barca_core.graph.build')))"
     )
     command = [sys.executable, "-c", script, tmp_path]
     runs = [subprocess.check_output(command, cwd=os.path.dirname(__file__), text=True).split() for _ in range(2)]

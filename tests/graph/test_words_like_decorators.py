@@ -19,6 +19,8 @@ IMPORTS = ["from barca import asset, sensor, task\n", "from barca import *\n"]
         "def f(x: task): pass",
         "class Job:\n    sensor: str = 'a'\n    label = sensor.upper() + sensor",
         "class Job:\n    def task(self): pass\n    run = task",
+        "def register(task):\n    @task\n    def f(): pass",
+        "class Job:\n    task = staticmethod\n    @task\n    def f(): pass",
         "task = 'fit'\nN = len(task)\ndef f(): return task",
         "for sensor in 'ab':\n    print(sensor)",
     ],

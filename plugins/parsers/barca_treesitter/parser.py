@@ -1,80 +1,115 @@
-"""Finds the decorated functions of a file."""
+"""Finds the nodes of a project's Python files, and hashes all the code that each reaches."""
 
-import ast
-import re
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
-from unicodedata import normalize
+import os
+from collections.abc import Iterator, Sequence
 
-import tree_sitter
+from barca_core.analysis.definitions import Definitions
+from barca_core.analysis.files import Files
+from barca_core.analysis.finder import Finder
+from barca_core.analysis.links import Links
+from barca_core.analysis.modules import Modules, SourceModule, importable
+from barca_core.analysis.names import Names
+from barca_core.model.kinds import TRAITS
+from barca_core.model.nodes import Module
+from barca_core.plugin import Options, read_options
+from barca_core.plugin.parsers import ModuleSpec, NodeSpec, Parsed, Problem, Sources
+from barca_treesitter.functions import PipelineFile, syntax_problem
+from barca_treesitter.libraries import library_effect
 
-from barca_core.model.declarations import Declaration
-from barca_core.plugin import InfraError, Options, read_options
 
-_DECORATOR = re.compile(rb"^[ \t\f]*@", re.MULTILINE)
+class PythonParser:
+    """The parser for `.py` files. It also reads the Python files that their inputs come from."""
 
-
-class TreeSitterParser:
     def __init__(self, options: Options) -> None:
         read_options("treesitter", options)
-        self._language = tree_sitter.Language(_grammar())
 
-    def parse(self, source: bytes) -> list[Declaration]:
-        root = tree_sitter.Parser(self._language).parse(source).root_node
-        if root.has_error:
-            # The grammar rejects some valid code, and may skip a function while it recovers.
-            try:
-                return _as_python_reads(source)
-            except (SyntaxError, ValueError, RecursionError, MemoryError):
-                pass
-        found = []
-        pending = [root]
-        while pending:
-            node = pending.pop()
-            if node.type == "decorated_definition":
-                *decorators, node = node.children
-                if node.type == "function_definition" and (name := node.child_by_field_name("name")):
-                    texts = tuple(_expression(source, each) for each in decorators if each.type == "decorator")
-                    found.append(Declaration(normalize("NFKC", _text(source, name)), node.start_point[0] + 1, texts))
-            start, end = node.start_byte, node.end_byte
-            if source.find(b"@", start, end) >= 0 and _DECORATOR.search(source, source.rfind(b"\n", 0, start) + 1, end):
-                pending += reversed(node.named_children)
-        return found
+    def parse(self, paths: Sequence[str], sources: Sources) -> Parsed:
+        files = Files(sources.disk, sources.notes or {}, sources.may_fork)
+        modules = Modules(files, Finder(sources.disk, sources.packages))
+        names = Names(modules)
+        pipelines = _read([path for path in paths if files.may_declare(path) or path in sources.named], names, sources)
+        functions = [(file.module, unit) for file in pipelines for unit in file.units.values()]
+        definitions = Definitions(Links(names, sources.count_packages), functions, library_effect)
+        sources.shown.update({module.path: module.file.source for module in modules.all if module.location.file})
+        return Parsed(
+            nodes=[_hashed(spec, file, definitions) for file in pipelines for spec in file.nodes],
+            problems=[each for file in pipelines for each in (*file.problems, *_changed_arguments(file, definitions))],
+            groups=[group for file in pipelines for group in file.groups],
+            warnings=[("other_checkout", message) for message in _other_checkouts(modules)],
+            parts=definitions.parts,
+            modules=[_module_spec(module, definitions) for module in modules.all],
+            notes=files.entries,
+        )
 
 
-def _grammar() -> object:
-    """`tree_sitter_python.language()`, without that package's own imports, which take longer than most parses."""
-    package = find_spec("tree_sitter_python")
-    binding = package and PathFinder.find_spec("tree_sitter_python._binding", package.submodule_search_locations)
-    if not binding or not binding.loader:
-        raise InfraError("The library tree-sitter-python is missing.", "pip install tree-sitter-python")
-    module = module_from_spec(binding)
-    binding.loader.exec_module(module)
-    return module.language()
+def _read(paths: list[str], names: Names, sources: Sources) -> list[PipelineFile]:
+    read: dict[str, PipelineFile] = {}
+    names.modules.files.prepare(paths)
+    while paths:
+        modules = [names.modules.at(path) for path in paths]
+        names.modules.follow_imports()
+        wave = [PipelineFile(module, names, sources) for module in modules]
+        read.update(zip(paths, wave, strict=True))
+        needed = dict.fromkeys(reference.file for file in wave for reference in file.references())
+        paths = [path for path in needed if path.endswith(".py") and path not in read]
+    return list(read.values())
 
 
-def _text(source: bytes, node: tree_sitter.Node) -> str:
-    return source[node.start_byte : node.end_byte].decode(errors="replace")
+def _hashed(spec: NodeSpec, file: PipelineFile, definitions: Definitions) -> NodeSpec:
+    if spec.problem:
+        return spec
+    module, unit = file.module, file.units[spec.line]
+    code, broken = definitions.of(module, unit)
+    if broken:
+        return spec._replace(problem=syntax_problem(broken))
+    if TRAITS[spec.kind].observes or spec.options.get("cutoff"):
+        code = code._replace(behind_value=definitions.packages(module, unit))
+    partitions = dict(spec.partitions)
+    for name, keys in partitions.items():
+        if any(definitions.is_changed(module, each) for each in file.reader.names_in.get(keys, ())):
+            partitions[name] = ""
+    return spec._replace(code=code, partitions=partitions)
 
 
-def _expression(source: bytes, decorator: tree_sitter.Node) -> str:
-    for child in decorator.named_children:
-        if not child.is_extra:
-            return _text(source, child)
-    return ""
+def _changed_arguments(file: PipelineFile, definitions: Definitions) -> Iterator[Problem]:
+    for module, name, line in file.reader.relied_on:
+        if definitions.is_changed(module, name):
+            message = f"this argument uses '{name}', which a statement may change when the file is imported."
+            yield Problem(file.module.path, line, message, "Write the value in the decorator.")
 
 
-def _as_python_reads(source: bytes) -> list[Declaration]:
-    tree = ast.parse(source.decode())
-    lines = source.split(b"\n")
+def _module_spec(module: SourceModule, definitions: Definitions) -> ModuleSpec:
+    source, code = module.file.source, module.file.code
+    tops = {name: top.name for name, top in module.tops.items() if isinstance(top, SourceModule)}
+    if renamed := {name: new for name, new in tops.items() if new != name}:
+        from barca_core.analysis.renaming import redirected
 
-    def segment(node: ast.expr) -> str:
-        covered = lines[node.lineno - 1 : node.end_lineno]
-        covered[-1] = covered[-1][: node.end_col_offset]
-        return b"\n".join(covered)[node.col_offset :].decode()
+        code = redirected(module.path, source, renamed)
+    # Python itself must put together a namespace package that installed packages share.
+    imports = tuple([each.name for each in importable(module) if not each.location.distributions])
+    is_package = bool(module.location.folders)
+    return ModuleSpec(
+        Module(module.name, module.path, is_package, source, code, definitions.remembers(module)), imports
+    )
 
-    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef))
-    found = [
-        Declaration(f.name, f.lineno, tuple(map(segment, f.decorator_list))) for f in functions if f.decorator_list
-    ]
-    return sorted(found, key=lambda declaration: declaration.line)
+
+def _other_checkouts(modules: Modules) -> list[str]:
+    """A message for each package that is imported from elsewhere, though the root has a file in the same place."""
+    disk, messages = modules.disk, {}
+    for module in modules.all:
+        top = module.name.partition(".")[0]
+        is_foreign = os.path.isabs(module.path) or module.base in modules.finder.packages.folders
+        if not (is_foreign and module.location.file) or top in messages:
+            continue
+        folders = module.base.strip("/").split("/")
+        for start in range(len(folders), -1, -1):
+            own_base = os.path.join(disk.root, *folders[start:])
+            own = own_base + module.location.file.removeprefix(module.base)
+            if disk.has(*os.path.split(own)) and os.path.realpath(own) != os.path.realpath(module.location.file):
+                messages[top] = (
+                    f"'{top}' is imported from another checkout, /{'/'.join(folders[:start])}, and not from this "
+                    f"project: steps run {module.location.file} in place of {disk.relative(own)}. Give this checkout "
+                    f"an environment of its own, or put {own_base} first on PYTHONPATH"
+                )
+                break
+    return list(messages.values())

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from barca_core.model.errors import UsageError
 
-MAX_NODES = 500_000
-
 
 class Problem(NamedTuple):
+    """A mistake at a line of a file. It stops the commands that need a node of that file."""
+
     file: str
     line: int
     message: str
@@ -18,9 +18,9 @@ class Problem(NamedTuple):
 
 
 class Invalid(Exception):
-    """Raised while one declaration is read. Whoever catches it knows the file."""
+    """A mistake, raised while one file is read. Whoever catches it knows the file, and records a `Problem`."""
 
-    def __init__(self, line: int, message: str, remediation: str | None) -> None:
+    def __init__(self, line: int, message: str, remediation: str | None = None) -> None:
         self.line = line
         self.message = message
         self.remediation = remediation

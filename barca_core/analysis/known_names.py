@@ -1,4 +1,7 @@
-"""What the analysis knows about Python's own names. Whatever is not listed here is assumed to do the most."""
+"""Names of Python's own that tell how code uses a value. Whatever is not listed here is assumed to do the most.
+
+How a statement uses each name is part of its digest, so a change to these sets makes stored results stale.
+"""
 
 from barca_core.analysis.facts import Trait
 
@@ -52,8 +55,6 @@ GENERICS = _words("""
 """)
 # Library functions that look up the names in a string among their caller's.
 READS_NAMES = _words("ForwardRef TypeAdapter eval")
-# Library classes that register each subclass with the library.
-REGISTERING_BASES = _words("YAMLObject")
 # Methods by which a library's object takes in a file.
 LOADING_METHODS = _words("load load_model load_state_dict load_weights read read_dict read_file read_string")
 
@@ -87,35 +88,4 @@ SEES_MODULES = (
     "sys.modules",
 )
 
-# Functions of the standard library that change an argument.
-CHANGES_ARGUMENTS = (
-    "bisect.",
-    "builtins.next",
-    "builtins.dict.",
-    "builtins.list.",
-    "builtins.object.",
-    "heapq.",
-    "operator.",
-    "random.shuffle",
-)
-# Libraries whose functions change an argument only if their result is dropped, or through `out=`.
-DATA_LIBRARIES = _words("numpy pandas polars pyarrow")
-# Functions of the standard library that may call an argument.
-CALLS_ARGUMENTS = (
-    *("asyncio.", "builtins.filter", "builtins.map", "builtins.max", "builtins.min", "builtins.sorted", "concurrent."),
-    *("functools.reduce", "itertools.", "multiprocessing.", "operator.call", "re.sub", "threading.", "timeit."),
-)
-# Calling these for their effect changes no step's value.
-HARMLESS = (
-    *("atexit.", "barca.", "builtins.", "bisect.", "heapq.", "json.dump", "logging.", "loguru.", "os.makedirs"),
-    *("os.mkdir", "pprint.", "structlog.", "sys.exit", "sys.stderr.", "sys.stdout.", "time.sleep", "warnings.warn"),
-)
-# Calls that change the process even when their result is used.
-CHANGES_PROCESS = (
-    *("barca.duckdb_connection", "decimal.getcontext", "duckdb.default_connection", "numpy.random.", "os.umask"),
-    *("duckdb.execute", "random.", "unittest.mock.patch"),
-)
 SAVING_METHODS = _words("commit executescript to_csv to_parquet write_bytes write_csv write_parquet write_text")
-OWN_GENERATORS = _words("Generator PCG64 Random RandomState SeedSequence SystemRandom default_rng")
-SETTING_VERBS = _words("chdir config configure disable enable init install patch putenv register seed set setup use")
-SETTERS = _words("load_dotenv manual_seed setlocale setcontext setrecursionlimit field_size_limit")

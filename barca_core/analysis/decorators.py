@@ -1,0 +1,176 @@
+"""Turns the decorators of a node into its spec, in a Python file or in the comments of any other."""
+
+import ast
+import builtins
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from barca_core.analysis.arguments import ArgumentScanner
+from barca_core.analysis.facts import Argument, Form
+from barca_core.analysis.known_names import MARKERS
+from barca_core.analysis.options import KEYWORDS, UNKNOWN, call_arguments, not_imported, read_options, read_sink
+from barca_core.analysis.sources import Sources
+from barca_core.model.errors import did_you_mean
+from barca_core.model.kinds import TRAITS
+from barca_core.model.nodes import PURE_BUILTINS
+from barca_core.model.problems import Invalid
+from barca_core.model.specs import NodeRef, NodeSpec
+
+
+class DecoratorReader:
+    """Gives meaning to the arguments of one file's decorators.
+
+    Here a name is one of barca's markers or a node's. A subclass for Python files follows imports and constants.
+    """
+
+    # Whether a worker can import the file, and so evaluate what the source does not settle.
+    is_importable = False
+
+    def __init__(self, path: str, sources: Sources) -> None:
+        self.path = path
+        self.sources = sources
+
+    def marker(self, argument: Argument) -> str:
+        """Which of barca's names an argument is, or calls."""
+        name = ".".join(argument.dotted).removeprefix("barca.")
+        return name if name in MARKERS else ""
+
+    def pure(self, argument: Argument) -> str:
+        """Source that leaves the value in `__keys__`, if it needs only literals and pure builtins."""
+        return argument.pure[0] if argument.pure else ""
+
+    def constant(self, argument: Argument) -> Any:
+        """The value, if the source settles it, or else UNKNOWN."""
+        if argument.form == Form.LITERAL:
+            return argument.content
+        if code := self.pure(argument):
+            space: dict[str, Any] = {"__builtins__": {name: getattr(builtins, name) for name in PURE_BUILTINS}}
+            try:
+                exec(code, space)
+            except Exception as error:
+                message = f"this argument raises {type(error).__name__}: {error}"
+                raise Invalid(argument.line, message, "Correct it.") from None
+            return space["__keys__"]
+        if argument.form == Form.LIST:
+            items = [self.constant(item) for item in argument.items]
+            return UNKNOWN if UNKNOWN in items else items
+        return UNKNOWN
+
+    def named_node(self, argument: Argument) -> NodeRef:
+        """The node that a dotted name stands for."""
+        return NodeRef(".".join(argument.dotted), argument.line)
+
+    def node(self, argument: Argument) -> NodeRef:
+        """The node that a name or an `asset_ref` stands for."""
+        if argument.form == Form.NAME:
+            return self.named_node(argument)
+        if self.marker(argument) == "asset_ref":
+            return self._by_id(self.constant(call_arguments(argument, "asset_ref", ("id",))["id"]), argument.line)
+        remedy = 'Name a function, or write collect(function) or asset_ref("file.py:function").'
+        raise Invalid(argument.line, f"{argument} does not name a node.", not_imported(argument) or remedy)
+
+    def declare(self, spec: NodeSpec, decorators: Sequence[Argument]) -> NodeSpec:
+        """The spec with what its decorators say, or with the mistake in them."""
+        options: dict[str, Any] = {}
+        try:
+            own = [each for each in decorators if self.marker(each) in KEYWORDS]
+            if len(own) > 1:
+                message = f"'{spec.name}' is declared as a node twice."
+                raise Invalid(own[1].line, message, "Keep one of @asset, @sensor and @task.")
+            given = call_arguments(own[0], f"@{spec.kind}", (), KEYWORDS[spec.kind])
+            inputs, partitions = given.pop("inputs", None), given.pop("partitions", None)
+            options.update(read_options(self, spec.kind, given))
+            for sink in (each for each in decorators if self.marker(each) == "sink"):
+                if not TRAITS[spec.kind].cached:
+                    message = f"{spec} has a @sink, which only an asset can have."
+                    raise Invalid(sink.line, message, "Remove it, or make this an asset.")
+                options["sinks"] = (*options.get("sinks", ()), read_sink(self, sink))
+            return spec._replace(
+                options=options,
+                inputs={name: self._input(spec, each) for name, each in _entries("inputs", inputs).items()},
+                partitions={name: self._dimension(each) for name, each in _entries("partitions", partitions).items()},
+            )
+        except Invalid as invalid:
+            return spec._replace(options=options, problem=invalid.problem(self.path))
+
+    def _input(self, spec: NodeSpec, argument: Argument) -> NodeRef:
+        if TRAITS[spec.kind].observes:
+            message = f"{spec} has inputs=, and a sensor has no inputs."
+            raise Invalid(argument.line, message, "Remove them, or make this an asset.")
+        if argument.form == Form.CALL and self.marker(argument) == "collect":
+            return self.node(call_arguments(argument, "collect", ("node",))["node"])._replace(collected=True)
+        return self.node(argument)
+
+    def _dimension(self, argument: Argument) -> NodeRef | str:
+        marker = self.marker(argument) if argument.form == Form.CALL else ""
+        if marker == "partitions_from":
+            return self.node(call_arguments(argument, marker, ("node",))["node"])
+        if marker != "partitions":
+            remedy = not_imported(argument) or "Write partitions([...]) or partitions_from(node) in the decorator."
+            raise Invalid(argument.line, f"{argument} can't give the keys of a dimension.", remedy)
+        keys = call_arguments(argument, marker, ("keys",))["keys"]
+        if keys.form == Form.LITERAL:
+            raise Invalid(keys.line, "partitions(...) needs a list of keys, not one value.", "Put the keys in a list.")
+        if not (self.is_importable or keys.pure):
+            raise Invalid(keys.line, "these keys are not literals.", "List them, or use partitions_from(node).")
+        return self.pure(keys)
+
+    def _by_id(self, text: Any, line: int) -> NodeRef:
+        remedy = 'Write asset_ref("folder/file.py:function"), with the path from the root or from this file.'
+        if type(text) is not str or not text:
+            raise Invalid(line, "asset_ref needs a string literal.", remedy)
+        path, name = text.rsplit(":", 1) if ":" in text else (text, "")
+        if not path.endswith(self.sources.suffixes):
+            return NodeRef(text, line)
+        disk = self.sources.disk
+        for folder in (disk.root, os.path.dirname(disk.absolute(self.path))):
+            file = os.path.normpath(os.path.join(folder, path))
+            if not os.path.isabs(disk.relative(file)) and disk.has(*os.path.split(file)):
+                return NodeRef(name, line, disk.relative(file))
+        if not name and "/" not in path:
+            return NodeRef(text, line)
+        raise Invalid(line, f"asset_ref names '{path}', which is not a file of this project.", remedy)
+
+
+def read_decorators(text: str, sources: Sources, path: str, name: str, line: int = 1) -> NodeSpec:
+    """The spec that some decorators declare, such as `@asset(retries=2)` and a `@sink`, written as in Python.
+
+    `line` is where the text starts in the file. A mistake comes back as the spec's `problem`.
+    """
+    source = "\n" * (line - 1) + text.rstrip()
+    spec = NodeSpec(path, name, "asset", line, source.count("\n") + 1)
+    reader, scanner = DecoratorReader(path, sources), ArgumentScanner(source.encode().split(b"\n"), {}, {})
+    try:
+        function, *others = ast.parse(f"{source}\ndef _(): pass").body
+        written = function.decorator_list if isinstance(function, ast.FunctionDef) and not others else []
+        decorators = [Argument.of(scanner.argument(each)) for each in written]
+        for each in decorators:
+            if reader.marker(each) not in (*KEYWORDS, "sink"):
+                remedy = did_you_mean(".".join(each.dotted), [*KEYWORDS, "sink"], "Remove it.")
+                raise Invalid(each.line, f"@{each} is not one of barca's decorators.", remedy)
+        if not (kinds := [kind for each in decorators for kind in KEYWORDS if kind == reader.marker(each)]):
+            raise Invalid(line, "this declares no node.", "Write only decorators here, starting with @asset.")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        where = min(getattr(error, "lineno", None) or line, spec.end_line)
+        mistake = Invalid(where, f"syntax error: {getattr(error, 'msg', error)}", "Write the decorator as in Python.")
+        return spec._replace(problem=mistake.problem(path))
+    except Invalid as invalid:
+        return spec._replace(problem=invalid.problem(path))
+    return reader.declare(spec._replace(kind=kinds[0]), decorators)
+
+
+def _entries(keyword: str, argument: Argument | None) -> dict[str, Argument]:
+    if argument is None or (argument.form == Form.LITERAL and argument.content is None):
+        return {}
+    remedy = f'Write it as {keyword}={{"parameter": ...}} in the decorator: barca reads it from the source.'
+    if argument.form != Form.DICT:
+        raise Invalid(argument.line, f"{keyword}= is not a literal dict.", remedy)
+    entries: dict[str, Argument] = {}
+    for key, item in argument.pairs:
+        if key.form != Form.LITERAL or type(key.content) is not str:
+            raise Invalid(key.line, f"a key of {keyword}= is not a string literal.", remedy)
+        if key.content in entries:
+            raise Invalid(key.line, f"{keyword}= has the key '{key.content}' twice.", "Remove one.")
+        entries[key.content] = item
+    return entries

@@ -1,0 +1,253 @@
+"""Finds the node that each reference means, puts the nodes in order, and gives each its definition digest."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from barca_core.analysis.merkle import joined
+from barca_core.analysis.packages import normalized
+from barca_core.analysis.sources import Sources
+from barca_core.analysis.summaries import components
+from barca_core.graph.wiring import wire
+from barca_core.model.digests import digest_of
+from barca_core.model.errors import did_you_mean
+from barca_core.model.nodes import Node, Sink
+from barca_core.model.problems import Invalid, Problem
+from barca_core.model.specs import NodeRef, NodeSpec, Parsed, Parts
+
+MAX_NODES = 500_000
+_SHOWN_IN_CYCLE = 10
+# A suggestion compares a name with every other, so only the first few mistakes get one.
+_MOST_SUGGESTIONS = 50
+_HASHED = ("serializer", "cutoff", "track_reads", "env", "files", "dimensions", "text_dimensions")
+
+
+class Draft:
+    """A node spec on its way to becoming a node."""
+
+    def __init__(self, spec: NodeSpec) -> None:
+        self.spec = spec
+        self.references = spec.references
+        # Its own mistake, or that of a node which it needs.
+        self.problem = spec.problem
+        # The drafts that the references mean, in their order.
+        self.children: list[Draft] = []
+
+
+class Drafts:
+    """The node specs of every parser, with the mistakes found so far."""
+
+    def __init__(self, parsed: Iterable[Parsed]) -> None:
+        self.all: list[Draft] = []
+        self.problems: list[Problem] = []
+        self.files: dict[str, list[Draft]] = defaultdict(list)
+        self._by_id: dict[str, Draft] = {}
+        self._by_place: dict[tuple[str, str], Draft] = {}
+        self._by_folded_name: dict[str, list[Draft]] = defaultdict(list)
+        self._members: list[NodeRef] = []
+        self._mistaken: dict[str, Problem] = {}
+        for each in parsed:
+            self.problems += each.problems
+            self._mistaken.update({problem.file: problem for problem in reversed(each.problems)})
+            self._members += [member for group in each.groups for member in (*group.members, group.output)]
+            for spec in each.nodes:
+                self._add(Draft(spec))
+
+    def unmatched(self) -> list[NodeRef]:
+        """The references that may mean a node in a file which has not been parsed."""
+        references = [*(each for draft in self.all for each in draft.references), *self._members]
+        return [each for each in references if each.file not in self.files and (each.inferred or not self._match(each))]
+
+    def find(self, reference: NodeRef, asking: Draft | None = None) -> Draft | Problem:
+        """The draft that a reference means, or the reason why its file has none."""
+        name, file = reference.name, reference.file
+        matches = [each for each in self._match(reference) if not (reference.inferred and each is asking)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            ids = [each.spec.id for each in matches[:_SHOWN_IN_CYCLE]]
+            message = f"'{name or file}' is ambiguous: it names {', '.join(ids)}."
+            raise Invalid(reference.line, message, f'Say which in inputs=, as in asset_ref("{ids[0]}").')
+        if file in self._mistaken:
+            return self._mistaken[file]
+        nearby = self.files.get(file, ()) if file else self.all
+        names = (
+            [each.spec.name for each in nearby if each is not asking] if len(self.problems) < _MOST_SUGGESTIONS else []
+        )
+        what = f"'{name}' in {file}" if name and file else f"'{name or file}'"
+        remedy = did_you_mean(name, names, "Decorate it with @asset.")
+        raise Invalid(reference.line, f"{what} is not an asset, sensor or task.", remedy)
+
+    def fail(self, draft: Draft, invalid: Invalid) -> None:
+        draft.problem = invalid.problem(draft.spec.file)
+        self.problems.append(draft.problem)
+
+    def _match(self, reference: NodeRef) -> list[Draft]:
+        name, file = reference.name, reference.file
+        if draft := self._by_place.get((file, name)):
+            return [draft]
+        if not name:
+            return self.files.get(file, [])
+        alike = self._by_folded_name.get(name.casefold(), [])
+        if not reference.inferred:
+            alike = [self._by_id[name]] if name in self._by_id else [each for each in alike if each.spec.name == name]
+        return [each for each in alike if file in ("", each.spec.file)]
+
+    def _add(self, draft: Draft) -> None:
+        spec = draft.spec
+        if len(self.all) >= MAX_NODES:
+            message = f"the project has more than {MAX_NODES:,} nodes."
+            raise Problem(spec.file, spec.line, message, "Use partitions for similar steps.").error()
+        self.all.append(draft)
+        self.files[spec.file].append(draft)
+        for name in {spec.name.casefold(), spec.options.get("id", spec.name).casefold()}:
+            self._by_folded_name[name].append(draft)
+        same_place = self._by_place.setdefault((spec.file, spec.name), draft)
+        if spec.problem:
+            self.problems.append(spec.problem)
+        elif same_place is not draft:
+            self._clash(same_place, draft, f"'{spec.name}' is already defined at line {same_place.spec.line}.")
+        elif (same_id := self._by_id.setdefault(spec.id, draft)) is not draft:
+            place = f"{same_id.spec.file}:{same_id.spec.line}"
+            self._clash(same_id, draft, f"the name '{spec.id}' is already used at {place}.")
+
+    def _clash(self, first: Draft, second: Draft, message: str) -> None:
+        self.fail(second, Invalid(second.spec.line, message, "Rename one of them."))
+        first.problem = first.problem or second.problem
+
+
+class Joiner:
+    """Makes a node of each draft whose inputs are sound, and adds each node's own part to `parts`."""
+
+    def __init__(self, drafts: Drafts, sources: Sources, parts: Parts) -> None:
+        self._drafts = drafts
+        self._sources = sources
+        self._parts = parts
+        self._nodes: dict[Draft, Node] = {}
+        # The digest of the classes that each node's value may hold.
+        self._classes: dict[Draft, str] = {}
+        self._sinks: dict[tuple[str, ...], str] = {}
+
+    def nodes(self) -> list[Node]:
+        """Inputs come before their consumers."""
+        drafts = self._drafts
+        for draft in drafts.all:
+            try:
+                for reference in () if draft.problem else draft.references:
+                    found = drafts.find(reference, draft)
+                    if isinstance(found, Draft):
+                        draft.children.append(found)
+                    else:
+                        draft.problem = found
+            except Invalid as invalid:
+                drafts.fail(draft, invalid)
+        for members in components(drafts.all):
+            draft = members[0]
+            if len(members) > 1 or draft in draft.children:
+                self._report_cycle(members)
+                continue
+            for child in draft.children:
+                draft.problem = draft.problem or child.problem
+            try:
+                if not draft.problem:
+                    self._nodes[draft] = self._node(draft)
+            except Invalid as invalid:
+                drafts.fail(draft, invalid)
+        return self._twins_apart()
+
+    def _node(self, draft: Draft) -> Node:
+        spec, code = draft.spec, draft.spec.code
+        upstream = dict(zip(draft.references, map(self._nodes.__getitem__, draft.children), strict=True))
+        fields = {**spec.options, **wire(spec, upstream), "id": spec.id}
+        for sink in fields.get("sinks", ()):
+            self._reserve(spec, sink, fields.get("nesting", ()))
+        packages = [self._package(name) for name in code.packages if self._sources.count_packages]
+        # A step may pass on an object that it was given.
+        inherited = {self._classes[child] for child in draft.children}
+        classes = self._classes[draft] = joined({code.classes, *inherited}) if any(inherited) else code.classes
+        return Node(
+            kind=spec.kind,
+            file=spec.file,
+            module=code.module,
+            function=spec.name,
+            line=spec.line,
+            end_line=spec.end_line,
+            definition=self._definition(
+                spec, [*code.covers, *packages], _hashed_options(spec.kind, fields) + code.salt
+            ),
+            classes=joined({classes, *code.behind_value}) if code.behind_value else classes,
+            holders=code.holders,
+            effects=code.effects,
+            runner=code.runner,
+            payload=code.payload,
+            **fields,
+        )
+
+    def _definition(self, spec: NodeSpec, covers: list[str], options: str) -> str:
+        parts, own = self._parts, spec.code.digest
+        digest = digest_of(own, *covers, options)
+        _, _, meaning, *_, children = parts.get(own, ("", "", own, "", 0, 0, ()))
+        place = spec.file, spec.line, spec.end_line
+        children = *children, *filter(parts.get, covers)
+        parts[digest] = "code", f"{spec.file}:{spec.name}", meaning + options, *place, children
+        return digest
+
+    def _package(self, name: str) -> str:
+        distribution = self._sources.packages.distribution(name := normalized(name))
+        version = distribution.version if distribution else ""
+        digest = digest_of("package", name, version)
+        self._parts[digest] = "package", name, version, "", 0, 0, ()
+        return digest
+
+    def _twins_apart(self) -> list[Node]:
+        """Identical functions can't share a result if each would return an instance of its own module's class."""
+        classes: dict[str, set[str]] = defaultdict(set)
+        for draft, node in self._nodes.items():
+            classes[node.definition].add(draft.spec.code.classes)
+        for draft, node in self._nodes.items():
+            if len(classes[node.definition]) > 1:
+                distinct = digest_of(node.definition, draft.spec.code.classes)
+                self._parts[distinct] = self._parts[node.definition]
+                self._nodes[draft] = node._replace(definition=distinct)
+        return list(self._nodes.values())
+
+    def _reserve(self, spec: NodeSpec, sink: Sink, dimensions: tuple[str, ...]) -> None:
+        """Two sinks can't both hold what was served. Files of other dimensions get other names, so they may share."""
+        path, root = sink.path.removeprefix("file://"), self._sources.disk.root
+        place = path if "://" in path else posixpath.normpath(posixpath.join(root, path))
+        is_source = place.endswith((".py", "/barca.toml")) or self._sources.disk.relative(place) in self._drafts.files
+        if is_source or f"{place}/".startswith(f"{root}/.barca/"):
+            message = f"this sink of {spec} would overwrite source code or a file of barca's own, at '{sink.path}'."
+            raise Invalid(sink.line, message, "Export to another path, such as 'exports/result.json'.")
+        key = place, *(() if path.endswith("/") else sorted(dimensions))
+        if key in self._sinks:
+            message = f"this sink of {spec} has the same path as the one at {self._sinks[key]}."
+            raise Invalid(sink.line, message, "Give each sink a path of its own.")
+        self._sinks[key] = f"{spec.file}:{sink.line}"
+
+    def _report_cycle(self, members: list[Draft]) -> None:
+        inside = set(members)
+        path: dict[Draft, int] = {}
+        draft = members[0]
+        while draft not in path:
+            path[draft] = len(path)
+            draft = next(child for child in draft.children if child in inside)
+        names = [each.spec.name for each in (*list(path)[path[draft] :], draft)]
+        if len(names) > _SHOWN_IN_CYCLE:
+            names[_SHOWN_IN_CYCLE - 2 : -1] = ["..."]
+        message = f"these nodes form a cycle, each reading the next: {' -> '.join(names)}."
+        self._drafts.fail(draft, Invalid(draft.spec.line, message, "Remove one of these inputs."))
+        for member in members:
+            member.problem = member.problem or draft.problem
+
+
+def _hashed_options(kind: str, fields: dict[str, Any]) -> str:
+    """What a decorator says that can change a result. Stating a default is the same as leaving it out."""
+    said = [kind]
+    for name in _HASHED:
+        if name in fields and (value := fields[name]) != Node._field_defaults[name]:
+            if type(value) is tuple:
+                value = sorted(each.name if name == "dimensions" else each for each in value)
+            said.append(f"{name}={value!a}")
+    return " ".join(said)
