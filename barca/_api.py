@@ -91,7 +91,9 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         raise TypeError(f"{command}() got an unexpected keyword argument '{keyword}'")
     _check(**options)
     _refuse_at_import(command)
-    targets, files = targets_and_files(command, _words(words))
+    session = _session((), options.get("env"))
+    targets, files = targets_and_files(command, _words(words), session.host)
+    session.files = files
     refresh = options.get("refresh") or ()
     request = Request(
         command,
@@ -105,7 +107,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         triggered_by="api",
     )
     progress = Progress(explain=False, agent=False, quiet=True)
-    with _session(files, options.get("env")) as session:
+    with session:
         session.prompt = progress.prompt if sys.stdin and sys.stdin.isatty() else None
         if server := options.get("server"):
             from barca_core.service.fetching import execute_on_server

@@ -21,7 +21,7 @@ def limit_options(things: str, in_a_table: int) -> tuple[Option, Option]:
 
 def only_files(call: Call) -> list[str]:
     for word in call.words:
-        if not is_file(word):
+        if not is_file(word, call.host):
             raise UsageError(
                 f"`barca {call.command}` takes files and folders, and '{word}' is neither.",
                 f"End a folder with a slash. For one node and what it needs, run: barca status {word}",

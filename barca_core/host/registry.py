@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, cast
 
 from barca_core.host.entry_points import EntryPoint
 from barca_core.host.interfaces import Executor, Options, Store
-from barca_core.host.parsers import Parser
 from barca_core.host.serializers import Serializer
 from barca_core.model.errors import BarcaError, InfraError, UsageError, did_you_mean
 from barca_core.model.providers import Provider
@@ -72,10 +71,6 @@ class Registry:
 
     def names(self, kind: str) -> list[str]:
         return [provider.name for provider in self.providers(kind)]
-
-    def parser(self) -> Parser:
-        name = next(iter(self.names("parser")), "any")
-        return cast(Parser, self.build("parser", name))
 
     def serializer(self, name: str) -> Serializer:
         if name not in self._serializers:

@@ -3,9 +3,7 @@
 from barca_core.host.hooks import API_VERSION, hookimpl
 from barca_core.host.interfaces import Executor, Launch, Options, Store, Worker
 from barca_core.host.options import read_options
-from barca_core.host.parsers import Parser
 from barca_core.host.serializers import Serializer
-from barca_core.model.declarations import Declaration
 from barca_core.model.errors import InfraError, UsageError
 from barca_core.model.events import Event
 from barca_core.model.nodes import Reader
@@ -17,14 +15,12 @@ __all__ = [
     "API_VERSION",
     "COMMON_TABLE",
     "DEFAULT_TABLE",
-    "Declaration",
     "Event",
     "Executor",
     "FormatTrait",
     "InfraError",
     "Launch",
     "Options",
-    "Parser",
     "Provider",
     "Reader",
     "Serializer",

@@ -53,7 +53,7 @@ class Call(NamedTuple):
         return Client(self.project, url, files)
 
     def targets_and_files(self) -> tuple[list[str], list[str]]:
-        return targets_and_files(self.command, self.words)
+        return targets_and_files(self.command, self.words, self.host)
 
     def limit(self, in_a_table: int, in_json: int | None = None) -> int | None:
         """For commands with `--limit` and `--all`. None is no limit."""
@@ -65,11 +65,11 @@ class Call(NamedTuple):
         return in_json if self.json else in_a_table
 
 
-def targets_and_files(command: str, words: Sequence[str]) -> tuple[list[str], list[str]]:
+def targets_and_files(command: str, words: Sequence[str], host: Host) -> tuple[list[str], list[str]]:
     """For commands of the form `[TARGET[,TARGET]] [FILES]`."""
-    files = [word for word in words if is_file(word)]
-    names = [word for word in words if not is_file(word)]
-    if len(names) > 1 or (names and is_file(words[0])):
+    files = [word for word in words if is_file(word, host)]
+    names = [word for word in words if not is_file(word, host)]
+    if len(names) > 1 or (names and is_file(words[0], host)):
         mistake = "Several targets are joined by commas." if len(names) > 1 else "The target comes before the files."
         raise UsageError(mistake, f"Run: barca {command} {' '.join([','.join(names), *files])}")
     targets = [name.strip() for word in names for name in word.split(",")]
@@ -82,5 +82,6 @@ def print_warning(message: str) -> None:
     print(f"[barca] warning: {message}", file=sys.stderr)
 
 
-def is_file(word: str) -> bool:
-    return word.endswith((".py", "/")) or word in (".", "..")
+def is_file(word: str, host: Host) -> bool:
+    suffixes = [suffix for parser in host.registry.providers("parser") for suffix in parser.claims]
+    return word.endswith((".py", "/", *suffixes)) or word in (".", "..")

@@ -1,7 +1,6 @@
 """A close look at one node: its source, its keys, its result and its past durations."""
 
 import json
-from importlib.util import decode_source
 from threading import Timer
 from typing import Any
 
@@ -25,14 +24,13 @@ def source(session: Session, name: str) -> dict[str, Any]:
     """The node's own lines, and the other definitions that its hash covers."""
     graph = session.graph
     node = graph.find(name)
-    lines = decode_source(graph.modules([node])[0].source).split("\n")
     parts = graph.parts(node)
     own = f"{node.file}:{node.function}"
     helpers = sorted({(part.name, part.text) for part in parts if part.kind == "code" and part.name != own})
     return {
         "file": node.file,
         "line": node.line,
-        "text": "\n".join(lines[node.line - 1 : node.end_line]),
+        "text": graph.source(node),
         "helpers": [{"name": name, "text": text} for name, text in helpers[:_MOST_HELPERS]],
         "helpers_total": len(helpers),
     }

@@ -23,6 +23,8 @@ class Interests(NamedTuple):
     listed: set[str]
     # Those of the files that were only read.
     read: set[str]
+    # A new file with one of these may hold nodes.
+    suffixes: tuple[str, ...] = (".py",)
 
     def read_changed_since(self, moment: float) -> bool:
         return any(os.path.exists(path) and os.path.getctime(path) > moment for path in self.read)
@@ -60,7 +62,9 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
     files.update([os.path.realpath(file) for file in files if os.path.islink(file)])
     around = {_nearest_folder(folder) for folder in set(map(os.path.dirname, files))}
     read = {locate(root, name) for kind, name in accesses if kind == "file"}
-    return Interests({*_folders(root, None, searched=True), *listed, *around}, files, listed, read)
+    return Interests(
+        {*_folders(root, None, searched=True), *listed, *around}, files, listed, read, session.graph.suffixes
+    )
 
 
 def _folders(top: str, depth: int | None, *, searched: bool = False) -> Iterator[str]:

@@ -129,7 +129,7 @@ class Tracker:
         if node.id not in self._inherited:
             reads = self._inherited[node.id] = {}
             for (file, line), held in self._recorder.held.items() if node.holders else ():
-                if file and any(file == span[0] and span[1] <= line <= span[2] for span in node.holders):
+                if file and node.holds(file, line):
                     for key, state in held.items():
                         merge(reads, key, state)
         return self._inherited[node.id]

@@ -1,15 +1,9 @@
 from barca_core.testing.executors import ExecutorSuite
-from barca_core.testing.parsers import ParserSuite
 from barca_core.testing.stores import StoreSuite
 from barca_fsspec.store import FsspecStore
 from barca_local.store import LocalStore
 from barca_pool.executor import PoolExecutor
 from barca_subprocess.executor import SubprocessExecutor
-from barca_treesitter.parser import TreeSitterParser
-
-
-class TestTreeSitter(ParserSuite):
-    parser = TreeSitterParser
 
 
 class TestLocal(StoreSuite):

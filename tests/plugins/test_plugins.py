@@ -101,16 +101,16 @@ def test_a_plugin_adds_a_command(project, install):
 
 def test_a_plugin_replaces_the_parser(project, install):
     source = """
-        from barca_treesitter.parser import TreeSitterParser
+        from barca_treesitter.parser import PythonParser
 
-        class Naming(TreeSitterParser):
-            def parse(self, source):
-                named = lambda found: found.decorators[0].replace("asset(", f"asset(name='my_{found.function}', ")
-                return [found._replace(decorators=(named(found),)) for found in super().parse(source)]
+        class Naming(PythonParser):
+            def parse(self, paths, sources):
+                parsed = super().parse(paths, sources)
+                return parsed._replace(nodes=[one._replace(options={"id": f"my_{one.name}"}) for one in parsed.nodes])
 
         @hookimpl
         def barca_parsers():
-            return [Provider("naming", "acme_naming:Naming")]
+            return [Provider("naming", "acme_naming:Naming", claims=(".py",))]
     """
     assert project.get("total").value == 3
     install("naming", source)

@@ -16,6 +16,11 @@ def barca_stores() -> list[Provider]:
 
 
 @hookimpl
+def barca_parsers() -> list[Provider]:
+    return [Provider("templates", "barca_extras.templates:TemplateParser", claims=(".tmpl",))]
+
+
+@hookimpl
 def barca_event(event: Event) -> None:
     from barca_extras.journal import note
 

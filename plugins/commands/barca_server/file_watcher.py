@@ -65,4 +65,4 @@ class FileWatcher:
         known = self.interests
         if path in known.files or path in known.folders or os.path.dirname(path) in known.listed:
             return True
-        return not path.endswith(_NOISE) and (any_file or path.endswith(".py") or os.path.isdir(path))
+        return not path.endswith(_NOISE) and (any_file or path.endswith(known.suffixes) or os.path.isdir(path))

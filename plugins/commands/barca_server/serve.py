@@ -20,7 +20,7 @@ def _serve(call: Call) -> Reply:
 
     options, settings, usual = call.options, call.project.settings, ServerOptions()
     for word in call.words:
-        if not is_file(word):
+        if not is_file(word, call.host):
             raise UsageError(f"`barca serve` takes files and folders, and got '{word}'.", "End a folder's name with /.")
     host, token = options["host"] or "127.0.0.1", token_of(call.project)
     if not token and not is_loopback(host):

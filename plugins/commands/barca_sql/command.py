@@ -13,7 +13,7 @@ _LONGEST_CELL = 200
 
 
 def _sql(call: Call) -> Reply:
-    if not call.words or not all(map(is_file, call.words[1:])):
+    if not call.words or not all(is_file(word, call.host) for word in call.words[1:]):
         remedy = 'Put it in quotes, before any files: barca sql "select * from orders". "show tables" lists the views.'
         raise UsageError("`barca sql` takes one query.", remedy)
     limit = call.limit(_ROWS, _ROWS)
