@@ -26,13 +26,8 @@ from barca_core.cli.main import run
 
 STEPS_PER_PROJECT = 40
 PRELOADED = (
-<<<<<<< Updated upstream
     "barca_core.cli.commands.get barca_core.service.dry_run barca_core.graph.build barca_core.scheduler.pool "
-    "barca_core.scheduler.step_runner barca_core.worker.serve barca_treesitter.parser tree_sitter_python orjson pickle"
-=======
-    "barca_core.cli.commands.get barca_core.service.dry_run barca_core.graph.build barca_core.scheduler.crew "
-    "barca_core.scheduler.work barca_core.worker.serve barca_treesitter.parser orjson pickle"
->>>>>>> Stashed changes
+    "barca_core.scheduler.step_runner barca_core.worker.serve barca_treesitter.parser orjson pickle"
 )
 
 # Ways to break the cache on purpose, which the oracle has to notice.
