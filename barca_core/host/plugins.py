@@ -12,6 +12,7 @@ from barca_core.host.registry import Entry, PluginFault, Registry
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.events import Event
 from barca_core.model.providers import Provider
+from barca_core.project.debug_log import DEBUG, debug
 
 if TYPE_CHECKING:
     from barca_core.host.listeners import EventDispatcher
@@ -35,6 +36,10 @@ class Host:
                     entries += self._load(point)
                 except Exception as error:
                     faults.append(PluginFault.of(point, "failed to load", error))
+        if DEBUG:
+            debug(
+                "plugins", f"{len(entries)} providers and {len(self._listeners)} listeners; disabled: {list(disabled)}"
+            )
         self.registry = Registry(entries, options, faults)
         self._check_names()
 

@@ -25,16 +25,18 @@ _recognizing = allocate_lock()
 class Database:
     """The SQLite connection to one environment's metadata.db. It connects on first use, and explains its errors."""
 
-    def __init__(self, project: Project, *, create: bool) -> None:
-        """Without `create`, a project that has never run reads as empty, and nothing is left on disk."""
+    def __init__(self, project: Project, create: bool, while_locked: Callable[[], None]) -> None:
+        """Without `create`, a project that has never run reads as empty, and nothing is left on disk.
+
+        `while_locked` is called during a wait for another writer, and raises to end it.
+        """
         self.path = os.path.join(project.state, "metadata.db")
         self._project = project
         self._create = create
         self._connection: sqlite3.Connection | None = None
         self._connections = 0
         self._exclusive = False
-        # Raises to end a wait for another writer.
-        self.while_locked: Callable[[], None] = lambda: None
+        self._while_locked = while_locked
         self._pending: dict[str, list[Sequence[object]]] = {}
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
@@ -119,7 +121,7 @@ class Database:
                 except sqlite3.OperationalError as error:
                     if not left or not error.sqlite_errorname.startswith("SQLITE_BUSY"):
                         raise
-                self.while_locked()
+                self._while_locked()
         finally:
             connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 

@@ -12,11 +12,14 @@ from barca_core.model.nodes import Part
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Result
 
+# Tiny results never reach the size limit, but each takes a block and an inode.
+MAX_SUPERSEDED = 500_000
+
 
 class Lease(NamedTuple):
     """A run's hold on the results that it may need, which eviction spares.
 
-    It is noted before the run's first step and dropped at its end, so one that is not live was cut short.
+    It is taken before the run's first step and released at its end, so one that is not live was cut short.
     """
 
     run_id: str
@@ -43,10 +46,10 @@ class EvictionIndex:
         self._database = database
         self._is_live = is_live
 
-    def note_need(self, run_id: str, started: float, definitions: Iterable[str]) -> None:
+    def take_lease(self, run_id: str, started: float, definitions: Iterable[str]) -> None:
         self._database.write("INSERT OR REPLACE INTO needs VALUES (?, ?, ?)", run_id, started, pack(list(definitions)))
 
-    def drop_need(self, run_id: str) -> None:
+    def release_lease(self, run_id: str) -> None:
         self._database.write("DELETE FROM needs WHERE run_id = ?", run_id)
 
     def leases(self) -> list[Lease]:

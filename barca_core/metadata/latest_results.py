@@ -25,8 +25,9 @@ class ResultTable(NamedTuple):
     results: list[bytes]
 
     @staticmethod
-    def blank(labels: list[str], cache_keys: list[str]) -> "ResultTable":
-        return ResultTable(labels, cache_keys, [""] * len(labels), [""] * len(labels), [b""] * len(labels))
+    def blank(labels: list[str]) -> "ResultTable":
+        rows = len(labels)
+        return ResultTable(labels, [""] * rows, [""] * rows, [""] * rows, [b""] * rows)
 
     def put(self, row: int, data_version: str, trace: str, result: bytes) -> None:
         self.data_versions[row], self.traces[row], self.results[row] = data_version, trace, result
@@ -59,7 +60,7 @@ class LatestResults(NamedTuple):
     page: bytes = b""
 
 
-class Failure(NamedTuple):
+class NodeFailure(NamedTuple):
     """The error with which a node last failed."""
 
     at: float
@@ -74,7 +75,7 @@ class LatestResultsIndex:
         self._database = database
         self._latest: dict[str, LatestResults] | None = None
         self._tables: dict[str, ResultTable] = {}
-        self._failures: dict[str, Failure] | None = None
+        self._failures: dict[str, NodeFailure] | None = None
 
     def all(self) -> dict[str, LatestResults]:
         if self._latest is None:
@@ -160,13 +161,13 @@ class LatestResultsIndex:
         for table in ("heads", "pages", "failures"):
             self._database.write(f"DELETE FROM {table} WHERE node = ?", node)
 
-    def failures(self) -> dict[str, Failure]:
+    def failures(self) -> dict[str, NodeFailure]:
         """The nodes whose latest run failed."""
         if self._failures is None:
-            self._failures = {node: Failure(*rest) for node, *rest in self._database.read("SELECT * FROM failures")}
+            self._failures = {node: NodeFailure(*rest) for node, *rest in self._database.read("SELECT * FROM failures")}
         return self._failures
 
-    def set_failure(self, node: str, failure: Failure | None) -> None:
+    def set_failure(self, node: str, failure: NodeFailure | None) -> None:
         if failure:
             self._database.write("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", node, *failure)
         elif node in self.failures():

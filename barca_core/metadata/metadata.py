@@ -1,5 +1,7 @@
 """The way in to metadata.db."""
 
+from collections.abc import Callable
+
 from barca_core.metadata.database import Database
 from barca_core.metadata.eviction import EvictionIndex
 from barca_core.metadata.exports import ExportIndex
@@ -15,8 +17,8 @@ from barca_core.project.project import Project
 class Metadata:
     """One environment's metadata.db, with an attribute for each subject that it records."""
 
-    def __init__(self, project: Project, *, create: bool) -> None:
-        self.database = Database(project, create=create)
+    def __init__(self, project: Project, *, create: bool, while_locked: Callable[[], None] = lambda: None) -> None:
+        self.database = Database(project, create, while_locked)
         self.locks = Locks(project)
         self.results = ResultIndex(self.database)
         self.latest_results = LatestResultsIndex(self.database)

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from barca_core.metadata.database import Database
 from barca_core.metadata.history import Run
+from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.results import slot_of
+from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 
 # In `results.shared`, for a result that came from a remote. It sorts after the id of every remote.
@@ -22,6 +24,16 @@ class PendingResult(NamedTuple):
     scope: str
     created: float
     packed: bytes
+
+
+class UnsentLatest(NamedTuple):
+    """A pin or a sensor's observation that has not been sent to this remote."""
+
+    node: Node
+    latest: LatestResults
+    table: ResultTable
+    # What `UploadState.set_mark` is given once it has been.
+    mark: str
 
 
 class UploadState:

@@ -44,6 +44,15 @@ class Project(NamedTuple):
         env = self.env
         return self.home if env == DEFAULT_ENV else os.path.join(self.home, "envs", env)
 
+    def size_limit(self) -> int | None:
+        """In bytes, for each environment's artifacts."""
+        size = self.settings.max_size
+        if size.share is None:
+            return size.bytes
+        disk = os.statvfs(self.state if os.path.isdir(self.state) else self.root)
+        # Some network file systems report no size.
+        return int(disk.f_blocks * disk.f_frsize * size.share) if disk.f_blocks else None
+
     def make_folder(self, folder: str) -> None:
         """Create a folder of `.barca/`, which git is told to ignore."""
         ignore = os.path.join(self.home, ".gitignore")

@@ -16,7 +16,7 @@ _SECRET_VARIABLE = r"KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|CONNECTION_STRING|_SAS
 _PUBLIC_OPTION = r"endpoint|region|mode|style|host"
 
 
-class Address(NamedTuple):
+class RemoteAddress(NamedTuple):
     """Where a remote is, and which environment's part of it is meant."""
 
     # With a scheme, which is file:// for a folder.
@@ -26,12 +26,12 @@ class Address(NamedTuple):
     options: Mapping[str, Any]
 
     @staticmethod
-    def of(project: Project) -> "Address":
+    def of(project: Project) -> "RemoteAddress":
         uri = (project.settings.remote_uri or "").strip()
         if "://" not in uri.removeprefix("file://"):
             folder = os.path.join(project.root, os.path.expanduser(uri.removeprefix("file://")))
-            return Address(f"file://{os.path.normpath(folder)}", project.env, {})
-        return Address(uri, project.env, project.settings.storage_options.get(uri.partition("://")[0], {}))
+            return RemoteAddress(f"file://{os.path.normpath(folder)}", project.env, {})
+        return RemoteAddress(uri, project.env, project.settings.storage_options.get(uri.partition("://")[0], {}))
 
     @property
     def shown(self) -> str:

@@ -3,18 +3,27 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum, auto
 
 from barca_core.cache.artifacts import path_of
 from barca_core.host.interfaces import Store
 from barca_core.model.digests import digest, digest_file
 from barca_core.model.results import Result
 
-# An artifact of up to this size may travel with its record, since a request costs far more than its bytes do.
-CARRIED_BYTES = 8192
+# An artifact of up to this size may travel inside its record, since a request costs far more than its bytes do.
+INLINE_BYTES = 8192
 
 
-class Blobs:
-    """One environment's files in a remote store. Each method blocks until its request ends."""
+class Transfer(Enum):
+    """How the copying of an artifact ended."""
+
+    DONE = auto()
+    # As when it is missing or damaged at the source.
+    FAILED = auto()
+
+
+class RemoteBlobs:
+    """One environment's blobs in a remote store. Each method blocks until its request ends."""
 
     def __init__(self, store: Store, env: str) -> None:
         self._store = store
@@ -32,27 +41,25 @@ class Blobs:
     def write(self, name: str, data: bytes) -> None:
         self._store.write(f"{self._env}/{name}", data)
 
-    def upload(self, state: str, result: Result) -> bool:
-        """False if the artifact is missing or damaged here."""
+    def upload(self, state: str, result: Result) -> Transfer:
         path = path_of(state, result)
         if not os.path.isfile(path) or digest_file(path) != result.digest:
-            return False
+            return Transfer.FAILED
         self._store.upload(self._name(result), path)
-        return True
+        return Transfer.DONE
 
-    def download(self, state: str, result: Result) -> bool:
-        """False if the artifact is missing or damaged there."""
+    def download(self, state: str, result: Result) -> Transfer:
         try:
             return _place(state, result, lambda draft: self._store.download(self._name(result), draft))
         except FileNotFoundError:
-            return False
+            return Transfer.FAILED
 
     def _name(self, result: Result) -> str:
         return f"{self._env}/artifacts/{result.digest[:2]}/{result.digest}"
 
 
-def put_down(state: str, result: Result, data: bytes) -> bool:
-    """Store carried bytes as the result's artifact, if that is what they are."""
+def write_artifact(state: str, result: Result, data: bytes) -> Transfer:
+    """Store these bytes as the result's artifact, if that is what they are."""
 
     def fill(draft: str) -> None:
         with open(draft, "wb") as file:
@@ -67,7 +74,7 @@ def remove_replaced(state: str, result: Result) -> None:
         os.unlink(path_of(state, result))
 
 
-def _place(state: str, result: Result, fill: Callable[[str], None], known_digest: str = "") -> bool:
+def _place(state: str, result: Result, fill: Callable[[str], None], known_digest: str = "") -> Transfer:
     path = path_of(state, result)
     draft = f"{path}.{os.urandom(4).hex()}.draft"
     if not os.path.isdir(folder := os.path.dirname(path)):
@@ -75,9 +82,9 @@ def _place(state: str, result: Result, fill: Callable[[str], None], known_digest
     try:
         fill(draft)
         if (known_digest or digest_file(draft)) != result.digest:
-            return False
+            return Transfer.FAILED
         os.replace(draft, path)
-        return True
+        return Transfer.DONE
     finally:
         with suppress(FileNotFoundError):
             os.unlink(draft)

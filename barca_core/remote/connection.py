@@ -9,8 +9,8 @@ from barca_core.host.registry import Registry
 from barca_core.model.errors import BarcaError
 from barca_core.model.results import Result
 from barca_core.project.project import Project
-from barca_core.remote.address import Address
-from barca_core.remote.blobs import Blobs
+from barca_core.remote.address import RemoteAddress
+from barca_core.remote.blobs import RemoteBlobs
 from barca_core.remote.packs import MalformedPack, Signer
 from barca_core.remote.thread_pool import Future, ThreadPool
 
@@ -24,31 +24,37 @@ _TICK_SECONDS = 0.02
 class RemoteConnection:
     """Submits one command's requests to a remote and waits for them, each within a time limit."""
 
-    def __init__(self, project: Project, registry: Registry, key: str, warn: Callable[[str, str], None]) -> None:
-        self.address = Address.of(project)
+    def __init__(
+        self,
+        project: Project,
+        registry: Registry,
+        key: str,
+        warn: Callable[[str, str], None],
+        while_waiting: Callable[[], None],
+    ) -> None:
+        self.address = RemoteAddress.of(project)
         self.signer = Signer(self.address.env, key)
         self.limit = project.settings.transfer_timeout or float("inf")
         # Separate, since credentials that may not write can still read.
         self.reads = ThreadPool(_READERS)
         self.writes = ThreadPool(project.settings.transfer_concurrency)
-        # Called while waiting. It raises if the command is cancelled.
-        self.meanwhile: Callable[[], None] = lambda: None
         # What went wrong, fit to be shown.
         self.error_text = ""
         self._project = project
         self._registry = registry
         self._warn = warn
+        self._while_waiting = while_waiting
         self._ignored = False
         self._opening = Lock()
-        self._blobs: Blobs | None = None
+        self._blobs: RemoteBlobs | None = None
         self._first: Future | None = None
         self._decision_seconds: float = _DECISION_SECONDS
 
     @property
-    def blobs(self) -> Blobs:
+    def blobs(self) -> RemoteBlobs:
         """For use inside a request, since some drivers connect as they are built."""
         with self._opening:
-            self._blobs = self._blobs or Blobs(self.address.open(self._registry), self.address.env)
+            self._blobs = self._blobs or RemoteBlobs(self.address.open(self._registry), self.address.env)
             return self._blobs
 
     def list(self, folder: str, *, long: bool = False) -> Future:
@@ -57,11 +63,9 @@ class RemoteConnection:
         self._first = self._first or future
         return future
 
-    def probe(self, *, wait: bool) -> bool:
-        """Whether the remote has answered."""
-        first = self._first or self.list("probe")
-        self.wait([first] if wait else [], self.reads)
-        return first.value is not None
+    def probe(self) -> Future:
+        """A quick request, whose value is not None once the remote has answered."""
+        return self._first or self.list("probe")
 
     def read(self, name: str) -> Future:
         return self.reads.submit(lambda: self.blobs.read(name), self.limit)
@@ -91,13 +95,15 @@ class RemoteConnection:
     def wait(self, futures: Iterable[Future], pool: ThreadPool, seconds: float = float("inf")) -> None:
         deadline = time.monotonic() + seconds
         for future in futures:
-            while self.works(pool) and not future.done.wait(_TICK_SECONDS):
+            while not pool.error and not future.done.wait(_TICK_SECONDS):
                 if time.monotonic() > deadline:
                     pool.close(TimeoutError(f"look-ups took more than {_DECISION_SECONDS} s"))
-                self.meanwhile()
-        self.works(pool)
+                self._while_waiting()
+                self.check(pool)
+        self.check(pool)
 
-    def works(self, pool: ThreadPool) -> bool:
+    def check(self, pool: ThreadPool) -> None:
+        """Close the pool if a request has overrun or reading has failed, and report the command's first error."""
         if error := self.reads.check():
             self.writes.close(error)
         if (error := pool.check()) and not self.error_text:
@@ -108,7 +114,6 @@ class RemoteConnection:
             cause = self._redact(" ".join(str(error).split()) or type(error).__name__)[:400]
             self.error_text = f"{self.address.shown} can't be {'reached' if self.reads.error else 'written'} ({cause})"
             self._warn("remote_unavailable", f"the remote {self.error_text}. A later command uploads what is pending")
-        return error is None
 
     def open(self, name: str, data: bytes | None) -> tuple[Any, ...]:
         """What a pack holds, or nothing if it is gone or can't be trusted."""

@@ -7,11 +7,13 @@ from barca_core.cache.remote_cache import Candidates
 from barca_core.metadata.metadata import Metadata
 from barca_core.metadata.uploads import ADOPTED, UploadState
 from barca_core.model.results import Result
+from barca_core.project.debug_log import DEBUG, debug
 from barca_core.project.project import Project, unwritable
-from barca_core.remote.blobs import CARRIED_BYTES, put_down, remove_replaced
+from barca_core.remote.blobs import INLINE_BYTES, Transfer, remove_replaced, write_artifact
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.record_index import RecordIndex
-from barca_core.remote.records import Record
+from barca_core.remote.records import RemoteRecord
+from barca_core.remote.thread_pool import Future
 
 
 class Downloader:
@@ -21,8 +23,8 @@ class Downloader:
         self, project: Project, metadata: Metadata, upload_state: UploadState, connection: RemoteConnection
     ) -> None:
         self.index = RecordIndex(connection)
-        # By packed result, every record that has been found.
-        self.records: dict[bytes, Record] = {}
+        # For each packed result that has been found, its artifact if that came inside the record.
+        self.artifacts: dict[bytes, bytes | None] = {}
         self._project = project
         self._metadata = metadata
         self._upload_state = upload_state
@@ -38,10 +40,12 @@ class Downloader:
             if result.run_hash not in seen:
                 seen.add(result.run_hash)
                 found.setdefault(result.cache_key, []).append((result, record.packed))
+        if DEBUG:
+            debug("remote", f"has results for {len(found)} of {len(cache_keys)} keys of the definition {definition}")
         return found
 
-    def note(self, record: Record, result: Result) -> None:
-        self.records.setdefault(record.packed, record)
+    def note(self, record: RemoteRecord, result: Result) -> None:
+        self.artifacts.setdefault(record.packed, record.data)
         self._metadata.reads.add(result.trace, record.trace)
 
     def adopt(self, definition: str, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
@@ -60,26 +64,28 @@ class Downloader:
         if outdated:
             self._metadata.results.outdate(definition)
 
-    def fetch(self, results: Collection[bytes]) -> bool:
-        """Whether any of these artifacts could be had."""
+    def fetch(self, results: Collection[bytes]) -> set[bytes]:
+        """Download these results' artifacts, and return those results for which that worked."""
         wanted = {packed: Result.of(packed) for packed in results if packed not in self._unusable}
-        origins = self._upload_state.origins(wanted.keys() - self.records.keys())
-        wanted = {packed: result for packed, result in wanted.items() if packed in origins or packed in self.records}
+        origins = self._upload_state.origins(wanted.keys() - self.artifacts.keys())
+        wanted = {packed: result for packed, result in wanted.items() if packed in origins or packed in self.artifacts}
         if not wanted:
-            return False
+            return set()
         connection, state = self._connection, self._project.state
         self._project.make_folder(state)
-        self._find_again({packed: origin for packed, origin in origins.items() if wanted[packed].size <= CARRIED_BYTES})
-        fetched = {packed for packed, result in wanted.items() if self._write_inline(packed, result)}
-        futures = {
-            packed: connection.download(state, each)
-            for packed, each in wanted.items()
-            if self._is_separate(packed, each)
-        }
+        self._find_again({packed: origin for packed, origin in origins.items() if wanted[packed].size <= INLINE_BYTES})
+        transfers: dict[bytes, Transfer] = {}
+        futures: dict[bytes, Future] = {}
+        for packed, result in wanted.items():
+            if (data := self.artifacts.get(packed)) is not None:
+                transfers[packed] = self._write_inline(result, data)
+            elif packed in self.artifacts or result.size > INLINE_BYTES:
+                futures[packed] = connection.download(state, result)
         connection.wait(futures.values(), connection.reads)
-        fetched.update(packed for packed, future in futures.items() if future.value)
+        transfers.update((packed, future.value) for packed, future in futures.items())
+        fetched = {packed for packed, transfer in transfers.items() if transfer is Transfer.DONE}
         self._unusable |= wanted.keys() - fetched
-        return bool(fetched)
+        return fetched
 
     def _find_again(self, origins: dict[bytes, tuple[str, str]]) -> None:
         """A small artifact may be in its record, which an earlier command adopted or sent."""
@@ -90,13 +96,8 @@ class Downloader:
         for origin, wanted in cache_keys.items():
             self.find(*origin, wanted)
 
-    def _is_separate(self, packed: bytes, result: Result) -> bool:
-        record = self.records.get(packed)
-        return record.data is None if record else result.size > CARRIED_BYTES
-
-    def _write_inline(self, packed: bytes, result: Result) -> bool:
-        record = self.records.get(packed)
+    def _write_inline(self, result: Result, data: bytes) -> Transfer:
         try:
-            return bool(record and record.data is not None and put_down(self._project.state, result, record.data))
+            return write_artifact(self._project.state, result, data)
         except OSError as error:
             raise unwritable(path_of(self._project.state, result), error) from None

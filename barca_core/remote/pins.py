@@ -14,16 +14,16 @@ from barca_core.cache.artifacts import is_here, read_intact
 from barca_core.cache.hashes import changed_in_place
 from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
-from barca_core.metadata.uploads import UploadState
+from barca_core.metadata.uploads import UnsentLatest, UploadState
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.project.project import Project
-from barca_core.remote.blobs import CARRIED_BYTES
+from barca_core.remote.blobs import INLINE_BYTES, Transfer
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.downloader import Downloader
 from barca_core.remote.packs import VERSION, MalformedPack, time_prefix, with_types
-from barca_core.remote.records import Record, parse_record
+from barca_core.remote.records import RemoteRecord, parse_record
 from barca_core.remote.thread_pool import Future
 from barca_core.remote.uploader import Uploader
 
@@ -64,16 +64,11 @@ class SharedPins:
                     connection.ignore(name, error)
                     continue
                 if latest.node == node.id or not os.path.exists(os.path.join(self._project.root, latest.file)):
-                    return (
-                        (latest._replace(node=node.id, file=node.file), table)
-                        if all(map(holds, latest.traces))
-                        else None
-                    )
+                    own = latest._replace(node=node.id, file=node.file)
+                    return (own, table) if all(map(holds, latest.traces)) else None
         return None
 
-    def send(
-        self, due: Iterable[tuple[Node, LatestResults, ResultTable, str]], uploader: Uploader, known: Iterable[str]
-    ) -> None:
+    def send(self, due: Iterable[UnsentLatest], uploader: Uploader, known: Iterable[str]) -> None:
         """`known` are the nodes that have had latest results in common with the remote."""
         connection, sending = self._connection, []
         for node, latest, table, mark in due:
@@ -81,7 +76,7 @@ class SharedPins:
                 self._defers_to_remote(node, table, node.id in known)
                 or (records := self._records(latest, table, uploader)) is None
             ):
-                if connection.works(connection.writes):
+                if not (connection.reads.error or connection.writes.error):
                     self._upload_state.set_mark(node.id, mark)
                 continue
             about = latest.node, latest.file, latest.definition, latest.variables, latest.inputs, latest.at
@@ -109,22 +104,22 @@ class SharedPins:
 
     def _records(
         self, latest: LatestResults, table: ResultTable, uploader: Uploader
-    ) -> list[tuple[str, Record]] | None:
+    ) -> list[tuple[str, RemoteRecord]] | None:
         """Each with its label, once the artifacts are on the remote. None if they can't be shared."""
         state, reads = self._project.state, self._metadata.reads
         results = {packed: Result.of(packed) for packed in table.results if packed}
-        small = {packed: result for packed, result in results.items() if result.size <= CARRIED_BYTES}
+        small = {packed: result for packed, result in results.items() if result.size <= INLINE_BYTES}
         self._downloader.fetch([packed for packed, result in small.items() if not is_here(state, result)])
         data = {packed: read_intact(state, result) for packed, result in small.items()}
         unsent = results.keys() - small.keys() - self._upload_state.origins(results).keys()
         if (
             None in data.values()
             or any(changed_in_place(reads.trace(trace)) for trace in set(table.traces))
-            or not uploader.send_artifacts([results[packed] for packed in unsent])
+            or uploader.send_artifacts([results[packed] for packed in unsent]) is Transfer.FAILED
         ):
             return None
         return [
-            (label, Record(results[packed].cache_key, latest.at, packed, reads.trace(trace), data.get(packed)))
+            (label, RemoteRecord(results[packed].cache_key, latest.at, packed, reads.trace(trace), data.get(packed)))
             for label, trace, packed in zip(table.labels, table.traces, table.results, strict=True)
             if packed
         ]
@@ -136,7 +131,7 @@ class SharedPins:
         texts = (*variables, *variables.values(), *inputs, *inputs.values())
         if not (rows and 0 < at < 1e11 and re.fullmatch("[0-9a-f]{32}", definition)) or {*map(type, texts)} - {str}:
             raise MalformedPack("holds a malformed record")
-        table = ResultTable.blank(labels, [""] * len(labels))
+        table = ResultTable.blank(labels)
         for place, (record, result) in enumerate([parse_record(row[1]) for row in rows]):
             self._downloader.note(record, result)
             table.put(place, result.data_version, result.trace, record.packed)

@@ -6,7 +6,7 @@ from typing import Any
 from barca_core.model.results import Result
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.packs import MalformedPack
-from barca_core.remote.records import PACK_NAME, TAG_LENGTH, Record, parse_record, shard_of, tag_of
+from barca_core.remote.records import PACK_NAME, TAG_LENGTH, RemoteRecord, parse_record, shard_of, tag_of
 from barca_core.remote.thread_pool import Future
 
 
@@ -37,7 +37,7 @@ class RecordIndex:
             if shard not in self._listings:
                 self._listings[shard] = self._connection.list(shard)
 
-    def find(self, definition: str, scope: str, cache_keys: Sequence[str]) -> list[tuple[Record, Result]]:
+    def find(self, definition: str, scope: str, cache_keys: Sequence[str]) -> list[tuple[RemoteRecord, Result]]:
         """Newest first."""
         shard = shard_of(definition)
         self.expect([definition])

@@ -22,7 +22,7 @@ _PATH = re.compile(r"artifacts/[\w-][\w.-]{0,200}/([0-9a-f]{32})\.[\w.-]{1,40}")
 _DIGESTS = re.compile(r"[0-9a-f]{32} [0-9a-f]{32} [0-9a-f]{32}")
 
 
-class Record(NamedTuple):
+class RemoteRecord(NamedTuple):
     """A result as a pack holds it, with what its step read."""
 
     cache_key: str
@@ -41,7 +41,7 @@ def tag_of(definition: str, digest: str = "") -> str:
     return definition[1:4] + digest[:5]
 
 
-def parse_record(plain: Any) -> tuple[Record, Result]:
+def parse_record(plain: Any) -> tuple[RemoteRecord, Result]:
     """Raises MalformedPack unless it is a record whose artifact lies inside the cache."""
     cache_key, created, packed, accesses, data = with_types(plain, str, float, bytes, tuple, (bytes, type(None)))
     try:
@@ -61,4 +61,4 @@ def parse_record(plain: Any) -> tuple[Record, Result]:
         or any("\0" in access.name for access in trace)
     ):
         raise MalformedPack("holds a malformed record")
-    return Record(cache_key, created, packed, trace, data), result
+    return RemoteRecord(cache_key, created, packed, trace, data), result

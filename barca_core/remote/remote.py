@@ -10,15 +10,15 @@ from barca_core.cache.artifacts import is_here
 from barca_core.cache.latest_results import keeps_latest
 from barca_core.cache.remote_cache import Candidates
 from barca_core.host.registry import Registry
-from barca_core.metadata.latest_results import LatestResults, ResultTable
+from barca_core.metadata.latest_results import ResultTable
 from barca_core.metadata.metadata import Metadata
-from barca_core.metadata.uploads import UploadState
+from barca_core.metadata.uploads import UnsentLatest, UploadState
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.project.project import Project
-from barca_core.remote.address import Address
-from barca_core.remote.blobs import CARRIED_BYTES
+from barca_core.remote.address import RemoteAddress
+from barca_core.remote.blobs import INLINE_BYTES
 
 if TYPE_CHECKING:
     from barca_core.remote.connection import RemoteConnection
@@ -37,16 +37,24 @@ class Remote:
     """
 
     def __init__(
-        self, project: Project, registry: Registry, metadata: Metadata, nodes: Sequence[Node], keeps: bool
+        self,
+        project: Project,
+        registry: Registry,
+        metadata: Metadata,
+        nodes: Sequence[Node],
+        stores_results: bool,
+        warn: Callable[[str, str], None],
+        while_waiting: Callable[[], None],
     ) -> None:
-        """`nodes` are those that the command may ask about, in graph order."""
-        self.keeps = keeps
-        self.writable = keeps and not project.settings.remote_read_only
-        self.address = Address.of(project)
-        # Takes a kind and a message.
-        self.warn: Callable[[str, str], None] = lambda kind, message: None
-        # Called while waiting. It raises if the command is cancelled.
-        self.meanwhile: Callable[[], None] = lambda: None
+        """`nodes` are those that the command may ask about, in graph order.
+
+        `warn` takes a kind and a message. `while_waiting` is called during each wait, and raises to end it.
+        """
+        self.stores_results = stores_results
+        self.writable = stores_results and not project.settings.remote_read_only
+        self.address = RemoteAddress.of(project)
+        self._warn = warn
+        self._while_waiting = while_waiting
         self._project = project
         self._registry = registry
         self._metadata = metadata
@@ -64,12 +72,12 @@ class Remote:
         if not self._has_looked:
             self._has_looked = True
             later = self._nodes[self._nodes.index(node) :] if node in self._nodes else ()
-            self.intake.index.expect(each.definition for each in later if each.traits.cached)
-        return self.intake.find(node.definition, scope, cache_keys)
+            self.downloader.index.expect(each.definition for each in later if each.traits.cached)
+        return self.downloader.find(node.definition, scope, cache_keys)
 
     def adopt(self, node: Node, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
-        if self.keeps:
-            self.intake.adopt(node.definition, scope, results, replaced)
+        if self.stores_results:
+            self.downloader.adopt(node.definition, scope, results, replaced)
 
     def adopt_latest(self, node: Node, holds: Callable[[str], bool]) -> None:
         if node.id in self._sought:
@@ -83,10 +91,10 @@ class Remote:
         if not (found := self._pins.newest(node, holds)):
             return
         latest, table = found
-        if self.keeps:
+        if self.stores_results:
             # No cache key leads to these records again, so what they carry is kept now.
-            self.fetch(packed for packed in table.results if Result.of(packed).size <= CARRIED_BYTES)
-            self.intake.adopt(latest.definition, "", table.results, ())
+            self.fetch(packed for packed in table.results if Result.of(packed).size <= INLINE_BYTES)
+            self.downloader.adopt(latest.definition, "", table.results, ())
             latest_results.save(latest, table)
             self.upload_state.set_mark(node.id, _mark(node, table))
             self._metadata.database.flush()
@@ -95,19 +103,24 @@ class Remote:
 
     def holds(self, results: Iterable[bytes]) -> set[bytes]:
         wanted = set(results)
-        found = wanted & self.intake.records.keys() if "intake" in vars(self) else set()
+        found = wanted & self.downloader.artifacts.keys() if "downloader" in vars(self) else set()
         return found.union(self.upload_state.origins(wanted - found))
 
-    def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> bool:
+    def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> set[bytes]:
         state = self._project.state
         wanted = {packed for packed in results if packed and (damaged or not is_here(state, Result.of(packed)))}
-        return bool(wanted) and self.intake.fetch(wanted)
+        return self.downloader.fetch(wanted) if wanted else set()
+
+    def note_uploaded(self, packed: bytes) -> None:
+        """A worker on another machine has put this result's artifact on the remote."""
+        self.uploader.on_remote.add(Result.of(packed).digest)
+        self.downloader.artifacts[packed] = None
 
     def advance(self) -> None:
         """Start to upload what metadata.db has gained."""
         if self.writable and time.monotonic() - self._advanced > _ADVANCE_SECONDS:
-            if "uploads" in vars(self) or self.upload_state.pending_ids():
-                self.uploads.advance()
+            if "uploader" in vars(self) or self.upload_state.pending_ids():
+                self.uploader.advance()
             self._advanced = time.monotonic()
 
     def push(self, *, history: bool) -> int:
@@ -120,55 +133,51 @@ class Remote:
         from barca_core.remote.backups import back_up
 
         try:
-            self.uploads.finish()
-            if not self.connection.works(self.connection.writes):
+            self.uploader.finish()
+            if self.connection.writes.error:
                 return 0
-            self._pins.send(self.unsent_latest(), self.uploads, self.upload_state.marks())
+            self._pins.send(self.unsent_latest(), self.uploader, self.upload_state.marks())
             return back_up(self.upload_state, self.connection)
         finally:
             self._metadata.database.flush()
 
-    def unsent_latest(self) -> Iterator[tuple[Node, LatestResults, ResultTable, str]]:
+    def unsent_latest(self) -> Iterator[UnsentLatest]:
         marks = self.upload_state.marks()
         for node in filter(keeps_latest, self._nodes):
             loaded = self._metadata.latest_results.load(node.id)
             if loaded and (mark := _mark(node, loaded[1])) != marks.get(node.id):
-                yield node, *loaded, mark
+                yield UnsentLatest(node, *loaded, mark)
 
     @contextmanager
-    def waiting_with(self, meanwhile: Callable[[], None]) -> Iterator[None]:
-        """`meanwhile` may itself lead to a wait, and is not called again from there."""
-        before = self.meanwhile
+    def waiting_with(self, while_waiting: Callable[[], None]) -> Iterator[None]:
+        """`while_waiting` may itself lead to a wait, and is not called again from there."""
+        before = self._while_waiting
 
         def once() -> None:
-            self.meanwhile = before
-            meanwhile()
-            self.meanwhile = once
+            self._while_waiting = before
+            while_waiting()
+            self._while_waiting = once
 
-        self.meanwhile = once
+        self._while_waiting = once
         try:
             yield
         finally:
-            self.meanwhile = before
+            self._while_waiting = before
 
     @cached_property
     def connection(self) -> "RemoteConnection":
         from barca_core.remote.connection import RemoteConnection
 
-        connection = RemoteConnection(
-            self._project, self._registry, self._key, lambda kind, message: self.warn(kind, message)
-        )
-        connection.meanwhile = lambda: self.meanwhile()
-        return connection
+        return RemoteConnection(self._project, self._registry, self._key, self._warn, lambda: self._while_waiting())
 
     @cached_property
-    def intake(self) -> "Downloader":
+    def downloader(self) -> "Downloader":
         from barca_core.remote.downloader import Downloader
 
         return Downloader(self._project, self._metadata, self.upload_state, self.connection)
 
     @cached_property
-    def uploads(self) -> "Uploader":
+    def uploader(self) -> "Uploader":
         from barca_core.remote.uploader import Uploader
 
         return Uploader(self._project.state, self._metadata, self.upload_state, self.connection)
@@ -177,7 +186,7 @@ class Remote:
     def _pins(self) -> "SharedPins":
         from barca_core.remote.pins import SharedPins
 
-        return SharedPins(self._project, self._metadata, self.upload_state, self.connection, self.intake)
+        return SharedPins(self._project, self._metadata, self.upload_state, self.connection, self.downloader)
 
 
 def _mark(node: Node, table: ResultTable) -> str:

@@ -11,10 +11,10 @@ from barca_core.cache.hashes import changed_in_place
 from barca_core.metadata.metadata import Metadata
 from barca_core.metadata.uploads import PendingResult, UploadState
 from barca_core.model.results import Result, Trace
-from barca_core.remote.blobs import CARRIED_BYTES
+from barca_core.remote.blobs import INLINE_BYTES, Transfer
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.packs import time_prefix
-from barca_core.remote.records import MOST_TAGS, Record, shard_of, tag_of
+from barca_core.remote.records import MOST_TAGS, RemoteRecord, shard_of, tag_of
 from barca_core.remote.thread_pool import Future
 
 # Records wait this long for others, since every pack lengthens every later listing.
@@ -42,7 +42,7 @@ class Uploader:
     def __init__(self, state: str, metadata: Metadata, upload_state: UploadState, connection: RemoteConnection) -> None:
         self.sent = 0
         # The digests of artifacts that are known to be on the remote.
-        self.there: set[str] = set()
+        self.on_remote: set[str] = set()
         self._state = state
         self._metadata = metadata
         self._upload_state = upload_state
@@ -66,7 +66,10 @@ class Uploader:
     def finish(self) -> None:
         connection = self._connection
         try:
-            while self._is_reachable(wait=True) and (self._take() or self._taken):
+            while self._is_reachable(wait=True):
+                self._take()
+                if not self._taken:
+                    break
                 connection.wait(self._artifacts.values(), connection.writes)
                 self._send_records()
                 connection.wait([future for future, _ in self._packs], connection.writes)
@@ -74,19 +77,23 @@ class Uploader:
         finally:
             self._settle()
 
-    def send_artifacts(self, results: list[Result]) -> bool:
-        """Whether all of these are now on the remote."""
+    def send_artifacts(self, results: list[Result]) -> Transfer:
+        """DONE if all of these are now on the remote."""
         if not self._is_reachable(wait=True):
-            return False
+            return Transfer.FAILED
         futures = list(filter(None, map(self._send_artifact, results)))
         self._connection.wait(futures, self._connection.writes)
-        return all(self._has_arrived(result) for result in results)
+        return Transfer.DONE if all(future.value is Transfer.DONE for future in futures) else Transfer.FAILED
 
     def _is_reachable(self, *, wait: bool) -> bool:
         """An upload may take minutes, so a remote that hangs is found out with a request that may not."""
-        return self._connection.probe(wait=wait) and self._connection.works(self._connection.writes)
+        connection = self._connection
+        probe = connection.probe()
+        connection.wait([probe] if wait else [], connection.reads)
+        connection.check(connection.writes)
+        return probe.value is not None and not connection.writes.error
 
-    def _take(self) -> bool:
+    def _take(self) -> None:
         rows = self._upload_state.pending(self._upload_state.pending_ids() - self._taken)
         results = [Result.of(row.packed) for row in rows]
         reads = self._metadata.reads
@@ -97,34 +104,33 @@ class Uploader:
                 self._upload_state.settle(row, sent=False)
             else:
                 self._taken.add(row.id)
-                inline = result.size <= CARRIED_BYTES and len(self._artifacts) >= _FEW_UPLOADS
+                inline = result.size <= INLINE_BYTES and len(self._artifacts) >= _FEW_UPLOADS
                 if not inline:
                     self._send_artifact(result)
                 self._waiting.append(_Upload(row, result, trace, inline))
-        return bool(rows)
 
     def _send_artifact(self, result: Result) -> Future | None:
-        if result.digest in self.there:
+        if result.digest in self.on_remote:
             return None
         if result.digest not in self._artifacts:
             self._artifacts[result.digest] = self._connection.upload(self._state, result)
         return self._artifacts[result.digest]
 
-    def _has_arrived(self, result: Result) -> bool | None:
-        """None while that is open, and False if there was nothing to send."""
-        future = self._artifacts.get(result.digest)
-        return future.value if future and result.digest not in self.there else True
+    def _transfer_of(self, upload: _Upload) -> Transfer | None:
+        """None while its artifact is on the way."""
+        digest = upload.result.digest
+        return Transfer.DONE if upload.inline or digest in self.on_remote else self._artifacts[digest].value
 
     def _send_records(self) -> None:
         self._gathering_since = time.monotonic()
         waiting, self._waiting = self._waiting, []
         groups: dict[str, dict[tuple[str, str], list[_Upload]]] = {}
         for upload in waiting:
-            row, arrived = upload.row, upload.inline or self._has_arrived(upload.result)
-            if arrived:
+            row, transfer = upload.row, self._transfer_of(upload)
+            if transfer is Transfer.DONE:
                 of_shard = groups.setdefault(shard_of(row.definition), {})
                 of_shard.setdefault((row.definition, row.scope), []).append(upload)
-            elif arrived is None:
+            elif transfer is None:
                 self._waiting.append(upload)
             else:
                 self._done(upload, sent=False)
@@ -133,13 +139,13 @@ class Uploader:
                 name = f"{shard}/{time_prefix(time.time())}-{self._writer}-{''.join(tags)}"
                 self._packs.append((self._connection.write(name, partial(self._records, uploads)), uploads))
 
-    def _records(self, uploads: list[_Upload]) -> list[Record]:
+    def _records(self, uploads: list[_Upload]) -> list[RemoteRecord]:
         """Runs in a thread. It leaves out those whose small artifacts are gone."""
         records = []
         for row, result, trace, inline in uploads:
             data = read_intact(self._state, result) if inline else None
             if data is not None or not inline:
-                records.append(Record(result.cache_key, row.created, row.packed, trace, data))
+                records.append(RemoteRecord(result.cache_key, row.created, row.packed, trace, data))
             else:
                 self._gone.add(row.packed)
         return records

@@ -9,11 +9,10 @@ from typing import Any
 
 from barca_core.cache.eviction import EvictionPriority, EvictionRanking
 from barca_core.graph.load import load_graph
-from barca_core.metadata.eviction import Lease, ResultRow
+from barca_core.metadata.eviction import MAX_SUPERSEDED, Lease, ResultRow
 from barca_core.project.settings import Settings
 from barca_core.scheduler.launcher import scratch_folder
 from barca_core.service.session import Session
-from barca_core.service.upkeep import MAX_SUPERSEDED, limit_of
 
 # Only files that barca could have written are ever deleted: artifacts, and drafts of them.
 _OURS = re.compile(r"[0-9a-f]{32}\.")
@@ -26,7 +25,7 @@ _LOW_MARK = 0.9
 def collect(session: Session, *, dry_run: bool = False, served: Collection[str] | None = None) -> dict[str, Any]:
     """The command's JSON. At the end of a run, `served` names the nodes whose results it served."""
     project, metadata = session.project, session.metadata()
-    limit = limit_of(project)
+    limit = project.size_limit()
     if not os.path.exists(metadata.database.path):
         return _report(dry_run, limit, {}, [])
     graph = load_graph(project, session.host.registry) if session.files else session.graph

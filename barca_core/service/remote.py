@@ -9,8 +9,8 @@ from barca_core.service.session import Session
 
 
 def remote_status(session: Session) -> dict[str, Any]:
-    remote = _open(session, keeps=False)
-    remote.connection.probe(wait=True)
+    remote = _open(session, stores_results=False)
+    remote.connection.wait([remote.connection.probe()], remote.connection.reads)
     project = session.project
     return {
         "uri": remote.address.shown,
@@ -24,23 +24,23 @@ def remote_status(session: Session) -> dict[str, Any]:
 
 
 def push(session: Session) -> dict[str, Any]:
-    remote = _open(session, keeps=True)
+    remote = _open(session, stores_results=True)
     if not remote.writable:
         raise UsageError(f"The remote {remote.address.shown} is read-only here.", "Set BARCA_REMOTE_READ_ONLY=0.")
     runs = remote.push(history=True)
     _require_success(remote)
-    return {"uri": remote.address.shown, "results": remote.uploads.sent, "runs": runs, "warnings": session.warnings}
+    return {"uri": remote.address.shown, "results": remote.uploader.sent, "runs": runs, "warnings": session.warnings}
 
 
 def restore(session: Session) -> dict[str, Any]:
-    remote = _open(session, keeps=True)
+    remote = _open(session, stores_results=True)
     runs = backups.restore(remote.upload_state, remote.connection)
     _require_success(remote)
     return {"uri": remote.address.shown, "runs": runs, "warnings": session.warnings}
 
 
-def _open(session: Session, *, keeps: bool) -> Remote:
-    remote = session.remote(lambda: list(session.graph.nodes.values()), keeps=keeps)
+def _open(session: Session, *, stores_results: bool) -> Remote:
+    remote = session.remote(lambda: list(session.graph.nodes.values()), stores_results=stores_results)
     if remote is None:
         raise UsageError("No remote is in use.", "Set BARCA_REMOTE_URI or [remote] uri, and leave BARCA_REMOTE unset.")
     return remote

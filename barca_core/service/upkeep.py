@@ -1,29 +1,16 @@
 """Keeps the cache and the history within their limits at the end of a run, at next to no cost while they are."""
 
-import os
 from collections.abc import Collection
 from zlib import crc32
 
+from barca_core.metadata.eviction import MAX_SUPERSEDED
 from barca_core.model.errors import BarcaError
-from barca_core.project.project import Project
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.service.session import Session
 
 # On average, history is trimmed once in this many runs, and once for this many bytes of their records.
 _TRIM_RUNS = 1000
 _TRIM_BYTES = 4_000_000
-# Tiny results never reach the size limit, but each takes a block and an inode.
-MAX_SUPERSEDED = 500_000
-
-
-def limit_of(project: Project) -> int | None:
-    """In bytes, for each environment's artifacts."""
-    size = project.settings.max_size
-    if size.share is None:
-        return size.bytes
-    disk = os.statvfs(project.state if os.path.isdir(project.state) else project.root)
-    # Some network file systems report no size.
-    return int(disk.f_blocks * disk.f_frsize * size.share) if disk.f_blocks else None
 
 
 def keep_within_limits(session: Session, recorder: RunRecorder, served: Collection[str]) -> None:
@@ -43,7 +30,7 @@ def keep_within_limits(session: Session, recorder: RunRecorder, served: Collecti
 
 
 def _needs_collecting(session: Session, *, count: bool) -> bool:
-    metadata, limit = session.metadata(), limit_of(session.project)
+    metadata, limit = session.metadata(), session.project.size_limit()
     if limit is not None and metadata.results.total_bytes() > limit:
         return True
     if limit is not None and count:

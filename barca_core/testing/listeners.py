@@ -18,6 +18,7 @@ def events_of_a_run(run_id: str = "0123456789ab", text: str = "out of paper") ->
     node, step = "p.py:sales", "p.py:sales[region=emea]"
     envelope = {"kind": "step_failed", "code": 1, "error": text, "remediation": None, "node": step, "traceback": text}
     outcome = {"run_id": run_id, "status": "failed", "failed_node": step, "error": text, "envelope": envelope}
+    line = {"node_id": step, "stream": "stderr", "at": 1.9e9, "text": text}
     details: list[tuple[str, dict[str, Any]]] = [
         ("run_started", {"command": "get", "target": "sales"}),
         ("warning", {"kind": "broken_file", "node": None, "message": text}),
@@ -25,7 +26,9 @@ def events_of_a_run(run_id: str = "0123456789ab", text: str = "out of paper") ->
         ("waiting", {"node_id": node}),
         ("node_started", {"node_id": node, "steps": 2, "reason": "no earlier result"}),
         ("step_started", {"node_id": step}),
-        ("output", {"node_id": step, "stream": "stderr", "at": 1.9e9, "text": text}),
+        ("unfinished_output", {"lines": [line]}),
+        ("output", line),
+        ("unfinished_output", {"lines": []}),
         ("step_finished", {"node_id": "p.py:sales[region=apac]", "ok": True, "elapsed_seconds": 0.25}),
         ("step_finished", {"node_id": step, "ok": False, "error": text, "traceback": text}),
         ("progress", {"total": 3, "executed": 2, "cached": 1}),

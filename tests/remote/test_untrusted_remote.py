@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from barca_core.model.packing import pack, unpack
-from barca_core.remote.address import Address
+from barca_core.remote.address import RemoteAddress
 from barca_core.remote.packs import MalformedPack, Signer
 from barca_core.remote.records import parse_record
 
@@ -110,7 +110,9 @@ def test_a_remote_that_hangs_costs_one_wait_and_shows_no_credentials(clone):
 
 
 def test_credentials_are_taken_out_of_a_driver_s_errors():
-    address = Address("s3://me:pa/ss@bucket/x?sig=abcd", "default", {"client_kwargs": {"aws_session_token": "t0ken"}})
+    address = RemoteAddress(
+        "s3://me:pa/ss@bucket/x?sig=abcd", "default", {"client_kwargs": {"aws_session_token": "t0ken"}}
+    )
     text = address.redact("pa%2Fss t0ken abcd AKIA1 https://u:p@host/a?X-Amz-Signature=1 refused", {"AWS_KEY": "AKIA1"})
     assert (address.shown, text) == ("s3://bucket/x", "*** *** *** *** https://host/a refused")
 
