@@ -29,7 +29,7 @@ class Artifacts:
         """Whether it is here now or, for a command that only looks, could be."""
         if self._is_intact(Result.of(packed)):
             return True
-        if self._remote and not self._remote.keeps:
+        if self._remote and not self._remote.stores_results:
             return bool(self._remote.holds([packed]))
         return bool(self._remote and self._remote.fetch([packed], damaged=True))
 

@@ -176,7 +176,7 @@ class Decider:
         hash_inputs: HashInputs,
         generation: int,
     ) -> Decision:
-        results = NodeResults(keys, len(keys.labels), "", ResultTable.blank(keys.labels, [""] * len(keys.labels)))
+        results = NodeResults(keys, len(keys.labels), "", ResultTable.blank(keys.labels))
         decision = Decision(node, policy, hash_inputs, generation, results)
         decision.mappings = self.mappings(node, keys, served)
         decision.inputs = {mapping.edge.node: mapping.source for mapping in decision.mappings}

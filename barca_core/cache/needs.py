@@ -21,7 +21,7 @@ def spread_losses(plan: Plan, running: Mapping[str, Collection[int]]) -> None:
             if mapping.edge.loaded:
                 source, results = mapping.edge.node, mapping.source.table.results
                 needed = set(mapping.source_rows(rows[node.id])).difference(rows.get(source, ()))
-                if plan.remote and plan.remote.keeps:
+                if plan.remote and plan.remote.stores_results:
                     plan.artifacts.fetch(results[row] for row in needed)
                 if damaged := {row for row in needed if results[row] and not plan.artifacts.intact(results[row])}:
                     plan.lose(source, {results[row] for row in damaged})

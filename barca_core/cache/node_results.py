@@ -37,5 +37,5 @@ class NodeResults:
     def withhold(self) -> "NodeResults":
         """From now on consumers see no result here. Returns what they saw until now."""
         shown = NodeResults(self.keys, self.rows, self.data_version, self.table)
-        self.data_version, self._table = "", ResultTable.blank(self.keys.labels, [""] * self.rows)
+        self.data_version, self._table = "", ResultTable.blank(self.keys.labels)
         return shown

@@ -12,7 +12,7 @@ Candidates = dict[str, list[tuple[Result, bytes]]]
 
 class RemoteCache(Protocol):
     # False for a command that only looks.
-    keeps: bool
+    stores_results: bool
 
     def find(self, node: Node, scope: str, cache_keys: Sequence[str]) -> Candidates: ...
 
@@ -25,5 +25,5 @@ class RemoteCache(Protocol):
     def holds(self, results: Iterable[bytes]) -> set[bytes]:
         """Those whose artifacts are known to be there, with no request made."""
 
-    def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> bool:
-        """Download the artifacts that are not here, or that are `damaged`. Whether any was."""
+    def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> set[bytes]:
+        """Download the artifacts that are not here, or that are `damaged`. Returns the results of those that came."""

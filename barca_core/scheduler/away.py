@@ -14,8 +14,7 @@ from barca_core.model.nodes import Node
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Access, Edit, Result
 from barca_core.project.project import unwritable
-from barca_core.remote.blobs import CARRIED_BYTES, put_down, remove_replaced
-from barca_core.remote.records import Record
+from barca_core.remote.blobs import INLINE_BYTES, Transfer, remove_replaced, write_artifact
 from barca_core.scheduler.context import Context
 from barca_core.tracking.states import MISSING, NO_FILE, VARIABLES, look
 
@@ -48,10 +47,10 @@ class Away:
     def provide(self, inputs: Iterable[bytes]) -> bool:
         """Have the small artifacts here, to go with the jobs, and the large ones on the remote. Whether that worked."""
         results = {packed: Result.of(packed) for packed in inputs}
-        large = {packed for packed, result in results.items() if result.size > CARRIED_BYTES}
+        large = {packed for packed, result in results.items() if result.size > INLINE_BYTES}
         self._remote.fetch(results.keys() - large)
         unsent = [results[packed] for packed in large - self._remote.holds(large)]
-        return not unsent or self._remote.uploads.send_artifacts(unsent)
+        return not unsent or self._remote.uploader.send_artifacts(unsent) is Transfer.DONE
 
     def setup(self, setup: Setup) -> bytes:
         """Of the command's variables, only the declared ones travel, and of the plugins' settings only those needed."""
@@ -73,7 +72,7 @@ class Away:
     def request(self, node: Node, inputs: Iterable[bytes], request: tuple[Any, ...]) -> tuple[Any, ...]:
         results = {packed: Result.of(packed) for packed in inputs}
         carried = [
-            (p, read_intact(self._state, each) if each.size <= CARRIED_BYTES else None) for p, each in results.items()
+            (p, read_intact(self._state, each) if each.size <= INLINE_BYTES else None) for p, each in results.items()
         ]
         return "away", dict(self._packages_of(node.definition)), carried, request
 
@@ -101,13 +100,12 @@ class Away:
         result = Result.of(packed)
         try:
             if data is not None:
-                put_down(self._state, result, data)
+                write_artifact(self._state, result, data)
                 return
             remove_replaced(self._state, result)
         except OSError as error:
             raise unwritable(path_of(self._state, result), error) from None
-        self._remote.uploads.there.add(result.digest)
-        self._remote.intake.records[packed] = Record(result.cache_key, 0.0, packed, (), None)
+        self._remote.note_uploaded(packed)
 
     def _packages_of(self, definition: str) -> frozenset[tuple[str, str]]:
         known, waiting = self._packages, [definition]

@@ -107,7 +107,7 @@ class Scheduler:
         self._recorder.end(status, failed_node, error)
         # That of a run which was cut short stays, and makes a later one clear what it left.
         if self._need_noted and (status in ("success", "failed") or not self._recorder.node_stats):
-            self._plan.metadata.eviction.drop_need(self._recorder.run.run_id)
+            self._plan.metadata.eviction.release_lease(self._recorder.run.run_id)
         self._flush(final=True)
 
     def _need(self, nodes: Sequence[Node]) -> None:
@@ -306,7 +306,7 @@ class Scheduler:
             self._need_noted = True
             cone, latest = self._context.cone, plan.metadata.latest_results.all()
             held = {latest[node.id].definition for node in cone if node.id in latest}
-            plan.metadata.eviction.note_need(run.run_id, run.started, held.union(node.definition for node in cone))
+            plan.metadata.eviction.take_lease(run.run_id, run.started, held.union(node.definition for node in cone))
         self._recorder.flush()
         self._claims.release(keep=self._needs_claim)
         self._context.upload_pending()

@@ -8,7 +8,7 @@ from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.reasons import NEVER_RAN
 from barca_core.metadata.history import Execution, Run
-from barca_core.metadata.latest_results import Failure
+from barca_core.metadata.latest_results import NodeFailure
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.events import Listener
 from barca_core.model.messages import Fault
@@ -111,7 +111,7 @@ class RunRecorder:
         step = step_id(node.id, label)
         self.stats(node).faults[label] = fault
         self.failure = self.failure or (step, fault)
-        self._metadata.latest_results.set_failure(node.id, Failure(time.time(), node.definition, fault.message))
+        self._metadata.latest_results.set_failure(node.id, NodeFailure(time.time(), node.definition, fault.message))
         self.log.write(step, "stderr", fault.traceback or fault.message, show=False)
         self.emit("step_finished", node_id=step, ok=False, error=fault.message, traceback=fault.traceback)
 

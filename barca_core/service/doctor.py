@@ -17,7 +17,6 @@ from barca_core.service.remote import remote_status
 from barca_core.service.session import Session, host_of
 from barca_core.service.trial_run import run_trial
 from barca_core.service.units import counted, size_text
-from barca_core.service.upkeep import limit_of
 
 _IMPORT = re.compile(r"from +(\w+)|import +([\w., ]+)")
 _LIBRARIES = ("croniter", "dotenv", "msgpack", "orjson", "packaging", "pyarrow", "tree_sitter_python", "typer")
@@ -175,7 +174,7 @@ def _storage(session: Session) -> Iterator[Finding]:
         yield Finding("storage", False, f"can't write in {folder}", "Make it a folder that you can write in.")
         return
     metadata.database.verify()
-    used, limit, disk = metadata.results.total_bytes(), limit_of(project), os.statvfs(folder)
+    used, limit, disk = metadata.results.total_bytes(), project.size_limit(), os.statvfs(folder)
     free = disk.f_bavail * disk.f_frsize
     detail = f"{size_text(used)} of results, {f'limit {size_text(limit)}' if limit is not None else 'no limit'}"
     low = bool(disk.f_blocks) and free < _LOW_DISK_BYTES

@@ -75,19 +75,25 @@ class Session:
     def metadata(self, *, create: bool = False) -> Metadata:
         """Without `create`, a project that has never run reads as empty."""
         if self._metadata is None:
-            self._metadata = Metadata(self.project, create=create)
-            self._metadata.database.while_locked = self.cancel.raise_if_insisted
+            self._metadata = Metadata(self.project, create=create, while_locked=self.cancel.raise_if_insisted)
         return self._metadata
 
-    def remote(self, nodes: Callable[[], Sequence[Node]], *, keeps: bool) -> "Remote | None":
-        """`nodes` gives those that it may be asked about. Without `keeps`, it is for looking only."""
+    def remote(
+        self, nodes: Callable[[], Sequence[Node]], *, stores_results: bool, recorder: RunRecorder | None = None
+    ) -> "Remote | None":
+        """`nodes` gives those that it may be asked about. Without `stores_results`, it is for looking only."""
         if not self.project.settings.has_remote:
             return None
         from barca_core.remote.remote import Remote
 
-        remote = Remote(self.project, self.host.registry, self.metadata(create=keeps), nodes(), keeps)
-        remote.warn = lambda kind, message: self.warnings.append({"kind": kind, "node": None, "message": message})
-        return remote
+        def warn(kind: str, message: str) -> None:
+            if recorder:
+                recorder.warn(kind, None, message)
+            else:
+                self.warnings.append({"kind": kind, "node": None, "message": message})
+
+        metadata, check_cancel = self.metadata(create=stores_results), self.cancel.raise_if_requested
+        return Remote(self.project, self.host.registry, metadata, nodes(), stores_results, warn, check_cancel)
 
     def run_context(self, goal: Goal, recorder: RunRecorder | None = None) -> RunContext:
         """With no run, for looking only."""
@@ -104,11 +110,8 @@ class Session:
             prompt=self.prompt,
             post_mortem=self.post_mortem,
             capacity=self.capacity,
-            remote=self.remote(lambda: graph.cone(goal.wanted), keeps=bool(recorder)),
+            remote=self.remote(lambda: graph.cone(goal.wanted), stores_results=bool(recorder), recorder=recorder),
         )
-        if context.remote and recorder:
-            context.remote.warn = lambda kind, message: recorder.warn(kind, None, message)
-            context.remote.meanwhile = self.cancel.raise_if_requested
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
         self._run_contexts.append(RunContext(context, goal, recorder))
         return self._run_contexts[-1]

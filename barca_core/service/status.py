@@ -59,7 +59,7 @@ def last_results(plan: Plan, outlook: Outlook) -> ResultTable:
     """For each current key, the result that is served, or else the one that last was."""
     table = outlook.decision.served.table if outlook.decision else None
     if (table and all(table.results)) or not (loaded := plan.metadata.latest_results.load(outlook.node.id)):
-        return table or ResultTable.blank([], [])
+        return table or ResultTable.blank([])
     if not table:
         return loaded[1]
     earlier = {row[0]: row for row in zip(*loaded[1], strict=True)}

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from barca_core.host.plugins import Host
 from barca_core.model.errors import BarcaError, InfraError
 from barca_core.project.project import Project
-from barca_core.remote.address import Address
+from barca_core.remote.address import RemoteAddress
 from barca_core.service.requests import Request
 from barca_core.service.running import execute
 from barca_core.service.session import Session
@@ -61,7 +61,7 @@ def _scratch_remote(project: Project, host: Host, token: str) -> Iterator[str | 
     if shares_disk or not project.settings.has_remote:
         yield None
         return
-    address, folder = Address.of(project), f"doctor-{token}"
+    address, folder = RemoteAddress.of(project), f"doctor-{token}"
     place, mark, query = address.uri.partition("?")
     try:
         yield f"{place.rstrip('/')}/{folder}{mark}{query}"

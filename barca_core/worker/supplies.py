@@ -13,8 +13,8 @@ from barca_core.analysis.packages import Packages
 from barca_core.cache.artifacts import read_intact
 from barca_core.host.registry import Registry
 from barca_core.model.results import Result
-from barca_core.remote.address import Address
-from barca_core.remote.blobs import CARRIED_BYTES, Blobs, put_down
+from barca_core.remote.address import RemoteAddress
+from barca_core.remote.blobs import INLINE_BYTES, RemoteBlobs, Transfer, write_artifact
 
 _DOWNLOADS = 8
 
@@ -26,7 +26,7 @@ class Unavailable(Exception):
 class Supplies:
     def __init__(self, registry: Any, address: Any, state: str) -> None:
         self._registry = Registry.of(registry)
-        self._address = Address(*address)
+        self._address = RemoteAddress(*address)
         self._state = state
         self._packages = Packages(Disk(state, {}), [entry for entry in sys.path if entry.startswith("/")])
         self._versions = {"Python": f"{sys.version_info[0]}.{sys.version_info[1]}"}
@@ -46,12 +46,12 @@ class Supplies:
         every = [(Result.of(packed), data) for packed, data in inputs]
         new = [(result, data) for result, data in every if self._here.get(result.path) != result.digest]
         with self._explained():
-            brought = [put_down(self._state, result, data) for result, data in new if data is not None]
+            brought = [write_artifact(self._state, result, data) for result, data in new if data is not None]
             if large := [result for result, data in new if data is None]:
                 blobs = self._blobs
                 with ThreadPoolExecutor(_DOWNLOADS) as pool:
                     brought += pool.map(lambda result: blobs.download(self._state, result), large)
-        if not all(brought):
+        if Transfer.FAILED in brought:
             raise Unavailable(f"a worker found one of its inputs missing or damaged in {self._address.shown}")
         self._here.update((result.path, result.digest) for result, _ in new)
 
@@ -59,16 +59,16 @@ class Supplies:
         """A small artifact is returned, and a large one uploaded."""
         result = Result.of(packed)
         with self._explained():
-            data = read_intact(self._state, result) if result.size <= CARRIED_BYTES else None
-            stored = data is not None or self._blobs.upload(self._state, result)
+            data = read_intact(self._state, result) if result.size <= INLINE_BYTES else None
+            stored = data is not None or self._blobs.upload(self._state, result) is Transfer.DONE
         if not stored:
             raise Unavailable("its result was damaged on the worker")
         self._here[result.path] = result.digest
         return data
 
     @cached_property
-    def _blobs(self) -> Blobs:
-        return Blobs(self._address.open(self._registry), self._address.env)
+    def _blobs(self) -> RemoteBlobs:
+        return RemoteBlobs(self._address.open(self._registry), self._address.env)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
