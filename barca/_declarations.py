@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from barca_core.model.markers import Batches, Group, Keys, Reference, declared
+from barca_core.model.markers import Batches, Group, PartitionValues, Reference, declared
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
             *,
             name: str | None = None,
             inputs: Mapping[str, Upstream] = ...,
-            partitions: Mapping[str, Keys | Reference] = ...,
+            partitions: Mapping[str, PartitionValues | Reference] = ...,
             serializer: str | None = None,
             freshness: Freshness = ...,
             timeout_seconds: float | None = None,
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
             *,
             name: str | None = None,
             inputs: Mapping[str, Upstream] = ...,
-            partitions: Mapping[str, Keys | Reference] = ...,
+            partitions: Mapping[str, PartitionValues | Reference] = ...,
             serializer: str | None = None,
             freshness: Freshness = ...,
             timeout_seconds: float | None = None,
@@ -104,9 +104,9 @@ def sink(
     return unsafe
 
 
-def partitions(values: Iterable[Any], /) -> Keys:
+def partitions(values: Iterable[Any], /) -> PartitionValues:
     """One step for each of these keys."""
-    return Keys(values)
+    return PartitionValues(values)
 
 
 def partitions_from(node: Upstream, /) -> Reference:

@@ -35,4 +35,6 @@ def duckdb_connection() -> DuckDBPyConnection:
     """DuckDB's default connection, where each relation input of the running step is a view named for its parameter."""
     import duckdb
 
-    return duckdb.default_connection()
+    # Before DuckDB 1.2 it is the connection itself.
+    connection: Any = duckdb.default_connection
+    return connection() if callable(connection) else connection  # type: ignore[no-any-return]

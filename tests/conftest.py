@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -11,6 +12,8 @@ from textwrap import dedent
 import pytest
 
 BARCA = str(Path(sys.executable).with_name("barca"))
+# A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 HEADER = "import os, sys, time\nfrom functools import partial\nfrom pathlib import Path\nfrom barca import *\n"
 
 

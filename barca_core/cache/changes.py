@@ -7,6 +7,8 @@ from barca_core.model.nodes import Part
 
 
 class Change(NamedTuple):
+    """One part of a definition that was edited, added or removed."""
+
     old: Part | None
     new: Part | None
 

@@ -15,6 +15,8 @@ Selection = Mapping[str, Sequence[str]]
 
 
 class PartitionResolver:
+    """Works out each node's keys, from its `partitions(...)`, an input's result and `--partition`."""
+
     def __init__(
         self,
         nodes: Mapping[str, Node],

@@ -11,6 +11,8 @@ Candidates = dict[str, list[tuple[Result, bytes]]]
 
 
 class RemoteCache(Protocol):
+    """A cache shared between machines, as decisions see it."""
+
     # False for a command that only looks.
     stores_results: bool
 

@@ -62,7 +62,7 @@ class Worker(Protocol):
 
 
 class Executor(Protocol):
-    """One whose workers may be on other machines also sets `shares_disk = False`, and runs an `Outpost` for each."""
+    """Starts workers. For other machines, it sets `shares_disk = False` and runs an `Outpost` for each."""
 
     # Whether a worker may run more than one step.
     reuses_workers: bool

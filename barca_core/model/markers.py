@@ -39,7 +39,7 @@ class Schedule:
         self.cron = cron
 
 
-class Keys:
+class PartitionValues:
     """What `partitions` returns."""
 
     def __init__(self, values: Iterable[Any]) -> None:

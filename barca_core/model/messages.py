@@ -6,6 +6,7 @@ below, and ends each job with DONE. Source travels in the Setup, and artifacts b
 
 import os
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from barca_core.model.packing import pack, unpack
@@ -24,9 +25,8 @@ DONE = 4
 # From the scheduler: leave. A worker that is being interrupted gets it during its job, just before the signal.
 STOP = ("stop",)
 
-# The kind of Fault that sends a step back from a worker with no checkout, to run beside the command.
-# Such a worker also tells its outpost (AWAY, why).
-AWAY = "away"
+# (OBJECTION, why), from a worker to its outpost: the job in hand must run beside the command.
+OBJECTION = 5
 
 # In a worker's output, TAG + row + NUL says which key the lines that follow come from.
 TAG = b"\0barca:"
@@ -37,6 +37,8 @@ Key = str | tuple[str, str, Any, Any]
 
 
 class Setup(NamedTuple):
+    """What a worker is told once, before its first job."""
+
     root: str
     state: str
     scratch: str
@@ -52,7 +54,7 @@ class Setup(NamedTuple):
     interactive: bool
     post_mortem: bool
     # Whether the root is not the checkout. A step that fails then reports its reads too.
-    away: bool = False
+    on_outpost: bool = False
 
 
 class Step(NamedTuple):
@@ -67,16 +69,36 @@ class Step(NamedTuple):
     inputs: Sequence[Sequence[bytes]]
 
 
+class FaultKind(StrEnum):
+    """Whose fault it is, which says what the scheduler does about it."""
+
+    # The user's: the step fails, or is tried again.
+    STEP = "step"
+    # These two end the command.
+    USAGE = "usage"
+    INFRA = "infra"
+    # Inputs must be computed again.
+    LOST = "lost"
+    # It can't be trusted on an outpost, and must run beside the command.
+    RUN_LOCALLY = "run_locally"
+    # The value of a branch can't be sent back to its step.
+    UNPICKLABLE = "unpicklable"
+
+
 class Fault(NamedTuple):
-    # "step" is the user's; "usage" and "infra" end the command; "lost" means that inputs must be computed again.
-    kind: str
+    """Why a step or a job gave no result."""
+
+    kind: FaultKind
     message: str
     traceback: str = ""
-    # Packed Results.
+    # Packed Results, and whether their files are missing or damaged rather than unloadable.
     lost: Sequence[bytes] = ()
+    absent: bool = False
 
 
 class Outcome(NamedTuple):
+    """How one attempt at a step ended."""
+
     row: int
     seconds: float
     # A packed Result, or empty with a fault.
@@ -93,6 +115,8 @@ ANY_STEP, SAME_NODE, NO_STEP = range(3)
 
 
 class Answer(NamedTuple):
+    """How a job ended."""
+
     value: Any
     fault: Any = None
     report: Any = None
@@ -100,6 +124,8 @@ class Answer(NamedTuple):
 
 
 class Channel:
+    """One end of the socket between the scheduler and a worker."""
+
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._buffer = bytearray()

@@ -49,7 +49,7 @@ class JobQueue:
         source.queued = True
         self._added += 1
         self.length += 1
-        lane = self._lanes.setdefault((source.lock, source.weight, source.away), deque())
+        lane = self._lanes.setdefault((source.lock, source.weight, source.on_outpost), deque())
         if first:
             lane.appendleft(_Entry(-self._added, source))
         else:
@@ -96,9 +96,9 @@ class JobQueue:
         launcher = self._launcher
         if source.weight and load and load + source.weight > launcher.capacity:
             return False
-        if launcher.shares_disk or source.away:
+        if launcher.shares_disk or source.on_outpost:
             return True
-        return sum(worker.working and not worker.away for worker in self._workers) < launcher.size_here
+        return sum(worker.working and not worker.on_outpost for worker in self._workers) < launcher.local_size
 
     def _take_lock(self, source: JobSource) -> Lock | None:
         if not source.lock:

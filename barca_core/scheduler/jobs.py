@@ -13,7 +13,7 @@ class JobSource(Protocol):
     weight: int
     lock: str | None
     # Whether its jobs are for workers that share no disk with the command.
-    away: bool
+    on_outpost: bool
     # Whether it is in the queue, which keeps this up to date.
     queued: bool
 
@@ -39,7 +39,7 @@ class Job:
         self.name = node.id if node else "barca"
         self.weight = weight
         self.lock = lock
-        self.away = self.queued = self.exhausted = False
+        self.on_outpost = self.queued = self.exhausted = False
         self.timeout: float | None = None
         # If the worker died, this holds a fault that says how.
         self.answer: Answer | None = None

@@ -11,50 +11,54 @@ from barca_core.model.errors import InfraError
 from barca_core.model.messages import Setup
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
-from barca_core.scheduler.context import Context
+from barca_core.scheduler.resources import RunResources
 from barca_core.worker.process import LocalWorker, cores
 
 if TYPE_CHECKING:
-    from barca_core.scheduler.away import Away
+    from barca_core.scheduler.outposts import Outposts
 
 
 class WorkerLauncher:
-    def __init__(self, context: Context, nodes: Sequence[Node], nonce: str) -> None:
-        self._context = context
+    """Starts a command's workers through its executor, and knows how many there may be."""
+
+    def __init__(self, resources: RunResources, nodes: Sequence[Node], nonce: str) -> None:
+        self._resources = resources
         self._nodes = nodes
         self._nonce = nonce
         self._setups: dict[bool, bytes] = {}
-        project, registry = context.project, context.registry
-        self._executor = context.executor or registry.executor(project.settings.executor)
+        project, registry = resources.project, resources.registry
+        self._executor = resources.executor or registry.executor(project.settings.executor)
         self.shares_disk: bool = getattr(self._executor, "shares_disk", True)
         # Of the workers that do. The others are counted in once a step goes to them.
         wanted = project.settings.pool_size
-        self.size_here = self._executor.size(wanted) if self.shares_disk else min(wanted or cores(), cores())
-        self.size = self.size_here
+        self.local_size = self._executor.size(wanted) if self.shares_disk else min(wanted or cores(), cores())
+        self.size = self.local_size
         self.capacity = project.settings.capacity or self.size
         self.reuses_workers = self._executor.reuses_workers
         registry.check_serializers()
         # A store checks its settings as it is built.
-        registry.store("local", project.state)
+        registry.artifact_store(project.state)
 
     @cached_property
-    def away(self) -> "Away":
-        from barca_core.scheduler.away import Away
+    def outposts(self) -> "Outposts":
+        from barca_core.scheduler.outposts import Outposts
 
-        return Away(self._context, self._nodes)
+        return Outposts(self._resources, self._nodes)
 
-    def reach_out(self) -> None:
-        settings = self._context.project.settings
-        self.size = max(self._executor.size(settings.pool_size), self.size_here)
+    def add_outposts(self) -> None:
+        settings = self._resources.project.settings
+        self.size = max(self._executor.size(settings.pool_size), self.local_size)
         self.capacity = settings.capacity or self.size
 
-    def setup(self, *, away: bool) -> bytes:
-        if away not in self._setups:
-            self._setups[away] = self.away.setup(self._setup()) if away else pack(("setup", *self._setup()))
-        return self._setups[away]
+    def setup(self, *, on_outpost: bool) -> bytes:
+        if on_outpost not in self._setups:
+            self._setups[on_outpost] = (
+                self.outposts.setup(self._setup()) if on_outpost else pack(("setup", *self._setup()))
+            )
+        return self._setups[on_outpost]
 
     def _setup(self) -> Setup:
-        context, project = self._context, self._context.project
+        resources, project = self._resources, self._resources.project
         return Setup(
             root=project.root,
             state=project.state,
@@ -62,27 +66,27 @@ class WorkerLauncher:
             nonce=self._nonce,
             environ=project.environ,
             path=[os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
-            registry=context.registry.plain(),
-            modules=context.graph.modules(self._nodes),
+            registry=resources.registry.plain(),
+            modules=resources.graph.modules(self._nodes),
             ignore_env=project.settings.ignore_env,
-            file_digests=context.metadata.reads.large_file_digests(),
+            file_digests=resources.metadata.reads.large_file_digests(),
             storage_options=project.settings.storage_options,
-            interactive=context.prompt is not None,
-            post_mortem=context.post_mortem,
+            interactive=resources.prompt is not None,
+            post_mortem=resources.post_mortem,
         )
 
-    def start(self, *, away: bool) -> Worker:
-        context = self._context
-        if context.may_fork:
-            context.metadata.database.close()
-        launch = Launch(context.project.root, context.project.environ, context.may_fork)
+    def start(self, *, on_outpost: bool) -> Worker:
+        resources = self._resources
+        if resources.may_fork:
+            resources.metadata.database.close()
+        launch = Launch(resources.project.root, resources.project.environ, resources.may_fork)
         try:
-            return self._executor.start(launch) if away or self.shares_disk else LocalWorker(launch)
+            return self._executor.start(launch) if on_outpost or self.shares_disk else LocalWorker(launch)
         except OSError as error:
             raise InfraError(f"Can't start a worker: {error}", "Ask for fewer with -j, or raise the limit.") from None
 
     def close(self) -> None:
-        if self._executor is not self._context.executor:
+        if self._executor is not self._resources.executor:
             self._executor.close()
 
 

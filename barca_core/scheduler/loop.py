@@ -60,7 +60,7 @@ class Scheduler:
 
     def run(self) -> None:
         """Returns when every node is done."""
-        state, cancel = self._state, self._context.context.cancel
+        state, cancel = self._state, self._context.resources.cancel
         while True:
             if runner := self._runner:
                 runner.take_events()
@@ -83,7 +83,7 @@ class Scheduler:
         """The next `run` computes these results again, unless that has been tried."""
         if not self._missing.untried(lost.results):
             raise lost
-        self._missing.add(lost.results, lost.message)
+        self._missing.add(lost.results, lost.message, absent=lost.absent)
         self._reopen_lost()
 
     def reopen(self, *node_ids: str) -> None:
@@ -214,7 +214,7 @@ class Scheduler:
         from barca_core.cache.needs import spoiled_inputs
 
         spoiled = self._missing.untried(set().union(*spoiled_inputs(self._plan, decision, todo).values()))
-        self._missing.add(spoiled, "")
+        self._missing.add(spoiled, "", absent=False)
         return spoiled
 
     def _run_steps(self, decision: Decision, rows: list[int]) -> None:

@@ -26,9 +26,11 @@ class MissingArtifacts:
         """Those that have not been computed again already, in vain."""
         return [result for result in results if result not in self._recovered]
 
-    def add(self, results: Iterable[bytes], why: str) -> None:
+    def add(self, results: Iterable[bytes], why: str, *, absent: bool) -> None:
         """With no reason, there is no warning."""
-        self._found.update(dict.fromkeys(self.untried(results), why))
+        untried = self.untried(results)
+        self._found.update(dict.fromkeys(untried, why))
+        self._absent.update(untried if absent else ())
 
     def recover(self) -> list[str]:
         """Mark them as lost in the plan, with all that they need in turn. Returns the nodes to decide again."""
@@ -45,8 +47,7 @@ class MissingArtifacts:
         new = {node_id: results for node_id, lost in plan.lost.items() if (results := lost - self._recovered)}
         for node_id, results in new.items():
             self._warn(node_id, results)
-        lost = set[bytes]().union(*new.values()) - self._repaired
-        self._absent |= {each for each in lost if found.get(each, UNUSABLE).endswith(("missing", "damaged"))}
+        self._absent = self._absent.union(*(results - found.keys() for results in new.values())) - self._repaired
         self._recovered.update(found, *new.values())
         self._found = {}
         return list(new)

@@ -8,7 +8,19 @@ from contextlib import suppress
 from functools import partial
 
 from barca_core.metadata.locks import Lock, Locks
-from barca_core.model.messages import BEGAN, BRANCHES, DONE, NO_STEP, OUTCOME, PROMPT, STOP, Answer, Fault, Outcome
+from barca_core.model.messages import (
+    BEGAN,
+    BRANCHES,
+    DONE,
+    NO_STEP,
+    OUTCOME,
+    PROMPT,
+    STOP,
+    Answer,
+    Fault,
+    FaultKind,
+    Outcome,
+)
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.job_queue import JobQueue
@@ -117,8 +129,10 @@ class WorkerPool:
         self._queue.close()
 
     def _worker_for(self, source: JobSource) -> WorkerHandle:
-        idle = [each for each in self.workers if not each.job and not each.leaving and each.away == source.away]
-        if source.away:
+        idle = [
+            each for each in self.workers if not each.job and not each.leaving and each.on_outpost == source.on_outpost
+        ]
+        if source.on_outpost:
             # A machine that is lost takes its idle workers with it.
             idle = [worker for worker in idle if not worker.channel.has_news()]
         # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
@@ -130,13 +144,15 @@ class WorkerPool:
             self._retire(idle[0])
         if DEBUG:
             debug(node.id if node else "barca", f"starting a worker, with {len(idle)} idle that can't take the job")
-        worker = WorkerHandle(self.launcher.start(away=source.away), self._log, away=source.away)
+        worker = WorkerHandle(
+            self.launcher.start(on_outpost=source.on_outpost), self._log, on_outpost=source.on_outpost
+        )
         self.workers.append(worker)
         for output in (*worker.outputs, None):
             descriptor = output.descriptor if output else worker.channel.descriptor
             self._readers[descriptor] = worker, output
             self._poll.register(descriptor, select.POLLIN)
-        worker.send_packed(self.launcher.setup(away=source.away))
+        worker.send_packed(self.launcher.setup(on_outpost=source.on_outpost))
         return worker
 
     def _start(self, source: JobSource, lock: Lock | None) -> None:
@@ -147,7 +163,9 @@ class WorkerPool:
         if job.node:
             worker.effects.update(job.node.effects)
         worker.send(
-            launcher.away.request(job.node, job.inputs(), job.request) if job.away and job.node else job.request
+            launcher.outposts.request(job.node, job.inputs(), job.request)
+            if job.on_outpost and job.node
+            else job.request
         )
         job.request = ()
         self.events.append((job, None))
@@ -180,7 +198,7 @@ class WorkerPool:
         parent.unanswered = len(callables)
         # Depth first, so that only a few steps are ever waiting for theirs.
         for branch in reversed(parent.branches):
-            branch.parent, branch.name, branch.away = parent, parent.step_of(None), parent.away
+            branch.parent, branch.name, branch.on_outpost = parent, parent.step_of(None), parent.on_outpost
             self.submit(branch, first=True)
 
     def _ask_user(self, worker: WorkerHandle, job: Job) -> None:
@@ -230,7 +248,7 @@ class WorkerPool:
         worker.outputs = []
         self._ignore(worker.channel.descriptor)
         worker.process.close()
-        self._finish(worker, Answer(None, Fault("step", cause or worker.cause_of_death())))
+        self._finish(worker, Answer(None, Fault(FaultKind.STEP, cause or worker.cause_of_death())))
 
     def _ignore(self, descriptor: int) -> None:
         self._readers.pop(descriptor, None)

@@ -10,11 +10,11 @@ from barca_core.cache.keys import Listing
 from barca_core.cache.partitions import PartitionResolver
 from barca_core.cache.plan import Goal, Plan
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed, UsageError
-from barca_core.model.messages import Fault
+from barca_core.model.messages import Fault, FaultKind
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
-from barca_core.scheduler.context import Context
 from barca_core.scheduler.recorder import RunRecorder
+from barca_core.scheduler.resources import RunResources
 from barca_core.values.formats import holds_json
 
 if TYPE_CHECKING:
@@ -26,19 +26,21 @@ TICK_SECONDS = 0.05
 class LostResults(BarcaError):
     """Artifacts that can't be used, by their packed results."""
 
-    def __init__(self, reason: str, results: Sequence[bytes]) -> None:
+    def __init__(self, reason: str, results: Sequence[bytes], *, absent: bool = True) -> None:
+        """They are `absent` if their files are missing or damaged, and not if they only can't be decoded."""
         super().__init__(reason, "Run `barca get` to compute it again.")
         self.results = results
+        self.absent = absent
 
 
 class RunContext:
     """What one command works with: its plan, its worker pool and its remote. Without a recorder it only looks."""
 
-    def __init__(self, context: Context, goal: Goal, recorder: RunRecorder | None) -> None:
-        self.context = context
-        self.cone = context.graph.cone(goal.wanted)
-        partitions = PartitionResolver(context.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
-        self.plan = Plan(context.project, context.graph, context.metadata, partitions, goal, context.remote)
+    def __init__(self, resources: RunResources, goal: Goal, recorder: RunRecorder | None) -> None:
+        self.resources = resources
+        self.cone = resources.graph.cone(goal.wanted)
+        partitions = PartitionResolver(resources.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
+        self.plan = Plan(resources.project, resources.graph, resources.metadata, partitions, goal, resources.remote)
         self._recorder = recorder
         self._run_id = recorder.run.run_id if recorder else ""
         self._pool: WorkerPool | None = None
@@ -49,9 +51,9 @@ class RunContext:
             from barca_core.scheduler.launcher import WorkerLauncher
             from barca_core.scheduler.pool import WorkerPool
 
-            context, log = self.context, self._recorder.log if self._recorder else None
-            launcher = WorkerLauncher(context, self.cone, self._run_id)
-            self._pool = WorkerPool(launcher, context.metadata.locks, log, context.prompt, context.capacity)
+            resources, log = self.resources, self._recorder.log if self._recorder else None
+            launcher = WorkerLauncher(resources, self.cone, self._run_id)
+            self._pool = WorkerPool(launcher, resources.metadata.locks, log, resources.prompt, resources.capacity)
         return self._pool
 
     def ask(self, action: str, *arguments: Any, node: Node | None = None, doing: str) -> Any:
@@ -80,25 +82,25 @@ class RunContext:
         values: list[Any] = json.loads(joined, parse_constant=lambda _: None)
         return values
 
-    def may_go_away(self, node: Node) -> bool:
+    def may_use_outposts(self, node: Node) -> bool:
         """Whether its steps are for workers that share no disk. Those may have stored a lost result out of reach."""
         launcher = self.pool.launcher
-        return not launcher.shares_disk and launcher.away.admits(node) and not self.plan.lost.get(node.id)
+        return not launcher.shares_disk and launcher.outposts.admits(node) and not self.plan.lost.get(node.id)
 
     @contextmanager
     def transferring(self) -> Iterator[None]:
         """Queued steps go on while this waits for the remote."""
-        assert self.context.remote
-        with self.context.remote.waiting_with(lambda: self._tend_workers(0)):
+        assert self.resources.remote
+        with self.resources.remote.waiting_with(lambda: self._tend_workers(0)):
             yield
 
     def upload_pending(self, *, finish: bool = False) -> None:
         """Start to send the run's results, or send them all. Whatever goes wrong with that is a warning."""
-        if not (remote := self.context.remote) or not (recorder := self._recorder):
+        if not (remote := self.resources.remote) or not (recorder := self._recorder):
             return
         try:
             if finish:
-                nodes = self.context.graph.nodes
+                nodes = self.resources.graph.nodes
                 remote.push(history=not all(nodes[node_id].traits.observes for node_id in recorder.node_stats))
             else:
                 remote.advance()
@@ -116,13 +118,15 @@ class RunContext:
             from barca_core.scheduler.launcher import scratch_folder
 
             try:
-                while pool.workers and self.context.cancel.requests < 2:
+                while pool.workers and self.resources.cancel.requests < 2:
                     pool.poll(TICK_SECONDS)
                     if self._recorder and pool.busy:
                         self._recorder.log.flush()
             finally:
                 pool.close()
-                if self._run_id and os.path.isdir(scratch := scratch_folder(self.context.project.state, self._run_id)):
+                if self._run_id and os.path.isdir(
+                    scratch := scratch_folder(self.resources.project.state, self._run_id)
+                ):
                     from shutil import rmtree
 
                     rmtree(scratch, ignore_errors=True)
@@ -132,12 +136,12 @@ class RunContext:
         if self._recorder and self._recorder.is_behind:
             self._recorder.flush()
         self.pool.poll(seconds)
-        self.context.cancel.raise_if_requested()
+        self.resources.cancel.raise_if_requested()
 
     def _own_json(self, packed: bytes) -> bytes | None:
         """The artifact's text, empty if it is lost, or None if it is not JSON."""
         result = Result.of(packed)
-        if not holds_json(self.context.registry, result):
+        if not holds_json(self.resources.registry, result):
             return None
         return self.plan.artifacts.read(result) or b""
 
@@ -158,9 +162,9 @@ class RunContext:
 
 
 def error_of(fault: Fault, doing: str, node: Node | None) -> BarcaError:
-    if fault.kind == "lost":
-        return LostResults(fault.message, fault.lost)
-    if fault.kind == "step":
+    if fault.kind == FaultKind.LOST:
+        return LostResults(fault.message, fault.lost, absent=fault.absent)
+    if fault.kind == FaultKind.STEP:
         return StepFailed(f"{doing} failed: {fault.message}", node=node and node.id, traceback=fault.traceback)
     message, _, remediation = fault.message.partition("\n")
-    return (UsageError if fault.kind == "usage" else InfraError)(message, remediation or None)
+    return (UsageError if fault.kind == FaultKind.USAGE else InfraError)(message, remediation or None)

@@ -21,7 +21,7 @@ class SinkExporter:
         self.sink = sink
         self.decision = decision
         self._plan = plan = context.plan
-        self._registry = context.context.registry
+        self._registry = context.resources.registry
         self._table = decision.served.table
         keys = decision.served.keys
         places = list(map(keys.names.index, decision.node.nesting))

@@ -8,7 +8,7 @@ from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.needs import loaded_by
 from barca_core.cache.pins import PinProtector
-from barca_core.model.messages import AWAY, Answer, Fault, Outcome
+from barca_core.model.messages import Answer, Fault, FaultKind, Outcome
 from barca_core.model.results import Result
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
@@ -47,7 +47,7 @@ class StepRunner:
             self._pins.protect(decision)
         if queue is None or queue.decision is not decision:
             queue = self._queues[node.id] = StepQueue(decision, self._recorder.run.run_id)
-            queue.away = self._context.may_go_away(node)
+            queue.on_outpost = self._context.may_use_outposts(node)
             if node.traits.observes and (loaded := self._plan.metadata.latest_results.load(node.id)):
                 self._observed[node.id] = dict(zip(loaded[1].labels, loaded[1].results, strict=True))
         calls = self._calls(decision, rows)
@@ -90,11 +90,11 @@ class StepRunner:
     def _supply(self, queue: StepQueue, rows: list[int]) -> None:
         """Put what these steps load within the reach of their workers."""
         with self._context.transferring():
-            if queue.away and self.pool.launcher.away.provide(loaded_by(queue.decision, rows)):
-                self.pool.launcher.reach_out()
+            if queue.on_outpost and self.pool.launcher.outposts.provide(loaded_by(queue.decision, rows)):
+                self.pool.launcher.add_outposts()
             else:
-                self._plan.artifacts.fetch(loaded_by(queue.decision, queue.decision.todo if queue.away else rows))
-                queue.away = False
+                self._plan.artifacts.fetch(loaded_by(queue.decision, queue.decision.todo if queue.on_outpost else rows))
+                queue.on_outpost = False
 
     def _started(self, job: StepsJob) -> None:
         self._recorder.active.setdefault(job.name, time.time())
@@ -106,16 +106,16 @@ class StepRunner:
         queue, plan = job.queue, self._plan
         # Even a step that was seen to touch nothing may have changed files, through a child process.
         plan.dependencies.edited(job.name, ())
-        if job.away and queue.away:
-            outcome = self.pool.launcher.away.receive(outcome, plan.dependencies)
-        elif job.away:
+        if job.on_outpost and queue.on_outpost:
+            outcome = self.pool.launcher.outposts.receive(outcome, plan.dependencies)
+        elif job.on_outpost:
             # A batch's reads come with its first key only, so once one outcome is refused the rest are too.
-            outcome = Outcome(outcome.row, 0, b"", Fault(AWAY, ""), None)
+            outcome = Outcome(outcome.row, 0, b"", Fault(FaultKind.RUN_LOCALLY, ""), None)
         if outcome.report:
             plan.absorb(queue.node, outcome.report)
         if not outcome.fault:
             self._succeeded(queue, outcome)
-        elif not (self.stopping or self._context.context.cancel.requests):
+        elif not (self.stopping or self._context.resources.cancel.requests):
             self._failed(job, outcome.row, Fault(*outcome.fault), outcome.seconds)
 
     def _succeeded(self, queue: StepQueue, outcome: Outcome) -> None:
@@ -133,17 +133,17 @@ class StepRunner:
 
     def _failed(self, job: StepsJob, row: int, fault: Fault, seconds: float) -> None:
         queue, node = job.queue, job.queue.node
-        if fault.kind in ("usage", "infra"):
+        if fault.kind in (FaultKind.USAGE, FaultKind.INFRA):
             raise error_of(fault, "", node)
-        if fault.kind == AWAY:
-            self._bring_home(queue, fault.message)
+        if fault.kind == FaultKind.RUN_LOCALLY:
+            self._run_locally(queue, fault.message)
             job.retries.add(row)
         elif self._is_recoverable(node.id, fault):
             steps = 1
             if set(fault.lost).intersection(result for results in queue.shared_inputs.values() for result in results):
                 steps += sum(map(len, queue.calls))
                 queue.calls.clear()
-            self._missing.add(fault.lost, fault.message)
+            self._missing.add(fault.lost, fault.message, absent=fault.absent)
             self._state.input_lost(node.id, steps=steps)
         else:
             label = queue.decision.served.keys.labels[row]
@@ -173,23 +173,25 @@ class StepRunner:
             self._plan.absorb(node, answer.report)
         if not fault:
             job.exporter.written(job)
-        elif self.stopping or self._context.context.cancel.requests:
+        elif self.stopping or self._context.resources.cancel.requests:
             return
         elif self._is_recoverable(node.id, fault):
-            self._missing.add(fault.lost, fault.message)
+            self._missing.add(fault.lost, fault.message, absent=fault.absent)
             self._state.input_lost(node.id)
         else:
             message = f"its sink '{without_password(job.exporter.sink.path)}' can't be written: {fault.message}"
-            self._recorder.failed(node, "", Fault("step", message))
+            self._recorder.failed(node, "", Fault(FaultKind.STEP, message))
             self._plan.withhold(decision)
         self._state.exported(node.id)
 
     def _is_recoverable(self, node_id: str, fault: Fault) -> bool:
         """A job of a node that is to be planned again may well have met a result that is being replaced."""
-        return fault.kind == "lost" and (self._state.nodes[node_id].outdated or bool(self._missing.untried(fault.lost)))
+        return fault.kind == FaultKind.LOST and (
+            self._state.nodes[node_id].outdated or bool(self._missing.untried(fault.lost))
+        )
 
-    def _bring_home(self, queue: StepQueue, why: str) -> None:
-        if queue.away:
-            queue.away = False
+    def _run_locally(self, queue: StepQueue, why: str) -> None:
+        if queue.on_outpost:
+            queue.on_outpost = False
             self._recorder.warn("ran_locally", queue.node.id, f"{queue.node.id} runs on this machine, since {why}")
             self._plan.artifacts.fetch(loaded_by(queue.decision, queue.decision.todo))

@@ -26,7 +26,7 @@ class StepQueue:
         self.decision = decision
         self.weight = node.weight
         self.lock = node.lock and f"lock {node.lock}"
-        self.away = self.queued = False
+        self.on_outpost = self.queued = False
         self.calls: deque[Call] = deque()
         # By row, for those that have failed.
         self.attempts: dict[int, int] = {}
@@ -69,7 +69,7 @@ class StepsJob(Job):
     def __init__(self, queue: StepQueue, calls: list[Call], request: tuple[object, ...]) -> None:
         super().__init__(request, queue.node, weight=queue.weight, lock=queue.lock)
         self.timeout = queue.node.timeout_seconds
-        self.away = queue.away
+        self.on_outpost = queue.on_outpost
         self.queue = queue
         self.calls = calls
         self.calls_made = 0

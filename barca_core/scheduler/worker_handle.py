@@ -20,9 +20,9 @@ _UNGUARDED_SECONDS = 0.015
 class WorkerHandle:
     """The pool's end of one worker: its channel, its output, and the job that it is doing."""
 
-    def __init__(self, process: Worker, log: RunLog | None, *, away: bool) -> None:
+    def __init__(self, process: Worker, log: RunLog | None, *, on_outpost: bool) -> None:
         self.process = process
-        self.away = away
+        self.on_outpost = on_outpost
         self.channel = Channel(process.channel)
         self.outputs = [Output(getattr(process, name), name, self._step_of, log) for name in ("stdout", "stderr")]
         self.job: Job | None = None

@@ -97,7 +97,7 @@ def durations(session: Session, name: str) -> dict[str, Any]:
 def _value(run_context: RunContext, packed: bytes) -> Any:
     run_context.plan.artifacts.fetch([packed])
     # Unpickling imports the project's modules, which may take for ever.
-    limit = Timer(_PREVIEW_SECONDS, run_context.context.cancel.request)
+    limit = Timer(_PREVIEW_SECONDS, run_context.resources.cancel.request)
     limit.start()
     try:
         return json.loads(run_context.ask("preview", packed, doing="Reading the result"))

@@ -9,7 +9,7 @@ from barca_core.model.results import Result
 from barca_core.model.serializing import FormatTrait
 from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.values.artifact_io import ArtifactIO
-from barca_core.values.errors import Lost
+from barca_core.values.errors import LossKind, Lost
 from barca_core.values.formats import has_trait
 
 # The project modules that only unpickling brought into this process, with the root and source that they came from.
@@ -17,7 +17,7 @@ _imported: dict[str, tuple[str, bytes]] = {}
 
 
 def artifact_io_of(run_context: RunContext) -> ArtifactIO:
-    registry, state = run_context.context.registry, run_context.context.project.state
+    registry, state = run_context.resources.registry, run_context.resources.project.state
     return ArtifactIO(registry, registry.artifact_store(state), state, state)
 
 
@@ -31,7 +31,8 @@ def show_objects(run_context: RunContext, results: Sequence[bytes]) -> list[Any]
         with nullcontext() if data_only else _project_imports(run_context):
             return artifact_io.load_many(artifacts, "")
     except Lost as lost:
-        raise LostResults(lost.reason, [results[place] for place in lost.indexes]) from None
+        unusable = [results[place] for place in lost.indexes]
+        raise LostResults(lost.reason, unusable, absent=lost.kind is not LossKind.UNLOADABLE) from None
 
 
 @contextmanager
@@ -39,8 +40,8 @@ def _project_imports(run_context: RunContext) -> Iterator[None]:
     """A pickle may name the project's classes, which the caller need not have on its path."""
     from barca_core.worker.imports import ProjectFinder
 
-    root = run_context.context.project.root
-    modules = {module.name: module for module in run_context.context.graph.modules(run_context.cone)}
+    root = run_context.resources.project.root
+    modules = {module.name: module for module in run_context.resources.graph.modules(run_context.cone)}
     if any(name in modules and origin != (root, modules[name].source) for name, origin in _imported.items()):
         while _imported:
             sys.modules.pop(_imported.popitem()[0], None)

@@ -14,6 +14,8 @@ from barca_core.model.walking import reachable
 
 
 class Request(NamedTuple):
+    """What a caller asks of `execute`, in the user's own words."""
+
     # A "tick" has one target, the scheduled node.
     command: Literal["get", "run", "tick"]
     targets: Sequence[str] = ()

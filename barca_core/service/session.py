@@ -15,8 +15,8 @@ from barca_core.model.nodes import Node
 from barca_core.project.project import Project, find_project
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
-from barca_core.scheduler.context import Context
 from barca_core.scheduler.recorder import RunRecorder
+from barca_core.scheduler.resources import RunResources
 from barca_core.scheduler.run_context import RunContext
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Session:
         self.files = files
         self.may_fork = may_fork
         self.cancel = Cancel()
-        # See `Context` for these four.
+        # See `RunResources` for these four.
         self.executor: Executor | None = None
         self.prompt: Callable[[str], str] | None = None
         self.post_mortem = False
@@ -99,7 +99,7 @@ class Session:
         """With no run, for looking only."""
         graph, registry = self.graph, self.host.registry
         metadata = self.metadata(create=bool(recorder))
-        context = Context(
+        resources = RunResources(
             self.project,
             registry,
             graph,
@@ -113,7 +113,7 @@ class Session:
             remote=self.remote(lambda: graph.cone(goal.wanted), stores_results=bool(recorder), recorder=recorder),
         )
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
-        self._run_contexts.append(RunContext(context, goal, recorder))
+        self._run_contexts.append(RunContext(resources, goal, recorder))
         return self._run_contexts[-1]
 
 

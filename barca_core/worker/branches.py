@@ -5,22 +5,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from barca_core.model.markers import BranchResultError, ParallelError
-from barca_core.model.messages import BRANCHES, STOP, Answer, Fault
+from barca_core.model.messages import BRANCHES, STOP, Answer, Fault, FaultKind
 from barca_core.model.nodes import Node
+from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import fault_of
-from barca_core.worker.steps import finished
-from barca_core.worker.workbench import Workbench
+from barca_core.worker.steps import awaited
 
-_UNPASSABLE = "unpassable"
 # A step's threads share one channel.
-_handing_over = allocate_lock()
+_channel_lock = allocate_lock()
 
 
-def hand_over(bench: Workbench, callables: Sequence[Callable[[], Any]]) -> list[Any]:
+def run_parallel(context: WorkerContext, callables: Sequence[Callable[[], Any]]) -> list[Any]:
     import pickle
 
-    if bench.node is None or not callables:
-        return [finished(branch()) for branch in callables]
+    if context.node is None or not callables:
+        return [awaited(branch()) for branch in callables]
     try:
         pickled = [pickle.dumps(branch) for branch in callables]
     except Exception as error:
@@ -30,45 +29,47 @@ def hand_over(bench: Workbench, callables: Sequence[Callable[[], Any]]) -> list[
         ) from None
     if not all(map(callable, callables)):
         raise TypeError("parallel takes callables. Write partial(fn, x) in place of fn(x).")
-    bench.streams.flush()
-    with _handing_over:
-        bench.channel.send((BRANCHES, pickled))
-        while (reply := bench.channel.receive()) == STOP:
-            bench.interrupted = True
+    context.streams.flush()
+    with _channel_lock:
+        context.channel.send((BRANCHES, pickled))
+        while (reply := context.channel.receive()) == STOP:
+            context.interrupted = True
         answers = list(map(Answer._make, reply))
     for answer in answers:
         if answer.report:
-            bench.tracker.adopt(answer.report)
+            context.tracker.adopt(answer.report)
     return [_value(place, answer) for place, answer in enumerate(answers)]
 
 
-def run_branch(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
-    answer = _run(bench, plain, pickled)
-    return answer._replace(fit_for=max(bench.leftovers.undo(retrying=False), bench.tracker.fit_for))
+def run_branch(context: WorkerContext, plain: Any, pickled: bytes) -> Answer:
+    answer = _run(context, plain, pickled)
+    return answer._replace(fit_for=max(context.leftovers.undo(retrying=False), context.tracker.fit_for))
 
 
-def _run(bench: Workbench, plain: Any, pickled: bytes) -> Answer:
+def _run(context: WorkerContext, plain: Any, pickled: bytes) -> Answer:
     import pickle
 
-    bench.node = Node.of(plain)
-    bench.tracker.begin(bench.node)
+    context.node = Node.of(plain)
+    context.tracker.begin(context.node)
     try:
         # The step's own imports may set things up that the branch relies on.
-        bench.module_of(bench.node)
+        context.module_of(context.node)
         branch = pickle.loads(pickled)
         # Its arguments are its own copies.
-        bench.leftovers.before(getattr(branch, "func", branch))
-        value = bench.artifact_io.libraries.portable(finished(branch()))
+        context.leftovers.before(getattr(branch, "func", branch))
+        value = context.artifact_io.libraries.portable(awaited(branch()))
     except BaseException as error:
-        report = bench.tracker.end(None, failed=not bench.setup.away)
-        return Answer(None, fault_of(error, bench), report)
+        report = context.tracker.end(None, failed=not context.setup.on_outpost)
+        return Answer(None, fault_of(error, context), report)
     finally:
-        bench.surroundings.restore()
-    report = bench.tracker.end(value)
+        context.surroundings.restore()
+    report = context.tracker.end(value)
     try:
         return Answer(pickle.dumps(value), None, report)
     except Exception as error:
-        return Answer(None, Fault(_UNPASSABLE, f"a {type(value).__name__}, which can't be pickled: {error}"), report)
+        return Answer(
+            None, Fault(FaultKind.UNPICKLABLE, f"a {type(value).__name__}, which can't be pickled: {error}"), report
+        )
 
 
 def _value(place: int, answer: Answer) -> Any:
@@ -76,7 +77,7 @@ def _value(place: int, answer: Answer) -> Any:
 
     if answer.fault:
         fault = Fault(*answer.fault)
-        if fault.kind == _UNPASSABLE:
+        if fault.kind == FaultKind.UNPICKLABLE:
             raise BranchResultError(f"branch {place} returned {fault.message}")
         return ParallelError(fault.message)
     try:

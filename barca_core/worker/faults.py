@@ -4,18 +4,19 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from barca_core.model.errors import BarcaError
-from barca_core.model.messages import Fault
+from barca_core.model.errors import BarcaError, InfraError, UsageError
+from barca_core.model.messages import Fault, FaultKind
 from barca_core.values.errors import Unstorable
-from barca_core.worker.workbench import LostInputs, Workbench
+from barca_core.worker.context import LostInputs, WorkerContext
 
 if TYPE_CHECKING:
     from traceback import TracebackException
 
 _MOST_CHARACTERS = 20_000
+_KINDS = {UsageError.kind: FaultKind.USAGE, InfraError.kind: FaultKind.INFRA}
 
 
-class Refusal(Exception):
+class StepError(Exception):
     """barca fails the step, with a message that needs no traceback."""
 
 
@@ -23,30 +24,32 @@ class DiskFault(Exception):
     """barca can't store a result, through no fault of the step's."""
 
 
-def fault_of(error: BaseException, bench: Workbench) -> Fault:
+def fault_of(error: BaseException, context: WorkerContext) -> Fault:
     if isinstance(error, LostInputs):
-        return Fault("lost", str(error), lost=error.results)
+        return Fault(FaultKind.LOST, str(error), lost=error.results, absent=error.absent)
     if isinstance(error, DiskFault):
-        return Fault("infra", str(error))
-    if isinstance(error, Refusal | Unstorable):
-        return Fault("step", str(error))
+        return Fault(FaultKind.INFRA, str(error))
+    if isinstance(error, StepError | Unstorable):
+        return Fault(FaultKind.STEP, str(error))
     if type(error).__name__ == "BdbQuit":
-        asked = bench.setup.interactive
-        return Fault("step", "you quit the debugger" if asked else "it reached breakpoint(), which needs a terminal")
+        asked = context.setup.interactive
+        return Fault(
+            FaultKind.STEP, "you quit the debugger" if asked else "it reached breakpoint(), which needs a terminal"
+        )
     from traceback import TracebackException
 
-    _show_hashed_source(bench)
+    _show_hashed_source(context)
     outline = TracebackException.from_exception(error)
     for link in _chain(outline):
-        _keep_user_frames(link, bench)
+        _keep_user_frames(link, context)
     if isinstance(error, BarcaError) and not outline.stack:
-        return Fault(error.kind, str(error))
+        return Fault(_KINDS.get(error.kind, FaultKind.STEP), str(error))
     if isinstance(error, SystemExit):
         message = f"the step called sys.exit({error.code!r})"
     else:
         lines = [line for line in outline.format_exception_only() if not line.startswith(" ")]
         message = lines[0].strip() if lines else type(error).__name__
-    return Fault("step", _bounded(message), _bounded("".join(outline.format()).rstrip()))
+    return Fault(FaultKind.STEP, _bounded(message), _bounded("".join(outline.format()).rstrip()))
 
 
 def _chain(first: "TracebackException") -> Iterator["TracebackException"]:
@@ -57,7 +60,7 @@ def _chain(first: "TracebackException") -> Iterator["TracebackException"]:
         waiting += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
 
 
-def _keep_user_frames(link: "TracebackException", bench: Workbench) -> None:
+def _keep_user_frames(link: "TracebackException", context: WorkerContext) -> None:
     import sys
 
     packages = [
@@ -66,29 +69,29 @@ def _keep_user_frames(link: "TracebackException", bench: Workbench) -> None:
     ours = tuple(
         folder + os.sep
         for module in packages
-        if module.__name__ not in bench.modules
+        if module.__name__ not in context.modules
         for folder in getattr(module, "__path__", ())
     )
     frames = [frame for frame in link.stack if not frame.filename.startswith((*ours, "<frozen importlib"))]
     # What comes before the project's first frame is the machinery that called it: importlib, or asyncio.
-    files = _project_files(bench)
+    files = _project_files(context)
     first = next((place for place, frame in enumerate(frames) if frame.filename in files), 0)
     link.stack[:] = frames[first:]
     for frame in link.stack:
-        frame.filename = frame.filename.removeprefix(bench.setup.root + os.sep)
+        frame.filename = frame.filename.removeprefix(context.setup.root + os.sep)
 
 
-def _project_files(bench: Workbench) -> set[str]:
-    return {os.path.join(bench.setup.root, module.path) for module in bench.modules.values()}
+def _project_files(context: WorkerContext) -> set[str]:
+    return {os.path.join(context.setup.root, module.path) for module in context.modules.values()}
 
 
-def _show_hashed_source(bench: Workbench) -> None:
+def _show_hashed_source(context: WorkerContext) -> None:
     """A file may have been edited since the run began, or not exist on this machine."""
     import linecache
     from importlib.util import decode_source
 
-    for module in bench.modules.values():
-        path = os.path.join(bench.setup.root, module.path)
+    for module in context.modules.values():
+        path = os.path.join(context.setup.root, module.path)
         if module.code and len(linecache.cache.get(path, ())) != 4:
             lines = [f"{line}\n" for line in decode_source(module.source).split("\n")]
             linecache.cache[path] = len(module.source), None, lines, path
@@ -100,12 +103,12 @@ def _bounded(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def post_mortem(error: BaseException, bench: Workbench) -> None:
+def post_mortem(error: BaseException, context: WorkerContext) -> None:
     import pdb
     import traceback
 
     print(*traceback.format_exception_only(error), sep="", end="")
-    files, start = _project_files(bench), error.__traceback__
+    files, start = _project_files(context), error.__traceback__
     while start and start.tb_frame.f_code.co_filename not in files:
         start = start.tb_next
     pdb.post_mortem(start or error.__traceback__)

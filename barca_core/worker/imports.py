@@ -14,6 +14,8 @@ Importing = Callable[[], AbstractContextManager[None]]
 
 
 class ProjectFinder:
+    """The entry of `sys.meta_path` that serves the project's modules."""
+
     def __init__(self, root: str, modules: Mapping[str, Module], importing: Importing) -> None:
         self._root = root
         self._modules = modules
@@ -37,6 +39,8 @@ class ProjectFinder:
 
 
 class _Loader(SourceFileLoader):
+    """Loads one module from its hashed bytes. Tools that ask a loader for source get those too."""
+
     def __init__(self, module: Module, location: str, importing: Importing) -> None:
         super().__init__(module.name, location)
         self._module = module

@@ -9,14 +9,16 @@ from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
 from barca_core.values.errors import Lost
-from barca_core.worker.workbench import LostInputs, Workbench
+from barca_core.worker.context import LostInputs, WorkerContext
 
 # By parameter, the packed results of an input that all keys share.
 Shared = Mapping[str, Sequence[bytes]]
 _ABSENT = object()
 
 
-def arguments(bench: Workbench, node: Node, shared: Shared, steps: Sequence[Step], batched: bool) -> dict[str, Any]:
+def arguments(
+    context: WorkerContext, node: Node, shared: Shared, steps: Sequence[Step], batched: bool
+) -> dict[str, Any]:
     """Each call loads its own copy of every input, so a step that changes one affects no other."""
     keys = [key_values(node, step) for step in steps]
     given: dict[str, Any] = {}
@@ -30,16 +32,16 @@ def arguments(bench: Workbench, node: Node, shared: Shared, steps: Sequence[Step
             if edge.param:
                 given[edge.param] = None
         elif mapping.takes_entry:
-            items = [_item(bench, node, edge, shared[edge.param][0], step) for step in steps]
+            items = [_item(context, node, edge, shared[edge.param][0], step) for step in steps]
             if items[0] is not _ABSENT:
                 given[edge.param] = _by_key(keys, items) if batched else items[0]
         elif mapping.selects_rows and batched:
             place = keyed.index(edge.param)
-            given[edge.param] = _batch(bench, node, edge, keys, [step.inputs[place][0] for step in steps])
+            given[edge.param] = _batch(context, node, edge, keys, [step.inputs[place][0] for step in steps])
         else:
             results = steps[0].inputs[keyed.index(edge.param)] if mapping.selects_rows else shared[edge.param]
             given[edge.param] = (
-                _load_all(bench, results, edge) if mapping.gathers else bench.load(results[0], edge.reader)
+                _load_all(context, results, edge) if mapping.gathers else context.load(results[0], edge.reader)
             )
     return given
 
@@ -60,34 +62,30 @@ def _by_key(keys: Sequence[tuple[Any, ...]], values: Sequence[Any]) -> dict[Any,
     return dict(zip(map(dict_key, keys), values, strict=True))
 
 
-def _batch(bench: Workbench, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
-    if not (edge.reader and bench.artifact_io.libraries.table_type(edge.reader).lazy):
-        return _by_key(keys, _load_all(bench, results, edge))
+def _batch(context: WorkerContext, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
+    if not (edge.reader and context.artifact_io.libraries.table_type(edge.reader).lazy):
+        return _by_key(keys, _load_all(context, results, edge))
     from barca_core.values.tables import concatenate
 
     names = [dimension.name for dimension in node.dimensions]
     try:
-        return concatenate(bench.artifact_io, list(map(Result.of, results)), names, keys, edge.reader)
+        return concatenate(context.artifact_io, list(map(Result.of, results)), names, keys, edge.reader)
     except Lost as lost:
-        raise _lost_among(lost, results) from None
+        raise LostInputs(lost, results) from None
 
 
-def _load_all(bench: Workbench, results: Sequence[bytes], edge: Input) -> list[Any]:
+def _load_all(context: WorkerContext, results: Sequence[bytes], edge: Input) -> list[Any]:
     try:
-        return bench.artifact_io.load_many(map(Result.of, results), edge.reader)
+        return context.artifact_io.load_many(map(Result.of, results), edge.reader)
     except Lost as lost:
-        raise _lost_among(lost, results) from None
+        raise LostInputs(lost, results) from None
 
 
-def _lost_among(lost: Lost, results: Sequence[bytes]) -> LostInputs:
-    return LostInputs(str(lost), [results[place] for place in lost.indexes] or list(results))
-
-
-def _item(bench: Workbench, node: Node, edge: Input, result: bytes, step: Step) -> Any:
+def _item(context: WorkerContext, node: Node, edge: Input, result: bytes, step: Step) -> Any:
     """This key's entry in the dict that the keys come from. A list has none to give."""
-    if bench.items[0] != result:
-        bench.items = result, bench.load(result)
-    source = bench.items[1]
+    if context.items[0] != result:
+        context.items = result, context.load(result)
+    source = context.items[1]
     if not isinstance(source, Mapping):
         return _ABSENT
     place = next(place for place, dimension in enumerate(node.dimensions) if dimension.origin == edge.node)

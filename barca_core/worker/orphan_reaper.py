@@ -1,6 +1,6 @@
 """Ends the children of a step that have left their worker's process group, should the coordinator be killed.
 
-They can be found only while the worker lives. So the warden holds the worker's lifeline too, until it has ended them.
+They can be found only while the worker lives. So the reaper holds the worker's lifeline too, until it has ended them.
 """
 
 import os
@@ -24,13 +24,15 @@ end "$worker"
 
 
 class OrphanReaper:
+    """A small shell process that kills a worker's descendants if the coordinator dies."""
+
     def __init__(self, worker: int, lifeline: int) -> None:
         reading, self._writing = os.pipe()
         try:
             # Its standard input ends when the coordinator does, and its standard output is the lifeline.
             moves = [(os.POSIX_SPAWN_DUP2, reading, 0), (os.POSIX_SPAWN_DUP2, lifeline, 1), (os.POSIX_SPAWN_CLOSE, 2)]
-            command = ["sh", "-c", _SCRIPT, "barca-warden", str(worker)]
-            self._pid = os.posix_spawn("/bin/sh", command, {}, file_actions=moves, setsid=True)
+            command = ["sh", "-c", _SCRIPT, "barca-reaper", str(worker)]
+            self._pid = os.posix_spawn("/bin/sh", command, {}, file_actions=moves, setpgroup=0)
         except OSError:
             os.close(self._writing)
             raise

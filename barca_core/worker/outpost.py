@@ -1,8 +1,8 @@
 """A worker on a machine that has no checkout and shares no disk with the command.
 
 It stands between the scheduler and an ordinary worker. It gives that one an empty root, brings its inputs and takes its
-results away. Whatever could come out differently here is answered with an AWAY fault, and the scheduler runs the step
-itself.
+results away. Whatever could come out differently here is answered with a RUN_LOCALLY fault, and the scheduler then
+runs the step beside the command.
 """
 
 import os
@@ -16,12 +16,12 @@ from threading import Lock, Thread
 from typing import Any
 
 from barca_core.host.interfaces import Launch
-from barca_core.model.messages import AWAY, DONE, OUTCOME, Answer, Channel, Fault, Outcome, Setup
+from barca_core.model.messages import DONE, OBJECTION, OUTCOME, Answer, Channel, Fault, FaultKind, Outcome, Setup
 from barca_core.model.packing import pack
 from barca_core.model.results import Edit
 from barca_core.tracking.states import MISSING
+from barca_core.worker.outpost_storage import OutpostStorage, Unavailable
 from barca_core.worker.process import LocalWorker
-from barca_core.worker.supplies import Supplies, Unavailable
 
 
 class Outpost:
@@ -39,9 +39,9 @@ class Outpost:
         # A copy, since a thread may still be in a transfer when the worker is closed.
         self._engine, self._inner = Channel(self._socket.fileno()), Channel(os.dup(worker.channel))
         self._answering = Lock()
-        self._supplies: Supplies | None = None
+        self._storage: OutpostStorage | None = None
         # Why the job in hand must not count, such as what one of its branches met.
-        self._doubt = ""
+        self._objection = ""
         Thread(target=self._stand_between, daemon=True).start()
 
     def close(self) -> None:
@@ -69,20 +69,20 @@ class Outpost:
     def _from_engine(self, message: Any) -> None:
         if message[0] == "outpost":
             self._inner.send(("setup", *self._set_up(Setup(*message[2:]), message[1])))
-        elif message[0] == "away" and self._supplies:
+        elif message[0] == "outpost job" and self._storage:
             _, versions, inputs, request = message
-            self._doubt = ""
+            self._objection = ""
             try:
-                self._supplies.require(versions)
-                self._supplies.bring(inputs)
+                self._storage.require(versions)
+                self._storage.bring(inputs)
             except Unavailable as why:
-                self._answer((DONE, *Answer(None, Fault(AWAY, str(why)))))
+                self._answer((DONE, *Answer(None, Fault(FaultKind.RUN_LOCALLY, str(why)))))
             else:
                 self._inner.send(request)
         else:
             for answer in (Answer(*each) for each in message if type(each) is tuple):
-                if answer.fault and answer.fault[0] == AWAY:
-                    self._doubt = answer.fault[1]
+                if answer.fault and Fault(*answer.fault).kind == FaultKind.RUN_LOCALLY:
+                    self._objection = Fault(*answer.fault).message
             self._inner.send(message)
 
     def _set_up(self, setup: Setup, address: Any) -> Setup:
@@ -90,7 +90,7 @@ class Outpost:
         self._root = os.path.normpath(self._base + setup.root)
         state = f"{self._root}/.barca"
         os.makedirs(state)
-        self._supplies = Supplies(setup.registry, address, state)
+        self._storage = OutpostStorage(setup.registry, address, state)
         environ = {**os.environ, **setup.environ}
         return setup._replace(
             root=self._root,
@@ -102,39 +102,39 @@ class Outpost:
         )
 
     def _from_worker(self, message: Any) -> None:
-        if message[0] == AWAY:
-            self._doubt = message[1]
+        if message[0] == OBJECTION:
+            self._objection = message[1]
             return
-        if message[0] == OUTCOME and self._supplies:
+        if message[0] == OUTCOME and self._storage:
             outcome = Outcome(*message[1:])
             try:
-                self._vouch(outcome.fault, outcome.report)
-                carried = outcome.result and pack((outcome.result, self._supplies.take_away(outcome.result)))
+                self._check(outcome.fault, outcome.report)
+                carried = outcome.result and pack((outcome.result, self._storage.export(outcome.result)))
                 outcome = outcome._replace(result=carried)
             except Unavailable as why:
-                outcome = Outcome(outcome.row, outcome.seconds, b"", Fault(AWAY, str(why)), None)
+                outcome = Outcome(outcome.row, outcome.seconds, b"", Fault(FaultKind.RUN_LOCALLY, str(why)), None)
             message = (OUTCOME, *outcome)
         elif message[0] == DONE:
             answer = Answer(*message[1:])
             try:
-                self._vouch(answer.fault, answer.report)
+                self._check(answer.fault, answer.report)
             except Unavailable as why:
-                message = (DONE, *Answer(None, Fault(AWAY, str(why))))
+                message = (DONE, *Answer(None, Fault(FaultKind.RUN_LOCALLY, str(why))))
         self._answer(message)
 
     def _answer(self, message: object) -> None:
         with self._answering:
             self._engine.send(message)
 
-    def _vouch(self, fault: Any, report: Any) -> None:
-        if fault and fault[0] in ("lost", "usage", "infra"):
-            self._doubt = fault[1].partition("\n")[0]
+    def _check(self, fault: Any, report: Any) -> None:
+        if fault and (fault := Fault(*fault)).kind in (FaultKind.LOST, FaultKind.USAGE, FaultKind.INFRA):
+            self._objection = fault.message.partition("\n")[0]
         if report:
-            self._doubt = self._doubt or next(iter(self._strays(*report[:2])), "")
-        if self._doubt:
-            raise Unavailable(self._doubt)
+            self._objection = self._objection or next(iter(self._checkout_accesses(*report[:2])), "")
+        if self._objection:
+            raise Unavailable(self._objection)
 
-    def _strays(self, accesses: Sequence[Any], edits: Sequence[Any]) -> Iterable[str]:
+    def _checkout_accesses(self, accesses: Sequence[Any], edits: Sequence[Any]) -> Iterable[str]:
         """What the step did here that it meant to do in the checkout. The scheduler checks its other reads."""
         inside = self._base + "/"
         for edit in (Edit(*each) for each in edits):

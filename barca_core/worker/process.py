@@ -19,6 +19,8 @@ _CHANNEL, _LIFELINE = 3, 4
 
 
 class LocalWorker:
+    """A `Worker` that is a process of this machine."""
+
     def __init__(self, launch: Launch, *, fork: bool = False) -> None:
         """With `fork`, a copy of this process if that is safe. Otherwise a fresh interpreter."""
         self.channel, channel = (end.detach() for end in socketpair())
@@ -26,7 +28,7 @@ class LocalWorker:
         self.stderr, stderr = os.pipe()
         lifeline, self._lifeline = os.pipe()
         self._status: int | None = None
-        self._warden: OrphanReaper | None = None
+        self._reaper: OrphanReaper | None = None
         # In the order of their numbers in the worker, and moved clear of those numbers first.
         ends = [os.open(os.devnull, os.O_RDONLY), stdout, stderr, channel, lifeline]
         theirs = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, len(ends)) for end in ends]
@@ -37,10 +39,10 @@ class LocalWorker:
                 os.close(end)
 
     def guard(self) -> None:
-        if sys.platform == "linux" and not self._warden:
+        if sys.platform == "linux" and not self._reaper:
             # Without a shell or a free descriptor, the worker's own group still ends with the coordinator.
             with suppress(OSError):
-                self._warden = OrphanReaper(self.pid, self._lifeline)
+                self._reaper = OrphanReaper(self.pid, self._lifeline)
 
     def interrupt(self) -> None:
         self._signal(signal.SIGINT)
@@ -58,8 +60,8 @@ class LocalWorker:
 
     def close(self) -> None:
         self.kill()
-        if self._warden:
-            self._warden.close()
+        if self._reaper:
+            self._reaper.close()
         self._wait(0)
         for descriptor in (self.channel, self.stdout, self.stderr, self._lifeline):
             os.close(descriptor)
@@ -88,6 +90,10 @@ def cores() -> int:
 def main() -> NoReturn:
     status = 1
     try:
+        os.setsid()
+        # Ignoring a signal drops one that is pending.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
         from barca_core.worker.serve import serve
 
         for descriptor in (_CHANNEL, _LIFELINE):
@@ -115,7 +121,6 @@ def _fork(descriptors: list[int]) -> int:
     if pid := os.fork():
         return pid
     try:
-        os.setsid()
         for number, descriptor in enumerate(descriptors):
             os.dup2(descriptor, number)
         os.closerange(len(descriptors), max(map(int, os.listdir("/proc/self/fd"))) + 1)
@@ -131,7 +136,8 @@ def _spawn(descriptors: list[int], launch: Launch) -> int:
     # -P keeps the current folder off the path, where a file of the project could hide a module that barca needs.
     command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
     moves = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in enumerate(descriptors)]
-    return os.posix_spawn(sys.executable, command, launch.environ, file_actions=moves, setsid=True, setsigmask=())
+    # Many builds of Python can't ask for a new session here. Until the worker has one, Ctrl-C is not meant for it.
+    return os.posix_spawn(sys.executable, command, launch.environ, file_actions=moves, setsigmask=[signal.SIGINT])
 
 
 def _die_with_coordinator() -> None:

@@ -11,42 +11,42 @@ from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.values.artifact_io import Reference, load_each
 from barca_core.values.errors import Lost
+from barca_core.worker.context import LostInputs, WorkerContext
 from barca_core.worker.faults import fault_of
 from barca_core.worker.inputs import dict_key
 from barca_core.worker.saving import is_of_the_project
-from barca_core.worker.workbench import LostInputs, Workbench
 
 
-def evaluate_keys(bench: Workbench, plain: Any, dimension: str) -> Answer:
+def evaluate_keys(context: WorkerContext, plain: Any, dimension: str) -> Answer:
     from barca_core.cache.listing import list_values
 
     node = Node.of(plain)
-    values = _declared(bench, node)["partitions"][dimension].values
-    return _with_classes(bench, node, list_values(values, node, bench.artifact_io.libraries))
+    values = _declared(context, node)["partitions"][dimension].values
+    return _with_classes(context, node, list_values(values, node, context.artifact_io.libraries))
 
 
-def list_keys(bench: Workbench, plain: Any, result: bytes) -> Answer:
+def list_keys(context: WorkerContext, plain: Any, result: bytes) -> Answer:
     from barca_core.cache.listing import list_result
 
     node = Node.of(plain)
-    return _with_classes(bench, node, list_result(bench.load(result), node, bench.artifact_io.libraries))
+    return _with_classes(context, node, list_result(context.load(result), node, context.artifact_io.libraries))
 
 
-def _with_classes(bench: Workbench, node: Node, listing: Listing) -> Answer:
+def _with_classes(context: WorkerContext, node: Node, listing: Listing) -> Answer:
     """A step may call a method of its key without naming the class, so such a key changes when its class does."""
 
     def marked(key: Key) -> Key:
-        if isinstance(key, str) or not isinstance(key[3], bytes) or not is_of_the_project(decode(key), bench.modules):
+        if isinstance(key, str) or not isinstance(key[3], bytes) or not is_of_the_project(decode(key), context.modules):
             return key
         return key[0], key[1] + node.classes, key[2], key[3]
 
     return Answer(listing._replace(keys=list(map(marked, listing.keys))) if node.classes else listing)
 
 
-def group_keys(bench: Workbench, plain: Any, keys: Sequence[Sequence[Key]]) -> Answer:
+def group_keys(context: WorkerContext, plain: Any, keys: Sequence[Sequence[Key]]) -> Answer:
     """The positions of the keys that share each call, under `batches` or `batches_by`."""
     node = Node.of(plain)
-    rule: markers.Batches = _declared(bench, node)["batch"]
+    rule: markers.Batches = _declared(context, node)["batch"]
     rule.groups = [list(group) for group in rule.groups]
     declared = {_texts(key, len(node.dimensions)): place for place, group in enumerate(rule.groups) for key in group}
     groups: dict[Any, list[int]] = {}
@@ -67,65 +67,72 @@ def group_keys(bench: Workbench, plain: Any, keys: Sequence[Sequence[Key]]) -> A
     return Answer([group[start : start + size] for group in groups.values() for start in range(0, len(group), size)])
 
 
-def as_json(bench: Workbench, results: Sequence[bytes]) -> Answer:
+def as_json(context: WorkerContext, results: Sequence[bytes]) -> Answer:
     from barca_core.values.jsonable import to_json
 
     def shown(artifact: Reference) -> bytes:
         # Not `load`, which would convert every table to the default type.
-        return to_json(bench.artifact_io.restore(artifact, ""), bench.artifact_io.libraries)
+        return to_json(context.artifact_io.restore(artifact, ""), context.artifact_io.libraries)
 
     try:
         return Answer(load_each(shown, map(Result.of, results)))
     except Lost as lost:
-        raise LostInputs(str(lost), [results[place] for place in lost.indexes]) from None
+        raise LostInputs(lost, results) from None
 
 
-def sample(bench: Workbench, result: bytes, rows: int) -> Answer:
+def sample(context: WorkerContext, result: bytes, rows: int) -> Answer:
     from barca_core.values import jsonable
 
     try:
-        start = jsonable.sample(bench.artifact_io, Result.of(result), rows)
-        return Answer(jsonable.to_json(start, bench.artifact_io.libraries))
+        start = jsonable.sample(context.artifact_io, Result.of(result), rows)
+        return Answer(jsonable.to_json(start, context.artifact_io.libraries))
     except Lost as lost:
-        raise LostInputs(str(lost), [result]) from None
+        raise LostInputs(lost, [result]) from None
 
 
-def preview(bench: Workbench, result: bytes) -> Answer:
+def preview(context: WorkerContext, result: bytes) -> Answer:
     from barca_core.values import jsonable, preview
 
     try:
-        start = preview.preview(bench.artifact_io, Result.of(result))
-        return Answer(jsonable.to_json(start, bench.artifact_io.libraries))
+        start = preview.preview(context.artifact_io, Result.of(result))
+        return Answer(jsonable.to_json(start, context.artifact_io.libraries))
     except Lost as lost:
-        raise LostInputs(str(lost), [result]) from None
+        raise LostInputs(lost, [result]) from None
 
 
 def export(
-    bench: Workbench, plain: Any, place: int, items: Sequence[tuple[tuple[str, ...], bytes]], current: Any, shared: Any
+    context: WorkerContext,
+    plain: Any,
+    place: int,
+    items: Sequence[tuple[tuple[str, ...], bytes]],
+    current: Any,
+    shared: Any,
 ) -> Answer:
     from barca_core.sinks import export as sinks
 
     node = Node.of(plain)
     artifacts = [(key, Result.of(result).artifact) for key, result in items]
-    root, options = bench.setup.root, bench.setup.storage_options
-    bench.tracker.begin(None)
+    root, options = context.setup.root, context.setup.storage_options
+    context.tracker.begin(None)
     try:
-        sinks.export(bench.artifact_io, node.sinks[place], root, options, node.nesting, artifacts, current, set(shared))
+        sinks.export(
+            context.artifact_io, node.sinks[place], root, options, node.nesting, artifacts, current, set(shared)
+        )
     except Exception as error:
-        report = bench.tracker.end(None, failed=True)
-        cause = LostInputs(str(error), [result for _, result in items]) if isinstance(error, Lost) else error
-        return Answer(None, fault_of(cause, bench), report)
-    return Answer(None, None, bench.tracker.end(None))
+        report = context.tracker.end(None, failed=True)
+        cause = LostInputs(error, [result for _, result in items]) if isinstance(error, Lost) else error
+        return Answer(None, fault_of(cause, context), report)
+    return Answer(None, None, context.tracker.end(None))
 
 
-def _declared(bench: Workbench, node: Node) -> dict[str, Any]:
+def _declared(context: WorkerContext, node: Node) -> dict[str, Any]:
     """The arguments of the node's decorator, as importing its module evaluated them."""
-    bench.node = None
-    bench.tracker.begin(node)
+    context.node = None
+    context.tracker.begin(node)
     try:
-        module = bench.module_of(node)
+        module = context.module_of(node)
     finally:
-        bench.tracker.end(None, failed=True)
+        context.tracker.end(None, failed=True)
     for line, options in markers.declared.get(module.__name__, {}).items():
         if node.line <= line <= node.end_line:
             return options

@@ -15,8 +15,8 @@ from barca_core.model.serializing import FormatTrait
 from barca_core.values.artifact_io import StagedArtifact
 from barca_core.values.formats import has_trait
 from barca_core.values.libraries import DataLibraries
+from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import DiskFault
-from barca_core.worker.workbench import Workbench
 
 _UNSAFE = re.compile(r"[^\w.-]")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
@@ -33,16 +33,16 @@ class Draft(NamedTuple):
     signal: bool | None
 
 
-def draft(bench: Workbench, node: Node, value: Any) -> Draft:
-    registry, libraries = bench.artifact_io.registry, bench.artifact_io.libraries
+def draft(context: WorkerContext, node: Node, value: Any) -> Draft:
+    registry, libraries = context.artifact_io.registry, context.artifact_io.libraries
     signal = None
     if node.traits.observes:
         signal, value = _observation(value, libraries)
     try:
-        staged = bench.artifact_io.stage(value, node.serializer)
+        staged = context.artifact_io.stage(value, node.serializer)
     except OSError as error:
-        ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(bench.setup.state)
-        raise _disk_fault(error, bench.setup.state) if ours else error from None
+        ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(context.setup.state)
+        raise _disk_fault(error, context.setup.state) if ours else error from None
     content = ""
     if node.traits.observes or node.cutoff:
         from barca_core.values.fingerprint import fingerprint
@@ -51,12 +51,12 @@ def draft(bench: Workbench, node: Node, value: Any) -> Draft:
         by_text = node.cutoff and has_trait(registry, staged.format, FormatTrait.JSON_TEXT)
         content = staged.digest if by_text or libraries.is_lazy(value) else fingerprint(value, libraries, node.cutoff)
     may_name_code = bool(node.classes) and not has_trait(registry, staged.format, FormatTrait.DATA_ONLY)
-    names_code = may_name_code and is_of_the_project(value, bench.modules, bool(content))
+    names_code = may_name_code and is_of_the_project(value, context.modules, bool(content))
     return Draft(staged, content, names_code, signal)
 
 
-def keep(bench: Workbench, node: Node, folder: str, step: Step, made: Draft, trace: Trace) -> Result:
-    staged, nonce = made.staged, bench.setup.nonce
+def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: Draft, trace: Trace) -> Result:
+    staged, nonce = made.staged, context.setup.nonce
     refresh_id = step.refresh_id
     if node.traits.acts or made.signal or (trace and hashes.changed_in_place(trace)):
         refresh_id = nonce
@@ -68,7 +68,7 @@ def keep(bench: Workbench, node: Node, folder: str, step: Step, made: Draft, tra
     try:
         staged.keep(path)
     except OSError as error:
-        raise _disk_fault(error, f"{bench.setup.state}/{path}") from None
+        raise _disk_fault(error, f"{context.setup.state}/{path}") from None
     return Result(
         *(path, staged.format, staged.digest, staged.size, step.cache_key, run_hash),
         *(hashes.data_version(identity, trace), refresh_id, hashes.trace_id(trace), staged.shape, made.names_code),

@@ -14,9 +14,9 @@ from barca_core.model import markers
 from barca_core.model.messages import DONE, Answer, Channel, Setup
 from barca_core.tracking.tracker import Tracker
 from barca_core.worker import branches, queries, steps
+from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import fault_of
 from barca_core.worker.spin_wait import SpinWait
-from barca_core.worker.workbench import Workbench
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
     "steps": steps.run_steps,
@@ -40,29 +40,29 @@ def serve(descriptor: int) -> None:
     gc.enable()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
-        bench = _set_up(channel)
-        if bench.setup.away:
+        context = _set_up(channel)
+        if context.setup.on_outpost:
             from barca_core.worker.programs import refuse_programs
 
-            refuse_programs(bench)
-        markers.run_branches = lambda callables: branches.hand_over(bench, callables)
-        vigil = SpinWait()
-        while not bench.interrupted:
-            if bench.alone:
-                vigil.keep(channel.has_news)
+            refuse_programs(context)
+        markers.run_branches = lambda callables: branches.run_parallel(context, callables)
+        spin_wait = SpinWait()
+        while not context.interrupted:
+            if context.alone:
+                spin_wait.keep(channel.has_news)
             action, *arguments = channel.receive()
             if action == "stop":
                 break
             try:
-                answer = _ACTIONS[action](bench, *arguments)
+                answer = _ACTIONS[action](context, *arguments)
             except (Exception, SystemExit) as error:
-                answer = Answer(None, fault_of(error, bench))
-            bench.streams.flush(native=True)
-            bench.streams.end_job()
+                answer = Answer(None, fault_of(error, context))
+            context.streams.flush(native=True)
+            context.streams.end_job()
             channel.send((DONE, *answer))
 
 
-def _set_up(channel: Channel) -> Workbench:
+def _set_up(channel: Channel) -> WorkerContext:
     """A spare worker is first sent libraries to import while it waits. It answers with all that it then holds."""
     tracker = None
     if (message := channel.receive())[0] == "preload":
@@ -75,7 +75,7 @@ def _set_up(channel: Channel) -> Workbench:
                 import_module(name)
         channel.send((tracker.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
         message = channel.receive()
-    return Workbench(channel, Setup(*message[1:]), tracker)
+    return WorkerContext(channel, Setup(*message[1:]), tracker)
 
 
 def _hang_up(channel: Channel) -> None:

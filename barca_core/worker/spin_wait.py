@@ -8,6 +8,8 @@ _LONGEST_REST = 255
 
 
 class SpinWait:
+    """A short busy wait, which backs off while it is in vain."""
+
     def __init__(self) -> None:
         self._rest = self._last_rest = 0
 

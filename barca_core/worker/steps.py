@@ -8,52 +8,54 @@ from types import CoroutineType
 from typing import Any
 
 from barca_core.model.markers import Failed
-from barca_core.model.messages import ANY_STEP, BEGAN, NO_STEP, OUTCOME, Answer, Fault, Step
+from barca_core.model.messages import ANY_STEP, BEGAN, NO_STEP, OUTCOME, Answer, Fault, FaultKind, Step
 from barca_core.model.nodes import Node
 from barca_core.tracking.tracker import Report
-from barca_core.worker.faults import Refusal, fault_of, post_mortem
+from barca_core.worker.context import WorkerContext
+from barca_core.worker.faults import StepError, fault_of, post_mortem
 from barca_core.worker.inputs import Shared, arguments, dict_key, key_values
 from barca_core.worker.saving import Draft, draft, folder_of, keep
-from barca_core.worker.workbench import Workbench
 
 # After this long the rest of a job is handed back, so that slow keys spread over the workers.
 _JOB_SECONDS = 0.25
 _SLOW_SECONDS = 0.001
 
 
-def run_steps(bench: Workbench, plain: Any, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool) -> Answer:
+def run_steps(
+    context: WorkerContext, plain: Any, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool
+) -> Answer:
     node = Node.of(plain)
-    bench.alone, batched = alone, node.batch is not None
+    context.alone, batched = alone, node.batch is not None
     folder = folder_of(node)
     began = perf_counter()
     seconds, fit_for = 0.0, ANY_STEP
     for call in calls:
         steps = list(map(Step._make, call))
         if len(calls) > 1:
-            bench.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
+            context.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
         started = perf_counter()
-        drafts, report = _attempt(bench, node, shared, steps, batched)
+        drafts, report = _attempt(context, node, shared, steps, batched)
         ended = perf_counter()
         seconds = ended - started
         news = report if any(report) else None
         for step, made in zip(steps, drafts, strict=True):
-            result, fault = _kept(bench, node, folder, step, made, report)
+            result, fault = _kept(context, node, folder, step, made, report)
             unchanged = isinstance(made, Draft) and made.signal is False
-            send = bench.channel.send_with_next if step.row == calls[-1][-1][0] else bench.channel.send
+            send = context.channel.send_with_next if step.row == calls[-1][-1][0] else context.channel.send
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
             news = None
         failed = isinstance(drafts[0], Fault)
-        fit_for = max(fit_for, bench.leftovers.undo(failed and node.retries > 1), bench.tracker.fit_for)
-        if ended - began > _JOB_SECONDS or bench.interrupted or failed or fit_for == NO_STEP:
+        fit_for = max(fit_for, context.leftovers.undo(failed and node.retries > 1), context.tracker.fit_for)
+        if ended - began > _JOB_SECONDS or context.interrupted or failed or fit_for == NO_STEP:
             break
-    bench.streams.begin(None, at_once=False)
+    context.streams.begin(None, at_once=False)
     if node.lock:
         # A connection that only a cycle keeps alive would still hold the file that the lock guards.
         gc.collect()
     return Answer(None, fit_for=fit_for)
 
 
-def finished(value: Any) -> Any:
+def awaited(value: Any) -> Any:
     """The value itself, or for an `async def` step, what awaiting it gives."""
     if type(value) is not CoroutineType:
         return value
@@ -63,45 +65,45 @@ def finished(value: Any) -> Any:
 
 
 def _attempt(
-    bench: Workbench, node: Node, shared: Shared, steps: list[Step], batched: bool
+    context: WorkerContext, node: Node, shared: Shared, steps: list[Step], batched: bool
 ) -> tuple[list[Draft | Fault], Report]:
     drafts: list[Draft | Fault] = []
-    bench.node = node
-    bench.tracker.begin(node)
+    context.node = node
+    context.tracker.begin(node)
     try:
-        function = bench.function_of(node)
-        bench.leftovers.before(function)
+        function = context.function_of(node)
+        context.leftovers.before(function)
         if node.timeout_seconds:
-            bench.channel.send((BEGAN,))
-        given = arguments(bench, node, shared, steps, batched)
+            context.channel.send((BEGAN,))
+        given = arguments(context, node, shared, steps, batched)
         if any(edge.reader for edge in node.inputs):
-            with bench.artifact_io.libraries.during_step(given):
-                value = _call(bench, node, steps, batched, function, given, drafts)
+            with context.artifact_io.libraries.during_step(given):
+                value = _call(context, node, steps, batched, function, given, drafts)
         else:
-            value = _call(bench, node, steps, batched, function, given, drafts)
-        if bench.interrupted or (bench.channel.descriptor >= 0 and bench.channel.has_news()):
-            raise Refusal("the step was interrupted, so what it returned may be incomplete")
-        report = bench.tracker.end(value)
+            value = _call(context, node, steps, batched, function, given, drafts)
+        if context.interrupted or (context.channel.descriptor >= 0 and context.channel.has_news()):
+            raise StepError("the step was interrupted, so what it returned may be incomplete")
+        report = context.tracker.end(value)
     except BaseException as error:
-        report = bench.tracker.end(None, failed=not bench.setup.away)
+        report = context.tracker.end(None, failed=not context.setup.on_outpost)
         for made in drafts:
             if isinstance(made, Draft):
                 made.staged.discard()
-        fault = fault_of(error, bench)
-        if bench.setup.post_mortem and fault.traceback and not bench.interrupted:
-            post_mortem(error, bench)
+        fault = fault_of(error, context)
+        if context.setup.post_mortem and fault.traceback and not context.interrupted:
+            post_mortem(error, context)
         drafts = [fault] * len(steps)
-    bench.streams.flush()
-    if os.getpid() != bench.pid:
+    context.streams.flush()
+    if os.getpid() != context.pid:
         # The step forked, and its child ran on past the end of the function.
         os._exit(0)
-    bench.surroundings.restore()
-    bench.artifact_io.libraries.end_step()
+    context.surroundings.restore()
+    context.artifact_io.libraries.end_step()
     return drafts, report
 
 
 def _call(
-    bench: Workbench,
+    context: WorkerContext,
     node: Node,
     steps: list[Step],
     batched: bool,
@@ -109,18 +111,18 @@ def _call(
     given: dict[str, Any],
     drafts: list[Draft | Fault],
 ) -> Any:
-    value = finished(function(**given))
+    value = awaited(function(**given))
     # Inputs that the value doesn't hold can go before it is serialized.
     given.clear()
-    for part in _split(bench, node, steps, value) if batched else [value]:
+    for part in _split(context, node, steps, value) if batched else [value]:
         if isinstance(part, Failed):
-            drafts.append(Fault("step", part.reason or "the step returned Failed() for this key"))
+            drafts.append(Fault(FaultKind.STEP, part.reason or "the step returned Failed() for this key"))
         else:
-            drafts.append(draft(bench, node, part))
+            drafts.append(draft(context, node, part))
     return value
 
 
-def _split(bench: Workbench, node: Node, steps: list[Step], value: Any) -> list[Any]:
+def _split(context: WorkerContext, node: Node, steps: list[Step], value: Any) -> list[Any]:
     """What a batched call returned for each of its keys."""
     from barca_core.values.tables import split
 
@@ -128,27 +130,27 @@ def _split(bench: Workbench, node: Node, steps: list[Step], value: Any) -> list[
     if isinstance(value, Mapping):
         wanted = set(map(dict_key, keys))
         if stray := [key for key in value if key not in wanted]:
-            raise Refusal(f"the batched call returned a result for {stray[0]!r}, which is not one of its keys")
+            raise StepError(f"the batched call returned a result for {stray[0]!r}, which is not one of its keys")
         left_out = Failed("the batched call returned nothing for this key")
         return [value.get(dict_key(key), left_out) for key in keys]
-    if bench.artifact_io.libraries.type_of(value):
-        parts = split(bench.artifact_io.libraries, value, [dimension.name for dimension in node.dimensions], keys)
+    if context.artifact_io.libraries.type_of(value):
+        parts = split(context.artifact_io.libraries, value, [dimension.name for dimension in node.dimensions], keys)
         return [parts[key] for key in keys]
     if value is None and node.traits.acts:
         return [None] * len(steps)
-    raise Refusal(
+    raise StepError(
         f"a step with batch= must return a dict of key to value, or a table with a column for each dimension, "
         f"and this one returned {type(value).__name__}"
     )
 
 
 def _kept(
-    bench: Workbench, node: Node, folder: str, step: Step, made: Draft | Fault, report: Report
+    context: WorkerContext, node: Node, folder: str, step: Step, made: Draft | Fault, report: Report
 ) -> tuple[bytes, Fault | None]:
     if isinstance(made, Fault):
         return b"", made
     try:
-        return keep(bench, node, folder, step, made, report.trace).packed(), None
+        return keep(context, node, folder, step, made, report.trace).packed(), None
     except Exception as error:
         made.staged.discard()
-        return b"", fault_of(error, bench)
+        return b"", fault_of(error, context)

@@ -8,6 +8,8 @@ from barca_core.model.messages import PROMPT, TAG, Channel
 
 
 class Streams:
+    """The standard input, output and error of a worker's steps."""
+
     def __init__(self, terminal: Channel | None) -> None:
         """With a channel, reading standard input asks the user, which is what makes debuggers work."""
         self._stdin = _Input(terminal) if terminal else open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
@@ -64,6 +66,8 @@ class _Tagged(io.FileIO):
 
 
 class _Input(io.StringIO):
+    """A standard input that asks the user of the command for each line."""
+
     def __init__(self, channel: Channel) -> None:
         super().__init__()
         self._channel = channel

@@ -16,6 +16,11 @@ def barca_stores() -> list[Provider]:
 
 
 @hookimpl
+def barca_executors() -> list[Provider]:
+    return [Provider("nice", "barca_extras.nice:NiceExecutor")]
+
+
+@hookimpl
 def barca_parsers() -> list[Provider]:
     return [Provider("templates", "barca_extras.templates:TemplateParser", claims=(".tmpl",))]
 

@@ -3,6 +3,8 @@ from barca_core.worker.process import LocalWorker, cores
 
 
 class PoolExecutor:
+    """Keeps one worker process for each core, for the length of a command."""
+
     reuses_workers = True
 
     def __init__(self, options: Options) -> None:

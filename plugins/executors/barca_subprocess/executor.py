@@ -3,6 +3,8 @@ from barca_core.worker.process import LocalWorker, cores
 
 
 class SubprocessExecutor:
+    """Starts a new interpreter for every step."""
+
     reuses_workers = False
 
     def __init__(self, options: Options) -> None:

@@ -14,18 +14,20 @@ from distributed import Client, LocalCluster
 
 from barca_core.plugin import InfraError, Launch, UsageError
 from barca_core.worker.process import cores
-from barca_dask.relay import Relay
+from barca_dask.proxy import WorkerProxy
 
 _WATCH_SECONDS = 0.3
 _DISTRIBUTIONS = ("barca-core", "barca-dask")
 
 
 class Cluster:
+    """A Dask cluster, started here or joined, that barca's workers are placed on."""
+
     def __init__(self, scheduler: str, wait: float) -> None:
         """With no scheduler, it starts a cluster of its own."""
         self._name = scheduler.rpartition("@")[2] or "the local cluster"
         self._wait = wait
-        self._relays: list[Relay] = []
+        self._proxies: list[WorkerProxy] = []
         self._checked: set[str] = set()
         self._lock = Lock()
         self._closed = Event()
@@ -46,21 +48,21 @@ class Cluster:
     def threads(self) -> int:
         return sum(self._workers().values())
 
-    def start(self, launch: Launch | None) -> Relay:
+    def start(self, launch: Launch | None) -> WorkerProxy:
         """A worker on the Dask worker that has the most room. Without `launch`, one that has no checkout."""
         threads = self._workers()
         with self._lock:
-            taken = Counter(relay.address for relay in self._relays if not relay.ended)
+            taken = Counter(proxy.address for proxy in self._proxies if not proxy.ended)
         address = min(threads, key=lambda each: (taken[each] + 1) / threads[each])
         try:
             if launch is None:
                 self._check(address)
-            relay = Relay(self._client, address, launch, self._lock)
+            proxy = WorkerProxy(self._client, address, launch, self._lock)
         except (OSError, RuntimeError) as error:
             raise self._unreachable(error) from None
         with self._lock:
-            self._relays = [*(each for each in self._relays if not each.ended), relay]
-        return relay
+            self._proxies = [*(each for each in self._proxies if not each.ended), proxy]
+        return proxy
 
     def close(self) -> None:
         self._closed.set()
@@ -114,18 +116,18 @@ class Cluster:
 
     def _watch(self) -> None:
         while not self._closed.wait(_WATCH_SECONDS):
-            relays = [relay for relay in self._relays if not relay.ended]
+            proxies = [proxy for proxy in self._proxies if not proxy.ended]
             try:
-                alive = self._client.nthreads() if relays else {}
+                alive = self._client.nthreads() if proxies else {}
             except Exception:
                 alive = {}
             # All at once, or a step that is tried again could be given to another that is lost too.
             with self._lock:
-                for relay in relays:
-                    if relay.address not in alive or relay.has_failed():
-                        relay.end()
-            for relay in relays:
-                relay.beat()
+                for proxy in proxies:
+                    if proxy.address not in alive or proxy.has_failed():
+                        proxy.end()
+            for proxy in proxies:
+                proxy.beat()
 
     def _unreachable(self, error: Exception) -> InfraError:
         return InfraError(

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 
 class DaskExecutor:
+    """Runs barca's workers inside Dask tasks."""
+
     reuses_workers = True
 
     def __init__(self, options: Options) -> None:

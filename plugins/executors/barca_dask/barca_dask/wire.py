@@ -1,20 +1,20 @@
-"""What a relay and its station say to each other: lists of (kind, data), through two of Dask's queues."""
+"""What a proxy and its task say to each other: lists of (kind, data), through two of Dask's queues."""
 
 import os
 import select
 
 # Both ways, bytes of the worker's channel.
 CHANNEL = "channel"
-# From the station. STARTED comes first, and ENDED last with the exit status.
+# From the task. STARTED comes first, and ENDED last with the exit status.
 STARTED, STDOUT, STDERR, ENDED = "started", "stdout", "stderr", "ended"
-# From the relay. A station that hears no BEAT for a while takes the command for dead.
+# From the relay. A task that hears no BEAT for a while takes the command for dead.
 INTERRUPT, KILL, BEAT = "interrupt", "kill", "beat"
 BEAT_SECONDS = 2
 SILENCE_SECONDS = 30
 
 _MOST_BYTES = 4 << 20
 
-Parcel = list[tuple[str, bytes | int | None]]
+Frames = list[tuple[str, bytes | int | None]]
 
 
 def readable(descriptors: list[int], seconds: float | None) -> list[int]:

@@ -23,7 +23,9 @@ class Unavailable(Exception):
     """Why a step can't be run, or trusted, on this machine."""
 
 
-class Supplies:
+class OutpostStorage:
+    """An outpost's artifacts, with the remote that it exchanges the large ones through."""
+
     def __init__(self, registry: Any, address: Any, state: str) -> None:
         self._registry = Registry.of(registry)
         self._address = RemoteAddress(*address)
@@ -55,7 +57,7 @@ class Supplies:
             raise Unavailable(f"a worker found one of its inputs missing or damaged in {self._address.shown}")
         self._here.update((result.path, result.digest) for result, _ in new)
 
-    def take_away(self, packed: bytes) -> bytes | None:
+    def export(self, packed: bytes) -> bytes | None:
         """A small artifact is returned, and a large one uploaded."""
         result = Result.of(packed)
         with self._explained():

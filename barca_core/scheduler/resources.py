@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from barca_core.remote.remote import Remote
 
 
-class Context(NamedTuple):
+class RunResources(NamedTuple):
+    """What a session lends to a run: the project, its graph and records, and the caller's own means."""
+
     project: Project
     registry: Registry
     graph: Graph

@@ -13,11 +13,13 @@ from barca_core.plugin import Launch
 from barca_dask import wire
 
 # Dask is sent no function of ours, since the scheduler would have to import it.
-_TASK = "__import__('barca_dask.station').station.attend(*arguments)"
+_TASK = "__import__('barca_dask.worker_task').worker_task.run_worker(*arguments)"
 _KILL_SECONDS = 5
 
 
-class Relay:
+class WorkerProxy:
+    """A `Worker` whose process is on the cluster. It relays the three streams through Dask's queues."""
+
     def __init__(self, client: Any, address: str, launch: Launch | None, ending: Lock) -> None:
         """`ending` is held while the relays of a lost Dask worker are ended."""
         name = f"barca-{os.urandom(8).hex()}"
@@ -85,11 +87,11 @@ class Relay:
             if self.ended:
                 return False
             data, closed = wire.drain(self._socket.fileno())
-            parcel: wire.Parcel = [(wire.CHANNEL, data)] if data else []
-            parcel += [(kind, None) for kind in kinds]
+            frames: wire.Frames = [(wire.CHANNEL, data)] if data else []
+            frames += [(kind, None) for kind in kinds]
             try:
-                if parcel:
-                    self._out.put(parcel)
+                if frames:
+                    self._out.put(frames)
             except Exception:
                 self.end()
             return not closed

@@ -1,4 +1,4 @@
-"""The Dask task behind a relay: it keeps one of barca's workers, and passes on what is said to it and by it."""
+"""The Dask task behind a proxy: it keeps one of barca's workers, and passes on what is said to it and by it."""
 
 import time
 from contextlib import ExitStack, closing, suppress
@@ -16,7 +16,7 @@ from barca_dask import wire
 _EXIT_SECONDS = 1
 
 
-def attend(orders: str, replies: str, launch: tuple[str, dict[str, str]] | None) -> None:
+def run_worker(requests: str, replies: str, launch: tuple[str, dict[str, str]] | None) -> None:
     host: Any = get_worker()
     # A step that waits for its branches keeps its task, so tasks that held threads could leave the branches none.
     secede()
@@ -24,25 +24,27 @@ def attend(orders: str, replies: str, launch: tuple[str, dict[str, str]] | None)
         client = stack.enter_context(
             closing(Client(host.scheduler.address, security=host.security, set_as_default=False))
         )
-        queues = [stack.enter_context(closing(Queue(name, client))) for name in (orders, replies)]
+        queues = [stack.enter_context(closing(Queue(name, client))) for name in (requests, replies)]
         worker = LocalWorker(Launch(*launch, may_fork=False)) if launch else Outpost(host.local_directory)
-        _Station(worker, *queues).run()
+        _WorkerTask(worker, *queues).run()
 
 
-class _Station:
-    def __init__(self, worker: LocalWorker | Outpost, orders: Any, replies: Any) -> None:
+class _WorkerTask:
+    """The cluster's end of a `WorkerProxy`, beside the worker's process."""
+
+    def __init__(self, worker: LocalWorker | Outpost, requests: Any, replies: Any) -> None:
         worker.guard()
         self._worker: Worker = worker
-        self._orders = orders
+        self._requests = requests
         self._replies = replies
         self._heard = time.monotonic()
         self._over = False
-        # Apart from the orders, so that a worker that does not read can still be killed.
+        # Apart from the requests, so that a worker that does not read can still be killed.
         self._unwritten: SimpleQueue[tuple[str, Any]] = SimpleQueue()
 
     def run(self) -> None:
         worker, status = self._worker, None
-        threads = [Thread(target=target, daemon=True) for target in (self._obey, self._write)]
+        threads = [Thread(target=target, daemon=True) for target in (self._take_requests, self._write)]
         for thread in threads:
             thread.start()
         try:
@@ -58,7 +60,7 @@ class _Station:
             threads[1].join(_EXIT_SECONDS)
             worker.close()
         self._replies.put([(wire.ENDED, status)])
-        self._orders.put([])
+        self._requests.put([])
         threads[0].join(_EXIT_SECONDS)
 
     def _pass_on(self) -> None:
@@ -68,20 +70,20 @@ class _Station:
             wire.readable([worker.channel, *outputs], 1)
             # Read first and sent last: what a step printed reaches the scheduler before the news that it has ended.
             said, closed = wire.drain(worker.channel)
-            parcel: wire.Parcel = []
+            frames: wire.Frames = []
             for descriptor, kind in list(outputs.items()):
                 data, ended = wire.drain(descriptor)
-                parcel += [(kind, data)] if data else []
+                frames += [(kind, data)] if data else []
                 if ended:
                     del outputs[descriptor]
-            parcel += [(wire.CHANNEL, said)] if said else []
-            if parcel:
-                self._replies.put(parcel)
+            frames += [(wire.CHANNEL, said)] if said else []
+            if frames:
+                self._replies.put(frames)
 
-    def _obey(self) -> None:
+    def _take_requests(self) -> None:
         with suppress(Exception):
             while not self._over:
-                for kind, data in self._orders.get():
+                for kind, data in self._requests.get():
                     self._heard = time.monotonic()
                     if kind != wire.KILL:
                         self._unwritten.put((kind, data))
@@ -90,9 +92,9 @@ class _Station:
         self._heard = float("-inf")
 
     def _write(self) -> None:
-        while (order := self._unwritten.get())[0] != wire.ENDED:
-            if order[0] == wire.INTERRUPT:
+        while (request := self._unwritten.get())[0] != wire.ENDED:
+            if request[0] == wire.INTERRUPT:
                 self._worker.interrupt()
-            elif order[0] == wire.CHANNEL:
+            elif request[0] == wire.CHANNEL:
                 with suppress(OSError):
-                    wire.write_all(self._worker.channel, order[1])
+                    wire.write_all(self._worker.channel, request[1])

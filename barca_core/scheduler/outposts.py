@@ -9,39 +9,41 @@ from typing import Any
 from barca_core.cache.artifacts import path_of, read_intact
 from barca_core.cache.dependencies import DependencyChecker
 from barca_core.model.errors import UsageError
-from barca_core.model.messages import AWAY, Fault, Outcome, Setup
+from barca_core.model.messages import Fault, FaultKind, Outcome, Setup
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Access, Edit, Result
 from barca_core.project.project import unwritable
 from barca_core.remote.blobs import INLINE_BYTES, Transfer, remove_replaced, write_artifact
-from barca_core.scheduler.context import Context
+from barca_core.scheduler.resources import RunResources
 from barca_core.tracking.states import MISSING, NO_FILE, VARIABLES, look
 
 
-class Away:
-    def __init__(self, context: Context, nodes: Sequence[Node]) -> None:
-        if not (context.remote and context.remote.writable):
+class Outposts:
+    """The coordinator's dealings with all of a run's outposts: workers that share no disk with it."""
+
+    def __init__(self, resources: RunResources, nodes: Sequence[Node]) -> None:
+        if not (resources.remote and resources.remote.writable):
             raise UsageError(
-                f"The workers of the executor '{context.project.settings.executor}' share no disk with this command, "
+                f"The workers of the executor '{resources.project.settings.executor}' share no disk with this command, "
                 "so results need a remote that can be written.",
                 "Set BARCA_REMOTE_URI or [remote] uri to a place that the workers reach too.",
             )
-        self._context = context
-        self._remote = context.remote
+        self._resources = resources
+        self._remote = resources.remote
         self._nodes = nodes
-        self._state = context.project.state
+        self._state = resources.project.state
         # By part, the packages that it reaches.
         self._packages: dict[str, frozenset[tuple[str, str]]] = {}
 
     def admits(self, node: Node) -> bool:
         """Sensors and tasks look at and act on the world around the command, and nothing records what they read."""
-        if not node.traits.cached or node.files or not node.track_reads or self._context.post_mortem:
+        if not node.traits.cached or node.files or not node.track_reads or self._resources.post_mortem:
             return False
-        latest = self._context.metadata.latest_results.all().get(node.id)
+        latest = self._resources.metadata.latest_results.all().get(node.id)
         traces = latest.traces if latest and latest.definition == node.definition else ()
         return not any(
-            _is_of_checkout(access) for trace in traces for access in self._context.metadata.reads.trace(trace)
+            _is_of_checkout(access) for trace in traces for access in self._resources.metadata.reads.trace(trace)
         )
 
     def provide(self, inputs: Iterable[bytes]) -> bool:
@@ -54,7 +56,7 @@ class Away:
 
     def setup(self, setup: Setup) -> bytes:
         """Of the command's variables, only the declared ones travel, and of the plugins' settings only those needed."""
-        registry, environ = self._context.registry, self._context.project.environ
+        registry, environ = self._resources.registry, self._resources.project.environ
         needed = {*registry.names("serializer"), *registry.names("store")}
         options = {name: table for name, table in registry.options.items() if name in needed}
         declared: dict[str, Any] = {
@@ -65,7 +67,7 @@ class Away:
             registry=(registry.entries, options, ()),
             file_digests=(),
             storage_options={},
-            away=True,
+            on_outpost=True,
         )
         return pack(("outpost", self._remote.address, *setup))
 
@@ -74,10 +76,10 @@ class Away:
         carried = [
             (p, read_intact(self._state, each) if each.size <= INLINE_BYTES else None) for p, each in results.items()
         ]
-        return "away", dict(self._packages_of(node.definition)), carried, request
+        return "outpost job", dict(self._packages_of(node.definition)), carried, request
 
     def receive(self, outcome: Outcome, dependencies: DependencyChecker) -> Outcome:
-        """The outcome as a worker here would have given it, or else one with an AWAY fault."""
+        """The outcome as a worker here would have given it, or else one with a RUN_LOCALLY fault."""
         if outcome.report:
             accesses = list(map(Access._make, outcome.report[0]))
             # Where a worker does share a folder, the step's own writes account for how its files now stand.
@@ -88,7 +90,7 @@ class Away:
                     why = (
                         f"it reads {'the variable ' * (kind in VARIABLES)}{name}, which is not the same on the workers"
                     )
-                    return Outcome(outcome.row, outcome.seconds, b"", Fault(AWAY, why), None)
+                    return Outcome(outcome.row, outcome.seconds, b"", Fault(FaultKind.RUN_LOCALLY, why), None)
             outcome = outcome._replace(report=(accesses, edits, ()))
         if outcome.result:
             packed, data = unpack(outcome.result)
@@ -110,7 +112,7 @@ class Away:
     def _packages_of(self, definition: str) -> frozenset[tuple[str, str]]:
         known, waiting = self._packages, [definition]
         while definition not in known:
-            part = self._context.graph.part(waiting[-1])
+            part = self._resources.graph.part(waiting[-1])
             if unknown := [child for child in part.children if child not in known]:
                 waiting += unknown
             else:

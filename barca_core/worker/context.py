@@ -1,8 +1,9 @@
-"""All that a worker holds from one job to the next."""
+"""The state of a worker."""
 
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,7 @@ from barca_core.model.nodes import Module, Node
 from barca_core.model.results import FileDigest, Result
 from barca_core.tracking.tracker import Tracker
 from barca_core.values.artifact_io import ArtifactIO
-from barca_core.values.errors import Lost
+from barca_core.values.errors import LossKind, Lost
 from barca_core.worker.imports import ProjectFinder
 from barca_core.worker.leftovers import Leftovers
 from barca_core.worker.streams import Streams
@@ -21,12 +22,17 @@ from barca_core.worker.surroundings import Surroundings
 
 
 class LostInputs(Exception):
-    def __init__(self, reason: str, results: list[bytes]) -> None:
-        super().__init__(reason)
-        self.results = results
+    """Those of a job's inputs that can't be loaded."""
+
+    def __init__(self, lost: Lost, inputs: Sequence[bytes]) -> None:
+        super().__init__(lost.reason)
+        self.results = [inputs[place] for place in lost.indexes] or list(inputs)
+        self.absent = lost.kind is not LossKind.UNLOADABLE
 
 
-class Workbench:
+class WorkerContext:
+    """All that a worker holds from one job to the next."""
+
     def __init__(self, channel: Channel, setup: Setup, early: Tracker | None = None) -> None:
         """A spare worker has installed its tracker `early`, and keeps the variables that its imports have set."""
         self.channel = channel
@@ -38,13 +44,14 @@ class Workbench:
         self.streams = Streams(channel if setup.interactive else None)
         self.modules = {module.name: module for module in map(Module._make, setup.modules)}
         registry = Registry.of(setup.registry)
-        self.artifact_io = ArtifactIO(registry, registry.store("local", setup.state), setup.state, setup.scratch)
+        self.artifact_io = ArtifactIO(registry, registry.artifact_store(setup.state), setup.state, setup.scratch)
         self.node: Node | None = None
         # The last dict that keys took their items from, with its result.
         self.items: tuple[bytes, Any] = b"", None
 
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
+        del sys.argv[1:]
         signal.signal(signal.SIGINT, self._interrupt)
         self.surroundings = Surroundings(setup.root, dict(os.environ) if early else setup.environ)
         file_digests = list(map(FileDigest._make, setup.file_digests))
@@ -74,7 +81,7 @@ class Workbench:
         try:
             return self.artifact_io.load(Result.of(result).artifact, reader)
         except Lost as lost:
-            raise LostInputs(str(lost), [result]) from None
+            raise LostInputs(lost, [result]) from None
 
     def _interrupt(self, *_: object) -> None:
         self.interrupted = True
