@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from storing import LIBRARIES, Box, plain
+from storing import LIBRARIES, Box, plain, version
 
 from barca_core.values.errors import Unstorable
 from barca_core.values.tables import concatenate, split
@@ -21,6 +21,7 @@ def test_relations_are_views_for_the_length_of_a_step(tmp_path):
     assert duckdb.sql("SHOW TABLES").fetchall() == []
 
 
+@pytest.mark.skipif(version(duckdb) < (1, 2), reason="DuckDB 1.1 never opens its default connection again")
 def test_a_step_that_closes_the_connection_does_not_harm_the_next(tmp_path):
     box = Box(tmp_path)
     artifact = box.put(pa.table({"a": [1]}))

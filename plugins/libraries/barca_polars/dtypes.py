@@ -6,7 +6,7 @@ import polars as pl
 
 _WIDE = ("Int128", "UInt128")
 # The versions that have no extension types also refuse a dictionary of anything but text.
-_READS_ALL = hasattr(pl, "Extension")
+READS_ALL_TYPES = hasattr(pl, "Extension")
 
 
 def wide_columns(frame: Any) -> dict[str, str]:
@@ -20,7 +20,7 @@ def as_decimals(frame: Any) -> Any:
 
 def is_foreign(field: Any) -> bool:
     """Whether this version of polars would fail on an Arrow column."""
-    if _READS_ALL:
+    if READS_ALL_TYPES:
         return False
     import pyarrow as pa
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from barca_core.plugin import Unfit
 from barca_core.plugin.parquet import HIDDEN, ParquetInput, ParquetOutput
-from barca_polars.dtypes import as_decimals, wide_columns
+from barca_polars.dtypes import READS_ALL_TYPES, as_decimals, is_foreign, wide_columns
 
 _NOTE = "polars"
 # From polars 1.30.
@@ -23,17 +23,29 @@ def write(frame: Any, output: ParquetOutput) -> None:
     if not lazy and not output.forced:
         _check(frame, bool(wide))
     frame, note = as_decimals(frame), {_NOTE: wide}
+    compression: Any = "uncompressed" if output.compression == "none" else output.compression
     if _WRITES_METADATA:
-        compression = "uncompressed" if output.compression == "none" else output.compression
         write_file = frame.sink_parquet if lazy else frame.write_parquet
         write_file(output.file, compression=compression, metadata=output.footer(note))
-    else:
+    elif wide:
         table = frame.lazy().collect().to_arrow()
         output.write_batches(table.schema, [table], note)
+    else:
+        # These versions stream only to a path, and only some queries.
+        frame.lazy().collect().write_parquet(output.file, compression=compression)
 
 
 def scan(source: ParquetInput) -> Any:
+    """None for a file that this version of polars can't read."""
+    if not source.scannable or any(map(is_foreign, source.schema)):
+        return None
     frame = pl.scan_parquet(source.path, glob=False, hive_partitioning=False)
+    if not READS_ALL_TYPES:
+        try:
+            # Arrow's schema does not show a dictionary of numbers, which the footer still declares.
+            frame.head(1).collect()
+        except pl.exceptions.ComputeError:
+            return None
     if hidden := source.note.get(HIDDEN):
         frame = frame.drop(hidden)
     wide = {name: getattr(pl, dtype) for name, dtype in source.note.get(_NOTE, {}).items()}

@@ -46,9 +46,8 @@ class PolarsFrames(TableType):
         parquet.write(table, output)
 
     def read_parquet(self, source: ParquetInput) -> Any:
-        if not source.scannable or any(map(is_foreign, source.schema)):
-            return None
-        return parquet.scan(source) if self.lazy else parquet.scan(source).collect()
+        frame = parquet.scan(source)
+        return frame if frame is None or self.lazy else frame.collect()
 
     def write_csv(self, table: Any, file: BinaryIO) -> None:
         check_flat(table.width, nested=any(dtype.is_nested() for dtype in table.dtypes))

@@ -78,6 +78,7 @@ class FileReader:
     def __init__(self, path: str, file: Any) -> None:
         self.path = path
         self._file = file
+        self.created_by: str = file.metadata.created_by
         self.schema = file.schema_arrow
         self.note: Note = json.loads((file.metadata.metadata or {}).get(_NOTE.encode(), b"{}"))
 

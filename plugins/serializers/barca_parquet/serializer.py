@@ -91,4 +91,6 @@ class ParquetSerializer(BaseSerializer):
                     writer.write(file.read_row_group(group))
 
     def _writer(self, source: FileReader) -> Reader:
-        return next((reader for reader in self.libraries.readers() if reader in source.note), "")
+        """The type of table whose note is in the file, or whose library's own writer has signed it."""
+        names = {*source.note, source.created_by.partition(" ")[0].lower()}
+        return next((reader for reader in self.libraries.readers() if reader in names), "")
