@@ -80,20 +80,26 @@ class DataLibraries:
         table_type = self.type_of(value)
         return table_type.collect(value) if table_type and table_type.lazy else value
 
-    def rows(self, table: Any, limit: int | None) -> list[dict[Any, Any]]:
-        """The first rows of any table, for display."""
-        table = self.collected(table)
-        return (self.type_of(table) or self.common).rows(table, limit)
-
-    def to_arrow(self, table: Any) -> Any:
+    @contextmanager
+    def eager(self, table: Any) -> Iterator[tuple[TableType, Any]]:
+        """A table's rows with their type, for work that may find that they have no form in Arrow."""
         table = self.collected(table)
         try:
-            return (self.type_of(table) or self.common).to_arrow(table)
+            yield self.type_of(table) or self.common, table
         except Unfit as unfit:
             raise Unstorable(
                 f"This {type_name(table)} can't be converted to another type of table: {unfit}. "
                 f"Annotate the parameter as {type_name(table)}, or give the column one plain type."
             ) from None
+
+    def rows(self, table: Any, limit: int | None) -> list[dict[Any, Any]]:
+        """The first rows of any table, for display."""
+        with self.eager(table) as (table_type, table):
+            return table_type.rows(table, limit)
+
+    def to_arrow(self, table: Any) -> Any:
+        with self.eager(table) as (table_type, table):
+            return table_type.to_arrow(table)
 
     def convert(self, table: Any, reader: Reader) -> Any:
         """The table as `reader` asks for it, with no number changed."""

@@ -1,9 +1,11 @@
 """The short description of a value that `status` shows. Its cost does not grow with the value."""
 
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from barca_core.model.results import Shape
+from barca_core.model.serializing import Unfit
 from barca_core.values.errors import type_name
 from barca_core.values.libraries import DataLibraries
 
@@ -25,8 +27,10 @@ def shape_of(value: Any, libraries: DataLibraries) -> Shape:
         if value and type(value[0]) is dict:
             shape["columns"] = _columns(value[:ROWS])
         return shape
-    table_type = libraries.type_of(value)
-    return table_type.shape(value) if table_type else {"type": type_name(value)}
+    if table_type := libraries.type_of(value):
+        with suppress(Unfit):
+            return table_type.shape(value)
+    return {"type": type_name(value)}
 
 
 def _columns(rows: list[Any]) -> list[dict[str, str]]:

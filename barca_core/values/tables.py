@@ -5,7 +5,7 @@ from typing import Any
 
 from barca_core.model.nodes import Reader
 from barca_core.model.serializing import Unfit
-from barca_core.plugin.tables import KeyValues
+from barca_core.plugin.tables import KeyValues, TableType
 from barca_core.values.artifact_io import ArtifactIO, Reference, load_each
 from barca_core.values.errors import Unstorable, type_name
 from barca_core.values.libraries import DataLibraries
@@ -50,14 +50,8 @@ def split(
     libraries: DataLibraries, table: Any, dimensions: Sequence[str], keys: Sequence[KeyValues]
 ) -> dict[KeyValues, Any]:
     """Each key's rows, dimension columns included. A key with no rows gets an empty table."""
-    table = libraries.collected(table)
-    table_type = libraries.type_of(table) or libraries.common
-    columns = []
-    for name in dimensions:
-        if (column := table_type.cells(table, name)) is None:
-            names = ", ".join(present["name"] for present in table_type.shape(table)["columns"])
-            raise Unstorable(f"The table has no column '{name}' to split it by. It has: {names}.")
-        columns.append(column)
+    with libraries.eager(table) as (table_type, table):
+        columns = [_cells(table_type, table, name) for name in dimensions]
     by_text = {tuple(map(cell_text, key)): key for key in keys}
     positions: dict[KeyValues, list[int]] = {key: [] for key in keys}
     for cells, rows in _positions_by_cells(columns).items():
@@ -74,6 +68,13 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     return str(cell).removesuffix(" 00:00:00") if hasattr(cell, "hour") else str(cell)
+
+
+def _cells(table_type: TableType, table: Any, name: str) -> list[Any]:
+    if (cells := table_type.cells(table, name)) is None:
+        names = ", ".join(column["name"] for column in table_type.shape(table)["columns"])
+        raise Unstorable(f"The table has no column '{name}' to split it by. It has: {names}.")
+    return cells
 
 
 def _positions_by_cells(columns: Sequence[list[Any]]) -> dict[KeyValues, list[int]]:

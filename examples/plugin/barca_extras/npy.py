@@ -8,6 +8,8 @@ from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
 
 
 class NpySerializer:
+    """The least that a serializer needs: an extension, `dump` and `load`."""
+
     extension = "npy"
 
     def __init__(self, options: Options) -> None:

@@ -9,6 +9,8 @@ from barca_core.plugin import Options, read_options
 
 
 class SqliteStore:
+    """A store that keeps each blob as a row."""
+
     def __init__(self, uri: str, options: Options) -> None:
         self._path = uri.removeprefix("sqlite://")
         self._timeout = read_options("sqlite", options, timeout=30.0)["timeout"]
