@@ -40,6 +40,7 @@ DISTINCT = [
     *(np.zeros(1, [("a", "i1")]), np.zeros(1, [("b", "i1")]), np.ma.array([1], mask=[0]), np.ma.array([1], mask=[1])),
     *(pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]}), pd.DataFrame({"a": [1]}, index=[1]), pd.Series([1])),
     *(pd.Series([1], dtype="Int64"), pd.Series([1, None], dtype="Int64"), pd.Series([None, 1], dtype="Int64")),
+    *(pd.Series(pd.arrays.SparseArray([0, 1])), pd.Series(pd.arrays.SparseArray([1, 0]))),
     *(pd.Series(["a"]), pd.Series(["b"]), pd.Series(["a"], dtype="category"), pd.Series(["b"], dtype="category")),
     *(pl.DataFrame({"a": [1]}), pl.DataFrame({"a": [2]}), pl.DataFrame({"b": [1]}), pl.DataFrame({"a": ["1"]})),
     *(pa.table({"a": [1, None]}), pa.table({"a": [None, 1]}), pa.table({"b": [1, None]}), pa.array([1], pa.int8())),

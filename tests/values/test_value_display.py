@@ -29,6 +29,8 @@ Point = dataclasses.make_dataclass("Point", ["x"])
         ([np.dtype("int8"), np.int8, pd.NaT, pl.Series([1])], ["dtype('int8')", "<class 'numpy.int8'>", None, [1]]),
         (pd.Series([1, 2], index=["a", "b"]), {"a": 1, "b": 2}),
         (pd.DataFrame({"a": [1], "f": [np.nan]}, pd.Index(["p"], name="i")), [{"a": 1, "f": None, "i": "p"}]),
+        (pd.DataFrame({"a": [1]}).set_index("a", drop=False), [{"a": 1}]),
+        (pd.DataFrame(index=range(2)), [{}, {}]),
         ({"t": pl.LazyFrame({"a": [1]})}, {"t": [{"a": 1}]}),
     ],
 )

@@ -60,9 +60,12 @@ class PandasFrames(TableType):
     def rows(self, table: Any, limit: int | None) -> list[dict[Any, Any]]:
         # Through Arrow, dicts in a column would gain each other's keys.
         frame = table.iloc[:limit]
-        columns = [*frame.items(), *_index_columns(frame)]
+        # A level that is named like a column gives way to it.
+        levels = [(name, level) for name, level in _index_columns(frame) if level.name not in frame.columns]
+        columns = [*frame.items(), *levels]
         names = [name for name, _ in columns]
-        return [dict(zip(names, row, strict=True)) for row in zip(*(cells for _, cells in columns), strict=True)]
+        rows = zip(*(cells for _, cells in columns), strict=True) if columns else [()] * len(frame)
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def cells(self, table: Any, column: str) -> list[Any] | None:
         if column in table.columns:

@@ -23,7 +23,8 @@ class PandasValues(LibraryValues):
         if isinstance(value, pd.api.extensions.ExtensionArray):
             if hasattr(value, "asi8"):
                 return repr(value.dtype), value.asi8
-            return repr(value.dtype), value.isna(), value.dropna().tolist()
+            # A sparse array says which cells are missing in another sparse array.
+            return repr(value.dtype), np.asarray(value.isna()), value.dropna().tolist()
         return None
 
     def for_display(self, value: Any) -> Any:
