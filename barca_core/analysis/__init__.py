@@ -1,1 +1,1 @@
-"""Reads source without importing it: the index of each file, name resolution and the digest of each definition."""
+"""Reads source without importing it: what a Python definition reaches, and what its decorators say."""

@@ -40,10 +40,9 @@ class Definitions:
         self._ordered = components([links.python, *roots, *acting, *union(self._for_effect.values())])
         self.parts: Parts = {}
         hash_components(self._ordered, self.parts)
-        effects = Effects(acting, of_library)
-        mutations = list(effects.mutations())
+        self._effects = Effects(acting, of_library)
+        mutations = self._mutations = list(self._effects.mutations())
         mutations += rebindings(links.names, mutations, (vertex for members in self._ordered for vertex in members))
-        self._changed = effects.changed_by(mutations)
         kept = remembering(self._ordered)
         self._remembers: dict[SourceModule, set[tuple[int, int]]] = {}
         for vertex in kept:
@@ -137,6 +136,10 @@ class Definitions:
             if (modules, name) not in self._spellings:
                 self._spellings[modules, name] = _spelling(modules, name[1]) if _has_twin(modules, *name) else ""
         return joined({self._spellings[modules, name] for name in prelude.changed})
+
+    @cached_property
+    def _changed(self) -> set[Global]:
+        return self._effects.changed_by(self._mutations)
 
     @cached_property
     def _packages(self) -> dict[Vertex, frozenset[Vertex]]:

@@ -14,7 +14,7 @@ Stamp = tuple[str, str]
 
 
 class Disk:
-    """Paths are absolute, or relative to the root."""
+    """Reads files and folders, and notes what it saw. Paths are absolute, or relative to the root."""
 
     def __init__(self, root: str, earlier: dict[str, Stamp]) -> None:
         self.root = root

@@ -47,6 +47,7 @@ class Effect(NamedTuple):
 
 
 NO_EFFECT = Effect()
+ANY_EFFECT = Effect(TOO_MANY, TOO_MANY, TOO_MANY, TOO_MANY, True, True, True, True, True)
 _STAND_INS: dict[object, Effect] = {
     CHANGED: Effect(changes_given=True, calls_given=True),
     SET: Effect(changes_given=True, sets_on_given=True),
@@ -59,6 +60,8 @@ LibraryEffect = Callable[[str, int], Effect]
 
 def combined(effects: Iterable[Effect]) -> Effect:
     distinct = set(effects) - {NO_EFFECT}
+    if ANY_EFFECT in distinct:
+        return ANY_EFFECT
     if len(distinct) < 2:
         return distinct.pop() if distinct else NO_EFFECT
     writes, values, definitions, calls, *switches = zip(*distinct, strict=True)
@@ -88,7 +91,7 @@ class Effects:
         self._of_edges: dict[Edge, Effect] = {}
         self._bound_by: dict[Vertex, frozenset[Global]] = {}
         # The effect of running every part of a vertex, and of all that it reaches.
-        self._whole = summarize(components(statements), self._own, combined)
+        self._whole = summarize(components(statements), self._own, combined, anything=ANY_EFFECT)
 
     def mutations(self) -> Iterator[Mutation]:
         effects = {vertex: self._at_import(vertex) for vertex in self._statements}
@@ -120,8 +123,13 @@ class Effects:
         changed = {name for each in mutations if not each.only_subclasses for name in each.changed}
         wide = [each.vertex for each in mutations if each.vertex and each.changed is TOO_MANY]
         for vertex in reachable(wide, lambda each: each.children):
-            own = self._own(vertex)
-            changed.update(name for name in own.writes | own.passes_values if name != (vertex.module, STAR))
+            for edge in vertex.edges:
+                if (effect := self._of(edge)).writes or effect.passes_values:
+                    names = (*edge.target.values, *effect.writes, *effect.passes_values)
+                    # To see a whole module, as a computed import does, says too little about any one of its names.
+                    changed.update(
+                        each for each in names if type(each) is tuple and (each[1] != STAR or each[0] is vertex.module)
+                    )
         return changed
 
     def _at_import(self, statement: Vertex) -> Effect:
@@ -161,6 +169,8 @@ class Effects:
         return Effect(passes_values=whole.passes_values, passes_definitions=whole.passes_definitions)
 
     def _subclassing(self, edge: Edge) -> Effect:
+        if edge.target.is_vague:
+            return ANY_EFFECT
         of_libraries = combined([self._of_library(name, edge.use) for name, _ in edge.target.externals])
         base = self._behind(edge)
         if base.has_class_hook and base.changes_given:
@@ -194,6 +204,9 @@ class Effects:
     def _direct(self, edge: Edge) -> Iterator[Effect]:
         use, target = edge.use, edge.target
         if use & Use.KNOWN:
+            return
+        if target.is_vague:
+            yield NO_EFFECT if use & (Use.READ | Use.HINT | Use.WEAK) else ANY_EFFECT
             return
         for name, _ in target.externals:
             # A global that nothing binds is taken for a builtin, but to assign to it changes no library.

@@ -34,6 +34,8 @@ _FIELDS: dict[Any, tuple[tuple[str, int], ...]] = {}
 
 
 class ExpressionEncoder:
+    """Writes an expression out as the strings that are hashed, and notes how it uses each name."""
+
     handlers: ClassVar[dict[Any, Callable[[Any, Any, int, Scope], None]]]
 
     def __init__(self, salt: str) -> None:

@@ -36,7 +36,7 @@ class Use:
 
 
 class Trait:
-    """What kind of statement a unit is."""
+    """What kind of statement a unit is, as flags."""
 
     FUNCTION = 1
     CLASS = 2
@@ -202,7 +202,7 @@ class Facts(NamedTuple):
     # Each with the position of its statement, or -1 if importing the module does not run it.
     imports: tuple[tuple[int, Import], ...] = ()
     # `__all__`, if it is one literal.
-    exports: tuple[str, ...] | None = None
+    exports: dict[str, None] | None = None
     # The values of the names that are bound once, to a literal.
     constants: dict[str, Any] = {}
     # The names that stand for an annotation, in the form that parameters have it.

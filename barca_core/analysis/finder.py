@@ -35,6 +35,8 @@ class External(NamedTuple):
 
 
 class Finder:
+    """Searches the folders that an import would search, in the same order."""
+
     def __init__(self, disk: Disk, packages: Packages) -> None:
         self.disk = disk
         self.packages = packages

@@ -8,10 +8,12 @@ Where that means following more than `LIMIT` names, statements or modules, every
 in a module which the step's file may import. One digest for each module stands for them, and all steps share it.
 """
 
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from barca_core.analysis.effects import Mutation
@@ -29,6 +31,7 @@ from barca_core.model.specs import Parts
 _PROCESS: Any = "the process"
 _QUESTIONS = (Trait.ASKS_FAMILY, Trait.ASKS_PLACE, Trait.ASKS_TEXT)
 _ASKS = sum(_QUESTIONS)
+_UNCHANGING = sys.stdlib_module_names | {"barca"}
 # When a statement runs: the number of times that an import has begun or ended before, and its position.
 Moment = tuple[int, int]
 
@@ -98,12 +101,15 @@ class Preludes:
         self._in_module: dict[SourceModule, list[Mutation]] = defaultdict(list)
         # By global and then by module, the numbers of the mutations. Those that change too many are the process's.
         self._writers: dict[Global, dict[SourceModule, list[int]]] = {}
+        self._subclassers: dict[Global, dict[SourceModule, list[int]]] = {}
         self._mutations = mutations
         for number, mutation in enumerate(mutations):
             self._in_module[mutation.module].append(mutation)
             for name in _written(mutation):
-                self._writers.setdefault(name, {}).setdefault(mutation.module, []).append(number)
-        self._notable = summarize(ordered, self._notable_in, bounded_union)
+                table = self._subclassers if mutation.only_subclasses else self._writers
+                table.setdefault(name, {}).setdefault(mutation.module, []).append(number)
+        self._changed = {*self._writers, *self._subclassers}
+        self._notable = summarize(ordered, self._notable_in, bounded_union, anything=TOO_MANY)
         by_import = components(modules)
         self._imported = summarize(by_import, lambda module: frozenset([module]), bounded_union) if mutations else {}
         self._effects = summarize(by_import, self._effects_of, bounded_union)
@@ -123,9 +129,11 @@ class Preludes:
         if vertex.traits & _ASKS:
             found += [question for question in _QUESTIONS if vertex.traits & question]
         for edge in vertex.edges:
+            if edge.target.is_vague:
+                return TOO_MANY
             found += edge.loads
-            if self._writers:
-                found += self._writers.keys() & edge.target.looked_up
+            if self._changed:
+                found += self._changed.intersection(edge.target.looked_up)
         return bounded(found) if found else EMPTY
 
     def _effects_of(self, module: SourceModule) -> frozenset[str]:
@@ -150,12 +158,13 @@ class Preludes:
     def _follow(self, notable: frozenset[Any], imported: frozenset[SourceModule], counted: set[int]) -> frozenset[Any]:
         """Add to `counted` the mutations of these globals, and of what those look up. Returns all it saw."""
         found, pending = set(notable), [_PROCESS, *notable]
-        for name in pending:
-            writers = self._writers.get(name, {})
-            for number in (number for module in writers.keys() & imported for number in writers[module]):
+        tables = [self._writers, self._subclassers] if Trait.ASKS_FAMILY in notable else [self._writers]
+        for writers in (table[name] for name in pending for table in tables if name in table):
+            numbers = [writers[module] for module in writers.keys() & imported]
+            if sum(map(len, numbers)) > LIMIT:
+                return TOO_MANY
+            for number in chain.from_iterable(numbers):
                 mutation = self._mutations[number]
-                if mutation.only_subclasses and Trait.ASKS_FAMILY not in notable:
-                    continue
                 seen = self._notable[mutation.vertex] if mutation.vertex and number not in counted else EMPTY
                 counted.add(number)
                 pending += seen - found
@@ -279,24 +288,18 @@ class Preludes:
         own: dict[SourceModule, list[Mutation]] = defaultdict(list)
         for mutation in mutations:
             own[mutation.module].append(mutation)
-        leads_to_one = summarize(self.by_any_import, own.__contains__, any, importable)
-        vertices = {
-            module: Vertex("code", f"{module.path}:statements run at import", "")
-            for module in self._modules
-            if leads_to_one[module]
-        }
+        vertices = {each: Vertex("code", f"{each.path}:statements run at import", "") for each in self._modules}
         for module, vertex in vertices.items():
-            events: list[tuple[int, str, Vertex | None]]
-            events = [(position, each.name, vertices[each]) for position, each in module.loads if each in vertices]
-            events += [
-                (each.position, self.placement[each.vertex] if each.vertex else "", each.vertex) for each in own[module]
-            ]
-            events.sort(key=lambda event: event[0])
-            vertex.meaning = f"{module.name} {[name for _, name, _ in events]}"
-            vertex.children = [child for _, _, child in events if child]
-            vertex.children += [vertices[each] for each in module.may_load if each in vertices]
+            # `from a import N` takes the value of that moment, so each import has its place among the mutations.
+            imports = [(at, each) for at, each in module.facts.imports if each[0] or each[1] not in _UNCHANGING]
+            events = [(position, str(imported)) for position, imported in imports if position >= 0]
+            events += [(each.position, self.placement[each.vertex] if each.vertex else "") for each in own[module]]
+            vertex.meaning = digest_of(module.name, *(text for _, text in sorted(events)))
+            vertex.children = [each.vertex for each in own[module] if each.vertex]
+            vertex.children += [vertices[each] for each in dict.fromkeys(importable(module))]
         hash_components(components(vertices.values(), lambda v: [c for c in v.children if not c.digest]), self._parts)
-        return vertices
+        leads_to_one = summarize(self.by_any_import, lambda module: bool(own[module]), any, importable)
+        return {module: vertex for module, vertex in vertices.items() if leads_to_one[module]}
 
 
 def _written(mutation: Mutation) -> frozenset[Any]:

@@ -1,19 +1,23 @@
 """The graph of everything that steps reach: statements, docstrings, whole modules and packages."""
 
 import sys
+from collections.abc import Callable
 
 from barca_core.analysis import known_names as words
 from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
 from barca_core.analysis.finder import External
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import Names, Target
+from barca_core.analysis.names import MOST_STEPS, Names, Target
+from barca_core.model.digests import digest_of
 
 _DEFINITION = Trait.FUNCTION | Trait.CLASS
 
 
 class Vertex:
+    """Something that a digest can cover: a statement, a docstring, many names of a module, or a package."""
+
     __slots__ = (
-        *("children", "classes", "decorators", "digest", "edges", "kind", "mask", "meaning", "module", "name"),
+        *("children", "classes", "decorators", "digest", "edges", "kind", "meaning", "module", "name"),
         *("traits", "unit"),
     )
 
@@ -32,7 +36,6 @@ class Vertex:
         self.decorators: tuple[Vertex, ...] = ()
         self.digest = ""
         self.classes = ""
-        self.mask = 0
 
 
 class Edge:
@@ -51,15 +54,22 @@ class Edge:
         self.named: tuple[Vertex, ...] = ()
         self.loads: tuple[SourceModule, ...] = ()
 
+    @property
+    def text(self) -> str:
+        """What it adds to the meaning of the vertex that it leaves."""
+        return f"|{self.label}{len(self.vertices)}"
+
 
 class Links:
+    """Builds the graph of vertices, starting from those that are asked for."""
+
     def __init__(self, names: Names, count_packages: bool) -> None:
         self.names = names
         self.modules = names.modules
         self.count_packages = count_packages
         self.python = Vertex("package", "Python", f"{sys.version_info[0]}.{sys.version_info[1]}")
         self._others: dict[object, Vertex] = {}
-        self._pending: list[Vertex] = []
+        self._pending: list[tuple[Callable[[Vertex, SourceModule], None], Vertex, SourceModule]] = []
 
     def unit(self, module: SourceModule, index: int) -> Vertex:
         vertex: Vertex | None = module.memo.get(index)
@@ -67,29 +77,33 @@ class Links:
             unit = module.facts.units[index]
             vertex = module.memo[index] = Vertex("code", f"{module.path}:{unit.name}", unit.own, module, unit)
             vertex.traits = unit.traits
-            self._pending.append(vertex)
+            self._pending.append((self._link_unit, vertex, module))
         return vertex
 
     def complete(self) -> None:
         """Resolve the references of every vertex, and of those that this brings in."""
         while self._pending:
-            vertex = self._pending.pop()
-            module, unit = vertex.module, vertex.unit
-            assert module is not None
-            if unit is None:
-                self._link_pattern(vertex, module)
-                continue
-            for reference in unit.references:
-                edge = module.memo.get(reference) if not reference[2] & Use.NOW else None
-                _attach(vertex, edge or self.edge(module, reference, unit.position))
-            if unit.decorators:
-                vertex.decorators = tuple(
-                    self.unit(module, each) for each in unit.decorators if not self._is_barcas(module, each)
-                )
-            if vertex.decorators:
-                vertex.meaning += f"@{len(vertex.decorators)}"
-                vertex.children += [*vertex.decorators, *self._docstring(vertex)]
-                vertex.traits |= Trait.EARLY
+            link, vertex, module = self._pending.pop()
+            link(vertex, module)
+
+    def _link_unit(self, vertex: Vertex, module: SourceModule) -> None:
+        unit = vertex.unit
+        assert unit
+        known = module.memo.get
+        edges = [
+            (not each[2] & Use.NOW and known(each)) or self.edge(module, each, unit.position)
+            for each in unit.references
+        ]
+        vertex.meaning += "".join([edge.text for edge in edges])
+        _attach(vertex, edges)
+        if unit.decorators:
+            vertex.decorators = tuple(
+                self.unit(module, each) for each in unit.decorators if not self._is_barcas(module, each)
+            )
+        if vertex.decorators:
+            vertex.meaning += f"@{len(vertex.decorators)}"
+            vertex.children += [*vertex.decorators, *self._docstring(vertex)]
+            vertex.traits |= Trait.EARLY
 
     def edge(self, module: SourceModule, reference: Reference, position: int) -> Edge:
         root, attributes, use = reference
@@ -118,11 +132,13 @@ class Links:
                 return Edge(root, use, Target())
         elif use & Use.IMPORT:
             return self._import(module, root, use)
-        target = self.names.resolve(module, root, attributes, at)
+        if root == ANY_MODULE and (vague := self._any_of_many(module, use)):
+            return vague
+        target = self.names.resolve(module, root, attributes, at, may_give_up=True)
         if use & Use.WEAK:
             tables = [each for each in target.units if not each[0].facts.units[each[1]].traits & _DEFINITION]
-            target = target if tables else Target()
-        elif use & Use.KNOWN:
+            target = target if tables or target.is_vague else Target()
+        elif use & Use.KNOWN and not target.is_vague:
             target.patterns.clear()
         edge = Edge(root, use, target)
         edge.vertices = [self.unit(owner, index) for owner, index, _ in target.units]
@@ -135,7 +151,10 @@ class Links:
                 edge.vertices += self.external(found)
             elif not use & Use.KNOWN:
                 self._introspection(edge, module, name)
-        edge.vertices += [self._pattern(owner, prefix) for owner, prefix in target.patterns]
+        if target.patterns and any(self._is_large(*pattern) for pattern in target.patterns):
+            target.is_vague = True
+        for owner, prefix in target.patterns:
+            edge.vertices.append(self._whole((owner,)) if target.is_vague else self._pattern(owner, prefix))
         if not isinstance(root, str) and root[2] == COMPUTED and not root[0] and "." not in root[1]:
             edge.vertices += self._installed(root[1])
         return edge
@@ -146,7 +165,7 @@ class Links:
         edge.loads = tuple(self.modules.loaded_by(module, imported))
         level, name, taken = imported
         if taken != COMPUTED:
-            target = self.names.resolve(module, (level, name, "" if taken == STAR else taken), ())
+            target = self.names.resolve(module, (level, name, "" if taken == STAR else taken), (), may_give_up=True)
             edge.label = (
                 f"{bool(target.units or target.patterns)}{[(name, found is None) for name, found in target.externals]}"
             )
@@ -163,9 +182,56 @@ class Links:
         elif name.startswith(words.SEES_MODULES) and not edge.use & Use.READ:
             edge.loads = tuple(self.modules.loaded_by(module, ANY_MODULE))
             module.may_load.update(dict.fromkeys(edge.loads))
-            found = self.names.resolve(module, ANY_MODULE, ())
-            target.patterns += found.patterns
-            edge.label += found.label
+            if vague := self._any_of_many(module, edge.use):
+                target.is_vague = True
+                edge.vertices += vague.vertices
+            else:
+                found = self.names.resolve(module, ANY_MODULE, ())
+                target.patterns += found.patterns
+                edge.label += found.label
+
+    def _any_of_many(self, importer: SourceModule, use: int) -> Edge | None:
+        """The edge for a computed import, if the project has too many modules to follow name by name."""
+        modules = self.modules.matching(importer, 0, "")
+        if len(modules) <= MOST_STEPS:
+            return None
+        edge = Edge(ANY_MODULE, use, Target())
+        edge.target.is_vague = True
+        edge.vertices = [self._whole(modules), *self._installed("")]
+        return edge
+
+    def _is_large(self, module: SourceModule, prefix: str) -> bool:
+        """Whether a pattern means all of a package that has too many modules to follow name by name."""
+        return not prefix and sum(len(self.modules.disk.walk(each)) for each in module.location.folders) > MOST_STEPS
+
+    def _whole(self, modules: tuple[SourceModule, ...]) -> Vertex:
+        """A vertex for every statement of some modules, and of all that they may import."""
+        if modules not in self._others:
+            vertex = self._others[modules] = Vertex("code", f"{modules[0].path}:all of it", "", modules[0])
+            if len(modules) == 1:
+                self._pending.append((self._link_whole, vertex, modules[0]))
+            else:
+                vertex.name, vertex.children = "every module", [self._whole((each,)) for each in modules]
+        return self._others[modules]
+
+    def _link_whole(self, vertex: Vertex, module: SourceModule) -> None:
+        facts = self.modules.read(module).facts
+        units = [
+            self.unit(module, index) for index, unit in enumerate(facts.units) if not unit.traits & Trait.DECORATOR
+        ]
+        imports = [self.edge(module, (imported, (), Use.IMPORT), 0) for _, imported in facts.imports]
+        places = sorted(
+            (each.position, name, str(each.imported)) for name, all_ in facts.bindings.items() for each in all_
+        )
+        below = [self.modules.submodule(module, name) for name in self.modules.submodule_names(module)]
+        others = dict.fromkeys(
+            [*below, *(loaded for edge in imports if edge.root[2] != COMPUTED for loaded in edge.loads)]
+        )
+        vertex.meaning = digest_of(module.name, module.file.digest if facts.error else "", str(places))
+        vertex.traits = Trait.PICKLED
+        vertex.children = [*units, *(docstring for each in units for docstring in self._docstring(each))]
+        vertex.children += [package for edge in imports for package in edge.vertices]
+        vertex.children += [self._whole((each,)) for each in others if isinstance(each, SourceModule)]
 
     def _docstring(self, function: Vertex) -> list[Vertex]:
         if not (function.unit and function.unit.doc):
@@ -178,7 +244,7 @@ class Links:
     def _pattern(self, module: SourceModule, prefix: str) -> Vertex:
         if (module, prefix) not in self._others:
             self._others[module, prefix] = Vertex("code", f"{module.path}:{prefix}*", f"{prefix}*", module)
-            self._pending.append(self._others[module, prefix])
+            self._pending.append((self._link_pattern, self._others[module, prefix], module))
         return self._others[module, prefix]
 
     def _link_pattern(self, vertex: Vertex, module: SourceModule) -> None:
@@ -186,19 +252,18 @@ class Links:
         names = {*bindings, *self.modules.submodule_names(module)} - {STAR}
         vertex.meaning += module.file.digest if module.facts.error else ""
         vertex.traits = Trait.PICKLED
-        for name in sorted(name for name in names if name.startswith(pattern[:-1]) or name == "__getattr__"):
-            edge = self.edge(module, (THIS_MODULE, (name,), Use.ESCAPE), 0)
-            # What barca provides can't change a result, so importing more of it changes nothing.
-            if not barca_name(edge.target):
-                vertex.meaning += f"|{name}"
-                _attach(vertex, edge)
-        for _, _, _, imported, _ in bindings.get(STAR, ()):
-            if imported:
-                _attach(vertex, self.edge(module, ((*imported[:2], ""), (pattern,), Use.ESCAPE), 0))
+        chosen = sorted(name for name in names if name.startswith(pattern[:-1]) or name == "__getattr__")
+        named = {name: self.edge(module, (THIS_MODULE, (name,), Use.ESCAPE), 0) for name in chosen}
+        # What barca provides can't change a result, so importing more of it changes nothing.
+        named = {name: edge for name, edge in named.items() if not barca_name(edge.target)}
+        vertex.meaning += "".join([f"|{name}{edge.text}" for name, edge in named.items()])
+        stars = [(*each.imported[:2], "") for each in bindings.get(STAR, ()) if each.imported]
+        others = [self.edge(module, (imported, (pattern,), Use.ESCAPE), 0) for imported in stars]
         # Other code may add names to the module.
-        anything = Edge(THIS_MODULE, Use.READ, Target())
-        anything.target.looked_up += [(module, STAR), (module, "")]
-        _attach(vertex, anything)
+        others.append(Edge(THIS_MODULE, Use.READ, Target()))
+        others[-1].target.looked_up += [(module, STAR), (module, "")]
+        vertex.meaning += "".join([edge.text for edge in others])
+        _attach(vertex, [*named.values(), *others])
 
     def _installed(self, prefix: str) -> list[Vertex]:
         """Every package that a computed name could mean."""
@@ -229,10 +294,9 @@ class Links:
         return first
 
 
-def _attach(vertex: Vertex, edge: Edge) -> None:
-    vertex.edges.append(edge)
-    vertex.children += edge.vertices
-    vertex.meaning += f"|{edge.label}{len(edge.vertices)}"
+def _attach(vertex: Vertex, edges: list[Edge]) -> None:
+    vertex.edges = edges
+    vertex.children = [child for edge in edges for child in edge.vertices]
 
 
 def barca_name(target: Target) -> str:

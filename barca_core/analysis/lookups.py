@@ -16,6 +16,8 @@ _NAME = r"[^\W\d]\w*"
 
 
 class Lookup(NamedTuple):
+    """A look-up by string, as the reference that it amounts to."""
+
     root: str | Import
     attributes: tuple[str, ...]
     # The expression that needs no more following, now that the look-up is understood.

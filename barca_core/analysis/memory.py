@@ -26,7 +26,8 @@ def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
             for edge in vertex.edges:
                 if edge.root in (CHANGED, SET):
                     flags |= _CHANGES | (_KEEPS if edge.root == SET else 0)
-                flags |= _KEEPS if _may_cache(edge) else 0
+                if not flags & _KEEPS and _may_cache(edge):
+                    flags |= _KEEPS
         for vertex in members:
             if vertex.traits & Trait.REMEMBERS or any(_stores(edge, flags) for edge in vertex.edges):
                 found.add(vertex)
@@ -56,7 +57,7 @@ def _stores(edge: Edge, flags: int) -> bool:
     """Whether a function may put something into a value that outlives the call."""
     if edge.use & (Use.NOW | Use.READ | Use.HINT):
         return False
-    if edge.use & Use.WRITE:
+    if edge.use & Use.WRITE or edge.target.is_vague:
         return True
     for vertex, (_, _, rest) in zip(edge.vertices, edge.target.units, strict=False):
         if (rest and rest[-1] in words.MUTATORS) or (vertex.traits & Trait.EMPTY and flags & _CHANGES):

@@ -56,6 +56,7 @@ class Modules:
         self._by_name: dict[str, SourceModule] = {}
         self._by_path: dict[str, SourceModule] = {}
         self._tops: dict[tuple[Any, ...], Found] = {}
+        self._matching: dict[tuple[Any, ...], tuple[SourceModule, ...]] = {}
         self._followed = 0
 
     def at(self, path: str) -> SourceModule:
@@ -80,7 +81,7 @@ class Modules:
                 module.file = self.files.get(module.path)
                 module.facts = module.file.facts
             if module.facts.search:
-                self.finder.added += self._added_by(module)
+                self.finder.added += [each for each in self._added_by(module) if each not in self.finder.added]
                 self.finder.adds_unknown |= None in module.facts.search
                 self._tops.clear()
         return module
@@ -134,7 +135,7 @@ class Modules:
         return package.submodules[name]
 
     def submodule_names(self, package: SourceModule) -> list[str]:
-        return self._names_in(package.location.folders)
+        return self._names_in(package.location.folders) if package.location.folders else []
 
     def loaded_by(self, importer: SourceModule, imported: Import) -> list[SourceModule]:
         """The modules that an import runs. Each loads its parents by itself."""
@@ -151,8 +152,15 @@ class Modules:
         names = self.read(found).facts.exports or () if taken == STAR else (taken,)
         return [found, *(each for name in names if isinstance(each := self.submodule(found, name), SourceModule))]
 
-    def matching(self, importer: SourceModule, level: int, prefix: str) -> list[SourceModule]:
+    def matching(self, importer: SourceModule, level: int, prefix: str) -> tuple[SourceModule, ...]:
         """Every module whose name starts with a prefix."""
+        # Only an importer with folders of its own can see other modules than the rest, or under other names.
+        key = importer if level or any(self._own_folders(importer)) else None, level, prefix, len(self.finder.added)
+        if key not in self._matching:
+            self._matching[key] = tuple(self._search(importer, level, prefix))
+        return self._matching[key]
+
+    def _search(self, importer: SourceModule, level: int, prefix: str) -> list[SourceModule]:
         package_name, _, start = prefix.rpartition(".")
         pending: list[Found] = []
         if level or package_name:

@@ -1,6 +1,7 @@
 """Follows a dotted name through imports, aliases and re-exports to the statements that give it its value."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from barca_core.analysis.facts import COMPUTED, STAR, Binding, Import, Trait
@@ -12,6 +13,9 @@ from barca_core.analysis.modules import Modules, SourceModule
 Global = tuple[SourceModule, str]
 REBOUND = "="
 
+# Code that is hashed gives up on a name after this many aliases and imports, or with this many candidates.
+MOST_STEPS = 100
+_FEW_STARS = 16
 _GLOBAL, _ATTRIBUTE, _STARRED = range(3)
 _PLACE_NAMES = frozenset({"__file__", "__name__", "__package__", "__path__", "__spec__", "__loader__", "__cached__"})
 _Step = tuple[SourceModule, tuple[str, ...], int, int | None]
@@ -28,10 +32,12 @@ class Origin(NamedTuple):
 class Target:
     """All that a name may stand for. Nothing in `label` says where a file is, unless the code asks."""
 
-    __slots__ = ("externals", "label", "looked_up", "patterns", "units", "values")
+    __slots__ = ("externals", "is_vague", "label", "looked_up", "patterns", "units", "values")
 
     def __init__(self) -> None:
         self.label = ""
+        # There was too much to follow, so `patterns` stands for the rest, and a write to it may change anything.
+        self.is_vague = False
         # The one that Python would end up with is first.
         self.units: list[Origin] = []
         # Every name of a module that starts with a prefix. A module that is used as a value has the prefix "".
@@ -43,13 +49,22 @@ class Target:
 
 
 class Names:
+    """Resolves names as Python would, or to several candidates where that can't be told."""
+
     def __init__(self, modules: Modules) -> None:
         self.modules = modules
         # For each name that a call at import time may see with one value or another, where it is bound.
         self.rebound: dict[Global, list[int]] = {}
+        self._stars_by_name: dict[SourceModule, dict[str, list[Binding]]] = {}
 
     def resolve(
-        self, module: SourceModule, root: str | Import, attributes: tuple[str, ...], at: int | None = None
+        self,
+        module: SourceModule,
+        root: str | Import,
+        attributes: tuple[str, ...],
+        at: int | None = None,
+        *,
+        may_give_up: bool = False,
     ) -> Target:
         """`at` is the position of the statement that uses the name, if that runs while its module is imported."""
         target = Target()
@@ -61,8 +76,18 @@ class Names:
         seen: set[object] = set()
         while pending:
             step = pending.pop()
-            if step not in seen:
-                seen.add(step)
+            if step in seen:
+                continue
+            seen.add(step)
+            owner, path, _, position = step
+            facts = owner.facts if owner.ready else self.modules.read(owner).facts
+            bindings = facts.bindings.get(path[0], ()) if path else ()
+            if may_give_up and path and (len(seen) > MOST_STEPS or len(bindings) > MOST_STEPS):
+                passed = "" if position is None else bisect_left(bindings, (position,))
+                target.label += f"some {'.'.join(path)}{passed};"
+                target.patterns.append((owner, ""))
+                target.is_vague = True
+            else:
                 self._step(target, pending, seen, *step)
         return target
 
@@ -96,7 +121,7 @@ class Names:
         how: int,
         at: int | None,
     ) -> None:
-        facts = module.facts if module.ready else self.modules.read(module).facts
+        facts = module.facts
         if not path or path[0][-1] == STAR or (path[0] in ("__dict__", "__annotations__") and how == _ATTRIBUTE):
             target.patterns.append((module, path[0][:-1] if path and path[0][-1] == STAR else ""))
             target.values.append((module, STAR))
@@ -157,10 +182,24 @@ class Names:
         elif path[0] in MARKERS if parts == ["barca"] else path[0] not in _PLACE_NAMES:
             _add_external(target, ".".join((*parts, *path)), found)
 
+    def _stars(self, module: SourceModule, name: str) -> Sequence[Binding]:
+        """A module's imports with a star. If it has many, those whose `__all__` lacks the name are left out."""
+        stars = module.facts.bindings.get(STAR, ())
+        if len(stars) <= _FEW_STARS:
+            return stars
+        if module not in self._stars_by_name:
+            index = self._stars_by_name[module] = {STAR: []}
+            for star in stars:
+                found = self.modules.find(module, *star.imported[:2])[0] if star.imported else None
+                exports = self.modules.read(found).facts.exports if isinstance(found, SourceModule) else None
+                for each in [STAR] if exports is None else exports:
+                    index.setdefault(each, []).append(star)
+        return [*self._stars_by_name[module].get(name, ()), *self._stars_by_name[module][STAR]]
+
     def _visible(self, target: Target, module: SourceModule, name: str, at: int | None) -> tuple[Binding, ...]:
         """The bindings whose value a use may see."""
         bindings = module.facts.bindings
-        listed = sorted((*bindings.get(name, ()), *bindings.get(STAR, ())), key=lambda binding: binding[0])
+        listed = sorted((*bindings.get(name, ()), *self._stars(module, name)), key=lambda binding: binding[0])
         if at is not None:
             listed = [binding for binding in listed if binding[0] < at or (binding[0] == at and not binding[2])]
         if len(listed) < 2:

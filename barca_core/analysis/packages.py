@@ -9,6 +9,8 @@ _OURS = "barca-core"
 
 
 class Distribution(NamedTuple):
+    """An installed distribution, as its metadata describes it."""
+
     name: str
     version: str
     # The lines of Requires-Dist.
@@ -20,6 +22,8 @@ def normalized(name: str) -> str:
 
 
 class Packages:
+    """The distributions that are installed in some folders of sys.path."""
+
     def __init__(self, disk: Disk, folders: list[str]) -> None:
         self.disk = disk
         self.folders = folders

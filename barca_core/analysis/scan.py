@@ -118,12 +118,12 @@ class Scan:
         decorated = tuple(arguments.decorated(pipeline, self.encoders))
         return facts._replace(decorated=decorated, groups=arguments.groups(statements))
 
-    def _exports(self, value: Any) -> tuple[str, ...] | None:
+    def _exports(self, value: Any) -> dict[str, None] | None:
         changed = any(reference[0] == "__all__" for unit in self.units for reference in unit.references)
         if changed or type(value) not in (ast.List, ast.Tuple):
             return None
         names = [getattr(item, "value", None) for item in value.elts]
-        return tuple(map(str, names)) if all(type(name) is str for name in names) else None
+        return dict.fromkeys(map(str, names)) if all(type(name) is str for name in names) else None
 
     def _bind(self, name: str, binding: Binding) -> None:
         earlier = self.bindings.setdefault(name, [])

@@ -5,6 +5,8 @@ from barca_core.analysis.known_names import MUTATORS, READING_METHODS
 
 
 class Scope:
+    """A module, class, function or comprehension, with the names that it binds and uses."""
+
     __slots__ = (
         "bound",
         "declared_global",

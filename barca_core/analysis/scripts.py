@@ -28,7 +28,8 @@ def without_script(tree: ast.Module) -> ast.Module:
             own.add(action)
             results |= _writes(action, modules)
     definitions = [each for each in body if isinstance(each, _DEFINITIONS)]
-    needed = {name for each in definitions if each in steps or (each.name,) not in starters for name in _reads(each)}
+    kept = [*steps, *(each for each in definitions if (each.name,) not in starters)]
+    needed = {name for each in kept for name in _reads(each)}
     names = {step.name for step in steps}
     dropped = set()
     for action in reversed(actions):

@@ -42,12 +42,19 @@ def summarize(
     own: Callable[[T], S],
     combine: Callable[[set[S]], S],
     children: Callable[[T], Iterable[T]] = _CHILDREN,
+    anything: S | None = None,
 ) -> dict[T, S]:
-    """For each item, the combination of `own` over it and all that it reaches. `ordered` is from `components`."""
+    """For each item, the combination of `own` over it and all that it reaches. `ordered` is from `components`.
+
+    `anything` is a summary that covers all others, and is given to a cycle of more than `LIMIT` items.
+    """
     found: dict[T, S] = {}
     for members in ordered:
         pieces = {found[child] for member in members for child in children(member) if child in found}
-        pieces.update(map(own, members))
+        if anything is not None and (len(members) > LIMIT or anything in pieces):
+            pieces = {anything}
+        else:
+            pieces.update(map(own, members))
         found.update(dict.fromkeys(members, combine(pieces) if len(pieces) > 1 else pieces.pop()))
     return found
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from trees import returning
+from trees import lower_bound, returning
 
 REGISTRY = "R = []\ndef add(f):\n    R.append(f)\n    return f\n"
 
@@ -158,6 +158,19 @@ def test_an_edit_that_changes_the_value_changes_the_digest(tmp_path, expression,
     before = tree.node().definition
     tree.replace(old, new)
     assert tree.node().definition != before
+
+
+@pytest.mark.parametrize("bound", ["LIMIT", "MOST_STEPS"])
+def test_those_edits_also_count_where_there_is_too_much_to_follow(tmp_path, monkeypatch, bound):
+    lower_bound(monkeypatch, bound)
+    missed = []
+    for number, case in enumerate(CASES):
+        expression, above, old, new, others = case.values
+        tree = returning(tmp_path / str(number), expression, above, **others)
+        before = tree.node().definition
+        tree.replace(old, new)
+        missed += [case.id] if tree.node().definition == before else []
+    assert missed == []
 
 
 def test_each_of_these_edits_does_change_the_value(tmp_path):

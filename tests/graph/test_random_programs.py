@@ -4,7 +4,8 @@ import builtins
 import random
 from types import ModuleType
 
-from trees import Tree
+import pytest
+from trees import Tree, lower_bound
 
 VALUES, FUNCTIONS = "AB", "fg"
 START = ["A = [[]]", "B = [[]]", "def f(x=[]): return [[]]", "def g(x=[]): return [[]]"]
@@ -71,7 +72,10 @@ def edited(rng, program):
     return {**program, module: lines}
 
 
-def test_no_edit_of_a_random_program_is_missed(tmp_path):
+@pytest.mark.parametrize(("bound", "low"), [("", 0), ("LIMIT", 2), ("MOST_STEPS", 1), ("MOST_STEPS", 2)])
+def test_no_edit_of_a_random_program_is_missed(tmp_path, monkeypatch, bound, low):
+    if bound:
+        lower_bound(monkeypatch, bound, low)
     tree = Tree(tmp_path)
 
     def digest(files):

@@ -3,6 +3,7 @@
 from functools import cache
 from textwrap import dedent
 
+from barca_core.analysis import import_time, links, names, summaries
 from barca_core.graph.load import load_graph
 from barca_core.host.plugins import Host
 from barca_core.project.project import find_project
@@ -16,6 +17,12 @@ IMPORTS = (
 @cache
 def installed():
     return Host((), {}).registry
+
+
+def lower_bound(monkeypatch, name, value=1):
+    """Make small projects pass one of the bounds at which the analysis stops telling things apart."""
+    for module in (import_time, links, names, summaries):
+        monkeypatch.setattr(module, name, value, raising=False)
 
 
 class Tree:
