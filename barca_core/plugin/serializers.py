@@ -45,8 +45,8 @@ class BaseSerializer(Serializer):
         """What `status` says of a value that has just been written. None describes the value itself."""
         return None
 
-    def first_rows(self, stored: Stored, count: int) -> list[dict[str, Any]] | None:
-        """The start of a stored table. None has the whole value loaded."""
+    def first_rows(self, stored: Stored, count: int) -> Any:
+        """At least the first rows of a stored table, as a table or a list of dicts. None has the whole value loaded."""
         return None
 
     def parquet_path(self, stored: Stored) -> str | None:

@@ -5,7 +5,7 @@ Tables pass from one library to another as Arrow tables, so no plugin has to kno
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
@@ -128,6 +128,10 @@ class CommonTableType(TableType):
         """Each key's table or parquet file as one dataset, with a column for each dimension."""
         raise NotImplementedError
 
+    def with_texts(self, table: Any, texts_of: Callable[[str, Any, Any], list[str | None] | None]) -> Any:
+        """The table with `texts_of(the type's name, field, column)` for each column of an extension type."""
+        raise NotImplementedError
+
     def groups(self, table: Any, columns: Sequence[str], rest: Any) -> Iterator[tuple[KeyValues, Any]]:
         """Each combination of values in `table`'s columns, with the same rows of `rest`."""
         raise NotImplementedError
@@ -146,6 +150,10 @@ class LibraryValues:
     def for_display(self, value: Any) -> Any:
         """A value that is nearer to JSON, or NotImplemented."""
         return NotImplemented
+
+    def extension_texts(self, field: Any, column: Any) -> list[str | None] | None:
+        """How to show an Arrow column of an extension type named "<package>.<type>". None shows what is stored."""
+        return None
 
     def as_builtin(self, value: Any) -> Any:
         """The same numbers or text in Python's own types, for a step that names JSON, or NotImplemented."""

@@ -16,7 +16,7 @@ from barca_core.values import jsonable
 from barca_core.values.errors import Lost, Unstorable
 from barca_core.values.formats import has_trait
 from barca_core.values.libraries import NO_LIBRARIES, DataLibraries
-from barca_core.values.tables import concatenate
+from barca_core.values.tables import as_arrow, concatenate, join_keys
 
 
 class StoredResults:
@@ -38,16 +38,26 @@ class StoredResults:
         self._artifact_io = artifact_io_of(run_context)
         self._fetch = partial(run_context.plan.artifacts.fetch, table.results)
 
-    def values(self, reader: Reader = "") -> list[Any]:
+    def values(self) -> list[Any]:
         """Only for formats that hold just data, since the project's code is not imported."""
         with self._explained():
-            return self._artifact_io.load_many(self.results.values(), reader)
+            return self._artifact_io.load_many(self.results.values())
 
     def table(self, label_column: str, reader: Reader) -> Any:
-        """Every key's rows as one table, with a column for the key's label."""
+        """The rows as one table for people to query. If there are keys, it has a column for their labels."""
         results, keys = list(self.results.values()), [(label,) for label in self.results]
+        artifact_io, libraries = self._artifact_io, self._artifact_io.libraries
         with self._explained():
-            return concatenate(self._artifact_io, results, [label_column], keys, reader)
+            if not any(map(_has_extension_type, results)):
+                if "" in self.results:
+                    return artifact_io.load(results[0], reader)
+                return concatenate(artifact_io, results, [label_column], keys, reader)
+            # Another library would show what such a column stores, and not what it means.
+            loaded = artifact_io.load_many(results, libraries.common.name)
+            tables = [libraries.readable(as_arrow(libraries, each)) for each in loaded]
+            if "" in self.results:
+                return libraries.convert(tables[0], reader)
+            return join_keys(libraries, tables, [label_column], keys, reader)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -60,6 +70,10 @@ class StoredResults:
             raise UsageError(f"The result of '{name}' can't be read: {lost.reason}.", remedy) from None
         except Unstorable as error:
             raise UsageError(f"'{name}' can't be read as one table.", str(error)) from None
+
+
+def _has_extension_type(result: Result) -> bool:
+    return any(column["type"].startswith("extension<") for column in result.shape.get("columns", ()))
 
 
 def formats_with(session: Session, trait: FormatTrait) -> set[str]:

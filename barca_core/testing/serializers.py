@@ -117,7 +117,7 @@ class SerializerSuite:
         for value in self.values:
             rows = self._build().first_rows(self._dump(value, tmp_path, self.forced), 1)
             if rows is not None or FormatTrait.READS_START in self.traits:
-                assert plain(rows, self._libraries) == plain(value, self._libraries)[:1]
+                assert plain(rows, self._libraries)[:1] == plain(value, self._libraries)[:1]
 
     def test_an_export_holds_the_same_value(self, tmp_path: Path) -> None:
         for value in self.values:

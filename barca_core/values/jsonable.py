@@ -30,9 +30,9 @@ def sample(artifact_io: ArtifactIO, artifact: Reference, count: int) -> Any:
 
 def start_of(artifact_io: ArtifactIO, artifact: Reference, count: int) -> Any:
     """The first rows of a stored table, or the whole of any other value."""
-    if (rows := artifact_io.serializer_of(artifact).first_rows(artifact_io.check(artifact), count)) is not None:
-        return rows
-    value = artifact_io.restore(artifact, "")
+    value = artifact_io.serializer_of(artifact).first_rows(artifact_io.check(artifact), count)
+    if value is None:
+        value = artifact_io.restore(artifact, "")
     return artifact_io.libraries.rows(value, count) if artifact_io.libraries.type_of(value) else value
 
 

@@ -64,7 +64,10 @@ class DataLibraries:
         return self._by_class[kind]
 
     def values_of(self, value: object) -> LibraryValues:
-        package = str(type(value).__module__).partition(".")[0]
+        return self._values_in(str(type(value).__module__))
+
+    def _values_in(self, dotted_name: str) -> LibraryValues:
+        package = dotted_name.partition(".")[0]
         if package not in self._by_package:
             names = (provider.name for provider in self._registry.providers("library") if package in provider.claims)
             parts = filter(None, (self._registry.library_part(name, "values") for name in names))
@@ -95,7 +98,19 @@ class DataLibraries:
     def rows(self, table: Any, limit: int | None) -> list[dict[Any, Any]]:
         """The first rows of any table, for display."""
         with self.eager(table) as (table_type, table):
-            return table_type.rows(table, limit)
+            is_common = isinstance(table_type, CommonTableType)
+            return table_type.rows(self.readable(table[:limit]) if is_common else table, limit)
+
+    def readable(self, table: Any) -> Any:
+        """An Arrow table for people: a column of a library's own type, such as months kept as counts, becomes text."""
+
+        def texts_of(extension: str, field: Any, column: Any) -> list[str | None] | None:
+            try:
+                return self._values_in(extension).extension_texts(field, column)
+            except ImportError:
+                return None
+
+        return self.common.with_texts(table, texts_of)
 
     def to_arrow(self, table: Any) -> Any:
         with self.eager(table) as (table_type, table):

@@ -20,15 +20,24 @@ def concatenate(
 ) -> Any:
     """One table over several keys' results, with a column for each dimension. A lazy one reads no file yet."""
     libraries = artifact_io.libraries
-    target, common = libraries.table_type(reader), libraries.common
 
     def source(artifact: Reference) -> Any:
         path = artifact_io.serializer_of(artifact).parquet_path(artifact_io.check(artifact))
-        return path or as_arrow(libraries, artifact_io.restore(artifact, common.name))
+        return path or as_arrow(libraries, artifact_io.restore(artifact, libraries.common.name))
 
-    sources = load_each(source, artifacts)
+    return join_keys(libraries, load_each(source, artifacts), dimensions, keys, reader)
+
+
+def join_keys(
+    libraries: DataLibraries,
+    sources: Sequence[Any],
+    dimensions: Sequence[str],
+    keys: Sequence[KeyValues],
+    reader: Reader,
+) -> Any:
+    """The same for each key's Arrow table, or the path of its parquet file."""
     try:
-        return target.from_dataset(common.keyed_dataset(sources, dimensions, keys))
+        return libraries.table_type(reader).from_dataset(libraries.common.keyed_dataset(sources, dimensions, keys))
     except Unfit as unfit:
         raise Unstorable(f"The keys' tables make no single one: {unfit}. Give it one type.") from None
 

@@ -127,8 +127,8 @@ def test_a_dataset_has_hives_layout_and_other_tools_read_it(site):
     assert pd.read_parquet(site.root / site.files()[1]).columns.tolist() == ["v"]
     rows = [(1, "a b", "x/y"), (2, "a b", None), (3, "a b", "z"), (4, "a b", "z")]
     assert pl.read_parquet(site.root / "ds").sort("v").rows() == rows
-    # DuckDB 1.1 does not know Hive's word for null.
-    g = "g" if version(duckdb) > (1, 1) else "nullif(g, '__HIVE_DEFAULT_PARTITION__')"
+    # Early versions of DuckDB 1 don't know Hive's word for null.
+    g = "g" if version(duckdb) >= (2, 0) else "nullif(g, '__HIVE_DEFAULT_PARTITION__')"
     assert (
         duckdb.read_parquet(f"{site.root}/ds/**/*.parquet", hive_partitioning=True)
         .select(f"v, k, {g}")

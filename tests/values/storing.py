@@ -56,6 +56,8 @@ def assert_same(got, expected):
         assert got.attrs == expected.attrs
         for axis, other in zip(got.axes, expected.axes, strict=True):
             assert_same(axis.tolist(), other.tolist())
+            for level, other_level in zip(getattr(axis, "levels", ()), getattr(other, "levels", ()), strict=True):
+                assert_same(level.tolist(), other_level.tolist())
         for (_, column), (_, other) in zip(got.items(), expected.items(), strict=True):
             assert repr(column.dtype) == repr(other.dtype)
             assert_same(column.tolist(), other.tolist())

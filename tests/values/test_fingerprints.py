@@ -44,6 +44,16 @@ DISTINCT = [
     *(pd.Series(["a"]), pd.Series(["b"]), pd.Series(["a"], dtype="category"), pd.Series(["b"], dtype="category")),
     *(pl.DataFrame({"a": [1]}), pl.DataFrame({"a": [2]}), pl.DataFrame({"b": [1]}), pl.DataFrame({"a": ["1"]})),
     *(pa.table({"a": [1, None]}), pa.table({"a": [None, 1]}), pa.table({"b": [1, None]}), pa.array([1], pa.int8())),
+    *(pa.table({"a": [1]}, metadata=metadata) for metadata in (None, {"v": "1"}, {"v": "2"})),
+    *(pa.table([[1]], pa.schema([pa.field("a", pa.int64(), *said)])) for said in ([False], [True, {"unit": "m"}])),
+    *(
+        pa.DictionaryArray.from_arrays(*parts)
+        for parts in (([0, 1], ["a", "b"]), ([1, 0], ["b", "a"]), ([0, 1], [*"abc"]))
+    ),
+    *(pa.array([[n]], pa.list_(pa.time64("ns"))) for n in (1000, 1001, 1002)),
+    *(pa.array([[("k", {"t": n})]], pa.map_(pa.string(), pa.struct({"t": pa.time64("ns")}))) for n in (1, 2)),
+    *(pa.array([[n]], pa.list_(pa.timestamp("us"))) for n in (2**63 - 1, 2**62, 2**62 + 1)),
+    *(pd.MultiIndex([level, [0]], [codes, [0, 0]]) for level, codes in (([1, 2], [0, 1]), ([2, 1], [1, 0]))),
     *(adder(1), adder(2), lambda: 1, lambda: 2, "a".upper, "b".upper, len),
 ]
 
@@ -74,6 +84,11 @@ def test_layout_in_memory_does_not_count():
         (np.array([np.nan]), -np.array([np.nan])),
         (pa.chunked_array([[1], [None, 2]]), pa.chunked_array([[0, 1, None, 2]])[1:]),
         (pl.concat([pl.Series(["a"]), pl.Series(["b"])], rechunk=False), pl.Series(["a", "b"])),
+        (
+            pa.chunked_array([pa.array([x]).dictionary_encode() for x in "ab"]),
+            pa.chunked_array([pa.array([*"ab"]).dictionary_encode()]),
+        ),
+        (pl.Series(["b", "a", "b"], dtype=pl.Categorical)[1:], pl.Series(["a", "b"], dtype=pl.Categorical)),
         ({0, 8}, {8, 0}),
     ):
         assert fingerprint(one) == fingerprint(other)

@@ -66,3 +66,11 @@ def test_a_sample_is_the_first_rows(tmp_path):
         assert sample(box, artifact, 2) == [{"a": 1}, {"a": 2}]
     assert sample(box, box.put({"a": 1, "b": 2}), 1) == {"a": 1}
     assert sample(box, box.put({1}), 1) is None
+
+
+def test_a_time_that_python_has_no_room_for_is_shown_as_text(tmp_path):
+    box = Box(tmp_path)
+    query = "SELECT 'infinity'::TIMESTAMP AS a, ['-infinity'::DATE, '2020-01-02'] AS b, {'t': a} AS c"
+    artifact = box.put(duckdb.sql(query))
+    expected = [{"a": "infinity", "b": ["-infinity", "2020-01-02"], "c": {"t": "infinity"}}]
+    assert sample(box, artifact, 1) == json.loads(to_json(box.restore(artifact, ""))) == expected

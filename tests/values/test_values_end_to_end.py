@@ -81,3 +81,23 @@ def test_a_batch_reads_one_lazy_table_and_its_sinks_follow_the_keys(project):
     assert project.barca("get", "total").steps == 0
     assert project.read("out/f_k_a.csv") == "k,n\na,2\n"
     assert pd.read_parquet(project.root / "out/ds").to_dict("records") == [{"n": 2, "k": "a"}]
+
+
+def test_periods_are_shown_as_periods_everywhere(project):
+    project.pipeline("""
+        import pandas as pd
+
+        @asset
+        def sales():
+            months = pd.PeriodIndex(["2024-01"], freq="M", name="m")
+            return pd.DataFrame({"q": pd.PeriodIndex([None], freq="Q")}, months)
+
+        @asset(partitions={"k": partitions(["a"])})
+        def by_key(k): return sales()
+    """)
+    rows = [{"q": None, "m": "2024-01"}]
+    assert project.get("sales").value == rows
+    project.get("by_key")
+    assert project.barca("status", "sales", "--sample", "1", "--json").json["nodes"][0]["shape"]["sample"] == rows
+    for view in ("sales", "by_key"):
+        assert project.barca("sql", f"select q, m from {view}", "--json").json["rows"] == rows

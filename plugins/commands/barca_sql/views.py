@@ -86,7 +86,7 @@ def _relation(latest: StoredResults, only_json: bool) -> Any:
     if only_json:
         relation = duckdb.from_arrow(records_table(latest.values(), list(latest.results) if keyed else None, _LABELS))
     else:
-        relation = latest.table(_LABELS, _READER) if keyed else latest.values(_READER)[0]
+        relation = latest.table(_LABELS, _READER)
     if not keyed:
         return relation
     sources = [_LABELS, *(column for column in relation.columns if column != _LABELS)]

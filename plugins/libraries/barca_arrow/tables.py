@@ -1,15 +1,16 @@
 """Arrow's tables, through which all others are converted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from barca_arrow.values import VALUES
+from barca_arrow.values import VALUES, shown_cells
 from barca_core.plugin import Unfit
 from barca_core.plugin.parquet import ParquetOutput
 from barca_core.plugin.tables import CommonTableType, KeyValues
 
+_EXTENSION = b"ARROW:extension:name"
 _ROW = "\0row"
 
 
@@ -27,6 +28,18 @@ class ArrowTables(CommonTableType):
 
     def parts(self, table: Any) -> tuple[Any, ...] | None:
         return VALUES.parts(table)
+
+    def rows(self, table: Any, limit: int | None) -> list[dict[Any, Any]]:
+        names, start = table.column_names, table[:limit]
+        rows = zip(*map(shown_cells, start.columns), strict=True) if names else [()] * len(start)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def with_texts(self, table: Any, texts_of: Callable[[str, Any, Any], list[str | None] | None]) -> Any:
+        for position, field in enumerate(table.schema):
+            name = getattr(field.type, "extension_name", "") or (field.metadata or {}).get(_EXTENSION, b"").decode()
+            if name and (texts := texts_of(name, field, table.column(position))) is not None:
+                table = table.set_column(position, field.name, pa.array(texts, pa.string()))
+        return table
 
     def write_parquet(self, table: Any, output: ParquetOutput) -> None:
         output.write_table(table)

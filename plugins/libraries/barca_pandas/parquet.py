@@ -1,5 +1,6 @@
 """pandas frames in parquet, with their labels, index and dtypes in the file's note."""
 
+import base64
 import warnings
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 from barca_core.plugin import Unfit
 from barca_core.plugin.parquet import HIDDEN, Note, ParquetInput, ParquetOutput
 from barca_pandas.parquet_columns import (
+    MOST_LABELS,
     Recipe,
     as_index,
     as_text,
@@ -18,6 +20,7 @@ from barca_pandas.parquet_columns import (
     rebuild,
     rebuild_labels,
 )
+from barca_pandas.values import own_levels
 
 _NOTE = "pandas"
 
@@ -83,7 +86,32 @@ def _describe_axis(axis: Any, describe_level: Any, output: ParquetOutput) -> Rec
             raise Unfit("its index has a frequency with no name")
         recipe["freq"] = axis.freqstr
     levels = [describe_level(axis.get_level_values(level), output) for level in range(axis.nlevels)]
+    if recipe["multi"]:
+        regular = {n: level for n, level in enumerate(axis.levels) if _is_regular(level)}
+        if own := own_levels(axis) | regular:
+            recipe["own_levels"] = [[n, _describe_axis(level, _describe_whole, output)] for n, level in own.items()]
     return {**recipe, "levels": levels}
+
+
+def _is_regular(level: Any) -> bool:
+    """Whether a level is a range, or has a frequency. Its labels alone don't say so."""
+    if isinstance(level, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return level.freq is not None
+    return isinstance(level, pd.RangeIndex)
+
+
+def _describe_whole(level: Any, output: ParquetOutput) -> Recipe:
+    """A recipe that holds the level's labels too, of any type, in Arrow's own encoding."""
+    if len(level) > MOST_LABELS:
+        raise Unfit("a level of its index has too many labels for a file's footer")
+    recipe, buffer = describe(level, output), pa.BufferOutputStream()
+    try:
+        table = pa.table([pa.array(as_text(level) if is_binned(level.dtype) else level, from_pandas=True)], ["labels"])
+    except (NotImplementedError, ValueError, TypeError, OverflowError) as error:
+        raise Unfit(str(error)) from None
+    with pa.ipc.new_stream(buffer, table.schema) as stream:
+        stream.write(table)
+    return {**recipe, "stream": base64.b64encode(buffer.getvalue()).decode()}
 
 
 def read(source: ParquetInput) -> Any:
@@ -109,6 +137,15 @@ def _rebuild_axis(recipe: Recipe, rebuild_level: Any) -> Any:
         return pd.RangeIndex(*recipe["range"], name=recipe["names"][0])
     levels = [as_index(rebuild_level(level)) for level in recipe["levels"]]
     if recipe["multi"]:
-        return pd.MultiIndex.from_arrays(levels, names=recipe["names"])
+        index = pd.MultiIndex.from_arrays(levels, names=recipe["names"])
+        labels, codes = list(index.levels), list(index.codes)
+        for position, own in recipe.get("own_levels", ()):
+            labels[position] = _rebuild_axis(own, _rebuild_whole)
+            codes[position] = labels[position].get_indexer(levels[position])
+        return pd.MultiIndex(labels, codes, names=recipe["names"], verify_integrity=False)
     axis = type(levels[0])(levels[0], freq=recipe["freq"]) if "freq" in recipe else levels[0]
     return axis.rename(recipe["names"][0])
+
+
+def _rebuild_whole(recipe: Recipe) -> Any:
+    return rebuild(pa.ipc.open_stream(base64.b64decode(recipe["stream"])).read_all()[0], recipe)

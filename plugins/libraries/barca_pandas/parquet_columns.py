@@ -16,7 +16,7 @@ from barca_core.plugin.parquet import ParquetOutput
 Recipe = dict[str, Any]
 
 _MISSING = {"None": None, "nan": float("nan"), "NA": pd.NA, "NaT": pd.NaT}
-_MOST_LABELS = 200_000
+MOST_LABELS = 200_000
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -64,7 +64,7 @@ def as_text(bins: Any) -> Any:
 
 def describe_labels(labels: Any, output: ParquetOutput) -> Recipe:
     """A recipe that holds the values too, for column names and categories."""
-    if len(labels) > _MOST_LABELS:
+    if len(labels) > MOST_LABELS:
         raise Unfit("it has too many categories for a file's footer")
     recipe, values = describe(labels, output), labels.tolist()
     if recipe["kind"] not in ("numpy", "string", "object") or len(kinds := set(map(type, values))) > 1:

@@ -15,7 +15,11 @@ class PolarsValues(LibraryValues):
             return None
         if value.dtype == pl.Object or "Int128" in str(value.dtype):
             return value.name, str(value.dtype), value.to_list()
-        return value.name, str(value.dtype), value.to_arrow()
+        cells = value.to_arrow()
+        if value.dtype in (pl.Categorical, pl.Enum):
+            # An enum's order is in its dtype, and that of other categories depends on what the process saw before.
+            cells = cells.dictionary_decode().dictionary_encode().cast(cells.type)
+        return value.name, str(value.dtype), cells
 
     def for_display(self, value: Any) -> Any:
         return value.to_list() if isinstance(value, pl.Series) else NotImplemented

@@ -1,7 +1,6 @@
 """Parquet for the tables that it gives back exactly, and for every lazy one."""
 
 from collections.abc import Callable
-from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -62,11 +61,15 @@ class ParquetSerializer(BaseSerializer):
             columns = [(field.name, field.type) for field in data_fields(file.schema_arrow)]
             return table_shape(file.metadata.num_rows, columns)
 
-    def first_rows(self, stored: Stored, count: int) -> list[dict[str, Any]] | None:
+    def first_rows(self, stored: Stored, count: int) -> Any:
         with pq.ParquetFile(stored.path) as file:
-            batches = file.iter_batches(max(count, 1), columns=[field.name for field in data_fields(file.schema_arrow)])
+            fields = data_fields(file.schema_arrow)
+            batches = file.iter_batches(max(count, 1), columns=[field.name for field in fields])
             try:
-                return list(islice((row for batch in batches for row in batch.to_pylist()), count))
+                start = pa.Table.from_batches([], pa.schema(fields))
+                while len(start) < count and (batch := next(batches, None)) is not None:
+                    start = pa.Table.from_batches([*start.to_batches(), batch])
+                return start
             except pa.ArrowInvalid:
                 # As in `load`.
                 return None
