@@ -15,7 +15,7 @@ NEEDED = {"commands": "command 'get'", "treesitter": "parser", "local": "store '
 def test_a_plain_pipeline_runs_or_the_error_names_what_is_missing(project, install, plugin):
     project.write("barca.toml", f'[plugins]\ndisable = ["{plugin}"]')
     if plugin in NEEDED:
-        message = project.error("get", "total")
+        message = project.error("get", "total").lower()
         assert f"no {NEEDED[plugin]}" in message
         assert "disable" in message
     else:
