@@ -1,5 +1,6 @@
 """Blobs behind any URL that fsspec has a driver for."""
 
+import inspect
 import os
 import posixpath
 from collections.abc import Callable, Iterator
@@ -40,18 +41,20 @@ class FsspecStore:
         except Exception as error:
             raise OSError(f"{type(error).__name__}: {error}") from error
         self._prefix = folder.rstrip("/") + "/"
+        self._in_one_piece: dict[str, int] = {}
         if self._is_s3:
             self._files.retries = 2
+            # From 2026.3, s3fs first asks for the size unless it is given this argument, which earlier versions refuse.
+            if "max_concurrency" in inspect.signature(self._files.cat_file).parameters:
+                self._in_one_piece = {"max_concurrency": 1}
 
     @staticmethod
     def locate_sink(url: str, storage_options: StorageOptions) -> SinkLocation:
         return locate_sink(url, storage_options)
 
     def read(self, name: str) -> bytes:
-        # Unless told to read in one piece, s3fs first asks for the size.
-        how = {"max_concurrency": 1} if self._is_s3 else {}
         with _as_os_error():
-            return bytes(self._files.cat_file(self._prefix + name, **how))
+            return bytes(self._files.cat_file(self._prefix + name, **self._in_one_piece))
 
     def write(self, name: str, data: bytes) -> None:
         self._replace(name, lambda target: self._files.pipe_file(target, data))
