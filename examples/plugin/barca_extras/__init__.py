@@ -1,13 +1,19 @@
 """Every barca command imports this module, so it only describes the plugin and imports nothing heavy."""
 
-from barca_core.plugin import Event, Provider, hookimpl
+from barca_core.plugin import Event, FormatTrait, Provider, hookimpl
 
 BARCA_API = 1
 
 
 @hookimpl
 def barca_serializers() -> list[Provider]:
-    return [Provider("npy", "barca_extras.npy:NpySerializer", claims=("numpy.ndarray",))]
+    traits = (FormatTrait.DATA_ONLY,)
+    return [Provider("npy", "barca_extras.npy:NpySerializer", claims=("numpy.ndarray",), traits=traits)]
+
+
+@hookimpl
+def barca_tables() -> list[Provider]:
+    return [Provider("sheet", "barca_extras.sheet_type:Sheets", claims=("barca_extras.sheet.Sheet",))]
 
 
 @hookimpl
