@@ -109,7 +109,7 @@ def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = 
     class Found(Exception):
         """Ends the search."""
 
-    class Finder(pickle.Pickler):
+    class OriginChecker(pickle.Pickler):
         """A pickler that only looks at where each object comes from."""
 
         def reducer_override(self, item: Any) -> Any:
@@ -121,7 +121,7 @@ def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = 
 
     with open(os.devnull, "wb") as nowhere:
         try:
-            Finder(nowhere, 5, buffer_callback=lambda _: False).dump(value)
+            OriginChecker(nowhere, 5, buffer_callback=lambda _: False).dump(value)
         except Exception:
             # Found, or the value is in a format that holds more than pickle does.
             return True
