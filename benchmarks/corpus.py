@@ -22,7 +22,7 @@ from barca_core.analysis.files import Files
 from barca_core.analysis.finder import Finder
 from barca_core.analysis.links import Links
 from barca_core.analysis.modules import Modules
-from barca_core.analysis.names import Names
+from barca_core.analysis.names import NameResolver
 from barca_core.analysis.packages import Packages
 from barca_core.analysis.scan import Scan, scan
 from barca_treesitter.libraries import library_effect
@@ -88,7 +88,7 @@ def link(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
         modules = Modules(Files(disk, {}, may_fork=False), Finder(disk, Packages(disk, [])))
         found = [modules.at(name) for name in names]
         steps = [(m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & Trait.FUNCTION]
-        definitions = Definitions(Links(Names(modules), count_packages=False), steps, library_effect)
+        definitions = Definitions(Links(NameResolver(modules), count_packages=False), steps, library_effect)
         counts["functions hashed as steps"] += len([definitions.of(*step) for step in steps])
 
 

@@ -17,7 +17,7 @@ from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, STAR, Trait, 
 from barca_core.analysis.known_names import MUTATORS, PURE_METHODS, READING_METHODS
 from barca_core.analysis.links import Edge, Vertex
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import Global, Names
+from barca_core.analysis.names import Global, NameResolver
 from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded, bounded_union, components, summarize
 from barca_core.model.walking import reachable
 
@@ -274,7 +274,7 @@ def _on_whole_module(edge: Edge) -> Effect:
     return NO_EFFECT
 
 
-def rebindings(names: Names, mutations: list[Mutation], vertices: Iterable[Vertex]) -> Iterator[Mutation]:
+def rebindings(names: NameResolver, mutations: list[Mutation], vertices: Iterable[Vertex]) -> Iterator[Mutation]:
     """The moments that decide which of a name's values other code gets."""
     for name, positions in names.rebound.items():
         yield from (Mutation(name[0], position, None, frozenset([name])) for position in positions)

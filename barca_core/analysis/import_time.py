@@ -288,7 +288,7 @@ class Preludes:
         own: dict[SourceModule, list[Mutation]] = defaultdict(list)
         for mutation in mutations:
             own[mutation.module].append(mutation)
-        vertices = {each: Vertex("code", f"{each.path}:statements run at import", "") for each in self._modules}
+        vertices = {each: Vertex("code", f"{each.path}:statements run at import", "", each) for each in self._modules}
         for module, vertex in vertices.items():
             # `from a import N` takes the value of that moment, so each import has its place among the mutations.
             imports = [(at, each) for at, each in module.facts.imports if each[0] or each[1] not in _UNCHANGING]

@@ -7,7 +7,7 @@ from barca_core.analysis import known_names as words
 from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
 from barca_core.analysis.finder import External
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import MOST_STEPS, Names, Target
+from barca_core.analysis.names import MOST_STEPS, NameResolver, Target
 from barca_core.model.digests import digest_of
 
 _DEFINITION = Trait.FUNCTION | Trait.CLASS
@@ -63,12 +63,13 @@ class Edge:
 class Links:
     """Builds the graph of vertices, starting from those that are asked for."""
 
-    def __init__(self, names: Names, count_packages: bool) -> None:
+    def __init__(self, names: NameResolver, count_packages: bool) -> None:
         self.names = names
         self.modules = names.modules
         self.count_packages = count_packages
         self.python = Vertex("package", "Python", f"{sys.version_info[0]}.{sys.version_info[1]}")
         self._others: dict[object, Vertex] = {}
+        self._barcas: dict[object, bool] = {}
         self._pending: list[tuple[Callable[[Vertex, SourceModule], None], Vertex, SourceModule]] = []
 
     def unit(self, module: SourceModule, index: int) -> Vertex:
@@ -121,8 +122,11 @@ class Links:
 
     def _is_barcas(self, module: SourceModule, index: int) -> bool:
         unit = module.facts.units[index]
-        called = [self.names.resolve(module, root, rest) for root, rest, use in unit.references if use & Use.CALL]
-        return any(barca_name(target) in words.DECORATORS for target in called)
+        called = [(root, rest) for root, rest, use in unit.references if use & Use.CALL]
+        for name in called:
+            if (module, name) not in self._barcas:
+                self._barcas[module, name] = barca_name(self.names.resolve(module, *name)) in words.DECORATORS
+        return any(self._barcas[module, name] for name in called)
 
     def _resolve(
         self, module: SourceModule, root: str | Import, attributes: tuple[str, ...], use: int, at: int | None
@@ -219,18 +223,20 @@ class Links:
         units = [
             self.unit(module, index) for index, unit in enumerate(facts.units) if not unit.traits & Trait.DECORATOR
         ]
-        imports = [self.edge(module, (imported, (), Use.IMPORT), 0) for _, imported in facts.imports]
+        # What a computed import may load is covered by the statement that holds it.
+        imports = dict.fromkeys(imported for _, imported in facts.imports if imported[2] != COMPUTED)
+        found = [self.modules.find(module, *place)[0] for place in dict.fromkeys(each[:2] for each in imports)]
         places = sorted(
             (each.position, name, str(each.imported)) for name, all_ in facts.bindings.items() for each in all_
         )
         below = [self.modules.submodule(module, name) for name in self.modules.submodule_names(module)]
         others = dict.fromkeys(
-            [*below, *(loaded for edge in imports if edge.root[2] != COMPUTED for loaded in edge.loads)]
+            [*below, *found, *(loaded for each in imports for loaded in self.modules.loaded_by(module, each))]
         )
         vertex.meaning = digest_of(module.name, module.file.digest if facts.error else "", str(places))
         vertex.traits = Trait.PICKLED
         vertex.children = [*units, *(docstring for each in units for docstring in self._docstring(each))]
-        vertex.children += [package for edge in imports for package in edge.vertices]
+        vertex.children += [package for each in found if isinstance(each, External) for package in self.external(each)]
         vertex.children += [self._whole((each,)) for each in others if isinstance(each, SourceModule)]
 
     def _docstring(self, function: Vertex) -> list[Vertex]:

@@ -12,10 +12,12 @@ _KEEPS, _CHANGES = 1, 2
 def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
     """`ordered` is the components of the graph, each after those that it reaches."""
     vertices = [vertex for members in ordered for vertex in members]
-    if not any(vertex.traits & (Trait.REMEMBERS | Trait.STATEFUL | Trait.ACTS) for vertex in vertices):
-        edges = {edge for vertex in vertices for edge in vertex.edges}
-        if not any(_stores(edge, _CHANGES) for edge in edges):
-            return set()
+    edges = {edge for vertex in vertices for edge in vertex.edges}
+    # The edges that may store a value, in code that changes what it is given and in code that doesn't.
+    storing = {_CHANGES: {edge for edge in edges if _stores(edge, _CHANGES)}}
+    storing[0] = {edge for edge in storing[_CHANGES] if _stores(edge, 0)}
+    if not storing[_CHANGES] and not any(v.traits & (Trait.REMEMBERS | Trait.STATEFUL | Trait.ACTS) for v in vertices):
+        return set()
     below: dict[Vertex, int] = {}
     found: set[Vertex] = set()
     for members in ordered:
@@ -29,7 +31,7 @@ def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
                 if not flags & _KEEPS and _may_cache(edge):
                     flags |= _KEEPS
         for vertex in members:
-            if vertex.traits & Trait.REMEMBERS or any(_stores(edge, flags) for edge in vertex.edges):
+            if vertex.traits & Trait.REMEMBERS or not storing[flags & _CHANGES].isdisjoint(vertex.edges):
                 found.add(vertex)
             if vertex in found or vertex.traits & Trait.STATEFUL:
                 flags |= _KEEPS

@@ -2,8 +2,10 @@
 
 from barca_core.analysis.facts import Trait
 from barca_core.analysis.links import Vertex
+from barca_core.analysis.summaries import LIMIT
 from barca_core.model.digests import digest_of
 from barca_core.model.specs import Parts
+from barca_core.model.walking import reachable
 
 _MOST_ROUNDS = 8
 
@@ -14,13 +16,13 @@ def hash_components(ordered: list[list[Vertex]], parts: Parts) -> None:
         if len(members) == 1 and vertex not in vertex.children:
             children = tuple([child.digest for child in vertex.children])
             vertex.digest = digest_of(_identity(vertex), *children)
-            parts[vertex.digest] = part(vertex, vertex.meaning, children)
+            parts[vertex.digest] = _part(vertex, vertex.meaning, children)
         else:
             _hash_cycle(members, parts)
         _name_classes(members)
 
 
-def part(
+def _part(
     vertex: Vertex, meaning: str, children: tuple[str, ...]
 ) -> tuple[str, str, str, str, int, int, tuple[str, ...]]:
     module, unit = vertex.module, vertex.unit
@@ -52,12 +54,27 @@ def _hash_cycle(members: list[Vertex], parts: Parts) -> None:
         colours = {m: digest_of(names[m], *[names.get(child, "") for child in m.children]) for m in members}
     leaves = tuple(sorted(set(colours.values())))
     cycle = digest_of("cycle", *leaves)
+    if len(members) > LIMIT:
+        leaves = _files_and_packages(members, parts)
+    else:
+        for member in members:
+            parts[colours[member]] = _part(
+                member, member.meaning, tuple([c.digest for c in member.children if c.digest])
+            )
     parts[cycle] = "cycle", "cycle", "", "", 0, 0, leaves
     for member in members:
-        parts[colours[member]] = part(member, member.meaning, tuple([c.digest for c in member.children if c.digest]))
-    for member in members:
         member.digest = digest_of(cycle, colours[member])
-        parts[member.digest] = part(member, member.meaning, (cycle,))
+        parts[member.digest] = _part(member, member.meaning, (cycle,))
+
+
+def _files_and_packages(members: list[Vertex], parts: Parts) -> tuple[str, ...]:
+    """The parts that stand for all that a large cycle reaches. Any edit would renew a part for each of its members."""
+    reached = reachable(members, lambda vertex: vertex.children)
+    digests = [vertex.digest for vertex in reached if vertex.digest and not vertex.module]
+    for module in {vertex.module for vertex in reached if vertex.module}:
+        digests.append(digest_of(module.path, module.file.digest))
+        parts[digests[-1]] = "code", module.path, digests[-1], "", 0, 0, ()
+    return tuple(sorted(digests))
 
 
 def _name_classes(members: list[Vertex]) -> None:

@@ -147,7 +147,7 @@ class Modules:
             # The packages above a native or missing module still run.
             above = name.split(".")[: -len(rest)]
             return self.loaded_by(importer, (level, ".".join(above), "")) if above else []
-        if not found.location.folders or not taken:
+        if not (taken and found.location.folders):
             return [found]
         names = self.read(found).facts.exports or () if taken == STAR else (taken,)
         return [found, *(each for name in names if isinstance(each := self.submodule(found, name), SourceModule))]

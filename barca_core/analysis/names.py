@@ -48,7 +48,7 @@ class Target:
         self.values: list[Global] = []
 
 
-class Names:
+class NameResolver:
     """Resolves names as Python would, or to several candidates where that can't be told."""
 
     def __init__(self, modules: Modules) -> None:

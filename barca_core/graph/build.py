@@ -1,13 +1,12 @@
 """Builds the graph: has each parser read its files, and joins what they found."""
 
-import marshal
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.analysis.sources import Sources
 from barca_core.graph.graph import Contents, Dropped
 from barca_core.graph.groups import finish_groups
-from barca_core.graph.joining import Drafts, Joiner
+from barca_core.graph.joining import Joiner, PendingNodes
 from barca_core.host.registry import Registry
 from barca_core.model.errors import BarcaError, InfraError, UsageError
 from barca_core.model.specs import Parsed
@@ -42,10 +41,10 @@ class Parsers:
             self.parsed[name] = self._parse(name)
             self.notes[name] = self.parsed[name].notes
 
-    def read_referred(self) -> Drafts:
+    def read_referred(self) -> PendingNodes:
         """Also parse the files that inputs come from, and return the nodes of all."""
         while True:
-            drafts = Drafts(self.parsed.values())
+            drafts = PendingNodes(self.parsed.values())
             given = {path for paths in self._paths.values() for path in paths}
             if not (needed := {each.file for each in drafts.unmatched()} - given - {""}):
                 return drafts
@@ -63,7 +62,7 @@ class Parsers:
             raise InfraError(f"The parser '{name}' failed: {error!r}", remedy) from error
 
 
-def build(parsers: Parsers, drafts: Drafts, sources: Sources, named: Sequence[str] | None) -> Contents:
+def build(parsers: Parsers, drafts: PendingNodes, sources: Sources, named: Sequence[str] | None) -> Contents:
     parsed = parsers.parsed.values()
     parts = {digest: part for each in parsed for digest, part in each.parts.items()}
     nodes = Joiner(drafts, sources, parts).nodes()
@@ -71,6 +70,7 @@ def build(parsers: Parsers, drafts: Drafts, sources: Sources, named: Sequence[st
     problems = sorted(dict.fromkeys(drafts.problems), key=lambda problem: (problem.file, problem.line))
     numbers = {problem: number for number, problem in enumerate(problems)}
     modules = {spec.module.name: (tuple(spec.module), spec.imports) for each in parsed for spec in each.modules}
+    files = modules, sources.shown, parsers.notes
     return Contents(
         nodes=nodes,
         named=named,
@@ -79,6 +79,6 @@ def build(parsers: Parsers, drafts: Drafts, sources: Sources, named: Sequence[st
         dropped=[Dropped(d.spec.id, d.spec.file, d.spec.name, numbers[d.problem]) for d in drafts.all if d.problem],
         sources=sorted(sources.shown),
         warnings=[warning for each in parsed for warning in each.warnings],
-        parts=marshal.dumps(parts),
-        files=marshal.dumps((modules, sources.shown, parsers.notes)),
+        parts=lambda: parts,
+        files=lambda: files,
     )

@@ -1,8 +1,7 @@
 """A project's valid nodes, with all that was read to find them."""
 
-import marshal
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from importlib.util import decode_source
 from typing import Any, NamedTuple
@@ -38,10 +37,10 @@ class Contents(NamedTuple):
     dropped: Sequence[Dropped]
     sources: Sequence[str]
     warnings: Sequence[tuple[str, str]]
-    # Marshalled, since most commands never look: the parts by digest, and then a tuple of the modules by name, the
+    # Loaded on demand, since most commands never look: the parts by digest, and a tuple of the modules by name, the
     # source of each file, and the parsers' notes.
-    parts: bytes
-    files: bytes
+    parts: Callable[[], Any]
+    files: Callable[[], Any]
 
 
 class Graph:
@@ -160,8 +159,8 @@ class Graph:
 
     @cached_property
     def _parts(self) -> Any:
-        return marshal.loads(self._contents.parts)
+        return self._contents.parts()
 
     @cached_property
     def _files(self) -> Any:
-        return marshal.loads(self._contents.files)
+        return self._contents.files()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from barca_core.graph.joining import Draft, Drafts
+from barca_core.graph.joining import PendingNode, PendingNodes
 from barca_core.graph.wiring import check_order
 from barca_core.model.nodes import NodeGroup
 from barca_core.model.problems import Invalid, Problem
@@ -10,7 +10,7 @@ from barca_core.model.specs import GroupSpec
 from barca_core.model.walking import reachable
 
 
-def finish_groups(groups: Iterable[GroupSpec], drafts: Drafts) -> list[NodeGroup]:
+def finish_groups(groups: Iterable[GroupSpec], drafts: PendingNodes) -> list[NodeGroup]:
     """The groups whose members are all valid."""
     specs = {f"group:{group.file}:{group.variable}": group for group in groups}
     found: dict[str, NodeGroup] = {}
@@ -21,7 +21,7 @@ def finish_groups(groups: Iterable[GroupSpec], drafts: Drafts) -> list[NodeGroup
                 check_order(reference)
                 if (inner := f"group:{reference.file}:{reference.name}") in specs:
                     ids.append(inner)
-                elif isinstance(member := drafts.find(reference), Draft) and not member.problem:
+                elif isinstance(member := drafts.find(reference), PendingNode) and not member.problem:
                     ids.append(member.spec.id)
             if len(ids) > len(spec.members):
                 members = tuple(dict.fromkeys(ids[:-1]))

@@ -5,6 +5,7 @@ import marshal
 import os
 import sys
 import time
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -23,7 +24,7 @@ from barca_core.project.stats import signature
 _KEPT = 8
 
 
-class Snapshot(NamedTuple):
+class IndexedGraph(NamedTuple):
     """A graph, with all that must be unchanged on disk for it to hold."""
 
     # The files that discovery found, and those of the whole project if they were needed though others were named.
@@ -32,24 +33,25 @@ class Snapshot(NamedTuple):
     stamps: dict[str, Stamp]
     observations: tuple[Any, ...]
     verdicts: dict[str, bool]
-    # `Contents`, in pieces.
+    # `Contents`: all that every command needs, packed, and then its `parts` and `files`, marshalled.
     graph: bytes
-    parts: bytes
-    files: bytes
+    parts: bytes | memoryview
+    files: bytes | memoryview
 
     def contents(self) -> Contents:
         nodes, named, groups, problems, dropped, sources, warnings = unpack(self.graph)
         groups, problems = [NodeGroup(*each) for each in groups], [Problem(*each) for each in problems]
         nodes, dropped = list(map(Node.of, nodes)), list(map(Dropped._make, dropped))
-        return Contents(nodes, named, groups, problems, dropped, sources, warnings, self.parts, self.files)
+        parts, files = partial(marshal.loads, self.parts), partial(marshal.loads, self.files)
+        return Contents(nodes, named, groups, problems, dropped, sources, warnings, parts, files)
 
 
 def pieces(contents: Contents) -> tuple[bytes, bytes, bytes]:
-    return pack(contents[:-2]), contents.parts, contents.files
+    return pack(contents[:-2]), marshal.dumps(contents.parts()), marshal.dumps(contents.files())
 
 
 class Index:
-    """The snapshots of a project's graph that earlier commands left."""
+    """The graphs of a project's graph that earlier commands left."""
 
     def __init__(self, project: Project, parsers: list[str], settings: str, question: str) -> None:
         """The parsers' targets and settings decide what is found in a file, and `question` all else about the graph."""
@@ -58,22 +60,23 @@ class Index:
         self._prefix = digest_of(sys.version, _code_signature(parsers), settings)[:16]
         self._name = f"{self._prefix}-{digest_of(question)[:16]}"
 
-    def read(self) -> Snapshot | None:
+    def read(self) -> IndexedGraph | None:
         return self._read(self._name)
 
-    def nearest(self) -> Snapshot | None:
-        """The latest snapshot for another question, whose files need no second scan."""
+    def nearest(self) -> IndexedGraph | None:
+        """The latest indexed for another question, whose files need no second scan."""
         return next((self._read(name) for name in self._latest() if name.startswith(self._prefix)), None)
 
-    def write(self, snapshot: Snapshot) -> None:
+    def write(self, indexed: IndexedGraph) -> None:
         """Commands work without an index, so failing to write one is no error."""
-        data = marshal.dumps(tuple(snapshot))
+        # The two large pieces follow the rest as they are, so that neither reading nor writing copies them.
+        head = marshal.dumps((*indexed[:-2], len(indexed.parts), len(indexed.files)))
         draft = f"{self._folder}/.{os.getpid()}-{time.monotonic_ns()}"
         try:
             self._project.make_folder(self._folder)
             with open(draft, "wb") as file:
-                file.write(crc32(data).to_bytes(4))
-                file.write(data)
+                checksum = crc32(indexed.files, crc32(indexed.parts, crc32(head)))
+                file.writelines([checksum.to_bytes(4), head, indexed.parts, indexed.files])
             os.replace(draft, f"{self._folder}/{self._name}")
             for name in self._latest()[_KEPT:]:
                 os.unlink(f"{self._folder}/{name}")
@@ -81,7 +84,7 @@ class Index:
             with contextlib.suppress(OSError):
                 os.unlink(draft)
 
-    def _read(self, name: str) -> Snapshot | None:
+    def _read(self, name: str) -> IndexedGraph | None:
         try:
             with open(f"{self._folder}/{name}", "rb", buffering=0) as file:
                 data = memoryview(file.read())
@@ -89,7 +92,8 @@ class Index:
             return None
         if len(data) <= 4 or crc32(data[4:]).to_bytes(4) != data[:4]:
             return None
-        return Snapshot(*marshal.loads(data[4:]))
+        *fields, parts_size, files_size = marshal.loads(data[4:])
+        return IndexedGraph._make([*fields, data[-files_size - parts_size : -files_size], data[-files_size:]])
 
     def _latest(self) -> list[str]:
         try:

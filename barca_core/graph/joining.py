@@ -23,7 +23,7 @@ _MOST_SUGGESTIONS = 50
 _HASHED = ("serializer", "cutoff", "track_reads", "env", "files", "dimensions", "text_dimensions")
 
 
-class Draft:
+class PendingNode:
     """A node spec on its way to becoming a node."""
 
     def __init__(self, spec: NodeSpec) -> None:
@@ -32,19 +32,19 @@ class Draft:
         # Its own mistake, or that of a node which it needs.
         self.problem = spec.problem
         # The drafts that the references mean, in their order.
-        self.children: list[Draft] = []
+        self.children: list[PendingNode] = []
 
 
-class Drafts:
+class PendingNodes:
     """The node specs of every parser, with the mistakes found so far."""
 
     def __init__(self, parsed: Iterable[Parsed]) -> None:
-        self.all: list[Draft] = []
+        self.all: list[PendingNode] = []
         self.problems: list[Problem] = []
-        self.files: dict[str, list[Draft]] = defaultdict(list)
-        self._by_id: dict[str, Draft] = {}
-        self._by_place: dict[tuple[str, str], Draft] = {}
-        self._by_folded_name: dict[str, list[Draft]] = defaultdict(list)
+        self.files: dict[str, list[PendingNode]] = defaultdict(list)
+        self._by_id: dict[str, PendingNode] = {}
+        self._by_place: dict[tuple[str, str], PendingNode] = {}
+        self._by_folded_name: dict[str, list[PendingNode]] = defaultdict(list)
         self._members: list[NodeRef] = []
         self._mistaken: dict[str, Problem] = {}
         for each in parsed:
@@ -52,14 +52,14 @@ class Drafts:
             self._mistaken.update({problem.file: problem for problem in reversed(each.problems)})
             self._members += [member for group in each.groups for member in (*group.members, group.output)]
             for spec in each.nodes:
-                self._add(Draft(spec))
+                self._add(PendingNode(spec))
 
     def unmatched(self) -> list[NodeRef]:
         """The references that may mean a node in a file which has not been parsed."""
         references = [*(each for draft in self.all for each in draft.references), *self._members]
         return [each for each in references if each.file not in self.files and (each.inferred or not self._match(each))]
 
-    def find(self, reference: NodeRef, asking: Draft | None = None) -> Draft | Problem:
+    def find(self, reference: NodeRef, asking: PendingNode | None = None) -> PendingNode | Problem:
         """The draft that a reference means, or the reason why its file has none."""
         name, file = reference.name, reference.file
         matches = [each for each in self._match(reference) if not (reference.inferred and each is asking)]
@@ -79,11 +79,11 @@ class Drafts:
         remedy = did_you_mean(name, names, "Decorate it with @asset.")
         raise Invalid(reference.line, f"{what} is not an asset, sensor or task.", remedy)
 
-    def fail(self, draft: Draft, invalid: Invalid) -> None:
+    def fail(self, draft: PendingNode, invalid: Invalid) -> None:
         draft.problem = invalid.problem(draft.spec.file)
         self.problems.append(draft.problem)
 
-    def _match(self, reference: NodeRef) -> list[Draft]:
+    def _match(self, reference: NodeRef) -> list[PendingNode]:
         name, file = reference.name, reference.file
         if draft := self._by_place.get((file, name)):
             return [draft]
@@ -94,7 +94,7 @@ class Drafts:
             alike = [self._by_id[name]] if name in self._by_id else [each for each in alike if each.spec.name == name]
         return [each for each in alike if file in ("", each.spec.file)]
 
-    def _add(self, draft: Draft) -> None:
+    def _add(self, draft: PendingNode) -> None:
         spec = draft.spec
         if len(self.all) >= MAX_NODES:
             message = f"the project has more than {MAX_NODES:,} nodes."
@@ -112,7 +112,7 @@ class Drafts:
             place = f"{same_id.spec.file}:{same_id.spec.line}"
             self._clash(same_id, draft, f"the name '{spec.id}' is already used at {place}.")
 
-    def _clash(self, first: Draft, second: Draft, message: str) -> None:
+    def _clash(self, first: PendingNode, second: PendingNode, message: str) -> None:
         self.fail(second, Invalid(second.spec.line, message, "Rename one of them."))
         first.problem = first.problem or second.problem
 
@@ -120,13 +120,13 @@ class Drafts:
 class Joiner:
     """Makes a node of each draft whose inputs are sound, and adds each node's own part to `parts`."""
 
-    def __init__(self, drafts: Drafts, sources: Sources, parts: Parts) -> None:
+    def __init__(self, drafts: PendingNodes, sources: Sources, parts: Parts) -> None:
         self._drafts = drafts
         self._sources = sources
         self._parts = parts
-        self._nodes: dict[Draft, Node] = {}
+        self._nodes: dict[PendingNode, Node] = {}
         # The digest of the classes that each node's value may hold.
-        self._classes: dict[Draft, str] = {}
+        self._classes: dict[PendingNode, str] = {}
         self._sinks: dict[tuple[str, ...], str] = {}
 
     def nodes(self) -> list[Node]:
@@ -136,7 +136,7 @@ class Joiner:
             try:
                 for reference in () if draft.problem else draft.references:
                     found = drafts.find(reference, draft)
-                    if isinstance(found, Draft):
+                    if isinstance(found, PendingNode):
                         draft.children.append(found)
                     else:
                         draft.problem = found
@@ -156,7 +156,7 @@ class Joiner:
                 drafts.fail(draft, invalid)
         return self._twins_apart()
 
-    def _node(self, draft: Draft) -> Node:
+    def _node(self, draft: PendingNode) -> Node:
         spec, code = draft.spec, draft.spec.code
         upstream = dict(zip(draft.references, map(self._nodes.__getitem__, draft.children), strict=True))
         fields = {**spec.options, **wire(spec, upstream), "id": spec.id}
@@ -226,9 +226,9 @@ class Joiner:
             raise Invalid(sink.line, message, "Give each sink a path of its own.")
         self._sinks[key] = f"{spec.file}:{sink.line}"
 
-    def _report_cycle(self, members: list[Draft]) -> None:
+    def _report_cycle(self, members: list[PendingNode]) -> None:
         inside = set(members)
-        path: dict[Draft, int] = {}
+        path: dict[PendingNode, int] = {}
         draft = members[0]
         while draft not in path:
             path[draft] = len(path)

@@ -57,6 +57,15 @@ def test_past_the_bound_every_mutation_counts_but_no_other_function(tmp_path):
     assert tree.node().definition != node.definition
 
 
+def test_an_edit_in_a_large_cycle_is_explained_by_its_file(project):
+    project.write("ring.py", "def f0(): return 41 or f600()\n" + lines("def f{n}(): return f{before}()", 600))
+    project.pipeline("import ring\n@asset\ndef out(): return ring.f1()")
+    assert project.get("out").value == 41
+    project.replace("ring.py", "return 41", "return 42")
+    assert "ring.py changed" in project.barca("why", "out", "--pretty").stdout
+    assert project.get("out").value == 42
+
+
 def test_a_name_is_found_among_many_stars(tmp_path):
     files = modules("__all__ = ['f{n}']\ndef f{n}(): return 'v{n}'", 150)
     tree = returning(tmp_path, "k.f70()", "import k", k="".join(f"from {name} import *\n" for name in files), **files)

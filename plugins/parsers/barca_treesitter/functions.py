@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from barca_core.analysis.facts import STAR, Argument, Decorated, Form, Trait, Use
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import Names
+from barca_core.analysis.names import NameResolver
 from barca_core.analysis.options import KEYWORDS, call_arguments, description
 from barca_core.model.kinds import Kind
 from barca_core.plugin.parsers import GroupSpec, Invalid, NodeRef, NodeSpec, Parameter, Problem, Signature, Sources
@@ -18,7 +18,7 @@ _TOP_LEVEL = "Decorate a function at the top level of the file. For many similar
 class PipelineFile:
     """The nodes, groups and mistakes of one Python file. The nodes' code is not hashed yet."""
 
-    def __init__(self, module: SourceModule, names: Names, sources: Sources) -> None:
+    def __init__(self, module: SourceModule, names: NameResolver, sources: Sources) -> None:
         self.module = module
         self.reader = PythonReader(module, names, sources)
         self.nodes: list[NodeSpec] = []

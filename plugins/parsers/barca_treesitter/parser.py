@@ -8,7 +8,7 @@ from barca_core.analysis.files import Files
 from barca_core.analysis.finder import Finder
 from barca_core.analysis.links import Links
 from barca_core.analysis.modules import Modules, SourceModule, importable
-from barca_core.analysis.names import Names
+from barca_core.analysis.names import NameResolver
 from barca_core.model.kinds import TRAITS
 from barca_core.model.nodes import Module
 from barca_core.plugin import Options, read_options
@@ -26,7 +26,7 @@ class PythonParser:
     def parse(self, paths: Sequence[str], sources: Sources) -> Parsed:
         files = Files(sources.disk, sources.notes or {}, sources.may_fork)
         modules = Modules(files, Finder(sources.disk, sources.packages))
-        names = Names(modules)
+        names = NameResolver(modules)
         pipelines = _read([path for path in paths if files.may_declare(path) or path in sources.named], names, sources)
         functions = [(file.module, unit) for file in pipelines for unit in file.units.values()]
         definitions = Definitions(Links(names, sources.count_packages), functions, library_effect)
@@ -42,7 +42,7 @@ class PythonParser:
         )
 
 
-def _read(paths: list[str], names: Names, sources: Sources) -> list[PipelineFile]:
+def _read(paths: list[str], names: NameResolver, sources: Sources) -> list[PipelineFile]:
     read: dict[str, PipelineFile] = {}
     names.modules.files.prepare(paths)
     while paths:

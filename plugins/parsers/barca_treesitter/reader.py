@@ -7,7 +7,7 @@ from barca_core.analysis.decorators import DecoratorReader
 from barca_core.analysis.facts import STAR, Argument, Form, Hint
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import Names, Target
+from barca_core.analysis.names import NameResolver, Target
 from barca_core.analysis.options import UNKNOWN
 from barca_core.model.errors import did_you_mean
 from barca_core.plugin import Reader
@@ -24,7 +24,7 @@ class PythonReader(DecoratorReader):
 
     is_importable = True
 
-    def __init__(self, module: SourceModule, names: Names, sources: Sources) -> None:
+    def __init__(self, module: SourceModule, names: NameResolver, sources: Sources) -> None:
         super().__init__(module.path, sources)
         self.module = module
         self.names = names
