@@ -20,7 +20,8 @@ def change_least(old, new):
 def totals(project):
     from deltalake import DeltaTable
 
-    return DeltaTable(project.path("lake/totals")).to_pyarrow_table(engine="datafusion").sort_by("meter").to_pylist()
+    rows = DeltaTable(project.path("lake/totals")).to_pyarrow_table(engine="datafusion").to_pylist()
+    return sorted((row["meter"], row["kwh"]) for row in rows)
 
 
 SCENARIO = Scenario(
