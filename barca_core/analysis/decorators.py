@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from barca_core.analysis.arguments import ArgumentScanner
-from barca_core.analysis.facts import Argument, Form
+from barca_core.analysis.facts import Argument, Form, as_argument
 from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.options import KEYWORDS, UNKNOWN, call_arguments, not_imported, read_options, read_sink
 from barca_core.analysis.sources import Sources
@@ -74,14 +74,15 @@ class DecoratorReader:
         """The spec with what its decorators say, or with the mistake in them."""
         options: dict[str, Any] = {}
         try:
-            own = [each for each in decorators if self.marker(each) in KEYWORDS]
+            markers = [(self.marker(each), each) for each in decorators]
+            own = [each for marker, each in markers if marker in KEYWORDS]
             if len(own) > 1:
                 message = f"'{spec.name}' is declared as a node twice."
                 raise Invalid(own[1].line, message, "Keep one of @asset, @sensor and @task.")
             given = call_arguments(own[0], f"@{spec.kind}", (), KEYWORDS[spec.kind])
             inputs, partitions = given.pop("inputs", None), given.pop("partitions", None)
             options.update(read_options(self, spec.kind, given))
-            for sink in (each for each in decorators if self.marker(each) == "sink"):
+            for sink in [each for marker, each in markers if marker == "sink"]:
                 if not TRAITS[spec.kind].cached:
                     message = f"{spec} has a @sink, which only an asset can have."
                     raise Invalid(sink.line, message, "Remove it, or make this an asset.")
@@ -144,7 +145,7 @@ def read_decorators(text: str, sources: Sources, path: str, name: str, line: int
     try:
         function, *others = ast.parse(f"{source}\ndef _(): pass").body
         written = function.decorator_list if isinstance(function, ast.FunctionDef) and not others else []
-        decorators = [Argument.of(scanner.argument(each)) for each in written]
+        decorators = [as_argument(scanner.argument(each)) for each in written]
         for each in decorators:
             if reader.marker(each) not in (*KEYWORDS, "sink"):
                 remedy = did_you_mean(".".join(each.dotted), [*KEYWORDS, "sink"], "Remove it.")

@@ -1,5 +1,7 @@
 """What one file says, whatever the other files say. The index stores these as plain tuples."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 
@@ -149,10 +151,6 @@ class Argument(NamedTuple):
     # If it needs only literals and pure builtins: source that leaves it in `__keys__`, and the globals that this uses.
     pure: tuple[str, tuple[str, ...]] | None
 
-    @staticmethod
-    def of(plain: PlainArgument) -> "Argument":
-        return tuple.__new__(Argument, plain)
-
     def __str__(self) -> str:
         if self.dotted:
             return ".".join(self.dotted) + "(...)" * (self.form == Form.CALL)
@@ -167,13 +165,14 @@ class Argument(NamedTuple):
 
     @property
     def items(self) -> list["Argument"]:
-        return list(map(Argument.of, self.content))
+        return list(map(as_argument, self.content))
 
     @property
     def pairs(self) -> list[tuple["Argument", "Argument"]]:
-        return [(Argument.of(key), Argument.of(value)) for key, value in self.content]
+        return [(as_argument(key), as_argument(value)) for key, value in self.content]
 
 
+as_argument: Callable[[PlainArgument], Argument] = partial(tuple.__new__, Argument)
 # An annotation as dotted names, from the outside in.
 Hint = tuple[tuple[str, ...], ...]
 

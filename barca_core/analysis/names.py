@@ -81,8 +81,7 @@ class NameResolver:
             seen.add(step)
             owner, path, _, position = step
             facts = owner.facts if owner.ready else self.modules.read(owner).facts
-            bindings = facts.bindings.get(path[0], ()) if path else ()
-            if may_give_up and path and (len(seen) > MOST_STEPS or len(bindings) > MOST_STEPS):
+            if may_give_up and path and max(len(seen), len(bindings := facts.bindings.get(path[0], ()))) > MOST_STEPS:
                 passed = "" if position is None else bisect_left(bindings, (position,))
                 target.label += f"some {'.'.join(path)}{passed};"
                 target.patterns.append((owner, ""))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-from barca_core.analysis.facts import Argument, Form
+from barca_core.analysis.facts import Argument, Form, as_argument
 from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.sources import Sources
 from barca_core.model.errors import did_you_mean
@@ -103,9 +103,9 @@ def call_arguments(
         wanted = f"{' and '.join(positional)} as its only positional argument" if positional else "keywords only"
         example = ", ".join([*positional, *(f"{keyword}=..." for keyword in keywords[:1])])
         raise Invalid(call.line, f"{what} takes {wanted}.", f"Write {what}({example}).")
-    found = dict(zip(positional, map(Argument.of, given), strict=True))
+    found = dict(zip(positional, map(as_argument, given), strict=True))
     for keyword, plain in named:
-        argument = found[keyword] = Argument.of(plain)
+        argument = found[keyword] = as_argument(plain)
         if keyword is None:
             remedy = "Write each keyword out: barca reads them from the source."
             raise Invalid(argument.line, f"{what} can't take `**` arguments.", remedy)

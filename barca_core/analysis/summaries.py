@@ -50,7 +50,11 @@ def summarize(
     """
     found: dict[T, S] = {}
     for members in ordered:
-        pieces = {found[child] for member in members for child in children(member) if child in found}
+        pieces = set()
+        for member in members:
+            for child in children(member):
+                if child in found:
+                    pieces.add(found[child])
         if anything is not None and (len(members) > LIMIT or anything in pieces):
             pieces = {anything}
         else:

@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from barca_core.analysis.merkle import joined
@@ -44,7 +45,6 @@ class PendingNodes:
         self.files: dict[str, list[PendingNode]] = defaultdict(list)
         self._by_id: dict[str, PendingNode] = {}
         self._by_place: dict[tuple[str, str], PendingNode] = {}
-        self._by_folded_name: dict[str, list[PendingNode]] = defaultdict(list)
         self._members: list[NodeRef] = []
         self._mistaken: dict[str, Problem] = {}
         for each in parsed:
@@ -83,6 +83,14 @@ class PendingNodes:
         draft.problem = invalid.problem(draft.spec.file)
         self.problems.append(draft.problem)
 
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[PendingNode]]:
+        found = defaultdict(list)
+        for draft in self.all:
+            for name in {draft.spec.name.casefold(), draft.spec.options.get("id", draft.spec.name).casefold()}:
+                found[name].append(draft)
+        return found
+
     def _match(self, reference: NodeRef) -> list[PendingNode]:
         name, file = reference.name, reference.file
         if draft := self._by_place.get((file, name)):
@@ -101,8 +109,6 @@ class PendingNodes:
             raise Problem(spec.file, spec.line, message, "Use partitions for similar steps.").error()
         self.all.append(draft)
         self.files[spec.file].append(draft)
-        for name in {spec.name.casefold(), spec.options.get("id", spec.name).casefold()}:
-            self._by_folded_name[name].append(draft)
         same_place = self._by_place.setdefault((spec.file, spec.name), draft)
         if spec.problem:
             self.problems.append(spec.problem)

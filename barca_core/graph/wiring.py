@@ -17,7 +17,7 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
         if node.traits.acts and not TRAITS[spec.kind].acts:
             message = f"{spec} reads task '{node.function}', and a task is never cached."
             raise Invalid(reference.line, message, f"Make '{node.function}' an asset, or make '{spec.name}' a task.")
-    dimensions = _dimensions(spec, upstream)
+    dimensions = _dimensions(spec, upstream) if spec.partitions else {}
     inputs = [
         Input(upstream[each].id, _mode(spec, each, upstream[each], dimensions), name, _reader(spec, parameters, name))
         for name, each in spec.inputs.items()
@@ -98,6 +98,13 @@ def _unfilled(
     spec: NodeSpec, parameters: dict[str, Parameter], given: set[str], dimensions: dict[str, Dimension]
 ) -> tuple[str, ...]:
     """The parameters that a task leaves for `parallel` to fill. Any other mismatch is a mistake."""
+    if (
+        not dimensions
+        and all(spec.inputs)
+        and given == parameters.keys()
+        and len(given) == len(spec.signature.parameters)
+    ):
+        return ()
     for each in spec.signature.parameters:
         if each.positional_only and (not each.has_default or each.name in given):
             message = f"the parameter '{each.name}' of {spec} is positional-only."

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from test_watch import Watch
 
 EXAMPLE = Path(__file__).parents[2] / "examples/plugin/barca_extras"
 PIPELINE = """
@@ -84,6 +85,20 @@ def test_a_mistake_stops_only_the_commands_that_need_its_file(shop, text, said):
     error = shop.barca("get", "bad", code=2).stderr
     assert all(words in error for words in said)
     assert [warning["file"] for warning in shop.barca("get", "total").json["warnings"]] == ["bad.tmpl"]
+
+
+def test_watch_follows_edits_and_new_files(shop):
+    watch = Watch(shop, "mail")
+    assert watch.value() == "sold 41"
+    watch.save("mails/mail.tmpl", "## @asset\n$later")
+    shop.wait_until(lambda: "later" in watch.err.read_text())
+    watch.save("mails/later.tmpl", "## @asset\nhere")
+    assert watch.value() == "here"
+
+
+def test_it_runs_on_dask(shop):
+    pytest.importorskip("barca_dask.executor")
+    assert ran(shop, "shouted", "--executor", "dask", "-j", "1") == ("SOLD 41", 3)
 
 
 def test_the_core_works_without_the_python_parser(shop):

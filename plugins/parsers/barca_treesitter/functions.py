@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from barca_core.analysis.facts import STAR, Argument, Decorated, Form, Trait, Use
+from barca_core.analysis.facts import STAR, Argument, Decorated, Form, Trait, Use, as_argument
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver
@@ -38,8 +38,8 @@ class PipelineFile:
         self.nodes = [self._node(function, kind, node_units) for function, kind in declared]
         for variable, call in module.facts.groups:
             try:
-                if self.reader.marker(Argument.of(call)) == "group":
-                    self.groups.append(self._group(variable, Argument.of(call)))
+                if self.reader.marker(as_argument(call)) == "group":
+                    self.groups.append(self._group(variable, as_argument(call)))
             except Invalid as invalid:
                 self.problems.append(invalid.problem(module.path))
         self.problems += list(self._other_uses())
@@ -49,7 +49,7 @@ class PipelineFile:
         return [each for node in self.nodes for each in node.references] + members
 
     def _kind(self, function: Decorated) -> Kind | None:
-        decorators = list(map(Argument.of, function.decorators))
+        decorators = list(map(as_argument, function.decorators))
         markers = list(map(self.reader.marker, decorators))
         for marker in markers:
             if marker in KEYWORDS:
@@ -67,13 +67,15 @@ class PipelineFile:
 
     def _node(self, function: Decorated, kind: Kind, node_units: set[int]) -> NodeSpec:
         facts, path = self.module.facts, self.module.path
-        decorators = list(map(Argument.of, function.decorators))
-        spec = NodeSpec(path, function.name, kind, function.line, function.end_line)
+        decorators = list(map(as_argument, function.decorators))
+        spec = NodeSpec(
+            path, function.name, kind, function.line, function.end_line, signature=self._signature(function, decorators)
+        )
         if function.unit < 0:
             message = f"{spec} is defined inside a block, a class or a function, where barca can't know that it exists."
             return spec._replace(problem=Problem(path, spec.line, message, _TOP_LEVEL))
         self.reader.position = facts.units[function.unit].position
-        spec = self.reader.declare(spec._replace(signature=self._signature(function, decorators)), decorators)
+        spec = self.reader.declare(spec, decorators)
         last = facts.bindings[function.name][-1].unit
         if not spec.problem and (last < 0 or last not in node_units):
             where = f"at line {facts.units[last].line}" if last >= 0 else "by an import"
@@ -113,7 +115,7 @@ class PipelineFile:
         reported = sorted(each.line for each in (*self.problems, *(node.problem for node in self.nodes)) if each)
         for index, unit in enumerate(facts.units):
             for root, attributes, use in () if unit.traits & Trait.DECORATOR else unit.references:
-                is_barcas = (root in roots and root not in unit.attributes) or root[1:2] == ("barca",)
+                is_barcas = root in roots and root not in unit.attributes if type(root) is str else root[1] == "barca"
                 # Names in strings and annotations are noted too, in case something evaluates them.
                 if not is_barcas or use & (Use.IMPORT | Use.WEAK | Use.HINT):
                     continue

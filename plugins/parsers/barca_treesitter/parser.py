@@ -64,11 +64,10 @@ def _hashed(spec: NodeSpec, file: PipelineFile, definitions: Definitions) -> Nod
         return spec._replace(problem=syntax_problem(broken))
     if TRAITS[spec.kind].observes or spec.options.get("cutoff"):
         code = code._replace(behind_value=definitions.packages(module, unit))
-    partitions = dict(spec.partitions)
-    for name, keys in partitions.items():
+    for name, keys in spec.partitions.items():
         if any(definitions.is_changed(module, each) for each in file.reader.names_in.get(keys, ())):
-            partitions[name] = ""
-    return spec._replace(code=code, partitions=partitions)
+            spec = spec._replace(partitions={**spec.partitions, name: ""})
+    return spec._replace(code=code)
 
 
 def _changed_arguments(file: PipelineFile, definitions: Definitions) -> Iterator[Problem]:

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from barca_core.analysis.decorators import DecoratorReader
-from barca_core.analysis.facts import STAR, Argument, Form, Hint
+from barca_core.analysis.facts import STAR, Argument, Binding, Form, Hint, Trait
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver, Target
@@ -69,6 +69,8 @@ class PythonReader(DecoratorReader):
 
     def named_node(self, argument: Argument) -> NodeRef:
         dotted, line = argument.dotted, argument.line
+        if len(dotted) == 1 and (home := self._home_of(dotted[0])):
+            return NodeRef(dotted[0], line, home.path)
         target = self.resolve(dotted, self.position)
         for module, index, rest in target.units:
             if not rest:
@@ -93,6 +95,25 @@ class PythonReader(DecoratorReader):
         others = set(owner.facts.bindings) - {dotted[-1]}
         remedy = did_you_mean(dotted[-1], others, "Define or import it above this line.")
         raise Invalid(line, f"'{argument}' is not an asset, sensor or task of this project.", remedy)
+
+    def _home_of(self, name: str) -> SourceModule | None:
+        """The module that defines a name, in the usual case: it is defined above, or imported straight from the root.
+
+        A large project has thousands of inputs, and following each in full takes a sixth of the time to read it.
+        """
+        module, binding = self.module, _only_binding(self.module, name)
+        if not binding or binding.position >= self.position:
+            return None
+        if binding.unit < 0 and binding.imported and binding.imported[2] == name:
+            found = self.names.modules.find(module, *binding.imported[:2])[0]
+            if not isinstance(found, SourceModule) or found.base != self.sources.disk.root:
+                return None
+            module, binding = found, _only_binding(self.names.modules.read(found), name)
+        return (
+            module
+            if binding and binding.unit >= 0 and module.facts.units[binding.unit].traits & Trait.FUNCTION
+            else None
+        )
 
     def annotated(self, hint: Hint) -> tuple[Reader, bool]:
         """The reader for the tables that an annotation names, alone or in a list or a dict, and whether it is `str`."""
@@ -140,6 +161,11 @@ class PythonReader(DecoratorReader):
         way = f"from {proper.name} import {function}" if is_importable else f'asset_ref("{module.path}:{function}")'
         message = f"'{function}' is imported by its file's bare name, which would give {module.path} two module names."
         raise Invalid(line, message, f"Use its path from the project root: {way}")
+
+
+def _only_binding(module: SourceModule, name: str) -> Binding | None:
+    bindings = module.facts.bindings.get(name, ())
+    return bindings[0] if len(bindings) == 1 and STAR not in module.facts.bindings else None
 
 
 def _type_name(parts: list[str]) -> str:
