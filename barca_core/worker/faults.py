@@ -31,7 +31,7 @@ def fault_of(error: BaseException, context: WorkerContext) -> Fault:
         return Fault(FaultKind.INFRA, str(error))
     if isinstance(error, StepError | Unstorable):
         return Fault(FaultKind.STEP, str(error))
-    if type(error).__name__ == "BdbQuit":
+    if _left_the_debugger(error):
         asked = context.setup.interactive
         return Fault(
             FaultKind.STEP, "you quit the debugger" if asked else "it reached breakpoint(), which needs a terminal"
@@ -50,6 +50,15 @@ def fault_of(error: BaseException, context: WorkerContext) -> Fault:
         lines = [line for line in outline.format_exception_only() if not line.startswith(" ")]
         message = lines[0].strip() if lines else type(error).__name__
     return Fault(FaultKind.STEP, _bounded(message), _bounded("".join(outline.format()).rstrip()))
+
+
+def _left_the_debugger(error: BaseException) -> bool:
+    if isinstance(error, SystemExit):
+        from traceback import walk_tb
+
+        # From Python 3.14, the debugger of `breakpoint()` quits by calling `sys.exit`.
+        return any(frame.f_globals.get("__name__") == "pdb" for frame, _ in walk_tb(error.__traceback__))
+    return type(error).__name__ == "BdbQuit"
 
 
 def _chain(first: "TracebackException") -> Iterator["TracebackException"]:

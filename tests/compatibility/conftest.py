@@ -1,5 +1,6 @@
 """Version 0.1 of barca, taken from git. Hashes cover Python's version, so it has to run on this interpreter."""
 
+import os
 import shutil
 import subprocess
 import tomllib
@@ -45,5 +46,9 @@ def install_from_source(tmp_path_factory):
 @pytest.fixture(scope="session")
 def released(released_source, install_from_source):
     """The variables under which the `barca` command is the released one."""
+    try:
+        os.waitpid(os.posix_spawnp("true", ["true"], os.environ, setsid=True), 0)
+    except NotImplementedError:
+        pytest.skip("version 0.1 runs no step on this build of Python, whose posix_spawn lacks setsid")
     build = tomllib.loads((released_source / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
     return {"PYTHONPATH": install_from_source(released_source, build["targets"]["wheel"]["packages"])}

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from serving import Served
 
@@ -78,7 +80,10 @@ def test_the_conformance_suite_plays_the_events_of_a_real_run(project, install):
 
 
 def test_a_command_with_no_listener_does_not_pay_for_pluggy(project, install):
+    costly = {"pluggy", "typer", "inspect", "importlib.metadata"}
+    if sys.version_info < (3, 14):  # From then on, NamedTuple imports it.
+        costly.add("ast")
     project.get("total")
     for command in ("get", "status"):
         imports = project.barca(command, "total", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
-        assert {"pluggy", "typer", "inspect", "ast", "importlib.metadata"}.intersection(imports) == set()
+        assert costly.intersection(imports) == set()
