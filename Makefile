@@ -21,8 +21,10 @@ field: field-oldest field-latest
 field-latest: .venv-field-latest/.installed
 	.venv-field-latest/bin/pytest -q -n auto --durations=5 field
 
+# Between them, these folders of tests use each of barca's dependencies.
 field-oldest: .venv-field-oldest/.installed
 	.venv-field-oldest/bin/pytest -q -n auto -m oldest field
+	.venv-field-oldest/bin/pytest -q -n auto $(addprefix tests/,commands parsers remote server sinks values)
 
 .venv-field-%/.installed: pyproject.toml field/install field/requirements-%.txt
 	PYTHON="$(PYTHON)" field/install $* $(@D)
