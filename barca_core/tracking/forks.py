@@ -15,10 +15,26 @@ class Forks:
         # A file with no name that children append to. A pipe would fill up while the step waits for them.
         self.spool: IO[bytes] | None = None
         self._taken = 0
+        self._forking_worker = False
 
     def install(self) -> None:
-        os.register_at_fork(before=lambda: self._recorder.observe(self._prepare), after_in_child=self.in_child)
+        os.register_at_fork(before=self._before_fork, after_in_child=self.in_child)
         self._recorder.spool = self._prepare
+
+    def fork_worker(self) -> int:
+        self._forking_worker = True
+        try:
+            pid = os.fork()
+        finally:
+            self._forking_worker = False
+        if not pid and self.spool:
+            self.spool.close()
+            self.spool, self._taken = None, 0
+        return pid
+
+    def _before_fork(self) -> None:
+        if not self._forking_worker:
+            self._recorder.observe(self._prepare)
 
     def drain(self) -> None:
         if self.spool and not self._recorder.forward:
@@ -38,7 +54,7 @@ class Forks:
         return self.spool.fileno()
 
     def in_child(self) -> None:
-        self._recorder.forward = self._send
+        self._recorder.forward = None if self._forking_worker else self._send
         self._recorder.step_thread = get_ident()
 
     def _send(self, note: tuple[Any, ...]) -> None:

@@ -19,8 +19,6 @@ _PATCHERS = {
     "duckdb": "duckdb",
     "sqlite3": "sqlite",
     "jinja2.environment": "caches",
-    "random": "seeds",
-    "numpy.random": "seeds",
     "multiprocessing.spawn": "spawning",
     "linecache": "caches",
     "dotenv.variables": "settings",

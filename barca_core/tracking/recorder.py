@@ -52,10 +52,6 @@ class Recorder:
         # Gives the descriptor of the file that children send their notes to.
         self.spool: Callable[[], int]
         self.before_report: list[Callable[[], None]] = []
-        # The generators of random numbers that imports have seeded.
-        self.seeded: list[object] = []
-        # Told of each value that an `lru_cache` hands out, and how to empty that cache.
-        self.lend: Callable[[object, Callable[[], None]], None] = lambda value, clear: None
         # Which steps can still run here, given what earlier ones have left inside libraries.
         self.fit_for = ANY_STEP
         self._writers: set[tuple[str, str]] = set()
@@ -206,7 +202,7 @@ class Recorder:
 
     def remembers(self, place: Place) -> bool:
         """Whether the place is a definition that keeps values between calls."""
-        module = self.stack.modules.get(locate(self.root, place[0])) if place[0] else None
+        module = self.stack.modules.get(locate(self.root, place[0]))
         return module is not None and any(first == place[1] for first, _ in module.remembers)
 
     def written_name(self, path: object) -> str | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from barca_core.model.nodes import Module
 
-# Where a value may outlive its step: a file as in `Module.path` and a line, or "" and a memoized call's number.
+# Where a value may outlive its step: a file as in `Module.path` and a line.
 Place = tuple[str, int]
 
 _USER, _LIBRARY, _MACHINERY, _BARCA, _RUNNER, _WATCH = range(6)
@@ -19,7 +19,6 @@ _MACHINERY_MODULES = (
 # These call what the user handed over, which may be a library's function.
 _RUNNER_MODULES = ("barca_core.worker.steps", "barca_core.worker.branches")
 _WATCH_FOLDER = os.path.dirname(__file__) + "/"
-_MEMO_FILE = _WATCH_FOLDER + "memo.py"
 
 
 class Caller(NamedTuple):
@@ -105,7 +104,6 @@ class Stack:
         """The places on a stack that may keep what is being read, and whether one of them is a module's import."""
         places: list[Place] = []
         importing = False
-        definition = None
         while frame:
             file = frame.f_globals.get("__file__", "")
             if module := self.modules.get(file):
@@ -115,13 +113,8 @@ class Stack:
                     places.append((module.path, line))
                 else:
                     first = next((first for first, last in module.remembers if first <= line <= last), None)
-                    definition = (module.path, first) if first else None
-                    if definition:
-                        places.append(definition)
-            elif file == _MEMO_FILE and frame.f_code.co_name == "compute":
-                # This call's reads are kept with its value, so the function's other callers need not inherit them.
-                places = [place for place in places if place != definition]
-                places.append(frame.f_locals["place"])
+                    if first:
+                        places.append((module.path, first))
             frame = frame.f_back
         return places, importing
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from _thread import get_ident
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from time import time_ns
 from typing import IO, Any
 
@@ -11,7 +11,6 @@ from barca_core.host.registry import Registry
 from barca_core.model.messages import NO_STEP
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import FileDigest
-from barca_core.tracking import memo
 from barca_core.tracking.forks import Forks
 from barca_core.tracking.imports import Imports
 from barca_core.tracking.python_io import PythonIO
@@ -38,21 +37,24 @@ class Tracker:
         self._plain_reports: dict[str, Report] = {}
         self._began_ns = 0
         self._remembering_steps = 0
-        self.seeded = self._recorder.seeded
 
     @property
     def fit_for(self) -> int:
         return self._recorder.fit_for
 
-    def report_loans(self, lend: Callable[[object, Callable[[], None]], None]) -> None:
-        self._recorder.lend = lend
+    def fork(self) -> int:
+        """`os.fork`, between steps. The child is a worker in its own right, and keeps what imports have read."""
+        return self._forks.fork_worker()
+
+    def learn(self, file_digests: Iterable[FileDigest]) -> None:
+        """Take in digests that another worker has taken and reported."""
+        self._recorder.disk.known.update(((each.path, each.signature), each.digest) for each in file_digests)
 
     def install(self) -> None:
         """Before any library is imported, since one may keep its own reference to a function that is replaced."""
         recorder = self._recorder
         for part in (Imports(recorder), PythonIO(recorder), Variables(recorder), self._forks):
             part.install()
-        memo.install(recorder)
 
     def start(
         self,
@@ -129,7 +131,7 @@ class Tracker:
         if node.id not in self._inherited:
             reads = self._inherited[node.id] = {}
             for (file, line), held in self._recorder.held.items() if node.holders else ():
-                if file and node.holds(file, line):
+                if node.holds(file, line):
                     for key, state in held.items():
                         merge(reads, key, state)
         return self._inherited[node.id]
@@ -183,9 +185,8 @@ class Tracker:
                 recorder.held[place].pop(key, None)
             elif kind == "file" and step.has_changed(path, recorder.held[place][key]):
                 recorder.held[place][key] = UNSTABLE
-            if place[0]:
-                self._inherited.clear()
-                self._plain_reports.clear()
+            self._inherited.clear()
+            self._plain_reports.clear()
         recorder.newly_held.clear()
 
 

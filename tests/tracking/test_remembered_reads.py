@@ -45,15 +45,15 @@ def test_remembered_reads_count_for_the_steps_that_reach_them(project):
     assert project.get("out").value == "2222"
 
 
-def test_each_key_gets_only_its_own_calls_of_a_memoized_helper(project):
+def test_a_key_gets_what_a_memo_read_before_it_and_no_other_read_of_another_key(project):
     project.pipeline("""
         from functools import lru_cache
         @lru_cache
         def load(shop):
             return int(Path(shop).read_text())
-        @asset(partitions={"key": partitions(["a1", "a2", "b1", "c1"])})
+        @asset(partitions={"key": partitions(["a1", "b1", "b2", "c1"])})
         def sales(key):
-            return load(key[0])
+            return load(key[0]) + Path(key).exists()
         @asset(inputs={"parts": collect(sales)})
         def out(parts):
             return parts
@@ -61,9 +61,12 @@ def test_each_key_gets_only_its_own_calls_of_a_memoized_helper(project):
     for shop in "abc":
         project.write(shop, "1")
     project.get("out", "-j", "1")
-    project.write("a", "5")
+    project.write("a1", "")
     done = project.get("out", "-j", "1")
-    assert (done.value, done.steps) == ([5, 5, 1, 1], 3)
+    assert (done.value, done.steps) == ([2, 1, 1, 1], 2)
+    project.write("b", "5")
+    done = project.get("out", "-j", "1")
+    assert (done.value, done.steps) == ([2, 5, 5, 1], 4)
 
 
 def test_a_module_from_a_computed_path_is_a_read(project):
@@ -137,14 +140,14 @@ def test_a_checkpoint_leaves_a_sqlite_digest_as_it_was(tmp_path):
     assert empty != in_log == digest_database(path)
 
 
-def test_a_sighted_file_is_not_hashed_again(tmp_path, monkeypatch):
+def test_a_file_with_a_known_digest_is_not_hashed_again(tmp_path, monkeypatch):
     path = tmp_path / "data"
     path.write_text("1")
     time.sleep(0.06)
     first = states.Disk()
     digest = first.state("file", str(path))
     monkeypatch.setattr(states, "digest_file", pytest.fail)
-    assert states.Disk(first.take_sightings()).state("file", str(path)) == digest
+    assert states.Disk(first.take_file_digests()).state("file", str(path)) == digest
 
 
 def test_a_pooled_connection_counts_for_each_step_that_uses_it(project):
