@@ -61,8 +61,7 @@ class WorkerContext:
         if not early:
             self.tracker.install()
         self.tracker.start(setup.environ, list(self.modules.values()), setup.ignore_env, file_digests)
-        self.leftovers = Leftovers(self.modules, finder, self.tracker.seeded)
-        self.tracker.report_loans(self.leftovers.loans.note)
+        self.leftovers = Leftovers(self.modules, finder)
 
     def function_of(self, node: Node) -> Any:
         if not node.runner:

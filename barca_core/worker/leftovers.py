@@ -6,18 +6,14 @@ from barca_core.model.messages import ANY_STEP, NO_STEP, SAME_NODE
 from barca_core.model.nodes import Module
 from barca_core.worker.imports import ProjectFinder
 from barca_core.worker.lasting import Lasting, Search
-from barca_core.worker.loans import Loans
-from barca_core.worker.snapshots import Snapshot, of_generator
+from barca_core.worker.snapshots import Snapshot
 
 
 class Leftovers:
-    def __init__(self, modules: Mapping[str, Module], finder: ProjectFinder, seeded: list[object]) -> None:
+    def __init__(self, modules: Mapping[str, Module], finder: ProjectFinder) -> None:
         self._finder = finder
         self._modules = modules
-        self.loans = Loans(modules)
         self._search = Search(modules)
-        self._seeded = seeded
-        self._generators: list[Snapshot] = []
         self._function: object = None
         self._lasting: Lasting | None = None
         self._imported = 0
@@ -25,21 +21,16 @@ class Leftovers:
     def before(self, function: object) -> None:
         if function is not self._function:
             self._function, self._lasting = function, self._search.below(function)
-            self._generators = list(map(of_generator, self._seeded))
         self._imported = self._finder.imported
-        self.loans.forget()
 
     def undo(self, retrying: bool) -> int:
         """Returns which steps the worker can still run. A step's next attempt finds what this one left."""
-        for generator in self._generators:
-            generator.put_back()
-        recalled = not retrying and self.loans.recall_changed()
         if not (lasting := self._lasting):
             return ANY_STEP
         changed = [snapshot for snapshot in lasting.snapshots if snapshot.has_changed()]
         if changed and retrying:
             return SAME_NODE
-        if lasting.uses_up or (changed and (recalled or not self._settle(changed, lasting))):
+        if lasting.uses_up or (changed and not self._settle(changed, lasting)):
             return NO_STEP
         return SAME_NODE if lasting.changes_settings else ANY_STEP
 

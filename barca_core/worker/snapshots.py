@@ -5,8 +5,6 @@ from functools import partial
 from types import CellType
 from typing import Any, NamedTuple
 
-from barca_core.tracking.libraries.seeds import is_fixed
-
 _ABSENT = object()
 _LARGEST_COMPARED = 1000
 
@@ -76,7 +74,7 @@ def of_library_object(name: str, value: Any) -> Snapshot | None:
         return Snapshot(name, True, lambda: all(now.is_(was) for now, was in zip(value.axes, axes, strict=True)))
     if library == "numpy" and kind in ("Generator", "RandomState"):
         sequence = getattr(value._bit_generator, "seed_seq", None)
-        if sequence is None or is_fixed(sequence.entropy):
+        if sequence is None or (type(sequence.entropy) is int and sequence.entropy < 1 << 30):
             return of_generator(value)
     return None
 

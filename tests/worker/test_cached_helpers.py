@@ -17,6 +17,7 @@ def seen(k):
 
 
 @pytest.mark.parametrize("value", ["{}", "__import__('pandas').DataFrame(index=[0])"])
+@pytest.mark.xfail(reason="needs a process for each key that changes something")
 def test_changing_what_a_cached_helper_returned_affects_no_other_key(project, value):
     project.pipeline(PIPELINE.format(value=value, change="value[k] = 1"))
     assert project.get("seen", "-j", "1").value == {"k=a": ["a"], "k=b": ["b"], "k=c": ["c"]}

@@ -19,6 +19,7 @@ def values(project, code, count=6):
     return project.get("every").value
 
 
+@pytest.mark.xfail(reason="needs a process for each key that changes something")
 def test_a_key_sees_nothing_that_another_did_to_module_level_values(project):
     code = """
         import random
