@@ -52,6 +52,7 @@ def test_a_server_calls_a_listener_that_raised_again_for_the_next_run(project, i
     server.stop()
     assert [run["status"] for run in runs] == ["success", "success"]
     assert set(project.read("heard").split()) == {run["run_id"] for run in runs}
+    assert server.log.read_text().count("no line") == 2
 
 
 def test_the_marker_of_pluggy_and_its_options_work_too(project, install):
