@@ -165,8 +165,9 @@ def _broadcaster(session: Session, listener: Listener | None) -> Listener:
     def broadcast(event: Event) -> None:
         faults = session.host.notify(event)
         if listener:
-            listener(event)
             for fault in faults:
-                listener({**event, "type": "warning", "kind": "plugin_failed", "node": None, "message": f"the {fault}"})
+                warning = {"kind": "plugin_failed", "node": None, "message": f"the {fault}"}
+                listener({"type": "warning", "run_id": event["run_id"], **warning})
+            listener(event)
 
     return broadcast

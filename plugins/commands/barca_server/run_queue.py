@@ -47,6 +47,8 @@ class ActiveRun:
     def on_event(self, event: Event) -> None:
         if event["type"] == "progress":
             self.steps_executed = event["executed"]
+        if event["type"] == "warning" and event["kind"] == "plugin_failed":
+            print_status(f"run {self.run_id}: warning: {event['message']}")
         # The end is announced only once it is stored.
         if event["type"] != "run_finished":
             self.events.add(event)
