@@ -3,35 +3,134 @@
 import os
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
 
-from barca_core.cache.baseline_updater import BaselineUpdater, Editor, History
-from barca_core.cache.dependencies import EDITORS, SHARED_FILES, DependencyChecker
-from barca_core.metadata.reads import Reads
-from barca_core.model.results import Access, Edit
-from barca_core.tracking.states import (
-    NO_FILE,
-    PATTERNS,
-    VARIABLES,
-    locate,
-)
+from barca_core.metadata.reads import EDITORS, SHARED_FILES, Reads, ServedTrace
+from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange, WriteMode
+from barca_core.plugin.dependencies import DependencyContext
+from barca_core.plugin.files import NO_FILE, has_log, locate, look
+from barca_core.plugin.globs import Glob, split, sum_state, total
 
+# A larger file that is changed in place is known by its signature alone.
+_LARGEST_HASHED = 256 << 20
 _MOST_SHARED_FILES = 64
 # While a run goes on, settling takes at most one part in this many of its time.
 _PATIENCE = 20
 
-# A node, a scope and a trace.
-Served = tuple[str, str, str]
+
+class Editor(NamedTuple):
+    """A node that has changed a file, by a step or by one of its sinks."""
+
+    node_id: str
+    by_sink: bool
+
+
+class FileHistory:
+    """The changes that this run has made to one path."""
+
+    def __init__(self, before: str) -> None:
+        self.before = self.last = before
+        # The digest, or "", for each signature that a change left.
+        self.afters: dict[str, str] = {}
+        self.editors: set[Editor] = set()
+
+    def explains(self, signature: str) -> bool:
+        """Whether the run's changes, and nothing after them, gave the file this signature."""
+        return signature in self.afters or has_log(self.last)
+
+
+class BaselineUpdater:
+    """Decides which file changes made by this run should not make an earlier step stale.
+
+    It caches what it finds on disk, so create a new one after any step has run.
+    """
+
+    def __init__(
+        self,
+        context: DependencyContext,
+        histories: dict[str, FileHistory],
+        below: dict[str, list[tuple[Editor, FileChange]]],
+        is_upstream: Callable[[str, str], bool],
+        final: bool,
+    ) -> None:
+        self._context, self._histories, self._below = context, histories, below
+        self._is_upstream, self._final = cache(is_upstream), final
+        self._left = cache(self._state_left)
+        self._listings = cache(self._listing_states)
+        self._forgives = cache(self._forgives_all)
+
+    def baseline(self, node_id: str, access: Access, earlier: str | None) -> str | None:
+        kind, name, state = access
+        if kind in AccessKind.PATTERNS:
+            now, undone = self._listings(node_id, kind, name)
+            return now if state in undone or earlier in undone else None
+        path = locate(self._context.root, name)
+        if (
+            kind in AccessKind.DATABASES
+            or kind == AccessKind.WROTE
+            or (state != UNSTABLE and self._forgives(node_id, path))
+        ):
+            return self._left(kind, path)
+        return None
+
+    def _is_later(self, node_id: str, editor: Editor) -> bool:
+        return editor.by_sink if editor.node_id == node_id else self._is_upstream(node_id, editor.node_id)
+
+    def _forgives_all(self, node_id: str, path: str) -> bool:
+        """Whether the graph's edges put every change before or after the node, and some after."""
+        editors = self._histories[path].editors
+        others = [editor.node_id for editor in editors if not self._is_later(node_id, editor)]
+        return len(others) < len(editors) and all(n != node_id and self._is_upstream(n, node_id) for n in others)
+
+    def _state_left(self, kind: str, path: str) -> str | None:
+        history = self._histories[path]
+        signature, st = look(path, kind in AccessKind.DATABASES)
+        if not history.explains(signature):
+            return "@" + history.last if kind in AccessKind.CONTENTS else None
+        if kind not in AccessKind.CONTENTS:
+            return self._context.files.state(kind, path)
+        if digest := history.afters.get(signature):
+            return f"{digest}@{signature}"
+        if st and (not self._final or (st.st_size > _LARGEST_HASHED and not has_log(signature))):
+            return "@" + signature
+        return "@".join(self._context.files.content(path, kind in AccessKind.DATABASES))
+
+    def _listing_states(self, node_id: str, kind: str, name: str) -> tuple[str, set[str]]:
+        """A pattern's state now, and each state that it had before a name was added or removed by a later step."""
+        pattern = Glob(self._context.root, kind, name)
+        number = total(pattern.members())
+        now = sum_state(number)
+        undone = {now}
+        for editor, change in reversed(self._below[pattern.folder]):
+            if editor.node_id == node_id or self._is_later(node_id, editor):
+                number += total(pattern.member(change.path, change.before)) - total(
+                    pattern.member(change.path, change.after)
+                )
+                undone.add(sum_state(number))
+        return now, undone
 
 
 class Baselines:
-    def __init__(self, dependencies: DependencyChecker, memory: Reads, is_upstream: Callable[[str, str], bool]) -> None:
-        self._dependencies, self._memory, self._is_upstream = dependencies, memory, is_upstream
-        self.histories: dict[str, History] = {}
-        # By folder, the edits that added or removed a name anywhere below it, in order.
-        self._below: dict[str, list[tuple[Editor, Edit]]] = {}
+    """Collects one run's file changes, and stores a baseline for each served result that they affect.
+
+    A baseline is a further state in which an access holds. `at_start` has shared files' signatures before the run.
+    """
+
+    def __init__(
+        self,
+        context: DependencyContext,
+        memory: Reads,
+        is_upstream: Callable[[str, str], bool],
+        at_start: dict[str, str],
+    ) -> None:
+        self._context, self._memory, self._is_upstream, self._at_start = context, memory, is_upstream, at_start
+        self.histories: dict[str, FileHistory] = {}
+        # By folder, the changes that added or removed a name anywhere below it, in order.
+        self._below: dict[str, list[tuple[Editor, FileChange]]] = {}
         self._shared: dict[str, None] = {}
-        self._unindexed: list[Served] = []
-        # The traces that touch each path or list below it, and the results that have each trace.
+        self._unindexed: list[ServedTrace] = []
+        # The traces that name each path or list below it, and the results that have each trace.
         self._traces_at: dict[str, set[str]] = {}
         self._results: dict[str, dict[str, str]] = {}
         # The paths and folders edited since the last settling, and since the last final one.
@@ -39,43 +138,39 @@ class Baselines:
         self._provisional: set[str] = set()
         self._not_before = 0.0
 
-    def add(self, node_id: str, edits: Iterable[Edit]) -> None:
-        for edit in edits:
-            path, editor = edit.path, (node_id, edit.by_sink)
-            history = self.histories.setdefault(path, History(self._dependencies.at_start.get(path, edit.before)))
-            history.last = edit.after
-            history.afters[edit.after] = edit.content
+    def add(self, node_id: str, changes: Iterable[FileChange]) -> None:
+        for change in changes:
+            path, editor = change.path, Editor(node_id, change.by_sink)
+            history = self.histories.setdefault(path, FileHistory(self._at_start.get(path, change.before)))
+            history.last = change.after
+            history.afters[change.after] = change.content
             history.editors.add(editor)
             self._dirty.add(path)
             # Two quick writes can leave one signature.
-            self._dependencies.disk.known.pop((path, edit.after), None)
-            if edit.content:
-                self._dependencies.disk.known[path, edit.after] = edit.content
-            if edit.how == "place":
+            self._context.files.known.pop((path, change.after), None)
+            if change.content:
+                self._context.files.known[path, change.after] = change.content
+            if change.mode == WriteMode.IN_PLACE:
                 self._shared[path] = None
-            if edit.before != edit.after and (edit.before in NO_FILE or edit.after in NO_FILE):
+            if change.before != change.after and (change.before in NO_FILE or change.after in NO_FILE):
                 while path != "/":
                     path = os.path.dirname(path)
-                    self._below.setdefault(path, []).append((editor, edit))
+                    self._below.setdefault(path, []).append((editor, change))
                     self._dirty.add(path)
 
-    def settle(self, served: list[Served], final: bool) -> None:
+    def settle(self, served: list[ServedTrace], final: bool) -> None:
         self._unindexed += served
         started = time.monotonic()
         if not final and started < self._not_before:
             return
-        for _, scope, _ in self._unindexed if self._dependencies.stale_baselines else ():
-            self._drop_stale(scope)
-        if not self.histories:
-            return
         self._provisional |= self._dirty
         paths = self._provisional if final else self._dirty
         traces = self._index().union(*(self._traces_at.get(path, ()) for path in paths))
-        judge = BaselineUpdater(self._dependencies, self.histories, self._below, self._is_upstream, final)
+        updater = BaselineUpdater(self._context, self.histories, self._below, self._is_upstream, final)
         for trace_id in traces:
             accesses = [access for access in self._memory.trace(trace_id) if self._is_edited(access)]
             for scope, node_id in self._results[trace_id].items() if accesses else ():
-                self._store(judge, node_id, scope, trace_id, accesses)
+                self._store(updater, node_id, scope, trace_id, accesses)
         self._store_shared()
         self._dirty = set()
         if final:
@@ -85,50 +180,43 @@ class Baselines:
     def _index(self) -> set[str]:
         """Take in the results served since the last time, and return their traces."""
         served, self._unindexed = self._unindexed, []
-        self._memory.prefetch({trace_id for _, _, trace_id in served if trace_id})
+        self._memory.prefetch({each.trace_id for each in served if each.trace_id})
         for node_id, scope, trace_id in served:
             if trace_id and trace_id not in self._results:
                 for access in self._memory.trace(trace_id):
-                    if access.kind not in VARIABLES:
+                    if access.kind in AccessKind.PATHS:
                         self._traces_at.setdefault(self._path(access), set()).add(trace_id)
             self._results.setdefault(trace_id, {})[scope] = node_id
-        return {trace_id for _, _, trace_id in served if trace_id}
-
-    def _drop_stale(self, scope: str) -> None:
-        """If the file came back to an old baseline, that would be somebody's edit and not the old run's."""
-        for trace_id in self._dependencies.stale_baselines.pop(scope, ()):
-            self._memory.set_baseline(scope, trace_id, ())
+        return {each.trace_id for each in served if each.trace_id}
 
     def _path(self, access: Access) -> str:
-        if access.kind in PATTERNS:
-            from barca_core.tracking.patterns import split
-
-            return locate(self._dependencies.root, split(access.name)[0])
-        return locate(self._dependencies.root, access.name)
+        if access.kind in AccessKind.PATTERNS:
+            return locate(self._context.root, split(access.name)[0])
+        return locate(self._context.root, access.name)
 
     def _is_edited(self, access: Access) -> bool:
-        edited = self._below if access.kind in PATTERNS else self.histories
-        return access.kind not in VARIABLES and self._path(access) in edited
+        edited = self._below if access.kind in AccessKind.PATTERNS else self.histories
+        return access.kind in AccessKind.PATHS and self._path(access) in edited
 
-    def _store(self, judge: BaselineUpdater, node_id: str, scope: str, trace_id: str, accesses: list[Access]) -> None:
+    def _store(self, updater: BaselineUpdater, node_id: str, scope: str, trace_id: str, accesses: list[Access]) -> None:
         old = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
         new = dict(old)
         for access in accesses:
-            state = judge.baseline(node_id, access, old.get(access[:2]))
+            state = updater.baseline(node_id, access, old.get(access[:2]))
             if state and state.partition("@")[0] == access.state:
                 new.pop(access[:2], None)
                 new.pop((EDITORS, access.name), None)
             elif state:
                 new[access[:2]] = state
-                if access.kind == "wrote":
-                    editors = {editor for editor, _ in self.histories[self._path(access)].editors}
+                if access.kind == AccessKind.WROTE:
+                    editors = {each.node_id for each in self.histories[self._path(access)].editors}
                     editors.update(old.get((EDITORS, access.name), "").splitlines())
                     new[EDITORS, access.name] = "\n".join(sorted(editors))
         if new != old:
             self._memory.set_baseline(scope, trace_id, tuple(Access(*key, state) for key, state in sorted(new.items())))
 
     def _store_shared(self) -> None:
-        paths = list(dict.fromkeys((*self._shared, *self._dependencies.at_start)))[:_MOST_SHARED_FILES]
-        accesses = tuple(Access("changed", path, "") for path in paths)
+        paths = list(dict.fromkeys((*self._shared, *self._at_start)))[:_MOST_SHARED_FILES]
+        accesses = tuple(Access(AccessKind.CHANGED, path, "") for path in paths)
         if accesses != self._memory.baseline(*SHARED_FILES):
             self._memory.set_baseline(*SHARED_FILES, accesses)

@@ -2,15 +2,31 @@
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Access, FileDigest, Trace
 
+# The files lately changed in place are kept as the baseline of this scope and trace.
+SHARED_FILES = ("", "shared files")
+# The kind of a baseline's entry that lists, one a line, the nodes that went on to change a written file.
+EDITORS = "editors"
+
 _CHUNK = 900
 
 
+class ServedTrace(NamedTuple):
+    """The trace of a result that a run has served, with the scope under which its baseline is stored."""
+
+    node_id: str
+    scope: str
+    trace_id: str
+
+
 class Reads:
+    """The tables of traces, baselines and file digests."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._traces: dict[str, Trace] = {"": ()}
@@ -43,13 +59,13 @@ class Reads:
             self._baselines[scope][trace_id] = baseline
             self._database.write("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?)", scope, trace_id, pack(baseline))
 
-    def file_digests(self, paths: Iterable[str]) -> dict[str, FileDigest]:
+    def file_digests(self, paths: Iterable[str]) -> list[FileDigest]:
         names = [os.fsencode(path) for path in paths]
         rows = []
         for start in range(0, len(names), _CHUNK):
             chunk = names[start : start + _CHUNK]
             rows += self._database.read(f"SELECT * FROM sightings WHERE path IN ({','.join('?' * len(chunk))})", *chunk)
-        return {(path := os.fsdecode(name)): FileDigest(path, signature, digest) for name, signature, digest in rows}
+        return _file_digests(rows)
 
     def remember(self, file_digests: Iterable[FileDigest]) -> None:
         for path, signature, digest in file_digests:
@@ -59,8 +75,7 @@ class Reads:
 
     def large_file_digests(self) -> list[FileDigest]:
         """Those of files of a million bytes or more. A signature starts with the size."""
-        rows = self._database.read("SELECT * FROM sightings WHERE CAST(signature AS INTEGER) >= 1000000")
-        return [FileDigest(os.fsdecode(name), signature, digest) for name, signature, digest in rows]
+        return _file_digests(self._database.read("SELECT * FROM sightings WHERE CAST(signature AS INTEGER) >= 1000000"))
 
     def forget_baselines(self) -> None:
         """Read them again, since another command has run steps."""
@@ -71,6 +86,10 @@ class Reads:
             rows = self._database.read("SELECT trace, packed FROM baselines WHERE scope = ?", scope)
             self._baselines[scope] = {trace_id: _accesses(packed) for trace_id, packed in rows}
         return self._baselines[scope]
+
+
+def _file_digests(rows: Iterable[tuple[bytes, str, str]]) -> list[FileDigest]:
+    return [FileDigest(os.fsdecode(path), signature, digest) for path, signature, digest in rows]
 
 
 def _accesses(packed: bytes) -> Trace:

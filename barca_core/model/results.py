@@ -19,6 +19,8 @@ class Artifact(NamedTuple):
 
 
 class Result(NamedTuple):
+    """What one step gave: its stored value, and the hashes that say when that may be served."""
+
     # The fields of its Artifact.
     path: str
     format: str
@@ -49,12 +51,42 @@ class Result(NamedTuple):
         return tuple.__new__(Result, unpack(packed))
 
 
+class AccessKind:
+    """The kinds of access that barca's own recorder notes, as they are stored. Plugins add others."""
+
+    # A file's content, and the same with the commits in its write-ahead log.
+    FILE, DATABASE = "file", "database"
+    # The content of a file written whole and left behind, and "@" with the signature of one changed in place.
+    WROTE, CHANGED = "wrote", "changed"
+    # Whether a path is a file, a folder or missing; a file's size; that and its modification time; a link's target.
+    EXISTS, SIZE, MTIME, LINK = "exists", "size", "mtime", "link"
+    # The names that match a pattern, without hidden ones and with them.
+    GLOB, GLOB_ALL = "glob", "glob-all"
+    # A variable, and all those that match a pattern in either case.
+    VARIABLE, VARIABLES_LIKE = "env", "env-like"
+    # Recording failed, with the error as the name.
+    UNRECORDED = "unrecorded"
+
+    DATABASES = frozenset((DATABASE, CHANGED))
+    CONTENTS = DATABASES | {FILE, WROTE}
+    PATTERNS = frozenset((GLOB, GLOB_ALL))
+    # All whose names are paths or patterns of paths.
+    PATHS = CONTENTS | PATTERNS | {EXISTS, SIZE, MTIME, LINK}
+    VARIABLES = frozenset((VARIABLE, VARIABLES_LIKE))
+
+
+# The state of what is not there.
+MISSING = "missing"
+# The state of what changed while a step was reading it. Nothing is ever found in this state.
+UNSTABLE = "unstable"
+
+
 class Access(NamedTuple):
     """One thing outside the code that a step depends on or is answerable for."""
 
-    # "wrote" is a file written whole and left behind, "changed" a file changed in place. The rest are reads.
+    # An AccessKind, or a plugin's.
     kind: str
-    # A variable's name, or a path, which is relative to the root if it lies under it.
+    # A path is relative to the root if it lies under it.
     name: str
     # What the step saw or, for "wrote" and "changed", what it left.
     state: str
@@ -72,7 +104,17 @@ class FileDigest(NamedTuple):
     digest: str
 
 
-class Edit(NamedTuple):
+class WriteMode:
+    """The ways in which a step can change a file."""
+
+    # Written anew, or removed.
+    WHOLE = "whole"
+    APPEND = "append"
+    # So that the result depends on what it held before.
+    IN_PLACE = "place"
+
+
+class FileChange(NamedTuple):
     """A file or folder that a step created, changed or removed, appends included."""
 
     # Absolute.
@@ -80,8 +122,25 @@ class Edit(NamedTuple):
     # Its signature, or "missing" or "folder".
     before: str
     after: str
-    # "whole" (written anew or removed), "append", or "place" if the result depends on what it held before.
-    how: str = "whole"
+    mode: str = WriteMode.WHOLE
     by_sink: bool = False
     # The digest that it was left with, if the step took one.
     content: str = ""
+
+
+class Report(NamedTuple):
+    """What a worker saw one step or sink do."""
+
+    trace: Trace = ()
+    changes: tuple[FileChange, ...] = ()
+    file_digests: tuple[FileDigest, ...] = ()
+
+    @staticmethod
+    def of(sent: Any) -> "Report":
+        """From the plain tuples that a channel delivers."""
+        trace, changes, file_digests = sent
+        return Report(
+            tuple(map(Access._make, trace)),
+            tuple(map(FileChange._make, changes)),
+            tuple(map(FileDigest._make, file_digests)),
+        )

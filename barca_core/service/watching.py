@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from barca_core.model.nodes import Node
+from barca_core.model.results import AccessKind
+from barca_core.plugin.files import locate
+from barca_core.plugin.globs import split
 from barca_core.project.discovery import is_searched
 from barca_core.scheduler.forecast import forecast_run
 from barca_core.service.requests import Request, resolve
 from barca_core.service.session import Session
-from barca_core.tracking.patterns import split
-from barca_core.tracking.states import DATABASES, PATTERNS, VARIABLES, locate
 
 
 class Interests(NamedTuple):
-    """Absolute paths."""
+    """The absolute paths at which a change could make a result stale."""
 
     # Where a change can matter.
     folders: set[str]
@@ -53,15 +54,17 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
     files, listed = {*sources, f"{root}/barca.toml", f"{root}/.env"}, set[str]()
     accesses = {access[:2] for trace in traces for access in metadata.reads.trace(trace)}
     for kind, name in accesses:
-        if kind in PATTERNS:
+        if kind in AccessKind.PATTERNS:
             start, parts = split(name)
             files.add(locate(root, start))
             listed.update(_folders(locate(root, start), None if "**" in parts else len(parts) - 1))
-        elif kind not in VARIABLES:
-            files.update(locate(root, name) + suffix for suffix in ("", *("-wal", ".wal") * (kind in DATABASES)))
+        elif kind in AccessKind.PATHS:
+            files.update(
+                locate(root, name) + suffix for suffix in ("", *("-wal", ".wal") * (kind in AccessKind.DATABASES))
+            )
     files.update([os.path.realpath(file) for file in files if os.path.islink(file)])
     around = {_nearest_folder(folder) for folder in set(map(os.path.dirname, files))}
-    read = {locate(root, name) for kind, name in accesses if kind == "file"}
+    read = {locate(root, name) for kind, name in accesses if kind == AccessKind.FILE}
     return Interests(
         {*_folders(root, None, searched=True), *listed, *around}, files, listed, read, session.graph.suffixes
     )

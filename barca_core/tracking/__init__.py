@@ -1,1 +1,5 @@
-"""Sees which files, folders and variables a step touches, and defines the state of each."""
+"""Records the files, folders, variables and other things that a step reads and writes.
+
+Each source of events (`python_io`, `variables`, `imports`, `libraries`, `children`) tells one `Recorder`, which notes
+them in the running step's `StepAccesses`. The worker deals with `Tracker` alone.
+"""

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from types import CodeType, FrameType
 
-from barca_core.tracking.stack import Stack
+from barca_core.tracking.stack import CallStack
 
 _NAME = "([A-Z][A-Z0-9_]+)"
 _LOOKED_UP = re.compile(
@@ -16,7 +16,7 @@ _LOOKED_UP = re.compile(
 )
 
 
-def taken_from_copy(stack: Stack, copier: FrameType) -> set[str]:
+def taken_from_copy(stack: CallStack, copier: FrameType) -> set[str]:
     texts = (value for name in _arguments(copier.f_code) if type(value := copier.f_locals.get(name)) is str)
     names = {text for text in texts if re.fullmatch(_NAME, text)}
     frame: FrameType | None = copier

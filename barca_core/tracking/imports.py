@@ -1,86 +1,117 @@
 """Patches each library as it is imported, and records source files that are imported from outside the project."""
 
 import sys
-from collections.abc import Sequence
-from importlib import import_module
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
+from barca_core.model.results import UNSTABLE, AccessKind
+from barca_core.plugin.files import locate
+from barca_core.tracking.accesses import merge
+from barca_core.tracking.libraries import LibraryRecorder
 from barca_core.tracking.recorder import Recorder
-from barca_core.tracking.states import locate
-from barca_core.tracking.step import merge
+from barca_core.tracking.wrapping import Function, replace
 
-_ARROW = ("", ".csv", ".json", ".feather", ".ipc", ".orc", ".fs", ".dataset", ".parquet.core")
-# The module in `libraries` whose `patch` function takes each of these.
-_PATCHERS = {
-    **{f"pyarrow{name}": "arrow" for name in _ARROW},
-    "polars": "polars",
-    "duckdb": "duckdb",
-    "sqlite3": "sqlite",
-    "jinja2.environment": "caches",
-    "multiprocessing.spawn": "spawning",
-    "linecache": "caches",
-    "dotenv.variables": "settings",
-    "pydantic_settings": "settings",
-}
+Patch = Callable[[ModuleType], object]
 
 
-class Imports:
-    def __init__(self, recorder: Recorder) -> None:
+class ImportTracker:
+    """A finder that loads a library's `tracking` part when the library is looked for, and then applies its patches."""
+
+    def __init__(self, recorder: Recorder, patches: dict[str, Patch]) -> None:
         self._recorder = recorder
+        # By module.
+        self._patches = {name: [patch] for name, patch in patches.items()}
+        # By top-level module, the libraries whose parts are yet to be loaded.
+        self._waiting: dict[str, list[str]] = {}
+        for provider in recorder.registry.providers("library"):
+            for package in provider.claims:
+                self._waiting.setdefault(package, []).append(provider.name)
 
     def install(self) -> None:
-        for name in _PATCHERS:
-            if name in sys.modules:
-                self._patch(sys.modules[name])
+        for package in self._waiting.keys() & sys.modules.keys():
+            self._load_parts(package)
+        for name in [name for name in self._patches if name in sys.modules]:
+            self._patch(name)
         sys.meta_path.insert(0, self)
-        recorder, get_code = self._recorder, SourceFileLoader.get_code
-
-        def get_fresh_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            path = loader.path
-            if not recorder.active or path.startswith(recorder.stack.installed) or not self._note_source(name, path):
-                return get_code(loader, name)
-            # A .pyc can be out of date with the content that was just recorded.
-            return loader.source_to_code(recorder.quietly(loader.get_data, path), path)
-
-        setattr(SourceFileLoader, "get_code", get_fresh_code)  # noqa: B010
+        replace(SourceFileLoader, "get_code", self._recording_source)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in _PATCHERS:
+        if name in self._waiting:
+            self._load_parts(name)
+        if name not in self._patches:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec and isinstance(spec.loader, SourceFileLoader) and not self._hides_pythons(name, spec.loader.path):
-            loader: Any = spec.loader
-            execute = loader.exec_module
+        loader: Any = spec and spec.loader
+        if isinstance(loader, SourceFileLoader | ExtensionFileLoader) and not self._hides_pythons(name, loader.path):
 
             def execute_and_patch(module: ModuleType) -> None:
-                execute(module)
-                self._patch(module)
+                del vars(loader)["exec_module"]
+                loader.exec_module(module)
+                self._patch(name, module)
 
-            loader.exec_module = execute_and_patch
+            vars(loader)["exec_module"] = execute_and_patch
         return spec
 
-    def is_users(self, module: str, path: str) -> bool:
-        ours = module.partition(".")[0] == "barca" or module.startswith("barca_")
-        return not (ours or self._recorder.stack.is_installed(path))
-
     def _hides_pythons(self, module: str, path: str) -> bool:
-        return module in sys.stdlib_module_names and self.is_users(module, path)
+        return module in sys.stdlib_module_names and self._recorder.stack.is_users(module, path)
 
-    def _patch(self, module: ModuleType) -> None:
-        patcher = self._recorder.quietly(import_module, f"barca_core.tracking.libraries.{_PATCHERS[module.__name__]}")
-        patcher.patch(module, self._recorder)
+    def _load_parts(self, package: str) -> None:
+        for library in self._waiting.pop(package, ()):
+            self._attempt(library, partial(self._load_part, library, package))
 
-    def _note_source(self, module: str, path: str) -> bool:
+    def _load_part(self, library: str, package: str) -> None:
+        if part := self._recorder.registry.library_part(library, "tracking"):
+            self._recorder.library_variables += part.TRACKING.own_variables
+            tracking = LibraryRecorder(self._recorder, package)
+            for name, patch in part.TRACKING.patches.items():
+                if name.partition(".")[0] == package:
+                    self._patches.setdefault(name, []).append(partial(_apply, patch, tracking))
+
+    def _patch(self, name: str, module: ModuleType | None = None) -> None:
+        for patch in self._patches[name]:
+            self._attempt(name, partial(patch, module or sys.modules[name]))
+
+    def _attempt(self, subject: str, action: Callable[[], object]) -> None:
+        """A library that can't be patched still works, but no result of this process is served again."""
+        try:
+            self._recorder.quietly(action)
+        except Exception as error:
+            self._recorder.lasting[AccessKind.UNRECORDED, f"{subject}: {type(error).__name__}: {error}"] = UNSTABLE
+
+    def _recording_source(self, get_code: Function) -> Function:
         recorder = self._recorder
 
-        def note() -> bool:
-            if not self.is_users(module, path) or not recorder.stack.has_user():
-                return False
-            if name := recorder.names.of(path):
-                merge(recorder.imported, ("file", name), recorder.disk.content(locate(recorder.root, name))[0])
-            return True
+        def get_fresh_code(loader: Any, fullname: str) -> CodeType | None:
+            is_outside = isinstance(loader, SourceFileLoader) and not str(loader.path).startswith(
+                recorder.stack.installed
+            )
+            source = recorder.observe(self._read_source, loader, fullname) if is_outside else None
+            # A .pyc can be out of date with the content that was just recorded.
+            code: CodeType = (
+                get_code(loader, fullname) if source is None else loader.source_to_code(source, loader.path)
+            )
+            return code
 
-        return bool(recorder.quietly(note))
+        return get_fresh_code
+
+    def _read_source(self, loader: SourceFileLoader, module: str) -> bytes | None:
+        """None unless the user's code is importing a file of the user's."""
+        recorder, path = self._recorder, str(loader.path)
+        if not recorder.stack.is_users(module, path) or not recorder.stack.has_user():
+            return None
+        if name := recorder.names.of(path):
+            merge(recorder.lasting, (AccessKind.FILE, name), recorder.files.content(locate(recorder.root, name)).digest)
+        try:
+            return loader.get_data(path)
+        except OSError:
+            return None
+
+
+def _apply(
+    patch: Callable[[ModuleType, LibraryRecorder], object], tracking: LibraryRecorder, module: ModuleType
+) -> None:
+    patch(module, tracking)

@@ -1,9 +1,11 @@
 """Which paths are worth recording, and under what name."""
 
-import os
 import sys
 
-from barca_core.tracking.stack import Caller, package_of
+from barca_core.plugin.globs import escape, split
+from barca_core.plugin.tracking import Caller
+from barca_core.plugin.unmocked import os
+from barca_core.tracking.stack import package_of
 
 _SYSTEM = ("/etc/", "/usr/", "/lib", "/bin/", "/sbin/", "/run/", "/var/run/", "/var/cache/", "/var/db/", "/nix/")
 _MACOS = ("/System/", "/Library/", "/Applications/", "/opt/homebrew/", "/private/etc/", "/private/var/db/")
@@ -16,9 +18,11 @@ _CREDENTIAL_VARIABLES = (
 _OBEDIENT = frozenset(("pathlib", "os", "genericpath", "posixpath", "glob", "shutil", "gzip", "codecs", "configparser"))
 
 
-class Names:
+class PathNames:
+    """Gives a path the name that it has in a trace, or none if it is Python's, a library's or barca's own."""
+
     def __init__(self, root: str, installed: tuple[str, ...]) -> None:
-        self._root = root
+        self.root = root
         self._prefix = os.path.join(root, "")
         # A test that is cheap enough to make on every event.
         self.dismissed = (self._prefix + ".barca/", "/proc/", "/sys/", "/dev/fd/", "/dev/std", *installed)
@@ -28,7 +32,7 @@ class Names:
         self._libraries_own = (*_SYSTEM, *_MACOS, f"{home}/.", f"{home}/Library/", *pythons, *filter(None, chosen))
 
     def of(self, given: object, caller: Caller | None = None) -> str | None:
-        """A touch's name for a path, or None if it is not recorded. With no caller, the user's code gave the path."""
+        """An access's name for a path, or None if it is not recorded. With no caller, the user's code gave the path."""
         if not isinstance(given, str | bytes | os.PathLike):
             return None
         text = os.fsdecode(given)
@@ -45,12 +49,18 @@ class Names:
             return None
         if f"{path}/".startswith(self.dismissed) or "/__pycache__" in path or "/share/zoneinfo" in path:
             return None
-        if path.startswith(self._prefix) or path == self._root:
+        if path.startswith(self._prefix) or path == self.root:
             return path[len(self._prefix) :] or "."
         if caller and path.startswith(self._libraries_own) and not _asked_for(path, caller):
             return None
         # What lies beside one checkout lies beside another.
-        return os.path.relpath(path, self._root) if text.startswith("..") else path
+        return os.path.relpath(path, self.root) if text.startswith("..") else path
+
+    def of_pattern(self, pattern: str, caller: Caller | None = None) -> str | None:
+        folder, parts = split(pattern)
+        if not parts or not (name := self.of(folder, caller)):
+            return None
+        return os.path.join("" if name == "." else escape(name), *parts)
 
     def leads_to_root(self, name: str) -> bool:
         return name == "." or self._prefix.startswith(os.path.join(name, ""))
@@ -66,8 +76,12 @@ def _absolute(text: str) -> str:
 
 
 def _asked_for(path: str, caller: Caller) -> bool:
-    names = set(map(package_of, caller.through))
-    return names <= _OBEDIENT or (caller.user is not None and caller.mentions(os.path.basename(path)))
+    """Whether the user's code opened the path itself, or handed a library its last part."""
+    if set(map(package_of, caller.through)) <= _OBEDIENT:
+        return True
+    values = list(caller.through[-1].f_locals.values()) if caller.user else []
+    values += [item for value in values if type(value) in (tuple, list) for item in value[:20]]
+    return any(os.path.basename(path) in str(value) for value in values if isinstance(value, str | os.PathLike))
 
 
 def of_descriptor(descriptor: int) -> str:

@@ -1,197 +1,293 @@
 """Takes note of each read and write, for the running step and for the places that remember."""
 
-import os
 import sys
-import time
-from _thread import _local, get_ident
+from _thread import _local, get_ident  # `threading` would add to every worker's start.
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from types import FrameType
+from typing import Any, NamedTuple
 
 from barca_core.host.registry import Registry
 from barca_core.model.messages import ANY_STEP
 from barca_core.model.nodes import Module, Node
-from barca_core.model.results import FileDigest
+from barca_core.model.results import MISSING, UNSTABLE, AccessKind, WriteMode
+from barca_core.plugin.dependencies import DependencyContext, DependencyKind
+from barca_core.plugin.files import SPECIAL, FileStates, has_log, locate, look
+from barca_core.plugin.tracking import Caller, DatabaseUse, Handler, LibraryCall
+from barca_core.plugin.unmocked import os, time
 from barca_core.project.stats import settled
-from barca_core.tracking.names import Names
-from barca_core.tracking.stack import Place, Stack
-from barca_core.tracking.states import MISSING, PATTERNS, SPECIAL, Disk, has_log, locate, look, variable_state
-from barca_core.tracking.step import MAY_WRITE, Opened, Reads, Step, Write, merge
+from barca_core.tracking.accesses import OpenFile, States, StepAccesses, Write, merge
+from barca_core.tracking.names import PathNames
+from barca_core.tracking.stack import CallStack, Place
+from barca_core.tracking.wrapping import Function, call_in_callers_scope, replace
 
 _QUICK_TO_HASH = 1 << 20
 
 
-class _Thread(_local):
-    # Set while the recorder works, whose own reads are not the step's.
-    busy = False
+class Readers(NamedTuple):
+    """Whom a read counts for."""
+
+    # The imports and memos that may keep what was read.
+    places: list[Place]
+    # Whether it is the running step's own, and not an import's.
+    own: bool
+
+
+THE_STEP = Readers([], True)
+
+
+class ReadNote(NamedTuple):
+    """Something was read, and was in this state."""
+
+    readers: Readers
+    kind: str
+    name: str
+    state: str
+    # A file's, when its content was read.
+    signature: str = ""
+    # Whether it is a pattern whose matches may be taken long after the call.
+    lazy: bool = False
+
+
+class OpenNote(NamedTuple):
+    """A database is in use, or a file is open for update."""
+
+    places: list[Place]
+    file: OpenFile
+
+
+Note = ReadNote | OpenNote | Write
+
+
+class _ThreadState(_local):
+    """What the recorder is doing in one thread."""
+
+    # While a handler runs, whose own reads are not the step's: the frame of the event.
+    event: FrameType | None = None
 
 
 class Recorder:
+    """Where every source of events reports. It finds the state of what is read, and whom that counts for.
+
+    A source that is not on the reader's stack, as another process is not, passes `Readers` or whole notes.
+    """
+
     def __init__(self, root: str, registry: Registry) -> None:
         self.registry = registry
         self.root = root
         self.environ: Mapping[str, str] = {}
         self.ignore_env: Sequence[str] = ()
-        self.stack = Stack(root)
-        self.names = Names(root, self.stack.installed)
-        self.disk = Disk()
-        self.thread = _Thread()
+        self.stack = CallStack(root)
+        self.names = PathNames(root, self.stack.installed)
+        self.files = FileStates()
         self.active = False
         # None between steps, when loading a value may still import a module, and while a sink is written.
         self.node: Node | None = None
         self.in_sink = False
         self.step_thread = 0
-        # None until the step touches something.
-        self.current: Step | None = None
-        self.held: dict[Place, Reads] = {}
+        # None until the step reads or writes something.
+        self.current: StepAccesses | None = None
+        self.held: dict[Place, States] = {}
         # What the running step has added to `held`.
         self.newly_held: list[tuple[Place, tuple[str, str]]] = []
-        # Source files that were imported from outside the project's modules.
-        self.imported: Reads = {}
+        # What counts for every step from now on, such as source files imported from outside the project's modules.
+        self.lasting: States = {}
+        # The `own_variables` of the libraries that are imported.
+        self.library_variables: tuple[str, ...] = ()
         # In a child, what carries each note to the worker.
-        self.forward: Callable[[tuple[Any, ...]], None] | None = None
-        # Gives the descriptor of the file that children send their notes to.
-        self.spool: Callable[[], int]
-        self.before_report: list[Callable[[], None]] = []
+        self.forward: Callable[[Note], None] | None = None
         # Which steps can still run here, given what earlier ones have left inside libraries.
         self.fit_for = ANY_STEP
+        self._thread = _ThreadState()
+        self._kinds: dict[str, DependencyKind] = {}
         self._writers: set[tuple[str, str]] = set()
 
-    def start(
-        self,
-        environ: Mapping[str, str],
-        modules: Sequence[Module],
-        ignore_env: Sequence[str],
-        known: Sequence[FileDigest],
-    ) -> None:
-        self.environ, self.ignore_env, self.disk = environ, ignore_env, Disk(known)
+    def start(self, environ: Mapping[str, str], modules: Sequence[Module], ignore_env: Sequence[str]) -> None:
+        self.environ, self.ignore_env = environ, ignore_env
         self.stack.modules = {os.path.normpath(os.path.join(self.root, module.path)): module for module in modules}
         self.step_thread, self.active = get_ident(), True
 
     @property
-    def step(self) -> Step:
+    def step(self) -> StepAccesses:
         if self.current is None:
-            self.current = Step(self.root, self.disk)
+            self.current = StepAccesses(self.root, self.files)
         return self.current
 
     @property
     def tracks(self) -> bool:
         return self.node is not None and self.node.traits.cached and self.node.track_reads
 
+    def wrap(self, owner: Any, names: str, handler: Handler, callers_scope_beyond: str = "") -> None:
+        """As `Tracking.wrap`. The last argument is the package of a function that looks at its caller's variables."""
+        observe = self.observe
+
+        def wrapper_for(original: Function) -> Function:
+            if callers_scope_beyond:
+                original = partial(call_in_callers_scope, callers_scope_beyond, original)
+
+            def wrapper(*args: Any, **kwargs: Any) -> Any:
+                call = LibraryCall(args, kwargs)
+                if (afterwards := observe(handler, call)) is None:
+                    return original(*call.args, **call.options)
+                try:
+                    call.result = original(*call.args, **call.options)
+                finally:
+                    observe(afterwards)
+                return call.result
+
+            return wrapper
+
+        replace(owner, names, wrapper_for)
+
     def observe(self, handler: Callable[..., object], *args: Any) -> Any:
-        """Run a handler, unless the recorder itself caused the event."""
-        return self.quietly(handler, *args) if self.active and not self.thread.busy else None
+        """Run a handler, unless the recorder itself caused the event. Its failure is never the step's."""
+        if self._thread.event or not self.active:
+            return None
+        try:
+            return self.quietly(handler, *args)
+        except Exception as error:
+            self.note_failure(error)
+            return None
 
     def quietly(self, function: Callable[..., Any], *args: Any) -> Any:
-        thread = self.thread
-        was, thread.busy = thread.busy, True
+        """Run a function whose reads are not recorded."""
+        thread = self._thread
+        outer = thread.event
+        thread.event = outer or sys._getframe(1)
         try:
             return function(*args)
         finally:
-            thread.busy = was
+            thread.event = outer
 
-    def places(self) -> tuple[list[Place], bool]:
-        """The places that may remember a read made now, and whether it is the running step's own."""
+    def note_failure(self, error: Exception) -> None:
+        """A read may have been missed, so the step's result must not be served again."""
+        self.quietly(self._note_state, AccessKind.UNRECORDED, f"{type(error).__name__}: {error}", UNSTABLE, None)
+
+    def caller(self) -> Caller | None:
+        return self.stack.caller(self._thread.event or sys._getframe(1))
+
+    def readers(self) -> Readers:
+        """Whom a read counts for that this thread makes now."""
         places, importing = self.stack.places(sys._getframe(1))
         if get_ident() != self.step_thread:
             # A thread works for whatever the step's own thread is in the middle of.
             more, also_importing = self.stack.places(sys._current_frames().get(self.step_thread))
             places, importing = places + more, importing or also_importing
-        return places, not importing
+        return Readers(places, not importing)
 
     def read(self, kind: str, name: str, lazy: bool = False) -> None:
-        places, own = self.places()
+        """A path or a pattern is read, by the code that is running."""
+        places, own = self.readers()
         if places or self.tracks:
-            self.read_for(places, own and self.tracks, kind, name, lazy)
+            self.read_for(Readers(places, own and self.tracks), kind, name, lazy)
 
-    def read_for(self, places: list[Place], own: bool, kind: str, name: str, lazy: bool = False) -> None:
+    def read_for(self, readers: Readers, kind: str, name: str, lazy: bool = False) -> None:
         step, signature = self.step, ""
-        if kind in PATTERNS:
+        if kind in AccessKind.PATTERNS:
             state = step.pattern_state(kind, name)
         else:
             path = locate(self.root, name)
             if step.made(path):
-                if not places:
+                if not readers.places:
                     return
-                own = False
-            if kind != "file":
-                if own and not places and (kind, name) in step.reads:
-                    return
-                state = self.disk.state(kind, path)
-            elif not places and (kind, name) in step.reads and step.signatures.get(path) == look(path)[0]:
+                readers = readers._replace(own=False)
+            repeated = not readers.places and (kind, name) in step.reads
+            if repeated and (kind != AccessKind.FILE or step.signatures.get(path) == look(path).signature):
                 return
+            if kind == AccessKind.FILE:
+                state, signature = self.files.content(path)
             else:
-                state, signature = self.disk.content(path)
+                state = self.files.state(kind, path)
         if state != SPECIAL:
-            self.note("read", places, own, kind, name, state, signature, lazy)
+            self.note(ReadNote(readers, kind, name, state, signature, lazy))
 
-    def read_variable(self, name: str, kind: str = "env", where: tuple[list[Place], bool] | None = None) -> None:
-        if name not in self.ignore_env and (kind == "env" or name not in map(str.upper, self.ignore_env)):
-            places, own = where or self.places()
-            state = variable_state(kind, name, self.environ)
-            self.note("read", places, own and self.tracks, kind, name, state, "", False)
+    def read_variable(self, name: str, kind: str = AccessKind.VARIABLE, readers: Readers | None = None) -> None:
+        ignored = self.ignore_env if kind == AccessKind.VARIABLE else map(str.upper, self.ignore_env)
+        if name not in ignored:
+            self.depend(kind, name, None, readers)
+
+    def depend(self, kind: str, name: str, state: str | None, readers: Readers | None = None) -> None:
+        """Something other than a path is read. With no state, its kind is asked."""
+        readers = readers or self.readers()
+        if readers.places or self.tracks:
+            if state is None:
+                if kind not in self._kinds:
+                    context = DependencyContext(self.root, self.environ, self.files)
+                    build = self.registry.load("dependency", kind)
+                    self._kinds[kind] = build(kind, context, self.registry.options.get(kind, {}))
+                [state] = self._kinds[kind].states([name])
+            self._note_state(kind, name, state, readers)
 
     def replay(self, sources: Iterable[Place]) -> None:
         """A remembered value is being used, so what was read for it is read again."""
-        places, own = self.places()
         for source in sources:
             for (kind, name), state in list(self.held.get(source, {}).items()):
-                if kind == "database":
-                    self.open(name, MAY_WRITE)
+                if kind == AccessKind.DATABASE:
+                    self.open(name, DatabaseUse.MAY_WRITE)
                 else:
-                    self.note("read", places, own and self.tracks, kind, name, state, "", False)
+                    self._note_state(kind, name, state, None)
 
-    def write(self, name: str, how: str = "whole", before: str | None = None) -> None:
+    def write(self, name: str, mode: str = WriteMode.WHOLE, before: str | None = None) -> None:
         path = locate(self.root, name)
         earlier = self.step.writes.get(path)
-        if earlier is None or earlier.how != how:
-            self.note("write", path, name, how, before or look(path)[0], self.places()[1])
+        if earlier is None or earlier.mode != mode:
+            self.note(Write(name, mode, before or look(path).signature, self.readers().own))
 
-    def open(self, name: str, use: int) -> None:
+    def open(self, name: str, use: DatabaseUse) -> None:
         """A database is in use, or a file is open for update."""
-        places, own = self.places()
+        places, own = self.readers()
         path = locate(self.root, name)
         before, st = look(path, True)
         if before == SPECIAL:
             return
         writer = (self.node.id if self.node else "", path)
-        if use > MAY_WRITE:
+        if use is DatabaseUse.WRITES:
             self._writers.add(writer)
         elif before == MISSING:
-            use = max(use, MAY_WRITE)
+            use = DatabaseUse.MAY_WRITE
         # A signature can mislead: closing may move the log into the file, and a quick write may leave the times alone.
         unsure = has_log(before) or (st and st.st_size < _QUICK_TO_HASH and not settled(st, time.time_ns()))
         # Hashing it for each key that writes would be quadratic.
         wanted = unsure and self.tracks and path not in self.step.opened and writer not in self._writers
-        content = self.disk.content(path, True)[0] if wanted else ""
-        self.note("open", places, own, path, name, use, before, content)
+        content = self.files.content(path, True).digest if wanted else ""
+        self.note(OpenNote(places, OpenFile(name, use, before, content, own)))
 
-    def note(self, *note: Any) -> None:
-        """Notes are plain data, so that a forked child can send its own to the worker."""
+    def note(self, note: Note) -> None:
+        """All that is recorded passes here, as plain data that a child can send to its worker."""
         if self.forward:
             self.forward(note)
-        getattr(self, f"_note_{note[0]}")(*note[1:])
+        step = self.step
+        if isinstance(note, Write):
+            step.write(note)
+        elif isinstance(note, OpenNote):
+            # A remembered connection is live, so each step that reaches it takes the state for itself.
+            self._hold(note.places, (AccessKind.DATABASE, note.file.name), "")
+            step.open(note.file)
+        else:
+            key = note.kind, note.name
+            self._hold(note.readers.places, key, note.state)
+            if note.readers.own:
+                merge(step.reads, key, note.state)
+                if note.lazy:
+                    step.lazy.add(key)
+            if note.signature and not step.made(path := locate(self.root, note.name)):
+                step.signatures.setdefault(path, note.signature)
 
-    def _note_read(
-        self, places: list[Place], own: bool, kind: str, name: str, state: str, signature: str, lazy: bool
-    ) -> None:
-        key, step = (kind, name), self.step
-        self._hold(places, key, state)
-        if own:
-            merge(step.reads, key, state)
-            if lazy:
-                step.lazy.add(key)
-        if signature and not step.made(path := locate(self.root, name)):
-            step.signatures.setdefault(path, signature)
+    def remembers(self, place: Place) -> bool:
+        """Whether the place is a definition that keeps values between calls."""
+        module = self.stack.modules.get(locate(self.root, place.file))
+        return module is not None and any(first == place.line for first, _ in module.remembers)
 
-    def _note_write(self, path: str, name: str, how: str, before: str, owned: bool) -> None:
-        self.step.write(path, Write(name, how, before, owned))
+    def written_name(self, path: object) -> str | None:
+        """None if barca itself is writing, other than to a sink."""
+        if self.in_sink:
+            return self.names.of(path)
+        caller = self.caller()
+        return self.names.of(path, caller) if caller else None
 
-    def _note_open(
-        self, places: list[Place], own: bool, path: str, name: str, use: int, before: str, content: str
-    ) -> None:
-        # A remembered connection is live, so each step that reaches it takes the state for itself.
-        self._hold(places, ("database", name), "")
-        self.step.open(path, Opened(name, use, before, content, own))
+    def _note_state(self, kind: str, name: str, state: str, readers: Readers | None) -> None:
+        places, own = readers or self.readers()
+        self.note(ReadNote(Readers(places, own and self.tracks), kind, name, state))
 
     def _hold(self, places: list[Place], key: tuple[str, str], state: str) -> None:
         for place in places:
@@ -199,18 +295,3 @@ class Recorder:
             if reads.get(key) != state:
                 merge(reads, key, state)
                 self.newly_held.append((place, key))
-
-    def remembers(self, place: Place) -> bool:
-        """Whether the place is a definition that keeps values between calls."""
-        module = self.stack.modules.get(locate(self.root, place[0]))
-        return module is not None and any(first == place[1] for first, _ in module.remembers)
-
-    def written_name(self, path: object) -> str | None:
-        """None if barca itself is writing, other than to a sink."""
-        if self.in_sink:
-            return self.names.of(path)
-        caller = self.stack.caller()
-        return self.names.of(path, caller) if caller else None
-
-    def is_source(self, name: str) -> bool:
-        return os.path.join(self.root, name) in self.stack.modules

@@ -1,10 +1,12 @@
 """What the texts in a step's value show: a file that native code or a child process left, or a module's name."""
 
 import re
+from io import FileIO
 
-from barca_core.tracking.recorder import Recorder
-from barca_core.tracking.states import MISSING, locate, look
-from barca_core.tracking.step import Write
+from barca_core.model.results import MISSING, AccessKind, WriteMode
+from barca_core.plugin.files import locate, look
+from barca_core.tracking.accesses import Write
+from barca_core.tracking.recorder import THE_STEP, Recorder
 
 # File times can lag the clock by a tick.
 _TICK_NS = 10_000_000
@@ -18,7 +20,7 @@ def note_texts(recorder: Recorder, texts: list[str], began_ns: int, has_inputs: 
     for text in texts:
         if "<" in text:
             _note_modules(recorder, set(_MODULE_IN_REPR.findall(text)))
-        elif len(text) < _LONGEST_PATH and (st := look(text)[1]) and st.st_ctime_ns > since:
+        elif len(text) < _LONGEST_PATH and (st := look(text).stat) and st.st_ctime_ns > since:
             _note_written(recorder, text)
 
 
@@ -26,7 +28,7 @@ def _note_modules(recorder: Recorder, names: set[str]) -> None:
     """The repr of a class has its module's name in it, so the value holds only while that file stays."""
     for module in recorder.stack.modules.values() if names else ():
         if module.name in names:
-            recorder.read_for([], True, "exists", module.path)
+            recorder.read_for(THE_STEP, AccessKind.EXISTS, module.path)
 
 
 def _note_written(recorder: Recorder, text: str) -> None:
@@ -34,13 +36,13 @@ def _note_written(recorder: Recorder, text: str) -> None:
         step, path = recorder.step, locate(recorder.root, name)
         is_seen = path in step.writes or path in step.opened or path in step.signatures
         if not is_seen and not _is_database(path):
-            step.write(path, Write(name, "whole", MISSING, True))
+            step.write(Write(name, WriteMode.WHOLE, MISSING, True))
 
 
 def _is_database(path: str) -> bool:
     """Later steps may change one just as invisibly, and then the pipeline would never settle."""
     try:
-        with open(path, "rb") as file:
+        with FileIO(path) as file:
             start = file.read(16)
     except OSError:
         return False

@@ -1,16 +1,15 @@
 """Who is behind a read: the user's code, a library at the user's request, or a library for its own purposes."""
 
-import os
 import sys
+from io import FileIO
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from barca_core.model.nodes import Module
+from barca_core.plugin.tracking import Caller
+from barca_core.plugin.unmocked import os
 
-# Where a value may outlive its step: a file as in `Module.path` and a line.
-Place = tuple[str, int]
-
-_USER, _LIBRARY, _MACHINERY, _BARCA, _RUNNER, _WATCH = range(6)
+_USER, _LIBRARY, _MACHINERY, _BARCA, _RUNNER, _TRACKING = range(6)
 # Whatever is read below these is about code, not data.
 _MACHINERY_MODULES = (
     *("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata", "pkg_resources"),
@@ -18,30 +17,19 @@ _MACHINERY_MODULES = (
 )
 # These call what the user handed over, which may be a library's function.
 _RUNNER_MODULES = ("barca_core.worker.steps", "barca_core.worker.branches")
-_WATCH_FOLDER = os.path.dirname(__file__) + "/"
+_TRACKING_FOLDER = os.path.dirname(__file__) + "/"
 
 
-class Caller(NamedTuple):
-    # The innermost frame of the user's code. A thread or a branch that runs a library's function has none.
-    user: FrameType | None
-    # The library frames between that and the read, innermost first.
-    through: list[FrameType]
+class Place(NamedTuple):
+    """Where a value may outlive its step: a statement that runs at import, or a definition that remembers."""
 
-    @property
-    def function(self) -> str:
-        """The name of the library function that the user's code called, or "" if it made the read itself."""
-        return self.through[-1].f_code.co_name if self.through else ""
+    # As in `Module.path`.
+    file: str
+    line: int
 
-    def passes(self, *modules: str) -> bool:
-        return any(package_of(frame) in modules for frame in self.through)
 
-    def mentions(self, text: str) -> bool:
-        """Whether the user's code handed the library this text, or a path that starts with it."""
-        if not self.through:
-            return True
-        values = list(self.through[-1].f_locals.values())
-        values += [item for value in values if type(value) in (tuple, list) for item in value[:20]]
-        return any(text in str(value) for value in values if isinstance(value, str | os.PathLike))
+def passes(caller: Caller, *packages: str) -> bool:
+    return any(package_of(frame) in packages for frame in caller.through)
 
 
 def vocabulary(code: CodeType) -> tuple[set[str], set[str]]:
@@ -58,7 +46,13 @@ def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-class Stack:
+def _is_barcas(module: str) -> bool:
+    return module.partition(".")[0] == "barca" or module.startswith("barca_")
+
+
+class CallStack:
+    """Tells from the frames of a thread whose code is running."""
+
     def __init__(self, root: str) -> None:
         # By absolute path.
         self.modules: dict[str, Module] = {}
@@ -77,10 +71,12 @@ class Stack:
         folders = (folder for folder in map(str, sys.path) if path.startswith(f"{folder}/"))
         return any(path[len(folder) + 1 :] in self._files_installed_in(folder) for folder in folders)
 
-    def caller(self) -> Caller | None:
+    def is_users(self, module: str, path: str) -> bool:
+        return not (_is_barcas(module) or self.is_installed(path))
+
+    def caller(self, frame: FrameType | None) -> Caller | None:
         """None if barca or Python's import machinery is at work."""
         through: list[FrameType] = []
-        frame: FrameType | None = sys._getframe(1)
         while frame:
             role = self._role(frame)
             if role == _USER:
@@ -89,7 +85,7 @@ class Stack:
                 through.append(frame)
             elif role == _RUNNER:
                 return Caller(None, through)
-            elif role != _WATCH and frame.f_code.co_name != "get_data":
+            elif role != _TRACKING and frame.f_code.co_name != "get_data":
                 return None
             frame = frame.f_back
         return Caller(frame, through)
@@ -110,11 +106,11 @@ class Stack:
                 line = frame.f_lineno or 0
                 if frame.f_code.co_name == "<module>":
                     importing = True
-                    places.append((module.path, line))
+                    places.append(Place(module.path, line))
                 else:
                     first = next((first for first, last in module.remembers if first <= line <= last), None)
                     if first:
-                        places.append((module.path, first))
+                        places.append(Place(module.path, first))
             frame = frame.f_back
         return places, importing
 
@@ -129,11 +125,12 @@ class Stack:
     def _classify(self, file: str, name: str) -> int:
         if file in self.modules:
             return _USER
-        if file.startswith(_WATCH_FOLDER):
-            return _WATCH
+        # A library calls back into its plugin's part, too.
+        if file.startswith(_TRACKING_FOLDER) or (_is_barcas(name) and name.endswith(".tracking")):
+            return _TRACKING
         if name.startswith(_MACHINERY_MODULES):
             return _MACHINERY
-        if name == "barca" or name.startswith(("barca.", "barca_")):
+        if _is_barcas(name):
             return _RUNNER if name in _RUNNER_MODULES else _BARCA
         return _LIBRARY if name.partition(".")[0] in sys.stdlib_module_names or self.is_installed(file) else _USER
 
@@ -142,6 +139,6 @@ class Stack:
             files = self._recorded[folder] = set()
             for name in os.listdir(folder) if os.path.isdir(folder) else ():
                 if name.endswith(".dist-info") and os.path.isfile(record := f"{folder}/{name}/RECORD"):
-                    with open(record, encoding="utf-8", errors="replace") as lines:
-                        files.update(line.partition(",")[0] for line in lines)
+                    with FileIO(record) as file:
+                        files.update(line.partition(",")[0] for line in os.fsdecode(file.readall()).splitlines())
         return self._recorded[folder]

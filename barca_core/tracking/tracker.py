@@ -1,23 +1,25 @@
-"""The worker's handle on all this: `install` and `start` once, then `begin` and `end` around each step."""
+"""The worker's handle on tracking."""
 
-import os
 import sys
 from _thread import get_ident
 from collections.abc import Iterable, Mapping, Sequence
-from time import time_ns
-from typing import IO, Any
+from io import FileIO
+from typing import Any
 
 from barca_core.host.registry import Registry
 from barca_core.model.messages import NO_STEP
 from barca_core.model.nodes import Module, Node
-from barca_core.model.results import FileDigest
-from barca_core.tracking.forks import Forks
-from barca_core.tracking.imports import Imports
-from barca_core.tracking.python_io import PythonIO
-from barca_core.tracking.recorder import Recorder
-from barca_core.tracking.states import UNSTABLE, VARIABLES, locate, look
-from barca_core.tracking.step import MAY_WRITE, WRITES, Opened, Reads, Report, Step, Write, merge
-from barca_core.tracking.variables import Variables
+from barca_core.model.results import UNSTABLE, AccessKind, FileDigest, Report, WriteMode
+from barca_core.plugin.files import locate, look
+from barca_core.plugin.tracking import DatabaseUse
+from barca_core.plugin.unmocked import os, time
+from barca_core.tracking.accesses import OpenFile, States, StepAccesses, Write, merge
+from barca_core.tracking.children import ChildTracker
+from barca_core.tracking.imports import ImportTracker, Patch
+from barca_core.tracking.libraries import expand
+from barca_core.tracking.python_io import FileTracker
+from barca_core.tracking.recorder import THE_STEP, Recorder
+from barca_core.tracking.variables import VariableTracker
 
 __all__ = ["NOTHING", "Report", "Tracker"]
 
@@ -29,11 +31,13 @@ _MOST_REMEMBERING_STEPS = 64
 
 
 class Tracker:
+    """Gives a report of each step: call `install` and `start` once, then `begin` and `end` around each."""
+
     def __init__(self, root: str, registry: Registry) -> None:
         self._recorder = Recorder(root, registry)
-        self._forks = Forks(self._recorder)
+        self._children = ChildTracker(self._recorder, _start_child)
         # By node, for as long as nothing more is remembered: what it inherits, and its report if it adds nothing.
-        self._inherited: dict[str, Reads] = {}
+        self._inherited: dict[str, States] = {}
         self._plain_reports: dict[str, Report] = {}
         self._began_ns = 0
         self._remembering_steps = 0
@@ -42,19 +46,16 @@ class Tracker:
     def fit_for(self) -> int:
         return self._recorder.fit_for
 
-    def fork(self) -> int:
-        """`os.fork`, between steps. The child is a worker in its own right, and keeps what imports have read."""
-        return self._forks.fork_worker()
-
-    def learn(self, file_digests: Iterable[FileDigest]) -> None:
-        """Take in digests that another worker has taken and reported."""
-        self._recorder.disk.known.update(((each.path, each.signature), each.digest) for each in file_digests)
-
     def install(self) -> None:
         """Before any library is imported, since one may keep its own reference to a function that is replaced."""
-        recorder = self._recorder
-        for part in (Imports(recorder), PythonIO(recorder), Variables(recorder), self._forks):
-            part.install()
+        recorder, children = self._recorder, self._children
+        files = FileTracker(recorder)
+        patches: dict[str, Patch] = {
+            "linecache": files.patch_linecache,
+            "multiprocessing.spawn": children.patch_spawning,
+        }
+        for source in (ImportTracker(recorder, patches), files, VariableTracker(recorder), children):
+            source.install()
 
     def start(
         self,
@@ -63,48 +64,57 @@ class Tracker:
         ignore_env: Sequence[str],
         known: Sequence[FileDigest],
     ) -> None:
-        self._recorder.start(environ, modules, ignore_env, known)
+        self.learn(known)
+        self._recorder.start(environ, modules, ignore_env)
+
+    def fork(self) -> int:
+        """`os.fork`, between steps. The child is a worker in its own right, and keeps what imports have read."""
+        return self._children.fork_worker()
+
+    def learn(self, file_digests: Iterable[FileDigest]) -> None:
+        """Take in digests that another worker has taken and reported."""
+        self._recorder.files.know(file_digests)
 
     def holds_user_code(self) -> bool:
         """Whether a module has been imported that belongs neither to Python nor to an installed package."""
-        imports = Imports(self._recorder)
         files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
         return any(
-            isinstance(path, str) and os.path.isfile(path) and imports.is_users(name, path)
+            isinstance(path, str) and os.path.isfile(path) and self._recorder.stack.is_users(name, path)
             for name, path in files.items()
         )
 
     def begin(self, node: Node | None) -> None:
-        """Start to watch a step, or with None the export of a sink."""
+        """Start to track a step, or with None the export of a sink."""
         recorder = self._recorder
         if recorder.newly_held:
             recorder.quietly(self._review_held, recorder.step)
         recorder.node, recorder.in_sink, recorder.current, recorder.step_thread = node, not node, None, get_ident()
-        self._began_ns = time_ns()
+        self._began_ns = time.time_ns()
         if node and (node.files or (node.holders and recorder.held)):
             recorder.quietly(self._prepare, node)
 
-    def report_to(self, spool: IO[bytes], node: Node | None) -> None:
+    def report_to(self, spool: FileIO, node: Node | None) -> None:
         """This process is a child of the node's step, whose worker reads the spool."""
-        self._forks.spool, self._recorder.node = spool, node
-        self._forks.in_child()
+        self._recorder.node = node
+        self._children.report_to(spool)
 
     def adopt(self, report: Sequence[Any]) -> None:
         """Count what a `parallel` branch did in another worker as the running step's."""
-        self._recorder.quietly(self._adopt, *report)
+        self._recorder.quietly(self._adopt, Report.of(report))
 
     def end(self, value: object, failed: bool = False) -> Report:
         recorder, node = self._recorder, self._recorder.node
+        for finish in recorder.current.at_end if recorder.current else ():
+            recorder.observe(finish)
         # A thread that outlives the step must not add to it while it is summed up.
         recorder.active = False
         try:
-            if self._forks.spool:
-                self._forks.drain()
+            self._children.drain()
             if node and (texts := _dotted_texts(value)) and recorder.tracks:
                 from barca_core.tracking.returned import note_texts
 
                 note_texts(recorder, texts, self._began_ns, bool(node.inputs))
-            if recorder.current or recorder.imported:
+            if recorder.current or recorder.lasting:
                 return self._report(recorder.step, value, failed)
             if not node or failed or not (node.holders and recorder.held):
                 return NOTHING
@@ -117,77 +127,89 @@ class Tracker:
     def _prepare(self, node: Node) -> None:
         recorder = self._recorder
         for kind, name in self._inherit(node):
-            if kind == "database":
-                path = locate(recorder.root, name)
-                recorder.step.open(path, Opened(name, MAY_WRITE, look(path, True)[0], "", True))
-        if node.files and node.traits.cached:
-            from barca_core.tracking.sources import expand
+            if kind == AccessKind.DATABASE:
+                before = look(locate(recorder.root, name), True).signature
+                recorder.step.open(OpenFile(name, DatabaseUse.MAY_WRITE, before, "", True))
+        for pattern in node.files if node.traits.cached else ():
+            for kind, name in expand(recorder.names, pattern):
+                recorder.read_for(THE_STEP, kind, name)
 
-            for pattern in node.files:
-                for kind, name in expand(recorder, pattern):
-                    recorder.read_for([], True, kind, name)
-
-    def _inherit(self, node: Node) -> Reads:
+    def _inherit(self, node: Node) -> States:
         if node.id not in self._inherited:
             reads = self._inherited[node.id] = {}
-            for (file, line), held in self._recorder.held.items() if node.holders else ():
-                if node.holds(file, line):
+            for place, held in self._recorder.held.items() if node.holders else ():
+                if node.holds(place.file, place.line):
                     for key, state in held.items():
                         merge(reads, key, state)
         return self._inherited[node.id]
 
-    def _adopt(self, trace: Sequence[Any], edits: Sequence[Any], file_digests: Sequence[Any]) -> None:
+    def _adopt(self, report: Report) -> None:
         recorder = self._recorder
         step = recorder.step
-        for kind, name, state in trace:
-            if kind not in ("wrote", "changed") and (kind in VARIABLES or not step.made(locate(step.root, name))):
+        for kind, name, state in report.trace:
+            is_own_work = kind in AccessKind.PATHS and step.made(locate(step.root, name))
+            if kind not in (AccessKind.WROTE, AccessKind.CHANGED) and not is_own_work:
                 merge(step.reads, (kind, name), state)
-        for path, before, _after, how, *_ in edits:
-            if name := recorder.names.of(path):
-                if how == "place":
-                    step.open(path, Opened(name, WRITES, before, "", True))
+        for change in report.changes:
+            if written := recorder.names.of(change.path):
+                if change.mode == WriteMode.IN_PLACE:
+                    step.open(OpenFile(written, DatabaseUse.WRITES, change.before, "", True))
                 else:
-                    step.write(path, Write(name, how, before, True))
-        recorder.disk.learn(FileDigest(*file_digest) for file_digest in file_digests)
+                    step.write(Write(written, change.mode, change.before, True))
+        recorder.files.learn(*report.file_digests)
 
-    def _report(self, step: Step, value: object, failed: bool) -> Report:
+    def _report(self, step: StepAccesses, value: object, failed: bool) -> Report:
         recorder, node = self._recorder, self._recorder.node
-        for finish in (*step.at_end, *recorder.before_report):
-            finish()
         step.review()
         self._review_held(step)
         wanted = node is not None and node.traits.cached and not failed
         if node is not None and wanted and node.track_reads:
-            for key, state in (*self._inherit(node).items(), *recorder.imported.items()):
-                path = locate(step.root, key[1])
-                if key[0] != "database":
-                    merge(step.reads, key, state)
-                    if key[0] == "file" and path in step.writes and not step.made(path):
+            for (kind, name), state in (*self._inherit(node).items(), *recorder.lasting.items()):
+                path = locate(step.root, name)
+                if kind != AccessKind.DATABASE:
+                    merge(step.reads, (kind, name), state)
+                    if kind == AccessKind.FILE and path in step.writes and not step.made(path):
                         step.signatures.setdefault(path, state)
                 elif path in step.opened:
                     step.opened[path] = step.opened[path]._replace(owned=True)
-        edits = step.edits(by_sink=node is None)
-        accesses = list(step.accesses(edits, recorder.tracks)) if wanted else []
+        changes = step.changes(by_sink=node is None)
+        accesses = list(step.accesses(changes, recorder.tracks)) if wanted else []
         if wanted and recorder.tracks:
-            accesses += step.results(edits, value)
-        return Report(tuple(sorted(accesses)), tuple(edits.values()), recorder.disk.take_file_digests())
+            accesses += step.results(changes, value)
+        return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests())
 
-    def _review_held(self, step: Step) -> None:
+    def _review_held(self, step: StepAccesses) -> None:
         """Later steps inherit no temporary file, and no content that changed under its reader."""
         recorder = self._recorder
         if recorder.node and any(recorder.remembers(place) for place, _ in recorder.newly_held):
             self._remembering_steps += 1
             if self._remembering_steps >= _MOST_REMEMBERING_STEPS:
                 recorder.fit_for = NO_STEP
-        for place, key in recorder.newly_held:
-            kind, path = key[0], locate(step.root, key[1])
-            if kind not in VARIABLES and step.writes and step.is_transient(path):
-                recorder.held[place].pop(key, None)
-            elif kind == "file" and step.has_changed(path, recorder.held[place][key]):
-                recorder.held[place][key] = UNSTABLE
+        for place, (kind, name) in recorder.newly_held:
+            path, held = locate(step.root, name), recorder.held[place]
+            if kind in AccessKind.PATHS and step.writes and step.is_transient(path):
+                held.pop((kind, name), None)
+            elif kind == AccessKind.FILE and step.has_changed(path, held[kind, name]):
+                held[kind, name] = UNSTABLE
             self._inherited.clear()
             self._plain_reports.clear()
         recorder.newly_held.clear()
+
+
+def _start_child(
+    spool: Any,
+    root: str,
+    registry: Registry,
+    node: Node | None,
+    environ: Mapping[str, str],
+    modules: Sequence[Module],
+    ignore_env: Sequence[str],
+) -> None:
+    """Runs in a child that `multiprocessing` has started as a fresh interpreter, or from its fork server."""
+    tracker = Tracker(root, registry)
+    tracker.install()
+    tracker.start(environ, modules, ignore_env, ())
+    tracker.report_to(FileIO(spool.detach(), "r+"), node)
 
 
 def _dotted_texts(value: object) -> list[str]:

@@ -1,12 +1,13 @@
 """Sees which environment variables the user's code reads."""
 
-import os
-import sys
-from collections.abc import ItemsView, Iterator
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from barca_core.tracking.recorder import Recorder
+from barca_core.model.results import AccessKind
+from barca_core.plugin.tracking import Afterwards, LibraryCall
+from barca_core.plugin.unmocked import os
+from barca_core.tracking.recorder import Readers, Recorder
 from barca_core.tracking.stack import Place, package_of, vocabulary
 
 # The methods of `os.environ`, and `os.getenv`.
@@ -14,44 +15,34 @@ _MAPPING = ("os", "collections", "_collections_abc")
 _MAPPING_READS = frozenset(("getenv", "getenvb", "get", "__contains__", "__getitem__", "pop", "setdefault"))
 # Libraries whose job is to read the variables that the user names.
 _AGENTS = frozenset(("string", "decouple", "environs", "environ", "envparse", "omegaconf", "starlette", "jinja2"))
-# Compiled libraries have no frames, so their own reads look like those of their caller.
-_NATIVE = ("PYARROW_", "ARROW_", "PANDAS_", "POLARS_", "NPY_", "DUCKDB_")
 
 
-class Variables:
+class VariableTracker:
+    """Tells the recorder of the look-ups in `os.environ` that are made at the user's request."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         # The very objects that the latest iteration yielded, and the look-ups that were made with them.
         self._listed: dict[Any, Any] = {}
-        self._fetched: list[tuple[str, tuple[list[Place], bool]]] = []
+        self._fetched: list[tuple[str, Readers]] = []
         # Where each variable that project code has set came from, such as a call of `load_dotenv()`.
         self._setters: dict[str, list[Place]] = {}
 
     def install(self) -> None:
-        recorder, kind = self._recorder, type(os.environ)
-        get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
+        for name, handler in (("__getitem__", self._read), ("__setitem__", self._set), ("__iter__", self._iterate)):
+            self._recorder.wrap(type(os.environ), name, handler)
 
-        items = ItemsView.__iter__.__code__
-
-        def __getitem__(environ: Any, key: Any) -> Any:
-            if sys._getframe(1).f_code is not items:
-                recorder.observe(self._read, key)
-            return get(environ, key)
-
-        def __setitem__(environ: Any, key: Any, value: Any) -> None:
-            put(environ, key, value)
-            recorder.observe(self._set, key)
-
-        def __iter__(environ: Any) -> Iterator[Any]:
-            keys = list(iterate(environ))
-            recorder.observe(self._list, keys)
+    def _iterate(self, call: LibraryCall) -> Afterwards:
+        def listing(original: Iterator[Any]) -> Iterator[Any]:
+            keys = list(original)
+            self._recorder.observe(self._list, keys)
             yield from keys
 
-        for method in (__getitem__, __setitem__, __iter__):
-            setattr(kind, method.__name__, method)
+        return lambda: setattr(call, "result", listing(call.result))
 
-    def _read(self, key: object) -> None:
-        caller = self._recorder.stack.caller()
+    def _read(self, call: LibraryCall) -> None:
+        key = call.argument(1, "key")
+        caller = self._recorder.caller()
         if caller is None or not isinstance(key, str | bytes):
             return
         name = os.fsdecode(key)
@@ -63,10 +54,12 @@ class Variables:
             on_request = package_of(reader) in _AGENTS or reader.f_code.co_name == "expandvars"
             if not on_request and not (caller.user and _is_argument(name, beyond[-1].f_locals)):
                 return
-        elif name.startswith(_NATIVE) and not (caller.user and name in caller.user.f_code.co_consts):
+        elif name.startswith(self._recorder.library_variables) and not (
+            caller.user and name in caller.user.f_code.co_consts
+        ):
             return
         elif self._listed.pop(key, None) is key:
-            self._fetched.append((name, self._recorder.places()))
+            self._fetched.append((name, self._recorder.readers()))
             return
         self._read_named(name)
 
@@ -75,17 +68,18 @@ class Variables:
         if name in self._setters:
             self._recorder.replay(self._setters[name])
 
-    def _set(self, key: Any) -> None:
-        if places := self._recorder.places()[0]:
+    def _set(self, call: LibraryCall) -> None:
+        key = call.argument(1, "key")
+        if isinstance(key, str | bytes) and (places := self._recorder.readers().places):
             self._setters[os.fsdecode(key)] = places[:1]
 
     def _list(self, keys: list[Any]) -> None:
         self._settle()
         self._listed = {key: key for key in keys}
-        caller = self._recorder.stack.caller()
+        caller = self._recorder.caller()
         if caller and caller.user and all(package_of(frame) in _MAPPING for frame in caller.through):
             for prefix in _prefixes(caller.user):
-                self._recorder.read_variable(prefix + "*", "env-like")
+                self._recorder.read_variable(prefix + "*", AccessKind.VARIABLES_LIKE)
         if caller and caller.user and _names_environ(caller.user):
             from barca_core.tracking.copies import taken_from_copy
 
@@ -97,8 +91,8 @@ class Variables:
     def _settle(self) -> None:
         """A loop that picks out some variables reads them. One that takes most is making a copy."""
         if len(self._fetched) <= len(self._listed):
-            for name, where in self._fetched:
-                self._recorder.read_variable(name, where=where)
+            for name, readers in self._fetched:
+                self._recorder.read_variable(name, readers=readers)
         self._listed, self._fetched = {}, []
 
 

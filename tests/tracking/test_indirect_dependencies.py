@@ -130,7 +130,9 @@ def test_a_file_that_a_library_remembers_counts_for_the_next_step(project, setup
 
 def test_a_file_on_duckdbs_search_path_counts(project):
     step(
-        project, "import duckdb", """duckdb.connect().sql("set file_search_path='in'; from 'n.csv'").fetchall()[0][0]"""
+        project,
+        "import duckdb",
+        """duckdb.connect().execute("set file_search_path='in'; from 'n.csv'").fetchall()[0][0]""",
     )
     for number in (1, 2):
         project.write("in/n.csv", f"n\n{number}\n")

@@ -8,6 +8,7 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import pandas as pd
+import pytest
 
 IMPORTS = """
 import glob, multiprocessing, pkgutil, shutil, sqlite3, tempfile
@@ -76,8 +77,8 @@ LIBRARIES = {
     "duckdb_parameter": "one('from read_csv(?, header=true)', ['t.csv'])",
     "duckdb_computed": "one(\"from read_parquet('parts/' || lower('A') || '.parquet')\")",
     "duckdb_function": "duckdb.read_parquet('t.parquet').fetchall()[0][0]",
-    "duckdb_database": "duckdb.connect('t.duckdb', read_only=True).sql('from t').fetchall()[0][0]",
-    "duckdb_stored_view": "duckdb.connect('views.duckdb', read_only=True).table('v').fetchall()[0][0]",
+    "duckdb_database": "(db := duckdb.connect('t.duckdb', read_only=True)).sql('from t').fetchall()[0][0]",
+    "duckdb_stored_view": "(db := duckdb.connect('views.duckdb', read_only=True)).table('v').fetchall()[0][0]",
     "duckdb_local": "from_a_local()",
 }
 
@@ -185,6 +186,7 @@ def test_every_writer_is_answerable_for_its_file(project):
 
 
 def test_variables_in_every_spelling(project):
+    pytest.importorskip("pydantic_settings")
     spellings = {
         "item": "os.environ['RATE']",
         "getenv": "os.getenv('RATE')",

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from barca_core.tracking import states
-from barca_core.tracking.databases import digest_database
+from barca_core.plugin import files
+from barca_core.plugin.database_digest import digest_database
 
 
 def test_remembered_reads_count_for_the_steps_that_reach_them(project):
@@ -31,12 +31,12 @@ def test_remembered_reads_count_for_the_steps_that_reach_them(project):
         def out(_after):
             return AT_IMPORT + by_hand() + cached() + os.environ["RATE"]
     """)
-    files = ("import.txt", "hand.txt", "cache.txt")
-    for name in files:
+    names = ("import.txt", "hand.txt", "cache.txt")
+    for name in names:
         project.write(name, "1")
     project.write(".env", "RATE=1")
     assert project.get("out", "-j", "1").value == "1111"
-    for name, value in zip(files, ("2111", "2211", "2221"), strict=True):
+    for name, value in zip(names, ("2111", "2211", "2221"), strict=True):
         project.write(name, "2")
         done = project.get("out", "-j", "1")
         assert done.value == value
@@ -144,10 +144,10 @@ def test_a_file_with_a_known_digest_is_not_hashed_again(tmp_path, monkeypatch):
     path = tmp_path / "data"
     path.write_text("1")
     time.sleep(0.06)
-    first = states.Disk()
+    first = files.FileStates()
     digest = first.state("file", str(path))
-    monkeypatch.setattr(states, "digest_file", pytest.fail)
-    assert states.Disk(first.take_file_digests()).state("file", str(path)) == digest
+    monkeypatch.setattr(files, "file_digest", pytest.fail)
+    assert files.FileStates(lambda _paths: first.take_file_digests()).state("file", str(path)) == digest
 
 
 def test_a_pooled_connection_counts_for_each_step_that_uses_it(project):

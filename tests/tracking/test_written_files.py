@@ -21,7 +21,7 @@ def test_siblings_share_a_duckdb_warehouse(project):
             duckdb.connect("w.duckdb").execute("create or replace table b as select 20 as n")
         @asset(inputs={"_a": a, "_b": b})
         def out(_a, _b):
-            return duckdb.connect("w.duckdb").sql("select a.n + b.n from a, b").fetchall()[0][0]
+            return duckdb.connect("w.duckdb").execute("select a.n + b.n from a, b").fetchall()[0][0]
     """)
     assert outcome(project) == (21, ["a", "b", "out"])
     os.utime(project.root / "w.duckdb")

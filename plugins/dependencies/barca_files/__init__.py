@@ -1,1 +1,12 @@
 """Files and folders as dependencies of a step."""
+
+from barca_core.plugin import Provider, hookimpl
+
+
+@hookimpl
+def barca_dependencies() -> list[Provider]:
+    paths = ("file", "database", "wrote", "changed", "exists", "size", "mtime", "link")
+    return [
+        *(Provider(kind, "barca_files.paths:PathKind", priority=0) for kind in paths),
+        *(Provider(kind, "barca_files.patterns:GlobKind", priority=0) for kind in ("glob", "glob-all")),
+    ]

@@ -1,11 +1,11 @@
 """The digest of a database file, with the commits that still wait in its write-ahead log."""
 
-import os
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from barca_core.model.digests import LENGTH, new_hasher
+from barca_core.plugin.unmocked import os
 
 _CHUNK = 1 << 20
 _WAL_HEADER = struct.Struct(">8xI4x8s8x")

@@ -1,9 +1,11 @@
-"""Finds the paths in a DuckDB or polars query."""
+"""Finds the paths in a query."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from barca_core.plugin.unmocked import os
 
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?\*/
@@ -18,18 +20,31 @@ _READER = re.compile(r"read_\w+|\w+_scan|parquet_\w+|sniff_csv|st_read\w*|glob")
 _FILE_NAME = re.compile(r"[^\n]{1,1000}\.[A-Za-z]\w{0,9}")
 _DATA_FILE = re.compile(r".+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|txt|arrow|avro|db|duckdb)(\.gz|\.zst)?", re.I)
 
-# A kind (a group of _TOKEN) and a value. A parameter has become the text or texts that are bound to it.
-Token = tuple[str, str]
+
+class PathUse(Enum):
+    """What a query does with a path. What it reads or lists may be a glob."""
+
+    READ = auto()
+    LIST = auto()
+    WRITE = auto()
+    ATTACH = auto()
+
+
+class QueryToken(NamedTuple):
+    """A piece of a query. A parameter has become the text or texts that are bound to it."""
+
+    # A group of _TOKEN.
+    kind: str
+    value: str
 
 
 def words(sql: str) -> set[str]:
     return set(re.findall(r"\w+", sql.lower()))
 
 
-def scan(sql: str, parameters: Any) -> Iterator[tuple[str, str]]:
-    """Each path, with its use: "read", "list", "write", or "attach". Reads may be globs."""
-    statement: list[Token] = []
-    for token in (*_tokens(sql, parameters), ("mark", ";")):
+def paths_in(sql: str, parameters: Any) -> Iterator[tuple[PathUse, str]]:
+    statement: list[QueryToken] = []
+    for token in (*_tokens(sql, parameters), QueryToken("mark", ";")):
         if token != ("mark", ";"):
             statement.append(token)
         elif statement:
@@ -37,7 +52,7 @@ def scan(sql: str, parameters: Any) -> Iterator[tuple[str, str]]:
             statement = []
 
 
-def _tokens(sql: str, parameters: Any) -> Iterator[Token]:
+def _tokens(sql: str, parameters: Any) -> Iterator[QueryToken]:
     position = 0
     for match in _TOKEN.finditer(sql):
         kind, text = match.lastgroup, match[0]
@@ -45,12 +60,12 @@ def _tokens(sql: str, parameters: Any) -> Iterator[Token]:
             position += 1
             value = _bound(parameters, text[1:] or str(position))
             values = value if isinstance(value, list | tuple) else (value,)
-            yield from (("text", str(each)) for each in values if isinstance(each, str | os.PathLike))
+            yield from (QueryToken("text", str(each)) for each in values if isinstance(each, str | os.PathLike))
         elif kind in ("text", "quoted"):
             edge = len(match["tag"]) + 2 if text[0] == "$" else 1
-            yield kind, text[edge:-edge] if text[0] == "$" else text[1:-1].replace(text[0] * 2, text[0])
+            yield QueryToken(kind, text[edge:-edge] if text[0] == "$" else text[1:-1].replace(text[0] * 2, text[0]))
         elif kind:
-            yield kind, text
+            yield QueryToken(kind, text)
 
 
 def _bound(parameters: Any, name: str) -> object:
@@ -61,19 +76,19 @@ def _bound(parameters: Any, name: str) -> object:
     return None
 
 
-def _joined(tokens: list[Token]) -> list[Token]:
+def _joined(tokens: list[QueryToken]) -> list[QueryToken]:
     """With `'a' || 'b'` as one text."""
-    joined: list[Token] = []
+    joined: list[QueryToken] = []
     for token in tokens:
-        if token[0] == "text" and joined[-1:] == [("mark", "||")] and joined[-2:-1] and joined[-2][0] == "text":
-            joined[-2:] = [("text", joined[-2][1] + token[1])]
+        if token.kind == "text" and joined[-1:] == [("mark", "||")] and joined[-2:-1] and joined[-2].kind == "text":
+            joined[-2:] = [QueryToken("text", joined[-2].value + token.value)]
         else:
             joined.append(token)
     return joined
 
 
-def _paths(tokens: list[Token]) -> Iterator[tuple[str, str]]:
-    verb = tokens[0][1].lower()
+def _paths(tokens: list[QueryToken]) -> Iterator[tuple[PathUse, str]]:
+    verb = tokens[0].value.lower()
     previous = ""
     # The reader whose first argument this is, and the depth of brackets inside that argument.
     reader, depth = "", 0
@@ -82,7 +97,7 @@ def _paths(tokens: list[Token]) -> Iterator[tuple[str, str]]:
         if reader:
             depth += (value in "([") - (value in ")]") if kind == "mark" else 0
             if depth < 0 or (depth == 0 and (kind, value) == ("mark", ",")):
-                yield from (("list" if reader == "glob" else "read", path) for path in _argument(pieces))
+                yield from ((PathUse.LIST if reader == "glob" else PathUse.READ, path) for path in _argument(pieces))
                 reader = ""
             else:
                 pieces.append(value if kind in ("text", "quoted") else "\0" + value)
@@ -103,19 +118,19 @@ def _argument(pieces: list[str]) -> list[str]:
     return [f"{os.path.dirname(start) or '.'}/**/*{ending}"] if "/" in start or ending else []
 
 
-def _use(verb: str, previous: str, kind: str, value: str) -> str:
+def _use(verb: str, previous: str, kind: str, value: str) -> PathUse | None:
     if kind == "text":
         if verb == "attach" and previous in ("attach", "database", "exists", "replace"):
-            return "attach"
+            return PathUse.ATTACH
         if (verb, previous) in (("copy", "to"), ("export", "database")):
-            return "write"
+            return PathUse.WRITE
         if (verb, previous) in (("copy", "from"), ("import", "database")):
-            return "read"
+            return PathUse.READ
     if previous in ("from", "join", "describe", "summarize", "pivot", "unpivot", "table") and _DATA_FILE.fullmatch(
         value
     ):
-        return "read"
+        return PathUse.READ
     # Such as the second table of a FROM, or a variable that a reader is given later.
     if kind != "text" or verb == "insert" or not _FILE_NAME.fullmatch(value):
-        return ""
-    return "read" if os.path.isfile(value) or (_DATA_FILE.fullmatch(value) and "*" in value) else ""
+        return None
+    return PathUse.READ if os.path.isfile(value) or (_DATA_FILE.fullmatch(value) and "*" in value) else None

@@ -1,17 +1,16 @@
 """Globs and folder listings. A listing is the pattern "folder/*", and the state of either is a sum over its names."""
 
-import os
-import re
-from collections.abc import Callable, Iterable, Iterator
-from fnmatch import translate
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import lru_cache
 
 from barca_core.model.digests import LENGTH, digest_of
-from barca_core.tracking.states import FOLDER, MISSING, locate
+from barca_core.model.results import MISSING, AccessKind
+from barca_core.plugin.files import FOLDER, locate
+from barca_core.plugin.unmocked import os
 
 _NEVER_LISTED = frozenset((".barca", "__pycache__", ".git", ".."))
 _DATABASE_COMPANIONS = ("-wal", "-shm", "-journal", ".wal")
-_MAGIC = re.compile(r"[*?[]")
+_ESCAPES = {character: f"[{character}]" for character in "*?["}
 
 
 def is_pattern(text: str) -> bool:
@@ -19,16 +18,22 @@ def is_pattern(text: str) -> bool:
 
 
 def escape(name: str) -> str:
-    return _MAGIC.sub(r"[\g<0>]", name)
+    return name.translate(str.maketrans(_ESCAPES))
+
+
+def _unescape(text: str) -> str:
+    for character, escaped in _ESCAPES.items():
+        text = text.replace(escaped, character)
+    return text
 
 
 def split(pattern: str) -> tuple[str, list[str]]:
     """The folder that a pattern starts from, as a plain path, and the parts that follow it."""
     parts = [part for part in pattern.split("/") if part not in ("", ".")]
     fixed = 0
-    while fixed < len(parts) - 1 and not is_pattern(re.sub(r"\[[*?[]\]", "", parts[fixed])):
+    while fixed < len(parts) - 1 and escape(_unescape(parts[fixed])) == parts[fixed]:
         fixed += 1
-    folder = re.sub(r"\[([*?[])\]", r"\1", "/".join(parts[:fixed]))
+    folder = _unescape("/".join(parts[:fixed]))
     return "/" + folder if pattern.startswith("/") else folder or ".", parts[fixed:]
 
 
@@ -43,17 +48,27 @@ def sum_state(number: int) -> str:
 
 @lru_cache(maxsize=256)
 def _matcher(part: str) -> Callable[[str], object]:
+    # Every worker loads this module, and few need these.
+    import re
+    from fnmatch import translate
+
     return re.compile(translate(part)).match
 
 
-class Pattern:
-    """Its members are the paths that match, relative to `folder`, with a slash after each folder."""
+def _is_companion(name: str, others: Container[str]) -> bool:
+    """Whether it is the log or the journal of a database beside it."""
+    ends = _DATABASE_COMPANIONS if name.endswith(_DATABASE_COMPANIONS) else ()
+    return any(name.endswith(end) and name.removesuffix(end) in others for end in ends)
+
+
+class Glob:
+    """A pattern of paths. Its members are those that match, relative to `folder`, with a slash after each folder."""
 
     def __init__(self, root: str, kind: str, name: str) -> None:
         folder, self.parts = split(name)
         self.folder = locate(root, folder)
         self.prefix = os.path.join(self.folder, "")
-        self._hidden_too = kind == "glob-all"
+        self._hidden_too = kind == AccessKind.GLOB_ALL
 
     def members(self) -> set[str]:
         found: set[str] = set()
@@ -100,7 +115,7 @@ class Pattern:
         except (OSError, ValueError):
             return
         for name, entry in entries.items():
-            if not (name.endswith(_DATABASE_COMPANIONS) and re.sub(r"[-.]\w+$", "", name) in entries):
+            if not _is_companion(name, entries):
                 is_link = entry.is_symlink()
                 yield name, os.path.isdir(entry.path) if is_link else entry.is_dir(), is_link
         if ".." in wanted:

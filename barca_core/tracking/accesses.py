@@ -1,53 +1,36 @@
-"""What one step did, and the report that this comes to when it ends."""
+"""What one step has read and written, and the trace that this comes to when it ends."""
 
-import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from barca_core.model.results import Access, Edit, FileDigest, Trace
-from barca_core.tracking.states import (
-    CONTENTS,
-    FOLDER,
-    MISSING,
-    NO_FILE,
-    PATTERNS,
-    SPECIAL,
-    UNSTABLE,
-    VARIABLES,
-    Disk,
-    locate,
-    look,
-)
+from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, FileChange, WriteMode
+from barca_core.plugin.files import FOLDER, NO_FILE, SPECIAL, FileStates, locate, look
+from barca_core.plugin.globs import Glob, sum_state, total
+from barca_core.plugin.tracking import DatabaseUse
+from barca_core.plugin.unmocked import os
 
 # The state of each kind and name.
-Reads = dict[tuple[str, str], str]
-
-# How a database, or a file that is open for update, is used.
-ONLY_READS, MAY_WRITE, WRITES = range(3)
+States = dict[tuple[str, str], str]
 
 _MOST_ITEMS_SEARCHED = 100_000
 
 
-class Report(NamedTuple):
-    trace: Trace = ()
-    edits: tuple[Edit, ...] = ()
-    file_digests: tuple[FileDigest, ...] = ()
-
-
 class Write(NamedTuple):
+    """A file or folder that a step has begun to write."""
+
     name: str
-    # As in `Edit`.
-    how: str
+    mode: str
+    # Its signature.
     before: str
     # False for what a module writes when it is imported, which is no step's result.
     owned: bool
 
 
-class Opened(NamedTuple):
+class OpenFile(NamedTuple):
     """A database, or a file that is open for update."""
 
     name: str
-    use: int
+    use: DatabaseUse
     before: str
     # Its content then, or "" if that was not worth finding out.
     content: str
@@ -55,71 +38,77 @@ class Opened(NamedTuple):
     owned: bool
 
 
-def merge(reads: Reads, key: tuple[str, str], state: str) -> None:
+def merge(reads: States, key: tuple[str, str], state: str) -> None:
     if reads.setdefault(key, state) != state:
         reads[key] = UNSTABLE
 
 
-class Step:
-    def __init__(self, root: str, disk: Disk) -> None:
-        self.root, self.disk = root, disk
-        self.reads: Reads = {}
+class StepAccesses:
+    """All that has been noted of one step so far."""
+
+    def __init__(self, root: str, files: FileStates) -> None:
+        self.root, self.files = root, files
+        self.reads: States = {}
         # The rest are by absolute path. A file that was read before it was written has its signature here.
         self.signatures: dict[str, str] = {}
         self.writes: dict[str, Write] = {}
-        self.opened: dict[str, Opened] = {}
+        self.opened: dict[str, OpenFile] = {}
         # The patterns whose matches may be taken long after the call.
         self.lazy: set[tuple[str, str]] = set()
-        self.at_end: list[Callable[[], None]] = []
+        self.at_end: list[Callable[[], object]] = []
 
     def made(self, path: str) -> bool:
         """Whether all that the file holds is the step's own work."""
         write = self.writes.get(path)
-        return write is not None and (write.how == "whole" or write.before == MISSING)
+        return write is not None and (write.mode == WriteMode.WHOLE or write.before == MISSING)
 
-    def write(self, path: str, write: Write) -> None:
+    def write(self, write: Write) -> None:
+        path = locate(self.root, write.name)
         earlier = self.writes.setdefault(path, write)
-        if earlier.how == "append" and write.how != "append":
+        if earlier.mode == WriteMode.APPEND and write.mode != WriteMode.APPEND:
             self.writes[path] = write._replace(before=earlier.before)
 
-    def open(self, path: str, opened: Opened) -> None:
+    def open(self, opened: OpenFile) -> None:
+        path = locate(self.root, opened.name)
         earlier = self.opened.setdefault(path, opened)
         self.opened[path] = earlier._replace(use=max(earlier.use, opened.use), owned=earlier.owned or opened.owned)
 
     def pattern_state(self, kind: str, name: str) -> str:
-        """Its state without the step's own edits."""
-        from barca_core.tracking.patterns import Pattern, sum_state, total
-
-        pattern = Pattern(self.root, kind, name)
+        """Its state without the step's own changes."""
+        pattern = Glob(self.root, kind, name)
         members = pattern.members()
         befores = {path: opened.before for path, opened in self.opened.copy().items()}
         befores.update((path, write.before) for path, write in self.writes.copy().items())
         for path, before in befores.items():
             if path.startswith(pattern.prefix):
-                members.difference_update(pattern.member(path, FOLDER), pattern.member(path, "file"))
+                members.difference_update(pattern.member(path, FOLDER), pattern.member(path, "a file"))
                 members.update(pattern.member(path, before))
         return sum_state(total(members))
 
-    def edits(self, by_sink: bool) -> dict[str, Edit]:
-        edits = {}
+    def changes(self, by_sink: bool) -> dict[str, FileChange]:
+        changes = {}
         for path, opened in self.opened.items():
-            after = look(path, True)[0]
+            after = look(path, True).signature
             before = self.writes[path].before if path in self.writes else opened.before
-            changed = opened.use == WRITES or (opened.use == MAY_WRITE and not self._is_as_opened(path))
+            changed = opened.use == DatabaseUse.WRITES or (
+                opened.use == DatabaseUse.MAY_WRITE and not self._is_as_opened(path)
+            )
             if changed and not before == after == MISSING:
-                edits[path] = Edit(path, before, after, "place", by_sink)
+                changes[path] = FileChange(path, before, after, WriteMode.IN_PLACE, by_sink)
         for path, write in self.writes.items():
-            after = look(path)[0]
-            if path not in edits and not (after in NO_FILE and after == write.before) and after != SPECIAL:
+            after = look(path).signature
+            if path not in changes and not (after in NO_FILE and after == write.before) and after != SPECIAL:
                 was_read = self.signatures.get(path, MISSING) not in NO_FILE
-                edits[path] = Edit(path, write.before, after, "place" if was_read else write.how, by_sink)
-        return edits
+                changes[path] = FileChange(
+                    path, write.before, after, WriteMode.IN_PLACE if was_read else write.mode, by_sink
+                )
+        return changes
 
     def _is_as_opened(self, path: str) -> bool:
         opened = self.opened[path]
         if opened.content:
-            return self.disk.content(path, True)[0] == opened.content
-        return look(path, True)[0] == opened.before
+            return self.files.content(path, True).digest == opened.content
+        return look(path, True).signature == opened.before
 
     def is_transient(self, path: str) -> bool:
         """Whether the path is gone, and was made by the step or lay in a folder that was."""
@@ -134,7 +123,7 @@ class Step:
         """Whether something other than the step has changed a file since the step read it."""
         if path not in self.signatures or path in self.writes:
             return False
-        now, signature = self.disk.content(path)
+        now, signature = self.files.content(path)
         # Size and mtime: a change of mode or a new hard link moves only the ctime.
         return now != state or signature.split(":")[:2] != self.signatures[path].split(":")[:2]
 
@@ -142,48 +131,54 @@ class Step:
         """Mark the reads of things that changed while the step ran, as nobody knows which state it saw."""
         for key, state in list(self.reads.items()):
             kind, name = key
-            if kind == "file":
+            if kind == AccessKind.FILE:
                 changed = self.has_changed(locate(self.root, name), state)
             else:
                 changed = key in self.lazy and self.pattern_state(kind, name) != state
             if changed:
                 self.reads[key] = UNSTABLE
 
-    def accesses(self, edits: dict[str, Edit], databases: bool) -> Iterator[Access]:
+    def accesses(self, changes: dict[str, FileChange], databases: bool) -> Iterator[Access]:
         """What the step read, less what it wrote."""
         for path, opened in self.opened.items():
-            if databases and opened.owned and path not in edits and path not in self.writes:
-                state = opened.content or self.disk.content(path, True)[0]
-                merge(self.reads, ("database", opened.name), state if self._is_as_opened(path) else UNSTABLE)
+            if databases and opened.owned and path not in changes and path not in self.writes:
+                state = opened.content or self.files.content(path, True).digest
+                merge(self.reads, (AccessKind.DATABASE, opened.name), state if self._is_as_opened(path) else UNSTABLE)
         for (kind, name), state in self.reads.items():
-            if kind not in VARIABLES:
+            if kind in AccessKind.PATHS:
                 path = locate(self.root, name)
-                edited = kind not in PATTERNS and path in edits and not (kind == "link" and os.path.islink(path))
+                edited = (
+                    kind not in AccessKind.PATTERNS
+                    and path in changes
+                    and not (kind == AccessKind.LINK and os.path.islink(path))
+                )
                 if edited or (self.writes and self.is_transient(path)):
                     continue
-                if kind == "exists" and (path in self.writes or any((each, name) in self.reads for each in CONTENTS)):
+                if kind == AccessKind.EXISTS and (
+                    path in self.writes or any((each, name) in self.reads for each in AccessKind.CONTENTS)
+                ):
                     continue
             yield Access(kind, name, state)
 
-    def results(self, edits: dict[str, Edit], value: object) -> Iterator[Access]:
-        """The files that the step is answerable for. Their edits gain their digests."""
+    def results(self, changes: dict[str, FileChange], value: object) -> Iterator[Access]:
+        """The files that the step is answerable for. Their changes gain their digests."""
         returned: set[str] | None = None
-        for path, edit in edits.items():
+        for path, change in changes.items():
             entry = self.writes.get(path) or self.opened[path]
             name = entry.name
             inside = not name.startswith(("/", "../"))
             if not entry.owned or (inside and name.endswith(".py")):
                 continue
-            if edit.how == "place":
+            if change.mode == WriteMode.IN_PLACE:
                 if not self.is_transient(path):
-                    yield Access("changed", name, "@" + look(path, True)[0])
-            elif edit.how == "whole" and edit.after not in NO_FILE:
+                    yield Access(AccessKind.CHANGED, name, "@" + look(path, True).signature)
+            elif change.mode == WriteMode.WHOLE and change.after not in NO_FILE:
                 if not inside:
                     returned = _paths_in(value, self.root) if returned is None else returned
                     if returned.isdisjoint(_lineage(path)):
                         continue
-                edits[path] = edit._replace(content=self.disk.content(path)[0])
-                yield Access("wrote", name, edits[path].content)
+                changes[path] = change._replace(content=self.files.content(path).digest)
+                yield Access(AccessKind.WROTE, name, changes[path].content)
 
 
 def _lineage(path: str) -> Iterator[str]:

@@ -1,0 +1,92 @@
+"""Carries the notes of a step's children, such as a `multiprocessing` pool, to its worker."""
+
+from _thread import get_ident
+from collections.abc import Callable
+from io import BytesIO, FileIO
+from types import ModuleType
+from typing import Any
+
+from barca_core.plugin.tracking import Afterwards, LibraryCall
+from barca_core.plugin.unmocked import os
+from barca_core.tracking.recorder import Note, Recorder
+
+
+class ChildTracker:
+    """The spool, a file with no name that children append their notes to. A pipe would fill up while the step waits.
+
+    A child that starts as a fresh interpreter calls `start_child`, with the spool and what the recorder started with.
+    """
+
+    def __init__(self, recorder: Recorder, start_child: Callable[..., None]) -> None:
+        self._recorder, self._start_child = recorder, start_child
+        self._spool: FileIO | None = None
+        self._taken = 0
+        self._forking_worker = False
+
+    def install(self) -> None:
+        os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
+
+    def patch_spawning(self, module: ModuleType) -> None:
+        def handler(call: LibraryCall) -> Afterwards:
+            # The child unpickles all of this before it runs anything, and ignores an entry that it doesn't know.
+            return lambda: call.result and call.result.update(barca=self)
+
+        self._recorder.wrap(module, "get_preparation_data", handler)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from multiprocessing.reduction import DupFd
+
+        recorder = self._recorder
+        modules = [module._replace(code=b"") for module in recorder.stack.modules.values()]
+        spool = DupFd(recorder.quietly(self._open_spool).fileno())
+        start = dict(recorder.environ), modules, recorder.ignore_env
+        return self._start_child, (spool, recorder.root, recorder.registry, recorder.node, *start)
+
+    def fork_worker(self) -> int:
+        self._forking_worker = True
+        try:
+            pid = os.fork()
+        finally:
+            self._forking_worker = False
+        if not pid and self._spool:
+            self._spool.close()
+            self._spool, self._taken = None, 0
+        return pid
+
+    def report_to(self, spool: FileIO) -> None:
+        """This process is a child of the step."""
+        from pickle import dumps
+
+        def send(note: Note) -> None:
+            spool.write(dumps(note))
+
+        self._spool, self._recorder.forward = spool, send
+
+    def drain(self) -> None:
+        """Take in what children have sent."""
+        if self._spool and not self._recorder.forward:
+            from pickle import load
+
+            waiting = os.fstat(self._spool.fileno()).st_size - self._taken
+            notes = BytesIO(os.pread(self._spool.fileno(), waiting, self._taken))
+            self._taken += waiting
+            while notes.tell() < waiting:
+                self._recorder.note(load(notes))
+
+    def _before_fork(self) -> None:
+        if not self._forking_worker:
+            self._recorder.observe(self._open_spool)
+
+    def _after_fork(self) -> None:
+        self._recorder.step_thread = get_ident()
+        if self._spool and not self._forking_worker:
+            self.report_to(self._spool)
+
+    def _open_spool(self) -> FileIO:
+        if self._spool is None:
+            # Not by `tempfile`, which would settle on a folder before the step has chosen one.
+            folder = self._recorder.environ.get("TMPDIR", "")
+            path = f"{folder if os.path.isdir(folder) else '/tmp'}/barca-{os.urandom(16).hex()}"
+            self._spool = FileIO(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600), "r+")
+            os.remove(path)
+        return self._spool

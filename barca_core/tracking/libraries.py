@@ -1,0 +1,147 @@
+"""Turns what library plugins tell into notes. A path that native code is given may stand for many files."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from barca_core.model.messages import NO_STEP, SAME_NODE
+from barca_core.model.results import MISSING, AccessKind
+from barca_core.plugin.files import locate, look
+from barca_core.plugin.globs import Glob, escape, is_pattern
+from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, Handler, Tracking, local_paths
+from barca_core.plugin.unmocked import os
+from barca_core.tracking.names import PathNames
+from barca_core.tracking.recorder import Readers, Recorder
+
+
+class LibraryRecorder(Tracking):
+    """The recorder as one library's plugin sees it. `Tracking` documents the methods."""
+
+    def __init__(self, recorder: Recorder, package: str) -> None:
+        self._recorder, self._package = recorder, package
+
+    def wrap(self, owner: Any, names: str, handler: Handler, *, in_callers_scope: bool = False) -> None:
+        self._recorder.wrap(owner, names, handler, self._package if in_callers_scope else "")
+
+    def observe(self, function: Callable[..., object], *args: Any) -> None:
+        self._recorder.observe(function, *args)
+
+    def caller(self) -> Caller | None:
+        return self._recorder.caller()
+
+    def read(self, path: object, *, globs: bool = False) -> None:
+        recorder = self._recorder
+        places, own = recorder.readers()
+        if (places or recorder.tracks) and (paths := list(local_paths(path))) and self.caller():
+            readers = Readers(places, own and recorder.tracks)
+            for each in paths:
+                for kind, name in expand(
+                    recorder.names, each, globs, AccessKind.GLOB_ALL if globs else AccessKind.GLOB
+                ):
+                    recorder.read_for(readers, kind, name, lazy=kind in AccessKind.PATTERNS)
+
+    def read_size(self, path: object) -> None:
+        for name in self._names(path):
+            self._recorder.read(AccessKind.SIZE, name)
+
+    def list_matches(self, pattern: object) -> None:
+        for name in filter(None, map(self._recorder.names.of_pattern, local_paths(pattern))) if self.caller() else ():
+            self._recorder.read(AccessKind.GLOB_ALL, name, lazy=True)
+
+    def write(self, path: object) -> Afterwards:
+        recorder, names = self._recorder, self._begin_writing(path)
+        before = _signatures_below(recorder.root, names)
+
+        def find_files() -> None:
+            after = _signatures_below(recorder.root, names)
+            for file in before.keys() | after.keys():
+                if before.get(file) != after.get(file):
+                    recorder.write(file, before=before.get(file, MISSING))
+
+        return find_files
+
+    def write_in(self, folder: object) -> Callable[[object], None]:
+        is_recorded = bool(self._begin_writing(folder))
+
+        def add(path: object) -> None:
+            for name in filter(None, map(self._recorder.names.of, local_paths(path))) if is_recorded else ():
+                self._recorder.write(name, before=MISSING)
+
+        return add
+
+    def open_database(self, path: object, use: DatabaseUse) -> str | None:
+        for name in self._names(path):
+            self._recorder.open(name, use)
+            return name
+        return None
+
+    def use_database(self, name: str, use: DatabaseUse) -> None:
+        self._recorder.open(name, use)
+
+    def read_variable(self, name: str) -> None:
+        if self.caller():
+            self._recorder.read_variable(name)
+
+    def read_variables(self, pattern: str) -> None:
+        if self.caller():
+            self._recorder.read_variable(pattern, AccessKind.VARIABLES_LIKE)
+
+    def depend(self, kind: str, name: str, state: str | None = None) -> None:
+        if self.caller():
+            self._recorder.depend(kind, name, state)
+
+    def current_step(self) -> object:
+        return self._recorder.step
+
+    def at_step_end(self, function: Afterwards) -> None:
+        if function not in (waiting := self._recorder.step.at_end):
+            waiting.append(function)
+
+    def leave_state(self, *, repeatable: bool) -> None:
+        if self._recorder.readers().own:
+            self._recorder.fit_for = max(self._recorder.fit_for, SAME_NODE if repeatable else NO_STEP)
+
+    def _names(self, path: object) -> list[str]:
+        caller = self.caller()
+        return [name for each in local_paths(path) if (name := self._recorder.names.of(each, caller))] if caller else []
+
+    def _begin_writing(self, path: object) -> list[str]:
+        names = list(filter(None, map(self._recorder.written_name, local_paths(path))))
+        for name in names:
+            self._recorder.write(name)
+        return names
+
+
+def expand(names: PathNames, path: str, globs: bool = True, kind: str = AccessKind.GLOB) -> Iterator[tuple[str, str]]:
+    """The kind and name of each read behind a path: one file, all those in a folder, or a glob's matches."""
+    if globs and is_pattern(path):
+        patterns = [path]
+        if os.path.isfile(path) and (name := names.of(path)):
+            yield AccessKind.FILE, name
+    elif name := names.of(path):
+        patterns = [os.path.join(escape(path), "**")] if os.path.isdir(path) else []
+        yield AccessKind.EXISTS if patterns else AccessKind.FILE, name
+    else:
+        return
+    for text in patterns:
+        if name := names.of_pattern(text):
+            yield kind, name
+            pattern = Glob(names.root, kind, name)
+            folder = os.path.relpath(pattern.folder) if text.startswith("..") else pattern.folder
+            for member in pattern.members():
+                if not member.endswith("/"):
+                    if file := names.of(os.path.join(folder, member)):
+                        yield AccessKind.FILE, file
+                elif "**" not in pattern.parts:
+                    patterns.append(os.path.join(escape(os.path.join(folder, member)), "**"))
+
+
+def _signatures_below(root: str, names: list[str]) -> dict[str, str]:
+    signatures = {}
+    for name in names:
+        top = locate(root, name)
+        for folder, folders, files in os.walk(top):
+            folders[:] = (each for each in folders if each != ".barca")
+            for entry in (*folders, *files):
+                path = os.path.join(folder, entry)
+                signatures[os.path.normpath(name + path[len(top) :])] = look(path).signature
+    return signatures

@@ -1,0 +1,38 @@
+"""The kinds whose names are paths."""
+
+from collections.abc import Sequence
+
+from barca_core.model.results import AccessKind
+from barca_core.plugin.dependencies import MISSING, DependencyKind
+from barca_core.plugin.files import locate
+
+_DEEDS = {
+    AccessKind.FILE: "read {}",
+    AccessKind.DATABASE: "read the database {}",
+    AccessKind.EXISTS: "found {}",
+    AccessKind.SIZE: "read the size of {}",
+    AccessKind.MTIME: "read the modification time of {}",
+    AccessKind.LINK: "followed the link {}",
+    AccessKind.WROTE: "wrote {}",
+    AccessKind.CHANGED: "changed {} in place",
+}
+
+
+class PathKind(DependencyKind):
+    """One thing about a path, such as its content or its size."""
+
+    def states(self, names: Sequence[str]) -> list[str]:
+        files, paths = self.context.files, [locate(self.context.root, name) for name in names]
+        if self.kind in AccessKind.CONTENTS:
+            files.prefetch(paths)
+        return [files.state(self.kind, path) for path in paths]
+
+    def describe(self, name: str, state: str) -> str:
+        was_missing = state == MISSING and self.kind != AccessKind.LINK
+        return super().describe(name, state) if was_missing else _DEEDS[self.kind].format(name)
+
+    def describe_change(self, name: str, before: str, now: str) -> str:
+        # A baseline has a signature after its "@". What was no link may well have been a file.
+        if MISSING in before.split("@"):
+            before = "" if self.kind == AccessKind.LINK else MISSING
+        return super().describe_change(name, before, now)

@@ -1,0 +1,152 @@
+"""The database files that DuckDB opens, and the paths in its queries and functions."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from barca_core.plugin.tracking import Afterwards, DatabaseUse, LibraryCall, LibraryTracking, Tracking, local_paths
+from barca_core.plugin.unmocked import os
+from barca_duckdb.query_paths import PathUse, paths_in, words
+
+_DEFINITION = re.compile(
+    r"""create\s[\w\s]*?(?:view|macro|function)\s+(?:if\s+not\s+exists\s+)?[\w."]*?(\w+)"?[\s(]""", re.I
+)
+_STORED_DEFINITIONS = "select view_name, sql from duckdb_views() where not internal"
+_LEAVES_BEHIND = re.compile(
+    r"(?:^|;)\s*(?:create\s+(?!secret|persistent)(or\s+replace\b)?|attach\b|(set|use)\s)", re.IGNORECASE
+)
+_SEARCH_PATH = re.compile(r"file_search_path\s*(?:=|to)\s*'([^']*)'", re.IGNORECASE)
+_PATH_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs", "path", "file_name")
+
+
+class DatabaseFile(NamedTuple):
+    """A file that a connection has opened or attached."""
+
+    name: str
+    use: DatabaseUse
+
+
+class DuckDBTracker:
+    """Patches DuckDB, and keeps what earlier statements have told of connections, views and the search path."""
+
+    def __init__(self, module: ModuleType, tracking: Tracking) -> None:
+        self._module, self._tracking = module, tracking
+        self._plain_connect = module.connect
+        # The SQL of views and macros that name files, which are read whenever those are used.
+        self._definitions: dict[str, set[str]] = {}
+        # By name, what empties the log of a database that this process may have open for writing.
+        self._checkpoints: dict[str, Callable[[], None]] = {}
+        self._search_path: set[str] = set()
+        self._databases: WeakKeyDictionary[Any, set[DatabaseFile]] = WeakKeyDictionary()
+        # The step that last used each.
+        self._steps: dict[DatabaseFile, object] = {}
+        # DuckDB looks for the `df` of `FROM df` among its caller's variables.
+        wrap, wrap_query = tracking.wrap, partial(tracking.wrap, in_callers_scope=True)
+        for owner, at in ((module, 0), (module.DuckDBPyConnection, 1)):
+            wrap_query(owner, "sql query from_query execute table view", partial(self._query, at))
+            wrap_query(owner, "executemany", partial(self._many, at))
+            wrap(owner, "read_csv from_csv_auto read_json read_parquet from_parquet", partial(self._read_argument, at))
+            wrap(owner, "table_function", partial(self._table_function, at))
+        wrap_query(module.DuckDBPyRelation, "query", partial(self._query, 2))
+        wrap(module.DuckDBPyRelation, "to_csv write_csv to_parquet write_parquet", self._write)
+        wrap(module, "write_csv", self._write)
+        wrap(module, "connect", self._connect)
+
+    def _connect(self, call: LibraryCall) -> Afterwards | None:
+        path, config = call.argument(0, "database"), call.argument(2, "config") or {}
+        read_only = call.argument(1, "read_only") or str(config.get("access_mode")).lower() == "read_only"
+        if not (database := self._open(path, bool(read_only))):
+            return None
+        if not read_only:
+            absolute = os.path.abspath(next(local_paths(path)))
+            self._checkpoints[database.name] = partial(self._checkpoint, absolute, config)
+            self._tracking.at_step_end(self._checkpoints[database.name])
+        return lambda: self._connected(call.result, database) if call.result else None
+
+    def _query(self, position: int, call: LibraryCall) -> Afterwards | None:
+        query = call.argument(position, "query", "sql_query", "table_name", "view_name")
+        text = query if isinstance(query, str) else getattr(query, "query", None)
+        if not isinstance(text, str):
+            return None
+        connection = call.args[0] if position == 1 else call.options.get("connection") or self._module
+        if (left := _LEAVES_BEHIND.findall(text)) and self._is_default(connection):
+            self._tracking.leave_state(repeatable=all(map(any, left)))
+        # A pool or a global may have kept the connection from an earlier step.
+        for database in self._databases.get(connection, ()):
+            if self._steps.get(database) is not (step := self._tracking.current_step()):
+                self._steps[database] = step
+                self._tracking.use_database(*database)
+                if database.use and database.name in self._checkpoints:
+                    self._tracking.at_step_end(self._checkpoints[database.name])
+        return self._follow(text, call.argument(position + 1, "parameters", "params"), connection)
+
+    def _many(self, position: int, call: LibraryCall) -> None:
+        text, rows = call.argument(position, "query"), call.argument(position + 1, "parameters")
+        if isinstance(text, str) and isinstance(rows, list | tuple) and "from" in words(text):
+            for row in rows:
+                self._follow(text, row, None)
+
+    def _read_argument(self, position: int, call: LibraryCall) -> None:
+        self._read(call.argument(position, *_PATH_KEYWORDS))
+
+    def _table_function(self, position: int, call: LibraryCall) -> None:
+        self._follow(f"from {call.argument(position, 'name')}(?)", call.argument(position + 1, "parameters"), None)
+
+    def _write(self, call: LibraryCall) -> Afterwards:
+        return self._tracking.write(call.argument(1, "file_name", "filename"))
+
+    def _checkpoint(self, path: str, config: object) -> None:
+        """Empty the log of a database that is still open, or closing it would change the file after the step."""
+        if os.path.exists(path + ".wal"):
+            with suppress(self._module.Error), self._plain_connect(path, config=config) as connection:
+                connection.execute("checkpoint")
+
+    def _is_default(self, connection: Any) -> bool:
+        default = self._module.default_connection
+        return connection is self._module or connection is (default() if callable(default) else default)
+
+    def _read(self, given: object) -> None:
+        searched = [os.path.join(folder, path) for folder in self._search_path for path in local_paths(given)]
+        self._tracking.read([*local_paths(given), *searched], globs=True)
+
+    def _open(self, given: object, read_only: bool) -> DatabaseFile | None:
+        use = DatabaseUse.ONLY_READS if read_only else DatabaseUse.MAY_WRITE
+        path = re.sub(r"^(duckdb|sqlite):", "", next(local_paths(given), ""))
+        name = None if re.match(r"\w*:|\w+=", path) else self._tracking.open_database(path, use)
+        return DatabaseFile(name, use) if name else None
+
+    def _follow(self, text: str, parameters: object, connection: Any) -> Afterwards:
+        afterwards: list[Afterwards] = []
+        for folders in _SEARCH_PATH.findall(text):
+            self._search_path.update(folders.split(","))
+        texts = [text]
+        for each in texts:
+            for name in words(each) & self._definitions.keys() if self._definitions else ():
+                texts += self._definitions[name].difference(texts)
+            for use, path in paths_in(each, parameters):
+                if use is PathUse.READ:
+                    self._read(path)
+                elif use is PathUse.WRITE:
+                    afterwards.append(self._tracking.write(path))
+                elif use is PathUse.LIST:
+                    self._tracking.list_matches(path)
+                elif (database := self._open(path, "read_only" in words(each))) and connection:
+                    afterwards.append(partial(self._connected, connection, database))
+        for statement in text.split(";"):
+            if defined := _DEFINITION.search(statement[:500]):
+                self._definitions[defined[1].lower()] = {statement}
+        return lambda: [function() for function in afterwards]
+
+    def _connected(self, connection: Any, database: DatabaseFile) -> None:
+        self._databases.setdefault(connection, set()).add(database)
+        self._steps[database] = self._tracking.current_step()
+        with suppress(self._module.Error), connection.cursor() as cursor:
+            for name, text in cursor.execute(_STORED_DEFINITIONS).fetchall():
+                self._definitions.setdefault(name.lower(), set()).add(text)
+
+
+TRACKING = LibraryTracking({"duckdb": DuckDBTracker}, own_variables=("DUCKDB_",))
