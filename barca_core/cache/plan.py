@@ -15,9 +15,10 @@ from barca_core.cache.partitions import PartitionResolver, Selection
 from barca_core.cache.reasons import Reason, why_run
 from barca_core.cache.remote_cache import RemoteCache
 from barca_core.graph.graph import Graph
+from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
-from barca_core.model.results import Access, Edit, FileDigest, Result
+from barca_core.model.results import Report, Result
 from barca_core.model.walking import reachable
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.project.project import Project
@@ -47,6 +48,7 @@ class Plan:
     def __init__(
         self,
         project: Project,
+        registry: Registry,
         graph: Graph,
         metadata: Metadata,
         partitions: PartitionResolver,
@@ -59,7 +61,7 @@ class Plan:
         self.goal = goal
         self.partitions = partitions
         self.remote = remote
-        self.dependencies = DependencyChecker(project, metadata.reads, self.is_upstream)
+        self.dependencies = DependencyChecker(project, registry, metadata.reads, self.is_upstream)
         self.artifacts = Artifacts(project.state, remote, self.dependencies.digest)
         self.decisions: dict[str, Decision] = {}
         self.served: dict[str, NodeResults] = {}
@@ -207,12 +209,11 @@ class Plan:
 
     def absorb(self, node: Node, report: Any) -> None:
         """Take in what the tracker saw a step or a sink do."""
-        accesses, edits, file_digests = report
-        trace = tuple(map(Access._make, accesses))
+        trace, changes, file_digests = Report.of(report)
         self.metadata.reads.add(trace_id(trace), trace)
-        self.metadata.reads.remember(map(FileDigest._make, file_digests))
-        if edits:
-            self.dependencies.edited(node.id, [Edit(*edit) for edit in edits])
+        self.metadata.reads.remember(file_digests)
+        if changes:
+            self.dependencies.edited(node.id, changes)
 
     def _adopt_latest(self, node: Node) -> None:
         if self.remote and node.id not in self.metadata.latest_results.all():

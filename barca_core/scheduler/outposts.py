@@ -12,11 +12,11 @@ from barca_core.model.errors import UsageError
 from barca_core.model.messages import Fault, FaultKind, Outcome, Setup
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack, unpack
-from barca_core.model.results import Access, Edit, Result
+from barca_core.model.results import MISSING, Access, AccessKind, FileChange, Report, Result
+from barca_core.plugin.files import NO_FILE, look
 from barca_core.project.project import unwritable
 from barca_core.remote.blobs import INLINE_BYTES, Transfer, remove_replaced, write_artifact
 from barca_core.scheduler.resources import RunResources
-from barca_core.tracking.states import MISSING, NO_FILE, VARIABLES, look
 
 
 class Outposts:
@@ -81,17 +81,16 @@ class Outposts:
     def receive(self, outcome: Outcome, dependencies: DependencyChecker) -> Outcome:
         """The outcome as a worker here would have given it, or else one with a RUN_LOCALLY fault."""
         if outcome.report:
-            accesses = list(map(Access._make, outcome.report[0]))
+            report = Report.of(outcome.report)
             # Where a worker does share a folder, the step's own writes account for how its files now stand.
-            edits = [edit for edit in map(Edit._make, outcome.report[1]) if _is_seen_here(edit)]
+            edits = [edit for edit in report.changes if _is_seen_here(edit)]
             edited = {edit.path for edit in edits if edit.after not in NO_FILE}
-            for kind, name, state in accesses:
-                if name not in edited and dependencies.state(kind, name) != state:
-                    why = (
-                        f"it reads {'the variable ' * (kind in VARIABLES)}{name}, which is not the same on the workers"
-                    )
+            for kind, name, state in report.trace:
+                if name not in edited and dependencies.kinds.state(kind, name) != state:
+                    what = f"the variable {name}" if kind in AccessKind.VARIABLES else name
+                    why = f"it reads {what}, which is not the same on the workers"
                     return Outcome(outcome.row, outcome.seconds, b"", Fault(FaultKind.RUN_LOCALLY, why), None)
-            outcome = outcome._replace(report=(accesses, edits, ()))
+            outcome = outcome._replace(report=Report(report.trace, tuple(edits)))
         if outcome.result:
             packed, data = unpack(outcome.result)
             self._keep(packed, data)
@@ -122,8 +121,8 @@ class Outposts:
 
 
 def _is_of_checkout(access: Access) -> bool:
-    return access.kind not in VARIABLES and not access.name.startswith("/") and access.state != MISSING
+    return access.kind in AccessKind.PATHS and not access.name.startswith("/") and access.state != MISSING
 
 
-def _is_seen_here(edit: Edit) -> bool:
-    return edit.after in (look(edit.path)[0], look(edit.path, True)[0])
+def _is_seen_here(edit: FileChange) -> bool:
+    return edit.after in (look(edit.path).signature, look(edit.path, True).signature)

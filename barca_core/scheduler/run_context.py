@@ -40,7 +40,15 @@ class RunContext:
         self.resources = resources
         self.cone = resources.graph.cone(goal.wanted)
         partitions = PartitionResolver(resources.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
-        self.plan = Plan(resources.project, resources.graph, resources.metadata, partitions, goal, resources.remote)
+        self.plan = Plan(
+            resources.project,
+            resources.registry,
+            resources.graph,
+            resources.metadata,
+            partitions,
+            goal,
+            resources.remote,
+        )
         self._recorder = recorder
         self._run_id = recorder.run.run_id if recorder else ""
         self._pool: WorkerPool | None = None

@@ -8,13 +8,12 @@ from barca_core.cache.changes import Change
 from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
-from barca_core.cache.wording import describe
 from barca_core.model.nodes import Node
+from barca_core.model.results import AccessKind
 from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices
 from barca_core.service.session import Session
 from barca_core.service.status import cache_state, last_results, survey
-from barca_core.tracking.states import VARIABLES
 
 _MOST_READS = 1000
 
@@ -75,16 +74,17 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     traces = last_results(plan, outlook).distinct_traces()
     plan.metadata.reads.prefetch(traces)
     accesses = sorted({access for trace in traces for access in plan.metadata.reads.trace(trace)})
-    files = list({access[:2]: access for access in accesses if access.kind not in VARIABLES}.values())
+    files = list({access[:2]: access for access in accesses if access.kind not in AccessKind.VARIABLES}.values())
     packages = sorted({(part.name, part.own) for part in parts if part.kind == "package"})
     return {
         "code": sorted({part.name for part in parts if part.kind == "code"}),
         "packages": [{"name": name, "version": version} for name, version in packages],
         "inputs": list(_inputs(node)),
         "dimensions": [dimension.name for dimension in node.dimensions],
-        "variables": sorted({*node.env, *(access.name for access in accesses if access.kind in VARIABLES)}),
+        "variables": sorted({*node.env, *(access.name for access in accesses if access.kind in AccessKind.VARIABLES)}),
         "files": [
-            {"kind": access.kind, "path": access.name, "detail": describe(access)} for access in files[:_MOST_READS]
+            {"kind": access.kind, "path": access.name, "detail": plan.dependencies.kinds.describe(access)}
+            for access in files[:_MOST_READS]
         ],
         "files_total": len(files),
     }

@@ -18,8 +18,7 @@ from typing import Any
 from barca_core.host.interfaces import Launch
 from barca_core.model.messages import DONE, OBJECTION, OUTCOME, Answer, Channel, Fault, FaultKind, Outcome, Setup
 from barca_core.model.packing import pack
-from barca_core.model.results import Edit
-from barca_core.tracking.states import MISSING
+from barca_core.model.results import MISSING, FileChange
 from barca_core.worker.outpost_storage import OutpostStorage, Unavailable
 from barca_core.worker.process import LocalWorker
 
@@ -137,7 +136,7 @@ class Outpost:
     def _checkout_accesses(self, accesses: Sequence[Any], edits: Sequence[Any]) -> Iterable[str]:
         """What the step did here that it meant to do in the checkout. The scheduler checks its other reads."""
         inside = self._base + "/"
-        for edit in (Edit(*each) for each in edits):
+        for edit in (FileChange(*each) for each in edits):
             if edit.path.startswith(inside) and (edit.before, edit.after) != (MISSING, MISSING):
                 yield f"it writes {os.path.relpath(edit.path, self._root)}"
         for _, name, _ in accesses:
