@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     Batch = int | Literal["all"] | Batches
 
     class AssetDecorator(Protocol):
+        """The type of `asset`, for type checkers."""
+
         @overload
         def __call__(self, fn: F, /) -> F: ...
 
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
             weight: int = 1,
             lock: str | None = None,
             batch: Batch | None = None,
+            isolation: Literal["key", "node"] | None = None,
             cutoff: bool = False,
             track_reads: bool = True,
             files: Sequence[str] = (),
@@ -47,6 +50,8 @@ if TYPE_CHECKING:
         ) -> Callable[[F], F]: ...
 
     class StepDecorator(Protocol):
+        """The type of `sensor` and `task`, for type checkers."""
+
         @overload
         def __call__(self, fn: F, /) -> F: ...
 
@@ -66,6 +71,7 @@ if TYPE_CHECKING:
             weight: int = 1,
             lock: str | None = None,
             batch: Batch | None = None,
+            isolation: Literal["key", "node"] | None = None,
             description: str | None = None,
             tags: Mapping[str, str] | Sequence[str] = (),
         ) -> Callable[[F], F]: ...

@@ -1,6 +1,5 @@
 """What barca does not do yet: the reasons of the suite's expected failures."""
 
-LIBRARY_STATE = "steps that share a worker also share the state of its libraries"
 NATIVE_READS = "barca does not see the files that this library reads in native code"
 CHILD_READS = "barca does not see the files that only a child process reads"
 URL_READS = "barca does not see the objects that a step reads by URL"

@@ -62,6 +62,7 @@ _CHECKS: dict[str, Check] = {
     "batch": _optional(
         (lambda value: value == "all" or _is_count(value), 'a size, "all", batches(...) or batches_by(...)')
     ),
+    "isolation": _optional((lambda value: value in ("key", "node"), '"key" or "node"')),
     "cutoff": _SWITCH,
     "track_reads": _SWITCH,
     "files": _optional((_is_texts, 'a list of globs, like ["data/*.csv"]')),
@@ -74,7 +75,7 @@ _CHECKS: dict[str, Check] = {
 }
 _SHARED = (
     *("name", "inputs", "partitions", "serializer", "freshness", "timeout_seconds", "retries", "retry_backoff", "env"),
-    *("weight", "lock", "description", "tags"),
+    *("weight", "lock", "isolation", "description", "tags"),
 )
 KEYWORDS: dict[Kind, tuple[str, ...]] = {
     "asset": (*_SHARED, "batch", "cutoff", "track_reads", "files", "deterministic"),

@@ -21,7 +21,7 @@ MAX_NODES = 500_000
 _SHOWN_IN_CYCLE = 10
 # A suggestion compares a name with every other, so only the first few mistakes get one.
 _MOST_SUGGESTIONS = 50
-_HASHED = ("serializer", "cutoff", "track_reads", "env", "files", "dimensions", "text_dimensions")
+_HASHED = ("serializer", "cutoff", "track_reads", "env", "files", "dimensions", "text_dimensions", "isolation")
 
 
 class PendingNode:

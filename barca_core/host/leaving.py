@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import NoReturn
 
 
-def leave(status: int) -> NoReturn:
+def leave(status: int, *, close_files: bool = False) -> NoReturn:
+    """With `close_files`, on Linux, they are closed ahead of the memory, which the system frees first."""
     try:
         if threading := sys.modules.get("threading"):
             threading._shutdown()
@@ -15,5 +16,10 @@ def leave(status: int) -> NoReturn:
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):
                 stream.flush()
+        if close_files:
+            # Downwards, so that the step's own go before the socket whose end its parent waits for.
+            for descriptor in sorted(map(int, os.listdir("/proc/self/fd")), reverse=True):
+                with suppress(OSError):
+                    os.close(descriptor)
     finally:
         os._exit(status)

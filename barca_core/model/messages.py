@@ -6,7 +6,7 @@ below, and ends each job with DONE. Source travels in the Setup, and artifacts b
 
 import os
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
 from barca_core.model.packing import pack, unpack
@@ -24,6 +24,8 @@ DONE = 4
 
 # From the scheduler: leave. A worker that is being interrupted gets it during its job, just before the signal.
 STOP = ("stop",)
+# From the scheduler, between jobs: (RELEASE, node id) says that no more jobs of that node will come.
+RELEASE = "release"
 
 # (OBJECTION, why), from a worker to its outpost: the job in hand must run beside the command.
 OBJECTION = 5
@@ -55,6 +57,8 @@ class Setup(NamedTuple):
     post_mortem: bool
     # Whether the root is not the checkout. A step that fails then reports its reads too.
     on_outpost: bool = False
+    # Whether the worker may run its steps in forks of itself.
+    may_fork: bool = True
 
 
 class Step(NamedTuple):
@@ -110,8 +114,15 @@ class Outcome(NamedTuple):
     unchanged: bool = False
 
 
-# Which steps a worker can still run, after what earlier ones have left in it.
-ANY_STEP, SAME_NODE, NO_STEP = range(3)
+class Reuse(IntEnum):
+    """Which steps a process can still run, after what earlier ones have left in it."""
+
+    ANY_STEP = 0
+    SAME_NODE = 1
+    NO_STEP = 2
+
+
+ANY_STEP, SAME_NODE, NO_STEP = Reuse
 
 
 class Answer(NamedTuple):
@@ -120,7 +131,11 @@ class Answer(NamedTuple):
     value: Any
     fault: Any = None
     report: Any = None
-    fit_for: int = ANY_STEP
+    # Of the worker as a whole, and whether its next job will be in a new fork of it.
+    reuse: Reuse = Reuse.ANY_STEP
+    restarted: bool = False
+    # The tracker's Report of the imports that were made ahead of the job.
+    import_report: Any = None
 
 
 class Channel:
@@ -141,10 +156,17 @@ class Channel:
         self._held += len(packed).to_bytes(8) + packed
 
     def send_packed(self, packed: bytes) -> None:
-        frame, self._held = self._held + len(packed).to_bytes(8) + packed, b""
-        sent = os.write(self.descriptor, frame)
-        while sent < len(frame):
-            sent += os.write(self.descriptor, memoryview(frame)[sent:])
+        self.send_frames(len(packed).to_bytes(8) + packed)
+
+    def send_frames(self, frames: bytes) -> None:
+        """Messages that have their lengths already, after those that are held."""
+        frames, sent = self.take_unsent() + frames, 0
+        while sent < len(frames):
+            sent += os.write(self.descriptor, memoryview(frames)[sent:] if sent else frames)
+
+    def take_unsent(self) -> bytes:
+        held, self._held = self._held, b""
+        return held
 
     def fill(self) -> bool:
         """Read once. False at the end of the stream."""

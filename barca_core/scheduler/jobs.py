@@ -40,6 +40,8 @@ class Job:
         self.weight = weight
         self.lock = lock
         self.on_outpost = self.queued = self.exhausted = False
+        # Whether the worker may keep its process for the node's later jobs.
+        self.may_park = False
         self.timeout: float | None = None
         # If the worker died, this holds a fault that says how.
         self.answer: Answer | None = None

@@ -73,6 +73,7 @@ class WorkerLauncher:
             storage_options=project.settings.storage_options,
             interactive=resources.prompt is not None,
             post_mortem=resources.post_mortem,
+            may_fork=self.reuses_workers and getattr(self._executor, "may_fork", True),
         )
 
     def start(self, *, on_outpost: bool) -> Worker:

@@ -240,6 +240,7 @@ class Scheduler:
             recorder.warn("not_cascaded", node.id, message)
         if node.id in self._started:
             self._started.remove(node.id)
+            self._context.pool.release(node.id)
             stats = recorder.stats(node)
             if started_early and decision.todo:
                 stats.reason = self._plan.reason(decision)

@@ -12,14 +12,15 @@ from barca_core.model.messages import (
     BEGAN,
     BRANCHES,
     DONE,
-    NO_STEP,
     OUTCOME,
     PROMPT,
+    RELEASE,
     STOP,
     Answer,
     Fault,
     FaultKind,
     Outcome,
+    Reuse,
 )
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.capacity import Capacity
@@ -109,6 +110,13 @@ class WorkerPool:
             timeout = worker.job and worker.job.timeout
             self._remove(worker, f"it timed out after {timeout:g} s" if timeout else "it did not stop")
 
+    def release(self, node_id: str) -> None:
+        """No more jobs of this node will come, so no process need be kept for it."""
+        for worker in self.workers:
+            if node_id in worker.nodes:
+                worker.nodes[node_id] = False
+                self._send_releases(worker)
+
     def dismiss(self) -> None:
         """Drop the waiting jobs, interrupt the running ones, and tell every worker to leave."""
         self._closing = True
@@ -137,8 +145,12 @@ class WorkerPool:
             idle = [worker for worker in idle if not worker.channel.has_news()]
         # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
         node = source.node
+        if node and (kept := [worker for worker in idle if worker.only_node == node.id]):
+            return kept[0]
+        # One that is kept for another node takes no place in the pool until that node's next job.
+        idle = [worker for worker in idle if not worker.only_node]
         for worker in idle:
-            if not node or (worker.effects.issubset(node.effects) and worker.only_node in ("", node.id)):
+            if not node or worker.effects.issubset(node.effects):
                 return worker
         if idle and len(idle) + sum(worker.working for worker in self.workers) >= self.launcher.size:
             self._retire(idle[0])
@@ -162,6 +174,8 @@ class WorkerPool:
         worker.deadline = job.timeout and time.monotonic() + job.timeout + _IMPORT_SECONDS
         if job.node:
             worker.effects.update(job.node.effects)
+            if job.may_park:
+                worker.nodes[job.node.id] = True
         worker.send(
             launcher.outposts.request(job.node, job.inputs(), job.request)
             if job.on_outpost and job.node
@@ -179,11 +193,13 @@ class WorkerPool:
                 self.events.append((job, outcome))
             elif tag == DONE:
                 answer = Answer(*message[1:])
-                if answer.fit_for and job.node:
+                if answer.reuse and job.node and job.may_park:
                     worker.only_node = job.node.id
                 self._finish(worker, answer)
-                if self._closing or not self.launcher.reuses_workers or answer.fit_for == NO_STEP:
+                if self._closing or not self.launcher.reuses_workers or answer.reuse == Reuse.NO_STEP:
                     self._retire(worker)
+                elif worker.nodes:
+                    self._send_releases(worker)
             elif tag == BRANCHES:
                 self._submit_branches(job, message[1])
             elif tag == PROMPT:
@@ -198,6 +214,7 @@ class WorkerPool:
         parent.unanswered = len(callables)
         # Depth first, so that only a few steps are ever waiting for theirs.
         for branch in reversed(parent.branches):
+            branch.may_park = True
             branch.parent, branch.name, branch.on_outpost = parent, parent.step_of(None), parent.on_outpost
             self.submit(branch, first=True)
 
@@ -231,6 +248,15 @@ class WorkerPool:
             if worker.job is parent:
                 worker.send([branch.answer for branch in parent.branches])
                 parent.branches = []
+
+    def _send_releases(self, worker: WorkerHandle) -> None:
+        """A worker that is busy takes any message for an interrupt."""
+        if not worker.job and not worker.leaving:
+            for node_id in [node_id for node_id, needed in worker.nodes.items() if not needed]:
+                del worker.nodes[node_id]
+                worker.send((RELEASE, node_id))
+                if worker.only_node == node_id:
+                    self._retire(worker)
 
     def _retire(self, worker: WorkerHandle) -> None:
         worker.leaving = True

@@ -61,6 +61,8 @@ class StepRunner:
         events = self.pool.events
         while events:
             job, event = events.popleft()
+            if isinstance(event, Answer) and event.import_report and job.node and not job.on_outpost:
+                self._plan.absorb(job.node, event.import_report)
             if isinstance(job, StepsJob):
                 if event is None:
                     self._started(job)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.needs import loaded_by
-from barca_core.model.messages import Outcome
+from barca_core.model.messages import Outcome, Reuse
 from barca_core.scheduler.jobs import Job
 
 # Tiny steps travel together, in jobs of about this length.
@@ -53,7 +53,9 @@ class StepQueue:
         """The job has ended. The calls that it did not reach go first."""
         self.calls.extendleft(reversed(job.calls[job.calls_made :]))
         self.seconds_per_call = job.seconds / max(job.calls_made, 1) + _OVERHEAD_SECONDS
-        self._calls_per_job = max(1, min(self._calls_per_job * 8, int(_JOB_SECONDS / self.seconds_per_call)))
+        # A step that ends its process ends its job too.
+        growth = 0 if job.answer and (job.answer.restarted or job.answer.reuse == Reuse.NO_STEP) else 8
+        self._calls_per_job = max(1, min(self._calls_per_job * growth, int(_JOB_SECONDS / self.seconds_per_call)))
 
     def _step(self, row: int) -> tuple[object, ...]:
         """The fields of a `Step`, as a plain tuple since there is one for every key."""
@@ -70,6 +72,7 @@ class StepsJob(Job):
         super().__init__(request, queue.node, weight=queue.weight, lock=queue.lock)
         self.timeout = queue.node.timeout_seconds
         self.on_outpost = queue.on_outpost
+        self.may_park = bool(queue.node.dimensions)
         self.queue = queue
         self.calls = calls
         self.calls_made = 0

@@ -33,6 +33,8 @@ class WorkerHandle:
         self.effects: set[str] = set()
         # The only node whose steps it can still run, if one has changed it for good.
         self.only_node = ""
+        # The nodes that it may be keeping a process for, and whether each may have more jobs.
+        self.nodes: dict[str, bool] = {}
         self._guard_at: float | None = time.monotonic() + _UNGUARDED_SECONDS
         self._last_step = "barca"
 

@@ -46,7 +46,7 @@ def _project_imports(run_context: RunContext) -> Iterator[None]:
         while _imported:
             sys.modules.pop(_imported.popitem()[0], None)
     absent = modules.keys() - sys.modules.keys()
-    finder = ProjectFinder(root, modules, nullcontext)
+    finder = ProjectFinder(root, modules)
     sys.meta_path.insert(0, finder)
     try:
         yield

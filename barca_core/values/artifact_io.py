@@ -147,6 +147,13 @@ class ArtifactIO:
         if (stat := os.stat(self._prefix + name)).st_ino == written.st_ino:
             self._known[self._prefix + name] = _KnownFile(signature(stat), content)
 
+    def known_files(self) -> list[tuple[str, _KnownFile]]:
+        """The large artifacts that have been hashed, for `learn` in another process."""
+        return list(self._known.items())
+
+    def learn(self, known: Iterable[tuple[str, Iterable[str]]]) -> None:
+        self._known.update((path, _KnownFile._make(fields)) for path, fields in known)
+
     def check(self, artifact: Reference) -> CheckedArtifact:
         """The artifact's file, if it holds the bytes that were written."""
         path, size = self._prefix + artifact.path, artifact.size

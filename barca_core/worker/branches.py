@@ -9,7 +9,7 @@ from barca_core.model.messages import BRANCHES, STOP, Answer, Fault, FaultKind
 from barca_core.model.nodes import Node
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import fault_of
-from barca_core.worker.steps import awaited
+from barca_core.worker.steps import awaited, reuse_after
 
 # A step's threads share one channel.
 _channel_lock = allocate_lock()
@@ -41,28 +41,27 @@ def run_parallel(context: WorkerContext, callables: Sequence[Callable[[], Any]])
     return [_value(place, answer) for place, answer in enumerate(answers)]
 
 
-def run_branch(context: WorkerContext, plain: Any, pickled: bytes) -> Answer:
-    answer = _run(context, plain, pickled)
-    return answer._replace(fit_for=max(context.leftovers.undo(retrying=False), context.tracker.fit_for))
+def run_branch(context: WorkerContext, node: Node, pickled: bytes) -> Answer:
+    answer = _run(context, node, pickled)
+    return answer._replace(reuse=reuse_after(context, node, answer.report))
 
 
-def _run(context: WorkerContext, plain: Any, pickled: bytes) -> Answer:
+def _run(context: WorkerContext, node: Node, pickled: bytes) -> Answer:
     import pickle
 
-    context.node = Node.of(plain)
+    context.node = node
     context.tracker.begin(context.node)
     try:
         # The step's own imports may set things up that the branch relies on.
-        context.module_of(context.node)
+        context.function_of(node)
         branch = pickle.loads(pickled)
         # Its arguments are its own copies.
-        context.leftovers.before(getattr(branch, "func", branch))
+        context.monitor.begin(node, getattr(branch, "func", branch))
+        context.monitor.note_input(branch, holds_objects=True)
         value = context.artifact_io.libraries.portable(awaited(branch()))
     except BaseException as error:
         report = context.tracker.end(None, failed=not context.setup.on_outpost)
         return Answer(None, fault_of(error, context), report)
-    finally:
-        context.surroundings.restore()
     report = context.tracker.end(value)
     try:
         return Answer(pickle.dumps(value), None, report)

@@ -3,22 +3,25 @@
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from barca_core.host.registry import Registry
+from barca_core.model import markers
 from barca_core.model.messages import Channel, Setup
-from barca_core.model.nodes import Module, Node
+from barca_core.model.nodes import Module, Node, Reader
 from barca_core.model.results import FileDigest, Result
+from barca_core.model.serializing import FormatTrait
 from barca_core.tracking.tracker import Tracker
-from barca_core.values.artifact_io import ArtifactIO
+from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.errors import LossKind, Lost
 from barca_core.worker.imports import ProjectFinder
-from barca_core.worker.leftovers import Leftovers
+from barca_core.worker.isolation.generators import watch_seeding
+from barca_core.worker.isolation.monitor import IsolationMonitor, LibraryNeeded
 from barca_core.worker.streams import Streams
-from barca_core.worker.surroundings import Surroundings
 
 
 class LostInputs(Exception):
@@ -30,8 +33,27 @@ class LostInputs(Exception):
         self.absent = lost.kind is not LossKind.UNLOADABLE
 
 
+class _MonitoredArtifactIO(ArtifactIO):
+    """Shows the isolation monitor each value that a job loads."""
+
+    def __init__(self, registry: Registry, setup: Setup, monitor: IsolationMonitor) -> None:
+        super().__init__(registry, registry.artifact_store(setup.state), setup.state, setup.scratch)
+        self._monitor = monitor
+        self._data_formats = {p.name for p in registry.providers("serializer") if FormatTrait.DATA_ONLY in p.traits}
+
+    def restore(self, artifact: Reference, reader: Reader) -> Any:
+        value = super().restore(artifact, reader)
+        self._monitor.note_input(value, holds_objects=artifact.format not in self._data_formats)
+        return value
+
+    def load(self, artifact: Reference, reader: Reader = "") -> Any:
+        value = super().load(artifact, reader)
+        self._monitor.note_input(value, holds_objects=False)
+        return value
+
+
 class WorkerContext:
-    """All that a worker holds from one job to the next."""
+    """All that a worker holds from one job to the next. Each of its step processes starts with a copy."""
 
     def __init__(self, channel: Channel, setup: Setup, early: Tracker | None = None) -> None:
         """A spare worker has installed its tracker `early`, and keeps the variables that its imports have set."""
@@ -43,45 +65,117 @@ class WorkerContext:
         self.alone = False
         self.streams = Streams(channel if setup.interactive else None)
         self.modules = {module.name: module for module in map(Module._make, setup.modules)}
-        registry = Registry.of(setup.registry)
-        self.artifact_io = ArtifactIO(registry, registry.artifact_store(setup.state), setup.state, setup.scratch)
         self.node: Node | None = None
-        # The last dict that keys took their items from, with its result.
-        self.items: tuple[bytes, Any] = b"", None
+        # The last dict that keys took their entries from, with its result.
+        self.entries: tuple[bytes, Any] = b"", None
+        # What the imports that were made ahead of a job wrote, and what they raised.
+        self.import_report: Any = None
+        self._import_error: BaseException | None = None
+        # The digests of large files that steps have read.
+        self.file_digests: list[FileDigest] = []
+        self._sockets = [channel]
+        self._forking = False
 
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
         del sys.argv[1:]
+        os.chdir(setup.root)
+        if not early and os.environ != setup.environ:
+            os.environ.clear()
+            os.environ.update(setup.environ)
+            time.tzset()
+        if not early and "random" not in self.modules:
+            watch_seeding()
         signal.signal(signal.SIGINT, self._interrupt)
-        self.surroundings = Surroundings(setup.root, dict(os.environ) if early else setup.environ)
-        file_digests = list(map(FileDigest._make, setup.file_digests))
+        os.register_at_fork(after_in_child=self._hang_up)
+        registry = Registry.of(setup.registry)
         self.tracker = early or Tracker(setup.root, registry)
-        finder = ProjectFinder(setup.root, self.modules, self.surroundings.keeping_changes)
-        sys.meta_path.insert(0, finder)
+        sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules))
         if not early:
             self.tracker.install()
-        self.tracker.start(setup.environ, list(self.modules.values()), setup.ignore_env, file_digests)
-        self.leftovers = Leftovers(self.modules, finder)
+        known = list(map(FileDigest._make, setup.file_digests))
+        self.tracker.start(setup.environ, list(self.modules.values()), setup.ignore_env, known)
+        self.monitor = IsolationMonitor(self.modules, registry, may_fork=setup.may_fork)
+        self.artifact_io = _MonitoredArtifactIO(registry, setup, self.monitor)
 
     def function_of(self, node: Node) -> Any:
-        if not node.runner:
-            return getattr(self.module_of(node), node.function)
         module, _, attribute = node.runner.partition(":")
-        return getattr(import_module(module), attribute)(node)
+        return (
+            getattr(self.module(module), attribute)(node)
+            if module
+            else getattr(self.module(node.module), node.function)
+        )
 
-    def module_of(self, node: Node) -> ModuleType:
-        module = sys.modules.get(node.module)
-        if module is None:
-            module = import_module(node.module)
-            os.chdir(self.setup.root)
+    def module(self, name: str) -> ModuleType:
+        if (error := self._import_error) is not None:
+            self._import_error = None
+            raise error
+        if (module := sys.modules.get(name)) is None:
+            with self.monitor.importing(name):
+                try:
+                    module = import_module(name)
+                finally:
+                    os.chdir(self.setup.root)
         return module
+
+    def import_ahead(self, node: Node) -> Any:
+        """The node's function, or None. An error is kept for the job to raise, so that the import is not run twice."""
+        name = node.runner.partition(":")[0] or node.module
+        if name not in sys.modules:
+            self.node = None
+            self.tracker.begin(node)
+            try:
+                self.module(name)
+            except LibraryNeeded:
+                raise
+            except BaseException as error:
+                self._import_error = error
+            finally:
+                report = self.tracker.end(None, failed=True)
+            self.import_report = report if any(report) else None
+            self.streams.flush(native=True)
+        return None if node.runner else getattr(sys.modules.get(name), node.function, None)
+
+    def fork(self, control: Channel) -> int:
+        """Make a step process, which has `control` to talk to this one."""
+        self._forking = True
+        try:
+            pid = self.tracker.fork()
+        finally:
+            self._forking = False
+        if pid:
+            self.import_report = self._import_error = None
+        else:
+            self.pid = os.getpid()
+            self._sockets.append(control)
+            self.monitor.forked()
+        return pid
+
+    def learned(self) -> Any:
+        """The digests that a step process has taken of large files and artifacts, for `learn` in its parent."""
+        file_digests, self.file_digests = self.file_digests, []
+        return file_digests, self.artifact_io.known_files()
+
+    def learn(self, digests: Any) -> None:
+        if digests:
+            self.tracker.learn(map(FileDigest._make, digests[0]))
+            self.artifact_io.learn(digests[1])
 
     def load(self, result: bytes, reader: Any = "") -> Any:
         try:
-            return self.artifact_io.load(Result.of(result).artifact, reader)
+            return self.artifact_io.load(Result.of(result), reader)
         except Lost as lost:
             raise LostInputs(lost, [result]) from None
 
     def _interrupt(self, *_: object) -> None:
         self.interrupted = True
         raise KeyboardInterrupt
+
+    def _hang_up(self) -> None:
+        """A step's forked child must not keep the sockets open, or a crash of its parent would go unseen."""
+        if not self._forking:
+            markers.run_branches = None
+            while self._sockets:
+                channel = self._sockets.pop()
+                os.close(channel.descriptor)
+                channel.descriptor = -1

@@ -3,35 +3,29 @@
 import _imp
 import marshal
 import os
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import CodeType, ModuleType
+from types import CodeType
 
 from barca_core.model.nodes import Module
-
-Importing = Callable[[], AbstractContextManager[None]]
 
 
 class ProjectFinder:
     """The entry of `sys.meta_path` that serves the project's modules."""
 
-    def __init__(self, root: str, modules: Mapping[str, Module], importing: Importing) -> None:
+    def __init__(self, root: str, modules: Mapping[str, Module]) -> None:
         self._root = root
         self._modules = modules
-        self._importing = importing
-        self.imported = 0
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if (module := self._modules.get(name)) is None:
             return None
-        self.imported += 1
         location = os.path.normpath(os.path.join(self._root, module.path))
         if not module.code:
             spec = ModuleSpec(name, None, is_package=True)
             spec.submodule_search_locations = [location]
             return spec
-        spec = ModuleSpec(name, _Loader(module, location, self._importing), origin=location)
+        spec = ModuleSpec(name, _Loader(module, location), origin=location)
         spec.has_location = True
         if module.is_package:
             spec.submodule_search_locations = [os.path.dirname(location)]
@@ -41,10 +35,9 @@ class ProjectFinder:
 class _Loader(SourceFileLoader):
     """Loads one module from its hashed bytes. Tools that ask a loader for source get those too."""
 
-    def __init__(self, module: Module, location: str, importing: Importing) -> None:
+    def __init__(self, module: Module, location: str) -> None:
         super().__init__(module.name, location)
         self._module = module
-        self._importing = importing
 
     def get_code(self, fullname: str) -> CodeType:
         code: CodeType = marshal.loads(self._module.code)
@@ -53,7 +46,3 @@ class _Loader(SourceFileLoader):
 
     def get_data(self, path: str) -> bytes:
         return self._module.source if path == self.path else super().get_data(path)
-
-    def exec_module(self, module: ModuleType) -> None:
-        with self._importing():
-            exec(self.get_code(self.name), module.__dict__)

@@ -1,6 +1,7 @@
 """Builds the arguments of one call from its keys and its inputs' artifacts."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from barca_core.cache.keys import decode, text
@@ -9,6 +10,7 @@ from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
 from barca_core.values.errors import Lost
+from barca_core.values.formats import holds_json
 from barca_core.worker.context import LostInputs, WorkerContext
 
 # By parameter, the packed results of an input that all keys share.
@@ -22,6 +24,8 @@ def arguments(
     """Each call loads its own copy of every input, so a step that changes one affects no other."""
     keys = [key_values(node, step) for step in steps]
     given: dict[str, Any] = {}
+    if keys[0] and not all(type(key) is str for key in keys[0]):
+        context.monitor.note_input(keys[0], holds_objects=True)
     for place, dimension in enumerate(node.dimensions):
         given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
     # A step's own inputs come in the order of their parameters' names.
@@ -44,6 +48,15 @@ def arguments(
                 _load_all(context, results, edge) if mapping.gathers else context.load(results[0], edge.reader)
             )
     return given
+
+
+def load_entries(context: WorkerContext, node: Node, shared: Shared) -> None:
+    """The dict that the keys take their entries from, so that no process for a single key has to load it all."""
+    for edge in node.inputs:
+        result = shared[edge.param][0] if edge.loaded and MAPPINGS[edge.mode].takes_entry else context.entries[0]
+        if result != context.entries[0] and holds_json(context.artifact_io.registry, Result.of(result)):
+            with suppress(LostInputs):
+                context.entries = result, context.load(result)
 
 
 def key_values(node: Node, step: Step) -> tuple[Any, ...]:
@@ -83,9 +96,9 @@ def _load_all(context: WorkerContext, results: Sequence[bytes], edge: Input) -> 
 
 def _item(context: WorkerContext, node: Node, edge: Input, result: bytes, step: Step) -> Any:
     """This key's entry in the dict that the keys come from. A list has none to give."""
-    if context.items[0] != result:
-        context.items = result, context.load(result)
-    source = context.items[1]
+    if context.entries[0] != result:
+        context.entries = result, context.load(result)
+    source = context.entries[1]
     if not isinstance(source, Mapping):
         return _ABSENT
     place = next(place for place, dimension in enumerate(node.dimensions) if dimension.origin == edge.node)
@@ -94,4 +107,5 @@ def _item(context: WorkerContext, node: Node, edge: Input, result: bytes, step: 
         return item
     from copy import deepcopy
 
+    context.monitor.note_input(item, holds_objects=True)
     return deepcopy(item)

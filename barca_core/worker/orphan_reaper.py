@@ -15,11 +15,12 @@ end() {
         children=; read -r children < "$list"
         for child in $children; do end "$child"; done
     done
-    [ "$1" = "$worker" ] || kill -KILL "$1"
+    kill -KILL "$1"
 }
 worker=$1
 read -r nothing
 end "$worker"
+kill -KILL "-$worker"
 """
 
 

@@ -28,6 +28,7 @@ class LocalWorker:
         self.stderr, stderr = os.pipe()
         lifeline, self._lifeline = os.pipe()
         self._status: int | None = None
+        self._strays: set[int] = set()
         self._reaper: OrphanReaper | None = None
         # In the order of their numbers in the worker, and moved clear of those numbers first.
         ends = [os.open(os.devnull, os.O_RDONLY), stdout, stderr, channel, lifeline]
@@ -45,14 +46,17 @@ class LocalWorker:
                 self._reaper = OrphanReaper(self.pid, self._lifeline)
 
     def interrupt(self) -> None:
+        # Those that have left the group, or whose parent is about to end, are killed with the worker.
+        self._strays.update(_descendants(self.pid))
         self._signal(signal.SIGINT)
 
     def kill(self) -> None:
-        if self._status is None:
-            # Children that started sessions of their own are found only while their parent lives.
-            for pid in [*_descendants(self.pid), self.pid]:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.kill(pid, signal.SIGKILL)
+        # Children that started sessions of their own are found only while their parent lives.
+        parents = [*self._strays, *([self.pid] if self._status is None else ())]
+        for pid in [*(child for parent in parents for child in _descendants(parent)), *parents]:
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
+        self._strays.clear()
         self._signal(signal.SIGKILL)
 
     def poll(self) -> int | None:

@@ -17,10 +17,9 @@ from barca_core.worker.inputs import dict_key
 from barca_core.worker.saving import is_of_the_project
 
 
-def evaluate_keys(context: WorkerContext, plain: Any, dimension: str) -> Answer:
+def evaluate_keys(context: WorkerContext, node: Node, dimension: str) -> Answer:
     from barca_core.cache.listing import list_values
 
-    node = Node.of(plain)
     values = _declared(context, node)["partitions"][dimension].values
     return _with_classes(context, node, list_values(values, node, context.artifact_io.libraries))
 
@@ -43,9 +42,8 @@ def _with_classes(context: WorkerContext, node: Node, listing: Listing) -> Answe
     return Answer(listing._replace(keys=list(map(marked, listing.keys))) if node.classes else listing)
 
 
-def group_keys(context: WorkerContext, plain: Any, keys: Sequence[Sequence[Key]]) -> Answer:
+def group_keys(context: WorkerContext, node: Node, keys: Sequence[Sequence[Key]]) -> Answer:
     """The positions of the keys that share each call, under `batches` or `batches_by`."""
-    node = Node.of(plain)
     rule: markers.Batches = _declared(context, node)["batch"]
     rule.groups = [list(group) for group in rule.groups]
     declared = {_texts(key, len(node.dimensions)): place for place, group in enumerate(rule.groups) for key in group}
@@ -130,7 +128,7 @@ def _declared(context: WorkerContext, node: Node) -> dict[str, Any]:
     context.node = None
     context.tracker.begin(node)
     try:
-        module = context.module_of(node)
+        module = context.module(node.module)
     finally:
         context.tracker.end(None, failed=True)
     for line, options in markers.declared.get(module.__name__, {}).items():

@@ -8,7 +8,7 @@ from types import CoroutineType
 from typing import Any
 
 from barca_core.model.markers import Failed
-from barca_core.model.messages import ANY_STEP, BEGAN, NO_STEP, OUTCOME, Answer, Fault, FaultKind, Step
+from barca_core.model.messages import BEGAN, OUTCOME, Answer, Fault, FaultKind, Reuse, Step
 from barca_core.model.nodes import Node
 from barca_core.tracking.tracker import Report
 from barca_core.worker.context import WorkerContext
@@ -19,16 +19,17 @@ from barca_core.worker.saving import Draft, draft, folder_of, keep
 # After this long the rest of a job is handed back, so that slow keys spread over the workers.
 _JOB_SECONDS = 0.25
 _SLOW_SECONDS = 0.001
+# Hashing a smaller file again costs less than telling the worker of its digest.
+_LARGE_BYTES = 1_000_000
 
 
 def run_steps(
-    context: WorkerContext, plain: Any, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool
+    context: WorkerContext, node: Node, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool
 ) -> Answer:
-    node = Node.of(plain)
     context.alone, batched = alone, node.batch is not None
     folder = folder_of(node)
     began = perf_counter()
-    seconds, fit_for = 0.0, ANY_STEP
+    seconds, reuse = 0.0, Reuse.ANY_STEP
     for call in calls:
         steps = list(map(Step._make, call))
         if len(calls) > 1:
@@ -45,14 +46,26 @@ def run_steps(
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
             news = None
         failed = isinstance(drafts[0], Fault)
-        fit_for = max(fit_for, context.leftovers.undo(failed and node.retries > 1), context.tracker.fit_for)
-        if ended - began > _JOB_SECONDS or context.interrupted or failed or fit_for == NO_STEP:
+        reuse = reuse_after(context, node, report)
+        if ended - began > _JOB_SECONDS or context.interrupted or failed or reuse is Reuse.NO_STEP:
             break
     context.streams.begin(None, at_once=False)
-    if node.lock:
+    if node.lock and reuse is not Reuse.NO_STEP:
         # A connection that only a cycle keeps alive would still hold the file that the lock guards.
         gc.collect()
-    return Answer(None, fit_for=fit_for)
+    # A process is kept for a node only if it has other keys, and not with what a lock may be guarding.
+    if reuse is Reuse.SAME_NODE and (not node.dimensions or (node.lock and context.monitor.holds_files)):
+        reuse = Reuse.NO_STEP
+    return Answer(None, reuse=reuse)
+
+
+def reuse_after(context: WorkerContext, node: Node, report: Report) -> Reuse:
+    """Which steps the process can still run, now that this one has ended."""
+    if report.file_digests and context.monitor.is_copy:
+        context.file_digests += [
+            each for each in report.file_digests if int(each.signature.partition(":")[0]) > _LARGE_BYTES
+        ]
+    return max(context.monitor.end(node), Reuse(context.tracker.fit_for))
 
 
 def awaited(value: Any) -> Any:
@@ -72,7 +85,7 @@ def _attempt(
     context.tracker.begin(node)
     try:
         function = context.function_of(node)
-        context.leftovers.before(function)
+        context.monitor.begin(node, function)
         if node.timeout_seconds:
             context.channel.send((BEGAN,))
         given = arguments(context, node, shared, steps, batched)
@@ -97,7 +110,6 @@ def _attempt(
     if os.getpid() != context.pid:
         # The step forked, and its child ran on past the end of the function.
         os._exit(0)
-    context.surroundings.restore()
     context.artifact_io.libraries.end_step()
     return drafts, report
 

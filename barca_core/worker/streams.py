@@ -12,7 +12,7 @@ class Streams:
 
     def __init__(self, terminal: Channel | None) -> None:
         """With a channel, reading standard input asks the user, which is what makes debuggers work."""
-        self._stdin = _Input(terminal) if terminal else open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
+        self._stdin = _PromptedInput(terminal) if terminal else open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
         self._copies = os.dup(1), os.dup(2)
         self._open()
 
@@ -65,7 +65,7 @@ class _Tagged(io.FileIO):
         return 0
 
 
-class _Input(io.StringIO):
+class _PromptedInput(io.StringIO):
     """A standard input that asks the user of the command for each line."""
 
     def __init__(self, channel: Channel) -> None:

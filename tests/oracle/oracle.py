@@ -2,7 +2,9 @@
 
     python tests/oracle/oracle.py --steps 10000
 
-After each edit the value must be right, a state that was computed before must run no asset, and the dry run must have
+The steps also change module-level values and libraries' settings, so plain Python makes each call in a process of its
+own. barca runs them on `pool` with several `-j`, and on `subprocess`. After each edit the value must be right,
+a state that was computed before must run no asset, and the dry run must have
 predicted the run. Commands run in forked copies of this process, which saves their start-up and nothing else.
 """
 
@@ -10,6 +12,7 @@ import argparse
 import importlib
 import json
 import os
+import pickle
 import random
 import sys
 import tempfile
@@ -23,17 +26,21 @@ from random_project import Style, generate, module_of, render
 import barca_core.cache.hashes as hashes
 from barca_core.cache.dependencies import DependencyChecker
 from barca_core.cli.main import run
+from barca_core.model.messages import Reuse
+from barca_core.worker.isolation.monitor import IsolationMonitor
 
 STEPS_PER_PROJECT = 40
 PRELOADED = (
     "barca_core.cli.commands.get barca_core.service.dry_run barca_core.graph.build barca_core.scheduler.pool "
-    "barca_core.scheduler.step_runner barca_core.worker.serve barca_treesitter.parser orjson pickle"
+    "barca_core.scheduler.step_runner barca_core.worker.serve barca_treesitter.parser orjson decimal logging "
+    "barca_core.worker.isolation.memos"
 )
 
 # Ways to break the cache on purpose, which the oracle has to notice.
 SABOTAGE = {
     "reads": lambda: setattr(DependencyChecker, "why_stale", lambda *_: ""),
     "inputs": lambda: setattr(hashes, "data_version", lambda *_: "constant"),
+    "isolation": lambda: setattr(IsolationMonitor, "_judge", lambda *_: Reuse.ANY_STEP),
     "salt": lambda: setattr(hashes, "digest_of", lambda *_: os.urandom(16).hex()),
 }
 
@@ -67,6 +74,20 @@ def forked(root, variables, action):
         return json.load(out)
 
 
+def call(function, **arguments):
+    """In a process of its own, which finds the modules as their import left them."""
+    reading, writing = os.pipe()
+    if not (pid := os.fork()):
+        try:
+            os.write(writing, pickle.dumps(function(**arguments)))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    os.waitpid(pid, 0)
+    with open(reading, "rb") as pipe:
+        return pickle.load(pipe)
+
+
 def print_plain_value(meaning, style, target):
     sys.dont_write_bytecode = True
     sys.path.insert(0, os.getcwd())
@@ -78,11 +99,11 @@ def print_plain_value(meaning, style, target):
         }
         if step.source:
             items = sorted(values[step.source].items())
-            values[step.name] = {key: function(**given, key=key, **{step.source: item}) for key, item in items}
+            values[step.name] = {key: call(function, **given, key=key, **{step.source: item}) for key, item in items}
         elif step.has_keys:
-            values[step.name] = {key: function(**given, key=key) for key in sorted(step.keys)}
+            values[step.name] = {key: call(function, **given, key=key) for key in sorted(step.keys)}
         else:
-            values[step.name] = function(**given)
+            values[step.name] = call(function, **given)
     value = values[target]
     labelled = {f"key={key}": item for key, item in value.items()} if meaning.step(target).has_keys else value
     print(json.dumps(labelled, default=list))
@@ -105,7 +126,8 @@ class Trial:
         self.earlier.append(deepcopy(self.meaning))
         flags = self.edit()
         self.write()
-        command = ["get", self.target, *flags, "-o", "value", "--json"]
+        workers = ["--executor", "subprocess"] if self.rng.random() < 0.04 else ["-j", self.rng.choice("1124")]
+        command = ["get", self.target, *flags, *workers, "-o", "value", "--json"]
         self.log.append(" ".join(command))
         expected = self.in_child(lambda: print_plain_value(self.meaning, self.style, self.target))
         forecast = self.in_child(lambda: run([*command, "--dry-run"]))

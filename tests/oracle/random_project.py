@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
-HELPER_KINDS = ("function", "constant", "method", "table", "registry", "decorated", "memoized", "at_import", "default")
+MEMO_KINDS = ("memoized", "lazy", "spoiling")
+HELPER_KINDS = (
+    *("function", "constant", "method", "table", "registry", "decorated", "at_import", "default"),
+    *("counting", "appending", "drawing", *MEMO_KINDS),
+)
 IMPORT_FORMS = ("from", "module", "alias", "local", "getattr")
 LIBRARIES = ("util", "lib.first", "lib.second")
 FILES = ("data/a.txt", "data/b.txt", "data/c.txt")
@@ -14,6 +18,7 @@ READS = {
     "optional": "int(Path('extra/x.txt').read_text()) if Path('extra/x.txt').exists() else 0",
     "glob": "sum(int(path.read_text()) + 1 for path in Path('extra').glob('*.txt'))",
     "variable": "int(os.environ.get({variable!r}, 9))",
+    "settings": "settings({meddles})",
 }
 WRAPPERS = ("{}", "({},)", "{{7: [{}]}}", "{{'n': {}}}", "{{{}}}")
 
@@ -60,6 +65,10 @@ class Meaning:
 
     def step(self, name):
         return next(step for step in self.steps if step.name == name)
+
+    def kinds_below(self, user):
+        used = [helper for helper in self.helpers if helper.name in dict(user.uses)]
+        return {helper.kind for helper in used}.union(*map(self.kinds_below, used))
 
 
 @dataclass
@@ -127,7 +136,14 @@ def render(meaning, style):
 
 
 _BASICS = """
+import decimal, logging
+
 REGISTRY = {}
+
+def settings(meddles):
+    decimal.getcontext().prec += meddles
+    logging.getLogger("oracle").setLevel(logging.getLogger("oracle").level + meddles)
+    return decimal.getcontext().prec, logging.getLogger("oracle").level
 
 def register(fn):
     REGISTRY[fn.__name__] = fn
@@ -160,6 +176,22 @@ _HELPERS = {
     "at_import": (
         "F_{name} = Path({file!r}).read_text()\ndef {name}():\n{local}    return mix({number}, F_{name}, {calls})\n"
     ),
+    "counting": (
+        "N_{name} = {number}\ndef {name}():\n    global N_{name}\n{local}    N_{name} += 1\n"
+        "    return mix(N_{name}, {calls})\n"
+    ),
+    "appending": (
+        "L_{name} = [[{number}]]\ndef {name}():\n{local}    L_{name}[0].append(1)\n    return mix(L_{name}, {calls})\n"
+    ),
+    "drawing": "R_{name} = Random({number})\ndef {name}():\n{local}    return mix(R_{name}.random(), {calls})\n",
+    "lazy": (
+        "M_{name} = None\ndef {name}():\n    global M_{name}\n{local}    if M_{name} is None:\n"
+        "        M_{name} = [Path({file!r}).read_text()]\n    return mix({number}, M_{name}, {calls})\n"
+    ),
+    "spoiling": (
+        "@cache\ndef v_{name}():\n    return [{number}]\n"
+        "def {name}():\n{local}    v_{name}().append(1)\n    return mix(v_{name}(), {calls})\n"
+    ),
     "default": "D_{name} = {number}\ndef {name}(n=D_{name}):\n{doc}{local}    return mix(n, {calls})\n",
 }
 
@@ -167,8 +199,13 @@ _HELPERS = {
 class _Module:
     def __init__(self, name, meaning, style):
         self.name, self.meaning, self.style = name, meaning, style
-        self.imports = {"import os", "from functools import cache", "from pathlib import Path"}
-        self.imports.add("from basics import REGISTRY, mix, plus, register")
+        self.imports = {
+            "import os",
+            "from functools import cache",
+            "from pathlib import Path",
+            "from random import Random",
+        }
+        self.imports.add("from basics import REGISTRY, mix, plus, register, settings")
         self.blocks = []
         self.doc = f"    'Version {style.docstring}.'\n" if style.docstring else ""
 
@@ -198,7 +235,9 @@ class _Module:
             f"'{name}': " + (f"collect({name})" if self.meaning.step(name).has_keys else name) for name in step.inputs
         ]
         options = [f"inputs={{{', '.join(wired)}}}", f"retries={self.style.retries}", f"cutoff={step.cutoff}"]
-        parameters, read = list(step.inputs), READS[step.read].format(**vars(step))
+        # The keys of a node that fills a memo may share what they do to a library.
+        meddles = int(not (step.has_keys and self.meaning.kinds_below(step).intersection(MEMO_KINDS)))
+        parameters, read = list(step.inputs), READS[step.read].format(**vars(step), meddles=meddles)
         if step.has_keys:
             keys = f"partitions_from({step.source})" if step.source else f"partitions({step.keys})"
             options.append(f"partitions={{'key': {keys}}}")

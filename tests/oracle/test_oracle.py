@@ -16,8 +16,10 @@ def test_random_edits_give_what_plain_python_gives(seed):
     assert done.stdout == "40 steps, nothing found\n", done.stdout[-3000:] + done.stderr
 
 
-@pytest.mark.parametrize(("sabotage", "finding"), [("reads", "stale:"), ("inputs", "stale:"), ("salt", "")])
-def test_the_oracle_notices_a_broken_hash(sabotage, finding):
+@pytest.mark.parametrize(
+    ("sabotage", "finding"), [("reads", "stale:"), ("inputs", "stale:"), ("isolation", "stale:"), ("salt", "")]
+)
+def test_the_oracle_notices_a_broken_hash_or_isolation(sabotage, finding):
     done = oracle("--steps", "600", "--sabotage", sabotage)
     verdict = done.stdout.splitlines()[-1].partition(": ")[2]
     assert done.returncode == 1

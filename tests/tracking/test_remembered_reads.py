@@ -157,18 +157,15 @@ def test_a_pooled_connection_counts_for_each_step_that_uses_it(project):
 
     project.pipeline("""
         import sqlite3
-        @asset(cutoff=True)
-        def warm():
-            db = sqlite3.connect("t.db")
-            db.execute("select * from t").fetchall()
-            sys.pool = db
-        @asset(inputs={"_after": warm})
-        def out(_after):
+        @asset(partitions={"k": partitions([1, 2])}, isolation="node")
+        def out(k):
+            if not hasattr(sys, "pool"):
+                sys.pool = sqlite3.connect("t.db")
             return sys.pool.execute("select * from t").fetchall()[0][0]
     """)
     for number in (1, 2):
         set_number(number)
-        assert project.get("out", "-j", "1").value == number
+        assert project.get("out", "-j", "1").value == {"k=1": number, "k=2": number}
 
 
 def test_a_library_that_checks_its_cached_copy_reads_the_file(project):

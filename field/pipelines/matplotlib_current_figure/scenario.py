@@ -1,7 +1,6 @@
-from limits import LIBRARY_STATE
 from scenarios import Scenario, Stage
 
 SCENARIO = Scenario(
-    [Stage("new", lambda project: None, {"visits", "report"}, wrong=LIBRARY_STATE)],
+    [Stage("new", lambda project: None, {"visits", "report"})],
     options=("-j", "1"),
 )

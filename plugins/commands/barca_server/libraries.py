@@ -6,6 +6,7 @@ import warnings
 from itertools import takewhile
 from typing import NamedTuple
 
+from barca_core.plugin import ANY_TABLE
 from barca_core.service.session import Session
 
 _SHARED = ("sys.path", "sys.modules", "sys.meta_path")
@@ -13,7 +14,9 @@ _MUTATORS = frozenset({"setdefault", "update", "pop", "clear", "insert", "append
 _PREPARERS = frozenset({"load_dotenv", "putenv", "unsetenv", "addsitedir", "patch_all", "monkey_patch"})
 
 
-class Imports(NamedTuple):
+class _FileImports(NamedTuple):
+    """What one source file imports."""
+
     # A relative import is ".".
     names: list[str]
     # Those that it imports before it does anything else.
@@ -22,9 +25,11 @@ class Imports(NamedTuple):
     prepares: bool
 
 
-class Libraries:
+class PreloadList:
+    """Lists the libraries that a spare worker may import. It keeps what it has found in each source."""
+
     def __init__(self) -> None:
-        self._by_source: dict[bytes, Imports] = {}
+        self._by_source: dict[bytes, _FileImports] = {}
 
     def of(self, session: Session) -> tuple[list[str], set[str]]:
         """The modules to import ahead, and the top-level names that belong to the project."""
@@ -37,11 +42,11 @@ class Libraries:
             return _third_party(self._imported_first(session, own), own), own
         names = _third_party([name for imports in found.values() for name in imports.names], own)
         tops = set(map(_top, names))
-        for provider in session.host.registry.providers("serializer"):
-            if tops.intersection(map(_top, provider.claims)):
-                names.append(provider.target.partition(":")[0])
-        if tops & {"pandas", "polars", "pyarrow", "duckdb"}:
-            names.append("pyarrow.parquet")
+        registry = session.host.registry
+        # With a library of tables come the plugins that convert and store them.
+        tables = [each for each in registry.providers("table") if tops.intersection(map(_top, each.claims))]
+        formats = [each for each in registry.providers("serializer") if tables and ANY_TABLE in each.claims]
+        names += [provider.target.partition(":")[0] for provider in tables + formats]
         return list(dict.fromkeys(names)), own
 
     def _imported_first(self, session: Session, own: set[str]) -> list[str]:
@@ -57,15 +62,15 @@ class Libraries:
         return [name for name in next(iter(firsts), ()) if all(name in first for first in firsts)]
 
 
-def _scan(source: bytes) -> Imports:
+def _scan(source: bytes) -> _FileImports:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
-        return Imports([], [], False)
+        return _FileImports([], [], False)
     nodes = list(ast.walk(tree))
     start = takewhile(_imported_by, tree.body[ast.get_docstring(tree) is not None :])
-    return Imports(
+    return _FileImports(
         [name for node in nodes for name in _imported_by(node)],
         [name for node in start for name in _imported_by(node)],
         any(map(_prepares, nodes)),

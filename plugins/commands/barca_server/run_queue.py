@@ -19,7 +19,7 @@ from barca_server.console import print_status
 from barca_server.database import ServerDatabase, Submission
 from barca_server.event_stream import EventStream, last_frame
 from barca_server.responses import Busy, Stopping
-from barca_server.spare import Spare
+from barca_server.spare import SpareWorker
 
 MOST_PENDING = 2000
 
@@ -59,7 +59,7 @@ class RunQueue:
 
     def __init__(self, workspace: Workspace, database: ServerDatabase, limits: RunLimits) -> None:
         self.active: dict[str, ActiveRun] = {}
-        self.spare = Spare()
+        self.spare = SpareWorker()
         self.draining = False
         self._workspace = workspace
         self._database = database

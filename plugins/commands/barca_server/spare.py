@@ -11,29 +11,30 @@ from barca_core.model.messages import Channel
 from barca_core.plugin import Executor, Launch, Worker
 from barca_core.service.session import Session
 from barca_server.files import changed_at
-from barca_server.libraries import Libraries
-
-# The executors whose workers are processes of this machine.
-_LOCAL = ("pool", "subprocess")
+from barca_server.libraries import PreloadList
 
 
-class _Waiting(NamedTuple):
+class _StartedWorker(NamedTuple):
+    """A started worker, with what it was asked to import and the state of the installed packages then."""
+
     worker: Worker
     libraries: list[str]
     installed: list[int]
 
 
-class Spare:
+class SpareWorker:
+    """Keeps one worker ready for the next run of a server or of `watch`."""
+
     def __init__(self) -> None:
-        self._libraries = Libraries()
+        self._libraries = PreloadList()
         self._guard = threading.Lock()
-        self._waiting: _Waiting | None = None
+        self._waiting: _StartedWorker | None = None
 
     def offer(self, session: Session) -> None:
         """Let the session's first worker be the spare one, if that is ready and still fits the project by then."""
         _ = session.graph
-        if (name := session.project.settings.executor) in _LOCAL:
-            session.executor = _Lender(session.host.registry.executor(name), self, session)
+        if executor := _local_executor(session):
+            session.executor = _SpareFirstExecutor(executor, self, session)
 
     def prepare(self, session: Session) -> None:
         """Start one, unless one that fits is waiting."""
@@ -42,9 +43,8 @@ class Spare:
         with self._guard:
             if self._waiting and self._waiting[1:] != (libraries, installed):
                 self._discard()
-            if not self._waiting and project.settings.executor in _LOCAL:
-                executor = session.host.registry.executor(project.settings.executor)
-                self._waiting = _Waiting(
+            if not self._waiting and (executor := _local_executor(session)):
+                self._waiting = _StartedWorker(
                     executor.start(Launch(project.root, project.environ, may_fork=False)), libraries, installed
                 )
                 with suppress(ConnectionError):
@@ -75,9 +75,12 @@ class Spare:
             self._waiting = None
 
 
-class _Lender:
-    def __init__(self, executor: Executor, spare: Spare, session: Session) -> None:
+class _SpareFirstExecutor:
+    """An `Executor` that gives a run the spare worker first, and then those of the real executor."""
+
+    def __init__(self, executor: Executor, spare: SpareWorker, session: Session) -> None:
         self.reuses_workers = executor.reuses_workers
+        self.may_fork = getattr(executor, "may_fork", True)
         self._executor = executor
         self._spare = spare
         self._session: Session | None = session
@@ -91,6 +94,11 @@ class _Lender:
 
     def close(self) -> None:
         self._executor.close()
+
+
+def _local_executor(session: Session) -> Executor | None:
+    executor = session.host.registry.executor(session.project.settings.executor)
+    return executor if getattr(executor, "may_start_early", False) else None
 
 
 def _installed(session: Session) -> list[int]:

@@ -14,7 +14,7 @@ from barca_core.service.session import Session
 from barca_core.service.watching import Interests, has_stale, interests, meaning_of
 from barca_server.console import print_status
 from barca_server.file_watcher import FileWatcher
-from barca_server.spare import Spare
+from barca_server.spare import SpareWorker
 
 # Runs in a row with no change from outside. A step that makes itself stale would otherwise run for ever.
 _MOST_RERUNS = 3
@@ -28,7 +28,7 @@ class WatchLoop:
         self._call = call
         self._flags = flags
         self._targets, self._files = call.targets_and_files()
-        self._spare = Spare()
+        self._spare = SpareWorker()
         self._watcher = FileWatcher()
         # The session that last read the project, unless that failed. The run uses its graph.
         self._reading: Session | None = None

@@ -6,6 +6,7 @@ class SubprocessExecutor:
     """Starts a new interpreter for every step."""
 
     reuses_workers = False
+    may_start_early = True
 
     def __init__(self, options: Options) -> None:
         read_options("subprocess", options)

@@ -19,7 +19,6 @@ def values(project, code, count=6):
     return project.get("every").value
 
 
-@pytest.mark.xfail(reason="needs a process for each key that changes something")
 def test_a_key_sees_nothing_that_another_did_to_module_level_values(project):
     code = """
         import random
@@ -49,8 +48,8 @@ def test_an_iterator_starts_again_for_each_key(project):
     assert values(project, "IDS = iter(range(50))\ndef use(key):\n    return next(IDS)\n", 4) == [0] * 4
 
 
-@pytest.mark.parametrize("seeding", ["", "random.seed(time.time_ns())"])
-def test_random_numbers_with_no_fixed_seed_still_differ(project, seeding):
+@pytest.mark.parametrize("seeding", ["", "random.seed()", "random.random()"])
+def test_random_numbers_with_no_seed_differ(project, seeding):
     assert len(set(values(project, f"import random\n{seeding}\ndef use(key):\n    return random.random()\n"))) == 6
 
 
@@ -68,7 +67,7 @@ def test_what_is_loaded_on_first_use_is_loaded_once_in_a_worker(project):
     assert len(set(map(tuple, found))) == len(dict(found)) < 20
 
 
-def test_what_runs_only_once_is_not_undone(project):
+def test_what_runs_only_once_has_its_effect_for_every_key(project):
     project.write("formats.py", "KNOWN = []")
     project.write("extra.py", "import formats\nformats.KNOWN.append('csv')")
     code = """

@@ -1,0 +1,238 @@
+"""Runs a worker's jobs in forks of it, so that the worker itself only ever imports.
+
+A fork, the *step process*, talks to the scheduler over the worker's own channel, and goes on taking jobs for as long as
+it is unchanged. One that holds a node's memo is parked until that node's next job. Any other ends, and the next job
+gets a new fork. A worker that can't be forked safely runs its jobs itself, and says when it has to be replaced.
+"""
+
+import gc
+import os
+import select
+import signal
+import sys
+import warnings
+import weakref
+from _socket import socketpair
+from collections import Counter
+from contextlib import suppress
+from typing import Any, NamedTuple, NoReturn
+
+from barca_core.host.leaving import leave
+from barca_core.model.messages import DONE, RELEASE, STOP, Channel, Reuse
+from barca_core.worker.context import WorkerContext
+from barca_core.worker.isolation.monitor import LibraryNeeded
+from barca_core.worker.jobs import JobRequest
+from barca_core.worker.spin_wait import SpinWait
+
+# How long a step process may take over its exit handlers and threads.
+_EXIT_SECONDS = 3
+_POLL_SECONDS = 0.2
+
+
+class _Handover(NamedTuple):
+    """What a step process says when it gives the channel back."""
+
+    parked: bool = False
+    # What the worker is to send for it once it has ended, or else a message that it has read and can't act on.
+    unsent: bytes = b""
+    message: Any = None
+    # What later forks should not have to repeat.
+    late_imports: Any = ()
+    digests: Any = ()
+
+
+class _StepProcess(NamedTuple):
+    """A fork of the worker, with the socket between the two."""
+
+    pid: int
+    control: Channel
+
+
+class Supervisor:
+    """A worker's main loop."""
+
+    def __init__(self, context: WorkerContext) -> None:
+        self._context = context
+        self._channel = context.channel
+        self._spin_wait = SpinWait()
+        self._parked: dict[str, _StepProcess] = {}
+        self._exiting: list[int] = []
+        # The libraries that step processes have imported, in order: by node, and with how many have.
+        self._late_by_node: dict[str, list[str]] = {}
+        self._late_counts: Counter[str] = Counter()
+
+    def serve(self) -> None:
+        context = self._context
+        message: Any = None
+        try:
+            while not context.interrupted and (message := message or self._receive()) != STOP:
+                if message[0] == RELEASE:
+                    self._release(message[1])
+                    message = None
+                elif process := self._parked.pop((job := JobRequest(message)).node_id, None):
+                    message = self._lend(job, process)
+                else:
+                    message = self._start(job)
+        finally:
+            for node_id in list(self._parked):
+                self._release(node_id)
+            for pid in self._exiting:
+                _status(pid, 0)
+
+    def _receive(self) -> Any:
+        if self._context.alone:
+            self._spin_wait.keep(self._channel.has_news)
+        return self._channel.receive()
+
+    def _start(self, job: JobRequest) -> Any:
+        """Returns a message that is still to be acted on."""
+        context, monitor = self._context, self._context.monitor
+        if monitor.can_fork:
+            # Importing what one other node needed may be a waste, so it takes two.
+            often = [name for name, count in self._late_counts.items() if count > 1]
+            if late := [name for name in (*often, *self._late_by_node.pop(job.node_id, ())) if name not in sys.modules]:
+                monitor.import_ahead(late)
+            job.prepare(context)
+        if monitor.can_fork and not context.interrupted:
+            return self._lend(job, None)
+        return self._channel.send((DONE, *job.run(context)))
+
+    def _lend(self, job: JobRequest, process: _StepProcess | None) -> Any:
+        """Leave the channel to a step process, or to a new one, until it gives it back."""
+        context = self._context
+        handler = signal.signal(signal.SIGINT, lambda *_: setattr(context, "interrupted", True))
+        if process:
+            with suppress(ConnectionError):
+                process.control.send(job.message)
+        else:
+            process = self._fork(job, handler)
+        while (said := self._hear(process))[0] == RELEASE:
+            self._release(said[1])
+        handover = _Handover(*said)
+        self._late_by_node.setdefault(job.node_id, []).extend(handover.late_imports)
+        self._late_counts.update(handover.late_imports)
+        context.learn(handover.digests)
+        if handover.parked:
+            self._parked[handover.message] = process
+        else:
+            self._await_exit(process)
+        signal.signal(signal.SIGINT, handler)
+        self._channel.send_frames(handover.unsent)
+        return None if handover.parked else handover.message
+
+    def _fork(self, job: JobRequest, handler: Any) -> _StepProcess:
+        ours, theirs = (Channel(end.detach()) for end in socketpair())
+        self._exiting = [pid for pid in self._exiting if _status(pid, os.WNOHANG) is None]
+        # The collector would otherwise write to every page that the two share.
+        gc.freeze()
+        # Python warns of any thread, and the monitor has seen that there are only libraries' idle ones.
+        with warnings.catch_warnings(action="ignore"):
+            pid = self._context.fork(theirs)
+        if pid:
+            os.close(theirs.descriptor)
+            return _StepProcess(pid, ours)
+        try:
+            for channel in (ours, *(process.control for process in self._parked.values())):
+                os.close(channel.descriptor)
+            signal.signal(signal.SIGINT, handler)
+            # What the imports made, such as a temporary folder, is the worker's to remove. The list is private.
+            for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+                finalizer.atexit = False
+            self._serve_as_step_process(job, theirs)
+        except (EOFError, KeyboardInterrupt, ConnectionError):
+            with suppress(OSError):
+                theirs.send(_Handover(message=STOP))
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            leave(1, close_files=True)
+
+    def _serve_as_step_process(self, job: JobRequest, control: Channel) -> None:
+        context, channel = self._context, self._channel
+
+        def hand_over(**fields: Any) -> None:
+            late, context.monitor.late_imports = context.monitor.late_imports, []
+            control.send(_Handover(late_imports=late, digests=context.learned(), **fields))
+
+        while not context.interrupted:
+            answer = job.run(context)
+            ends = answer.reuse == Reuse.NO_STEP or context.interrupted
+            channel.send_with_next((DONE, *answer._replace(reuse=Reuse.ANY_STEP, restarted=ends)))
+            if ends:
+                # Nothing that follows may find a file that it still holds, or miss what its exit handlers write.
+                return hand_over(unsent=channel.take_unsent())
+            channel.send_frames(b"")
+            if answer.reuse == Reuse.SAME_NODE:
+                hand_over(parked=True, message=job.node_id)
+                if (message := control.receive()) == STOP:
+                    return None
+                job = JobRequest(message)
+                continue
+            while (message := self._receive())[0] == RELEASE:
+                control.send(message)
+            if message == STOP or not self._can_take(job := JobRequest(message)):
+                return hand_over(message=STOP if channel.has_news() else message)
+        return hand_over(message=STOP)
+
+    def _can_take(self, job: JobRequest) -> bool:
+        """A job that is likely to end its process gets a new one, and so does one whose imports are costly."""
+        node, context = job.node, self._context
+        if node is None:
+            return True
+        if node.id in self._parked or node.isolation:
+            return False
+        if node.module not in sys.modules and (node.effects or node.holders):
+            return False
+        try:
+            reach = job.prepare(context)
+        except LibraryNeeded:
+            return False
+        return reach is not None and not (reach.has_memo or reach.doubt())
+
+    def _hear(self, process: _StepProcess) -> Any:
+        """If the process dies, so does the worker, in the same way. The scheduler then says how, and clears up."""
+        control, status = process.control, None
+        with suppress(EOFError):
+            # A child that native code has forked can keep the socket open.
+            while status is None and not control.has_news():
+                if not select.select([control.descriptor], [], [], _POLL_SECONDS)[0]:
+                    status = _status(process.pid, os.WNOHANG)
+            if control.has_news():
+                return control.receive()
+        _die_with(_status(process.pid, 0) if status is None else status)
+
+    def _release(self, node_id: str) -> None:
+        if process := self._parked.pop(node_id, None):
+            with suppress(ConnectionError):
+                process.control.send(STOP)
+            self._await_exit(process)
+
+    def _await_exit(self, process: _StepProcess) -> None:
+        """It closes its files last. Freeing its memory takes longer, and need not be waited for."""
+        control = process.control
+        while (ready := select.select([control.descriptor], [], [], _EXIT_SECONDS)[0]) and control.fill():
+            pass
+        if not ready:
+            os.kill(process.pid, signal.SIGKILL)
+        os.close(control.descriptor)
+        self._exiting.append(process.pid)
+
+
+def _status(pid: int, flags: int) -> int | None:
+    try:
+        ended, status = os.waitpid(pid, flags)
+    except ChildProcessError:
+        # An import has had SIGCHLD ignored, so the status is gone.
+        return 1
+    return os.waitstatus_to_exitcode(status) if ended else None
+
+
+def _die_with(status: int | None) -> NoReturn:
+    if status and status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    os._exit(status or 0)

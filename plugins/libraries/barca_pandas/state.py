@@ -1,0 +1,30 @@
+"""What a step can leave behind in pandas: its options, and the content of a frame."""
+
+from typing import Any
+
+import pandas as pd
+
+from barca_core.plugin.state import UNKNOWN, LibraryState, pickled_content
+
+
+class PandasState(LibraryState):
+    """Vouches for pandas, but not for the parts that register something or draw with another library."""
+
+    vouched = True
+    stateful_names = frozenset(
+        ("boxplot", "extensions", "hist", "plot", "plotting", "set_eng_float_format", "style", "to_clipboard")
+    )
+
+    def settings(self) -> object:
+        # The nested dict behind `pd.options`, which has no public way to list it.
+        return _copied(vars(pd.options)["d"])
+
+    def content(self, value: Any) -> object:
+        return pickled_content(value) if isinstance(value, pd.DataFrame | pd.Series | pd.Index) else UNKNOWN
+
+
+def _copied(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: _copied(value) if type(value) is dict else value for name, value in options.items()}
+
+
+STATE = PandasState()

@@ -1,0 +1,129 @@
+"""Values that are loaded on first use: once for each node, and never handed on changed."""
+
+from collections import Counter
+from textwrap import dedent
+
+import pytest
+
+PIPELINE = """
+import functools
+
+@functools.cache
+def shared():
+    print("loading")
+    return {value}
+
+@asset(partitions={{"k": partitions(["a", "b", "c"])}})
+def seen(k):
+    value = shared()
+    {change}
+    return sorted(value)
+"""
+
+
+@pytest.mark.parametrize("value", ["{}", "__import__('pandas').DataFrame(index=[0])"])
+def test_changing_what_a_cached_helper_returned_affects_no_other_key(project, value):
+    project.pipeline(PIPELINE.format(value=value, change="value[k] = 1"))
+    assert project.get("seen", "-j", "1").value == {"k=a": ["a"], "k=b": ["b"], "k=c": ["c"]}
+
+
+def test_a_cached_helper_whose_value_is_left_alone_runs_once_in_a_worker(project):
+    project.pipeline(PIPELINE.format(value="{'x': [1]}", change=""))
+    assert project.get("seen", "-j", "1").stderr.count("loading") == 1
+
+
+LAZY_LOADS = {
+    "cache": "@functools.cache\ndef get():\n    return load()",
+    "lru_cache by call": "get = functools.lru_cache(maxsize=2)(load)",
+    "global": """
+        VALUE = OTHER = None
+        def get():
+            global VALUE, OTHER
+            if VALUE is None:
+                VALUE, OTHER = load(), {}
+                VALUE.append("prepared")
+            return VALUE
+    """,
+    "dict": """
+        VALUES = {}
+        def get(name="one"):
+            if name not in VALUES:
+                VALUES[name] = load()
+            return VALUES[name]
+    """,
+    "attribute": """
+        class Holder:
+            def __init__(self):
+                self.value = None
+            def get(self):
+                if self.value is None:
+                    self.value = load()
+                return self.value
+        get = Holder().get
+    """,
+    "dict in an attribute": """
+        class Holder:
+            values = {}
+            @classmethod
+            def get(cls):
+                if "one" not in cls.values:
+                    cls.values["one"] = load()
+                return cls.values["one"]
+        get = Holder.get
+    """,
+}
+LOADER = "import functools, socket\ndef load():\n    print('loading')\n    return [[]]\n"
+CHAIN = """
+    @asset(partitions={"k": partitions(list(range(4)))})
+    def first(k):
+        time.sleep(0.1 * (k % 2))
+        return len(get()[0])
+
+    @asset(partitions={"k": partitions_from(first)})
+    def second(k, first):
+        return first + len(get()[0]) + socket.AF_UNSPEC
+"""
+
+
+@pytest.mark.parametrize("fork", ["true", "false"])
+@pytest.mark.parametrize("memo", LAZY_LOADS)
+def test_a_memo_is_filled_once_for_each_node_and_again_after_a_change(project, memo, fork):
+    project.write("barca.toml", f"[plugins.pool]\nfork = {fork}")
+    project.pipeline(LOADER + dedent(LAZY_LOADS[memo]) + "\n" + dedent(CHAIN))
+    assert project.get("second", "-j", "1").stderr.count("loading") == 2
+    project.replace("p.py", "    time.sleep(0.1 * (k % 2))", "    get()[0].append(k)")
+    assert list(project.get("first", "-j", "1").value.values()) == [1] * 4
+
+
+@pytest.mark.parametrize("fork", ["true", "false"])
+def test_a_memo_is_kept_while_the_keys_of_two_nodes_take_turns(project, fork):
+    project.write("barca.toml", f"[plugins.pool]\nfork = {fork}")
+    project.pipeline(LOADER + LAZY_LOADS["cache"] + "\n" + dedent(CHAIN).replace("range(4)", "range(12)"))
+    log = project.get("second", "-j", "2").stderr
+    loads = Counter(line.partition("[k=")[0] for line in log.splitlines() if line.endswith("loading"))
+    assert len(loads) == 2 and max(loads.values()) <= 2
+
+
+def test_a_memo_in_a_module_that_the_step_imports_is_filled_once(project):
+    project.write("helpers.py", LOADER + dedent(LAZY_LOADS["global"]))
+    project.pipeline("""
+        @asset(partitions={"k": partitions([1, 2, 3])})
+        def a(k):
+            from helpers import get
+            return len(get())
+    """)
+    assert project.get("a", "-j", "1").stderr.count("loading") == 1
+
+
+def test_a_counter_beside_a_memo_is_no_memo(project):
+    project.pipeline("""
+        TOTALS = {}
+
+        @asset(partitions={"k": partitions([1, 2, 3])})
+        def a(k):
+            if "n" not in TOTALS:
+                TOTALS["n"] = 0
+            TOTALS["n"] += k
+            return TOTALS["n"]
+    """)
+    assert list(project.get("a", "-j", "1").value.values()) == [1, 2, 3]
