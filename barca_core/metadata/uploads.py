@@ -1,6 +1,6 @@
 """What has been sent to a remote, and what is still to be."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from barca_core.metadata.database import Database
@@ -12,7 +12,9 @@ from barca_core.model.results import Result
 
 # In `results.shared`, for a result that came from a remote. It sorts after the id of every remote.
 ADOPTED = "~"
-_PENDING = f"FROM results WHERE shared < ?1 OR (shared > ?1 AND shared < '{ADOPTED}')"
+_PENDING = f"shared < ?1 OR (shared > ?1 AND shared < '{ADOPTED}')"
+# A subject in the table `sent` that is no node's id.
+_IDENTITY = " identity"
 _ENDED = "FROM runs WHERE status != 'running' AND coalesce(finished, started) > ?"
 
 
@@ -39,25 +41,46 @@ class UnsentLatest(NamedTuple):
 class UploadState:
     """What one remote has been sent, and what is pending: results, latest results and runs."""
 
-    def __init__(self, database: Database, remote: str) -> None:
-        self._database = database
-        self._remote = remote
+    def __init__(self, database: Database, address: str, identity: str, *, writable: bool) -> None:
+        """`address` is a digest of the remote's URI alone, and `identity` of all that tells it from another.
 
-    def prepare(self) -> None:
-        """The index is made on first use, so that a project without a remote never pays for it."""
-        self._database.read("CREATE INDEX IF NOT EXISTS results_by_remote ON results (shared)")
+        Version 0.1 knew remotes by address. So the first remote at an address keeps that as its name in metadata.db.
+        """
+        self._database = database
+        first = "SELECT mark FROM sent WHERE remote = ? AND subject = ?", address, _IDENTITY
+        if writable and not database.read(*first):
+            # Made on first use, so that a project without a remote never pays for it.
+            database.read("CREATE INDEX IF NOT EXISTS results_by_remote ON results (shared)")
+            database.read("INSERT OR IGNORE INTO sent VALUES (?, ?, ?)", address, _IDENTITY, identity)
+        self._remote = address if database.read(*first) in ([], [(identity,)]) else identity
 
     def pending_ids(self) -> set[int]:
-        return {row[0] for row in self._database.read(f"SELECT id {_PENDING}", self._remote)}
+        return {row[0] for row in self._database.read(f"SELECT id FROM results WHERE {_PENDING}", self._remote)}
+
+    def pending_ids_since(self, moment: float, definitions: Collection[str]) -> set[int]:
+        sql = f"SELECT id, definition FROM results WHERE ({_PENDING}) AND created >= ?2"
+        return {row for row, definition in self._database.read(sql, self._remote, moment) if definition in definitions}
 
     def pending_size(self) -> tuple[int, int]:
         """How many results, and their bytes."""
-        count, size = self._database.read(f"SELECT count(*), total(size) {_PENDING}", self._remote)[0]
+        count, size = self._database.read(f"SELECT count(*), total(size) FROM results WHERE {_PENDING}", self._remote)[
+            0
+        ]
         return count, int(size)
 
     def pending(self, ids: Iterable[int]) -> list[PendingResult]:
         sql = "SELECT id, definition, scope, created, packed FROM results WHERE id IN"
         return list(map(PendingResult._make, self._database.read_each(sql, ids)))
+
+    def sent_anywhere(self) -> list[PendingResult]:
+        """The results that were sent to this remote or to another."""
+        sql = "SELECT id, definition, scope, created, packed FROM results WHERE shared > '' AND shared < ?"
+        return list(map(PendingResult._make, self._database.read(sql, ADOPTED)))
+
+    def mark_lost(self, result: PendingResult) -> None:
+        """The remote lacks it, so it is pending again."""
+        sql = "UPDATE results SET shared = '' WHERE id = ? AND created = ? AND shared = ?"
+        self._database.write(sql, result.id, result.created, self._remote)
 
     def settle(self, result: PendingResult, *, sent: bool) -> None:
         """It is on the remote, or never will be. Its id may by now belong to the result that replaced it."""
@@ -83,6 +106,9 @@ class UploadState:
 
     def set_mark(self, subject: str, mark: str) -> None:
         self._database.write("INSERT OR REPLACE INTO sent VALUES (?, ?, ?)", self._remote, subject, mark)
+
+    def clear_mark(self, subject: str) -> None:
+        self._database.write("DELETE FROM sent WHERE remote = ? AND subject = ?", self._remote, subject)
 
     def runs_since(self, ended: float) -> list[Run]:
         return [

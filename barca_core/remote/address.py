@@ -1,5 +1,6 @@
 """Where a remote is, which store reaches it, and how to speak of it without its credentials."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from barca_core.host.interfaces import Store
 from barca_core.host.registry import Registry
+from barca_core.model.digests import digest_of
 from barca_core.model.errors import UsageError
 from barca_core.project.project import Project
 
@@ -14,6 +16,15 @@ _USER = r"(?<=://)[^\s@]*@"
 _QUERY = r"(?<=\S)\?[^\s\"']+"
 _SECRET_VARIABLE = r"KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|CONNECTION_STRING|_SAS"
 _PUBLIC_OPTION = r"endpoint|region|mode|style|host"
+_PASSWORD = r"(://[^:/@\s]*):\S*@"
+# A setting that says where a remote is, with its value, as JSON, a query or a connection string spells it.
+_PLACE = r"(?i)(?<![a-z])((?:(?:blob)?endpoint|host|port|account_?name|container|bucket)\w*)\W+([^\s\"'\\,;&?}]+)"
+# By scheme, the variables from which drivers take such settings. Asking a driver would cost a cached `get` its import.
+_DRIVER_VARIABLES = {
+    ("s3", "s3a"): "AWS_ENDPOINT_URL",
+    ("gs", "gcs"): "STORAGE_EMULATOR_HOST",
+    ("abfs", "abfss", "az"): "AZURE_STORAGE_",
+}
 
 
 class RemoteAddress(NamedTuple):
@@ -39,15 +50,34 @@ class RemoteAddress(NamedTuple):
             return self.uri.removeprefix("file://")
         return re.sub(r"(?<=://).*@", "", self.uri.partition("?")[0]).rstrip("/")
 
+    @property
+    def scheme(self) -> str:
+        return self.uri.partition("://")[0]
+
+    def identity(self, registry: Registry, environ: Mapping[str, str]) -> str:
+        """A digest of what tells this remote from another, such as its endpoint and account, and of no credential."""
+        if self.scheme == "file":
+            return digest_of(self.uri)
+        place, _, query = re.sub(_PASSWORD, r"\1@", self.uri).partition("?")
+        prefixes = [prefix for schemes, prefix in _DRIVER_VARIABLES.items() if self.scheme in schemes]
+        prefixes.append(f"FSSPEC_{self.scheme.upper()}")
+        variables = {name: value for name, value in environ.items() if name.startswith(tuple(prefixes))}
+        text = json.dumps(
+            [query, self.options, registry.options.get(self._store_name(registry)), variables], default=str
+        )
+        settings = re.findall(_PLACE, re.sub(_PASSWORD, r"\1@", text))
+        return digest_of(place.rstrip("/"), *sorted(f"{name.lower()}={value.rstrip('/')}" for name, value in settings))
+
     def open(self, registry: Registry) -> Store:
-        scheme = self.uri.partition("://")[0]
-        for claim in (scheme, "*"):
-            for provider in registry.providers("store"):
-                if claim in provider.claims:
-                    return registry.store(provider.name, self.uri, self.options)
+        if name := self._store_name(registry):
+            return registry.store(name, self.uri, self.options)
         raise UsageError(
             f"No store handles the remote {self.shown}.", "`barca plugins` lists what is loaded and what is disabled."
         )
+
+    def _store_name(self, registry: Registry) -> str:
+        stores = registry.providers("store")
+        return next((store.name for claim in (self.scheme, "*") for store in stores if claim in store.claims), "")
 
     def redact(self, text: str, environ: Mapping[str, str]) -> str:
         """Drivers quote URLs, options and keys in their errors."""

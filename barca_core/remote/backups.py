@@ -1,20 +1,16 @@
 """Backs up the history, each run once, and restores it."""
 
-import os
-import time
 from typing import Any
 
 from barca_core.metadata.history import Run
 from barca_core.metadata.uploads import UploadState
 from barca_core.model.packing import unpack
 from barca_core.remote.connection import RemoteConnection
-from barca_core.remote.packs import VERSION, MalformedPack, time_prefix, with_types
+from barca_core.remote.packs import HISTORY, MalformedPack, new_name, with_types
 
-_FOLDER = f"history/{VERSION}"
 # No node's id is empty.
 _SUBJECT = ""
 _PACK_BYTES = 8_000_000
-_READ_AT_ONCE = 32
 _TEXT = (str, type(None))
 _RUN = (str, str, str, str, float, str, (float, type(None)), int, int, int, _TEXT, _TEXT, int)
 
@@ -26,12 +22,13 @@ def unsent_runs(upload_state: UploadState) -> list[Run]:
 def back_up(upload_state: UploadState, connection: RemoteConnection) -> int:
     """Returns how many runs were sent."""
     runs, sent, size = unsent_runs(upload_state), 0, 0
+    pool = connection.write_pool()
     for end, run in enumerate(runs, 1):
         size += run.bytes + 200
         if size > _PACK_BYTES or end == len(runs):
             content = [(each, *upload_state.details(each.run_id)) for each in runs[sent:end]]
-            future = connection.write(f"{_FOLDER}/{time_prefix(time.time())}-{os.urandom(4).hex()}", content.copy)
-            connection.wait([future], connection.writes)
+            future = connection.write(pool, new_name(HISTORY), content.copy)
+            connection.wait([future])
             if not future.value:
                 break
             upload_state.set_mark(_SUBJECT, repr(run.finished or run.started))
@@ -39,19 +36,20 @@ def back_up(upload_state: UploadState, connection: RemoteConnection) -> int:
     return sent
 
 
+def forget_if_lost(upload_state: UploadState, connection: RemoteConnection) -> None:
+    """Make every run pending again if the remote has no history at all."""
+    if not connection.names(HISTORY):
+        upload_state.clear_mark(_SUBJECT)
+
+
 def restore(upload_state: UploadState, connection: RemoteConnection) -> int:
     """Add every backed-up run that is not here, and return how many that was."""
-    listing = connection.list(_FOLDER, long=True)
-    connection.wait([listing], connection.reads)
-    names, added = sorted(listing.value or ()), 0
-    for start in range(0, len(names), _READ_AT_ONCE):
-        futures = {name: connection.read(name) for name in names[start : start + _READ_AT_ONCE]}
-        connection.wait(futures.values(), connection.reads)
-        for name, future in futures.items():
-            try:
-                added += upload_state.restore([_checked(entry) for entry in connection.open(name, future.value)])
-            except (MalformedPack, ValueError, TypeError, OverflowError):
-                connection.ignore(name, MalformedPack("holds a malformed run"))
+    added = 0
+    for name, data in connection.read_all(sorted(connection.names(HISTORY))):
+        try:
+            added += upload_state.restore([_checked(entry) for entry in connection.open(name, data)])
+        except (MalformedPack, ValueError, TypeError, OverflowError):
+            connection.ignore(name, MalformedPack("holds a malformed run"))
     return added
 
 

@@ -12,6 +12,7 @@ from barca_core.model.results import Result
 
 # An artifact of up to this size may travel inside its record, since a request costs far more than its bytes do.
 INLINE_BYTES = 8192
+ARTIFACTS = "artifacts"
 
 
 class Transfer(Enum):
@@ -41,21 +42,26 @@ class RemoteBlobs:
     def write(self, name: str, data: bytes) -> None:
         self._store.write(f"{self._env}/{name}", data)
 
+    def delete(self, name: str) -> None:
+        self._store.delete(f"{self._env}/{name}")
+
     def upload(self, state: str, result: Result) -> Transfer:
         path = path_of(state, result)
         if not os.path.isfile(path) or digest_file(path) != result.digest:
             return Transfer.FAILED
-        self._store.upload(self._name(result), path)
+        self._store.upload(f"{self._env}/{artifact_name(result.digest)}", path)
         return Transfer.DONE
 
     def download(self, state: str, result: Result) -> Transfer:
+        name = f"{self._env}/{artifact_name(result.digest)}"
         try:
-            return _place(state, result, lambda draft: self._store.download(self._name(result), draft))
+            return _place(state, result, lambda draft: self._store.download(name, draft))
         except FileNotFoundError:
             return Transfer.FAILED
 
-    def _name(self, result: Result) -> str:
-        return f"{self._env}/artifacts/{result.digest[:2]}/{result.digest}"
+
+def artifact_name(digest: str) -> str:
+    return f"{ARTIFACTS}/{digest[:2]}/{digest}"
 
 
 def write_artifact(state: str, result: Result, data: bytes) -> Transfer:

@@ -45,7 +45,9 @@ class Downloader:
         return found
 
     def note(self, record: RemoteRecord, result: Result) -> None:
-        self.artifacts.setdefault(record.packed, record.data)
+        # A result that was sent again after its artifact was lost may have that inside only its second record.
+        if self.artifacts.get(record.packed) is None:
+            self.artifacts[record.packed] = record.data
         self._metadata.reads.add(result.trace, record.trace)
 
     def adopt(self, definition: str, scope: str, results: Iterable[bytes], replaced: Collection[str]) -> None:
@@ -81,7 +83,7 @@ class Downloader:
                 transfers[packed] = self._write_inline(result, data)
             elif packed in self.artifacts or result.size > INLINE_BYTES:
                 futures[packed] = connection.download(state, result)
-        connection.wait(futures.values(), connection.reads)
+        connection.wait(futures.values())
         transfers.update((packed, future.value) for packed, future in futures.items())
         fetched = {packed for packed, transfer in transfers.items() if transfer is Transfer.DONE}
         self._unusable |= wanted.keys() - fetched

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import time
 import zlib
 from typing import Any
 
@@ -9,8 +10,14 @@ from barca_core.model.packing import pack, unpack
 
 # Part of every pack's folder, so that versions of the format can share a remote without meeting.
 VERSION = "v1"
+# The folders, and what their packs hold: records, pins and observations, runs, the data versions that a command's
+# results were computed from, and a note for each `barca remote gc` in progress.
+RECORDS, LATEST, HISTORY, INPUTS, COLLECTING = (
+    f"{folder}/{VERSION}" for folder in ("records", "heads", "history", "inputs", "gc")
+)
 _MAGIC = b"barca pack 1\n"
 _UNSIGNED = bytes(32)
+_BODY_START = len(_MAGIC) + len(_UNSIGNED)
 _MOST_BYTES = 512_000_000
 
 
@@ -30,19 +37,22 @@ class Signer:
         return _MAGIC + self._signature(name, body) + body
 
     def verify(self, name: str, data: bytes) -> tuple[Any, ...]:
-        start = len(_MAGIC) + len(_UNSIGNED)
         if not data.startswith(_MAGIC):
             raise MalformedPack("is not a pack of records")
-        if self._key and not hmac.compare_digest(data[len(_MAGIC) : start], self._signature(name, data[start:])):
+        if self._key and not self.has_signed(name, data):
             raise MalformedPack("is not signed with this signing key")
         try:
             inflater = zlib.decompressobj()
-            content = unpack(inflater.decompress(data[start:], _MOST_BYTES))
+            content = unpack(inflater.decompress(data[_BODY_START:], _MOST_BYTES))
         except (zlib.error, ValueError, TypeError):
             raise MalformedPack("is damaged") from None
         if not inflater.eof or type(content) is not tuple:
             raise MalformedPack("is damaged")
         return content
+
+    def has_signed(self, name: str, data: bytes) -> bool:
+        """Whether the pack is signed with this key or, if there is none, is unsigned."""
+        return hmac.compare_digest(data[len(_MAGIC) : _BODY_START], self._signature(name, data[_BODY_START:]))
 
     def _signature(self, name: str, body: bytes) -> bytes:
         """It covers the name, so a pack can't be passed off as newer or as another environment's."""
@@ -52,6 +62,14 @@ class Signer:
 def time_prefix(seconds: float) -> str:
     """The start of a pack's name, by which names sort from old to new."""
     return f"{int(seconds * 1e6):014x}"
+
+
+def new_name(folder: str) -> str:
+    return f"{folder}/{time_prefix(time.time())}-{os.urandom(4).hex()}"
+
+
+def is_older(name: str, moment: float) -> bool:
+    return name.rpartition("/")[2] < time_prefix(max(moment, 0))
 
 
 def with_types(value: Any, *types: type | tuple[type, ...]) -> Any:

@@ -6,6 +6,7 @@ changes that it has reported elsewhere.
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -22,12 +23,14 @@ from barca_core.project.project import Project
 from barca_core.remote.blobs import INLINE_BYTES, Transfer
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.downloader import Downloader
-from barca_core.remote.packs import VERSION, MalformedPack, time_prefix, with_types
+from barca_core.remote.packs import COLLECTING, LATEST, MalformedPack, is_older, time_prefix, with_types
 from barca_core.remote.records import RemoteRecord, parse_record
 from barca_core.remote.thread_pool import Future
 from barca_core.remote.uploader import Uploader
 
-_NAME = re.compile(r"heads/\w+/\w+/[0-9a-f]{14}-([0-9a-f]{16})")
+LATEST_NAME = re.compile(rf"{LATEST}/\w+/[0-9a-f]{{14}}-([0-9a-f]{{16}})")
+# A `barca remote gc` whose note is older than this is taken to have been killed.
+LONGEST_GC_SECONDS = 86_400
 
 
 class SharedPins:
@@ -68,24 +71,44 @@ class SharedPins:
                     return (own, table) if all(map(holds, latest.traces)) else None
         return None
 
-    def send(self, due: Iterable[UnsentLatest], uploader: Uploader, known: Iterable[str]) -> None:
-        """`known` are the nodes that have had latest results in common with the remote."""
-        connection, sending = self._connection, []
-        for node, latest, table, mark in due:
-            if (
-                self._defers_to_remote(node, table, node.id in known)
-                or (records := self._records(latest, table, uploader)) is None
-            ):
-                if not (connection.reads.error or connection.writes.error):
-                    self._upload_state.set_mark(node.id, mark)
-                continue
-            about = latest.node, latest.file, latest.definition, latest.variables, latest.inputs, latest.at
-            name = f"{_folder(node)}/{time_prefix(latest.at)}-{_owner(node)}"
-            sending.append((node.id, mark, connection.write(name, partial(tuple, (about, records)))))
-        connection.wait([future for _, _, future in sending], connection.writes)
-        for node_id, mark, future in sending:
+    def send(self, due: Iterable[UnsentLatest], uploader: Uploader) -> None:
+        connection, known = self._connection, self._upload_state.marks()
+        pool, sending = connection.write_pool(), list[tuple[UnsentLatest, Future]]()
+        for unsent in due:
+            node, latest, table, mark = unsent
+            connection.wait([connection.probe()])
+            records = None
+            if not self._defers_to_remote(node, table, node.id in known):
+                records = self._records(latest, table, uploader)
+            if records is not None:
+                about = latest.node, latest.file, latest.definition, latest.variables, latest.inputs, latest.at
+                name = f"{_folder(node)}/{time_prefix(latest.at)}-{_owner(node)}"
+                sending.append((unsent, connection.write(pool, name, partial(tuple, (about, records)))))
+            elif not connection.error_text:
+                self._upload_state.set_mark(node.id, mark)
+        for unsent, future in sending:
+            connection.wait([future])
             if future.value:
-                self._upload_state.set_mark(node_id, mark)
+                # Under an empty mark they stay pending, and are known to be in common with the remote.
+                self._upload_state.set_mark(unsent.node.id, unsent.mark if self._is_safe_from_gc(unsent.table) else "")
+
+    def repair(self, node: Node, sent: LatestResults, uploader: Uploader) -> None:
+        """Make sent latest results pending again if the remote has lost them, and send the artifacts that it lacks."""
+        found = self.newest(node, lambda trace: True)
+        self._connection.raise_if_unreachable()
+        if not found or (found[0].at < sent.at and not node.traits.observes):
+            self._upload_state.clear_mark(node.id)
+        if found:
+            uploader.send_artifacts(self._connection.lacking(_large(found[1])))
+
+    def _is_safe_from_gc(self, table: ResultTable) -> bool:
+        """A gc that began before these were written may delete their artifacts. One that begins later sees them."""
+        if not (large := _large(table)):
+            return True
+        notes = self._connection.list(COLLECTING)
+        self._connection.wait([notes])
+        stale_before = time.time() - LONGEST_GC_SECONDS
+        return all(is_older(note, stale_before) for note in notes.value or ()) and not self._connection.lacking(large)
 
     def _defers_to_remote(self, node: Node, table: ResultTable, known: bool) -> bool:
         """A first result, perhaps computed while the remote was down, replaces none there. A refresh or change does."""
@@ -97,7 +120,7 @@ class SharedPins:
         """Its own from new to old, then the newest of each other node with a function of its name."""
         self.expect([node])
         listed = self._connection.await_for_decision(self._listings[_folder(node)]) or ()
-        matches = list(filter(None, map(_NAME.fullmatch, sorted(listed))))
+        matches = list(filter(None, map(LATEST_NAME.fullmatch, sorted(listed))))
         owner = _owner(node)
         others = {match[1]: match[0] for match in matches if match[1] != owner}
         return [match[0] for match in reversed(matches) if match[1] == owner] + sorted(others.values(), reverse=True)
@@ -111,11 +134,10 @@ class SharedPins:
         small = {packed: result for packed, result in results.items() if result.size <= INLINE_BYTES}
         self._downloader.fetch([packed for packed, result in small.items() if not is_here(state, result)])
         data = {packed: read_intact(state, result) for packed, result in small.items()}
-        unsent = results.keys() - small.keys() - self._upload_state.origins(results).keys()
         if (
             None in data.values()
             or any(changed_in_place(reads.trace(trace)) for trace in set(table.traces))
-            or uploader.send_artifacts([results[packed] for packed in unsent]) is Transfer.FAILED
+            or uploader.send_artifacts(self._connection.lacking(_large(table))) is Transfer.FAILED
         ):
             return None
         return [
@@ -154,8 +176,13 @@ class SharedPins:
         return latest, table
 
 
+def _large(table: ResultTable) -> list[Result]:
+    """The results whose artifacts don't travel inside the pack."""
+    return [result for packed in table.results if packed and (result := Result.of(packed)).size > INLINE_BYTES]
+
+
 def _folder(node: Node) -> str:
-    return f"heads/{VERSION}/{digest_of(node.kind, node.function)}"
+    return f"{LATEST}/{digest_of(node.kind, node.function)}"
 
 
 def _owner(node: Node) -> str:

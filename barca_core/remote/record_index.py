@@ -6,7 +6,7 @@ from typing import Any
 from barca_core.model.results import Result
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.packs import MalformedPack
-from barca_core.remote.records import PACK_NAME, TAG_LENGTH, RemoteRecord, parse_record, shard_of, tag_of
+from barca_core.remote.records import PACK_NAME, RemoteRecord, parse_record, shard_of, tag_of, tags_in
 from barca_core.remote.thread_pool import Future
 
 
@@ -63,8 +63,7 @@ class RecordIndex:
             if shard not in self._indexed and listing.done.is_set():
                 self._indexed.add(shard)
                 for match in filter(None, map(PACK_NAME.fullmatch, listing.value or ())):
-                    name, writer, text = match[0], match[1], match[2]
-                    tags = [text[start : start + TAG_LENGTH] for start in range(0, len(text), TAG_LENGTH)]
+                    name, writer, tags = match[0], match[1], tags_in(match[0])
                     for tag in tags:
                         self._tagged.setdefault((shard, tag), []).append((name, writer))
                     if any((shard, tag[:3]) in self._expected for tag in tags):

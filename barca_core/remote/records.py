@@ -6,17 +6,19 @@ which packs are worth reading. A tag is the start of a definition, and of a cach
 
 import json
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from barca_core.cache.hashes import changed_in_place, trace_id
 from barca_core.model.packing import unpack
 from barca_core.model.results import Access, Result, Trace
-from barca_core.remote.packs import VERSION, MalformedPack, with_types
+from barca_core.remote.packs import RECORDS, MalformedPack, with_types
 
 # So many fit in a file's name.
 MOST_TAGS = 24
 TAG_LENGTH = 8
-PACK_NAME = re.compile(rf"records/{VERSION}/[0-9a-f]/[0-9a-f]{{14}}-([0-9a-f]{{8}})-((?:[0-9a-f]{{8}})+)")
+PACK_NAME = re.compile(rf"{RECORDS}/[0-9a-f]/[0-9a-f]{{14}}-([0-9a-f]{{8}})-(?:[0-9a-f]{{8}})+")
 
 _PATH = re.compile(r"artifacts/[\w-][\w.-]{0,200}/([0-9a-f]{32})\.[\w.-]{1,40}")
 _DIGESTS = re.compile(r"[0-9a-f]{32} [0-9a-f]{32} [0-9a-f]{32}")
@@ -34,11 +36,23 @@ class RemoteRecord(NamedTuple):
 
 
 def shard_of(definition: str) -> str:
-    return f"records/{VERSION}/{definition[0]}"
+    return f"{RECORDS}/{definition[0]}"
 
 
 def tag_of(definition: str, digest: str = "") -> str:
     return definition[1:4] + digest[:5]
+
+
+def tags_in(name: str) -> list[str]:
+    text = name.rpartition("-")[2]
+    return [text[start : start + TAG_LENGTH] for start in range(0, len(text), TAG_LENGTH)]
+
+
+def parse_records(content: Iterable[Any]) -> Iterator[tuple[RemoteRecord, Result]]:
+    """Those of a pack's records that are sound."""
+    for plain in content:
+        with suppress(MalformedPack):
+            yield parse_record(plain)
 
 
 def parse_record(plain: Any) -> tuple[RemoteRecord, Result]:

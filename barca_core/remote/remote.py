@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from barca_core.cache.artifacts import is_here
 from barca_core.cache.latest_results import keeps_latest
@@ -16,6 +16,7 @@ from barca_core.metadata.uploads import UnsentLatest, UploadState
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 from barca_core.remote.address import RemoteAddress
 from barca_core.remote.blobs import INLINE_BYTES
@@ -28,6 +29,15 @@ if TYPE_CHECKING:
 
 SIGNING_KEY = "BARCA_REMOTE_SIGNING_KEY"
 _ADVANCE_SECONDS = 0.5
+# How long a run waits for uploads that are not its own.
+_BACKLOG_SECONDS = 5
+
+
+class Pushed(NamedTuple):
+    """How much `barca remote push` sent."""
+
+    results: int
+    runs: int
 
 
 class Remote:
@@ -61,12 +71,15 @@ class Remote:
         self._nodes = nodes
         self._key = project.environ.get(SIGNING_KEY, "")
         # Another key makes it another remote, since what was sent before would now be ignored.
-        self.upload_state = UploadState(metadata.database, digest_of(self.address.shown, self._key)[:12])
+        address, identity = (
+            digest_of(text, self._key)[:12]
+            for text in (self.address.shown, self.address.identity(registry, project.environ))
+        )
+        self.upload_state = UploadState(metadata.database, address, identity, writable=self.writable)
+        self._started = time.time()
         self._sought: set[str] = set()
         self._advanced = time.monotonic()
         self._has_looked = False
-        if self.writable:
-            self.upload_state.prepare()
 
     def find(self, node: Node, scope: str, cache_keys: Sequence[str]) -> Candidates:
         if not self._has_looked:
@@ -121,32 +134,52 @@ class Remote:
         if self.writable and time.monotonic() - self._advanced > _ADVANCE_SECONDS:
             if "uploader" in vars(self) or self.upload_state.pending_ids():
                 self.uploader.advance()
+                self._backlog.advance()
             self._advanced = time.monotonic()
 
-    def push(self, *, history: bool) -> int:
-        """Send what is pending, and wait for it. Returns how many runs were backed up.
+    def push(self, *, history: bool) -> None:
+        """At the end of a run, send its own results and wait for them, and for a little while what else is pending.
 
         Without `history`, runs go only along with something else, so that a cached `get` makes no request.
         """
         if not self.writable or not (history or self.upload_state.pending_ids() or any(self.unsent_latest())):
-            return 0
-        from barca_core.remote.backups import back_up
+            return
+        from barca_core.remote.connection import OutOfTime
 
         try:
+            self._backlog.advance()
             self.uploader.finish()
-            if self.connection.writes.error:
-                return 0
-            self._pins.send(self.unsent_latest(), self.uploader, self.upload_state.marks())
-            return back_up(self.upload_state, self.connection)
+            self._pins.send((each for each in self.unsent_latest() if each.latest.at >= self._started), self.uploader)
+            self._send_inputs(self.uploader)
+            with self.connection.at_most(_BACKLOG_SECONDS):
+                self._send_backlog()
+        except OutOfTime:
+            self._warn("upload_pending", f"uploads to {self.address.shown} are pending. `barca remote push` sends them")
         finally:
             self._metadata.database.flush()
 
+    def push_all(self) -> Pushed:
+        """Find what the remote has lost, and send that and all that is pending, however long it takes."""
+        from barca_core.remote.backups import forget_if_lost
+        from barca_core.remote.losses import mark_lost_results
+
+        try:
+            self._backlog.on_remote |= mark_lost_results(self.upload_state, self.connection)
+            forget_if_lost(self.upload_state, self.connection)
+            marks = self.upload_state.marks()
+            self._pins.expect(filter(keeps_latest, self._nodes))
+            for each in self._kept_latest():
+                if each.mark == marks.get(each.node.id):
+                    self._pins.repair(each.node, each.latest, self._backlog)
+            self._metadata.database.flush()
+            runs = self._send_backlog()
+        finally:
+            self._metadata.database.flush()
+        return Pushed(self._backlog.sent.total(), runs)
+
     def unsent_latest(self) -> Iterator[UnsentLatest]:
         marks = self.upload_state.marks()
-        for node in filter(keeps_latest, self._nodes):
-            loaded = self._metadata.latest_results.load(node.id)
-            if loaded and (mark := _mark(node, loaded[1])) != marks.get(node.id):
-                yield UnsentLatest(node, *loaded, mark)
+        return (each for each in self._kept_latest() if each.mark != marks.get(each.node.id))
 
     @contextmanager
     def waiting_with(self, while_waiting: Callable[[], None]) -> Iterator[None]:
@@ -178,15 +211,62 @@ class Remote:
 
     @cached_property
     def uploader(self) -> "Uploader":
-        from barca_core.remote.uploader import Uploader
+        """For this command's own results."""
+        return self._new_uploader(self._own_ids, retrying=False)
 
-        return Uploader(self._project.state, self._metadata, self.upload_state, self.connection)
+    @cached_property
+    def _backlog(self) -> "Uploader":
+        return self._new_uploader(lambda: self.upload_state.pending_ids() - self._own_ids(), retrying=True)
 
     @cached_property
     def _pins(self) -> "SharedPins":
         from barca_core.remote.pins import SharedPins
 
         return SharedPins(self._project, self._metadata, self.upload_state, self.connection, self.downloader)
+
+    def _new_uploader(self, due: Callable[[], set[int]], *, retrying: bool) -> "Uploader":
+        from barca_core.remote.uploader import Uploader
+
+        return Uploader(self._project.state, self._metadata, self.upload_state, self.connection, due, retrying=retrying)
+
+    def _own_ids(self) -> set[int]:
+        return self.upload_state.pending_ids_since(self._started, {node.definition for node in self._nodes})
+
+    def _kept_latest(self) -> Iterator[UnsentLatest]:
+        for node in filter(keeps_latest, self._nodes):
+            if loaded := self._metadata.latest_results.load(node.id):
+                yield UnsentLatest(node, *loaded, _mark(node, loaded[1]))
+
+    def _send_backlog(self) -> int:
+        """Returns how many runs were backed up."""
+        from barca_core.remote.backups import back_up
+
+        connection = self.connection
+        connection.wait([connection.probe()])
+        self._backlog.advance()
+        runs = 0 if connection.error_text else back_up(self.upload_state, connection)
+        self._backlog.finish()
+        self._metadata.database.flush()
+        if not connection.error_text:
+            self._pins.send(self.unsent_latest(), self._backlog)
+            self._send_inputs(self._backlog)
+        return runs
+
+    def _send_inputs(self, uploader: "Uploader") -> None:
+        """Records don't name their inputs, so say what is above those just sent, for `barca remote gc` to keep."""
+        from barca_core.remote.packs import INPUTS, new_name
+
+        index, nodes = self._metadata.latest_results, {node.id: node for node in self._nodes}
+        sent = {definition for definition, count in uploader.sent.items() if count}
+        direct = [above for node in self._nodes if node.definition in sent for above in node.upstream]
+        inputs = reachable(direct, lambda node_id: nodes[node_id].upstream if node_id in nodes else ())
+        if sent - {node.definition for node in self._nodes}:
+            # Their nodes are not among this command's, so anything may be above them.
+            inputs = set(index.all())
+        tables = [loaded[1] for loaded in map(index.load, inputs) if loaded]
+        if versions := list({version for table in tables for version in table.data_versions}):
+            pool = self.connection.write_pool()
+            self.connection.wait([self.connection.write(pool, new_name(INPUTS), versions.copy)])
 
 
 def _mark(node: Node, table: ResultTable) -> str:

@@ -10,12 +10,18 @@ from typing import Any
 class Future:
     """A request that has been submitted, and in time its value."""
 
-    def __init__(self, call: Callable[[], Any], limit: float) -> None:
+    def __init__(self, pool: "ThreadPool", call: Callable[[], Any], limit: float) -> None:
+        self._pool = pool
         self.call = call
         self.limit = limit
         self.done = Event()
         # None if it failed or never ran.
         self.value: Any = None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may still get a value."""
+        return not self.done.is_set() and not self._pool.error
 
 
 class ThreadPool:
@@ -32,7 +38,7 @@ class ThreadPool:
         self._started: dict[Future, float] = {}
 
     def submit(self, call: Callable[[], Any], limit: float) -> Future:
-        future = Future(call, limit)
+        future = Future(self, call, limit)
         with self._lock:
             self._waiting.append(future)
             if self._free:
@@ -40,12 +46,11 @@ class ThreadPool:
                 Thread(target=self._work, daemon=True).start()
         return future
 
-    def check(self) -> Exception | None:
+    def close_if_overrun(self) -> None:
         with self._lock:
             for future, started in self._started.items():
                 if time.monotonic() - started > future.limit:
                     self.close(TimeoutError(f"a request took more than {future.limit:g} s"))
-        return self.error
 
     def close(self, error: Exception) -> None:
         self.error = self.error or error

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from barca_core.remote.thread_pool import Future
 
 # Records wait this long for others, since every pack lengthens every later listing.
 _GATHER_SECONDS = 10
+# The same once a command has nothing else to do. It doubles each time.
+_FIRST_GATHER_SECONDS = 1
 # More keys of one node than this share one tag.
 _FEW_KEYS = 4
 _PACK_BYTES = 2_000_000
@@ -34,19 +37,38 @@ class _Upload(NamedTuple):
     trace: Trace
     # Whether the artifact travels inside the record.
     inline: bool
+    # The upload that its record waits for, if any.
+    artifact: Future | None
 
 
 class Uploader:
-    """Sends pending results: first each artifact, and then the records, gathered into packs."""
+    """Sends some of the pending results: first each artifact, and then the records, gathered into packs.
 
-    def __init__(self, state: str, metadata: Metadata, upload_state: UploadState, connection: RemoteConnection) -> None:
-        self.sent = 0
+    Large artifacts have threads of their own, so that a slow one holds up neither a small one nor any pack.
+    """
+
+    def __init__(
+        self,
+        state: str,
+        metadata: Metadata,
+        upload_state: UploadState,
+        connection: RemoteConnection,
+        due: Callable[[], set[int]],
+        *,
+        retrying: bool,
+    ) -> None:
+        """`due` gives the ids of the results to send. With `retrying`, an earlier command may have sent artifacts."""
+        # By definition, how many results were sent.
+        self.sent: Counter[str] = Counter()
         # The digests of artifacts that are known to be on the remote.
         self.on_remote: set[str] = set()
         self._state = state
         self._metadata = metadata
         self._upload_state = upload_state
         self._connection = connection
+        self._due = due
+        self._retrying = retrying
+        self._small, self._large = connection.write_pool(), connection.write_pool()
         self._writer = os.urandom(4).hex()
         self._gone: set[bytes] = set()
         self._taken: set[int] = set()
@@ -57,92 +79,88 @@ class Uploader:
 
     def advance(self) -> None:
         """Start what can be started, without waiting."""
-        if self._is_reachable(wait=False):
-            self._take()
-            if time.monotonic() - self._gathering_since > _GATHER_SECONDS:
-                self._send_records()
-            self._settle()
+        self._take(wait=False)
+        if time.monotonic() - self._gathering_since > _GATHER_SECONDS:
+            self._send_records()
+        self._settle()
 
     def finish(self) -> None:
-        connection = self._connection
+        """Wait until each result is sent or its pool has failed. Records leave as their artifacts arrive."""
+        seconds = _FIRST_GATHER_SECONDS
         try:
-            while self._is_reachable(wait=True):
-                self._take()
-                if not self._taken:
-                    break
-                connection.wait(self._artifacts.values(), connection.writes)
+            self._take(wait=True)
+            while self._waiting or self._packs:
+                self._connection.wait(self._artifacts.values(), seconds)
                 self._send_records()
-                connection.wait([future for future, _ in self._packs], connection.writes)
+                self._connection.wait([future for future, _ in self._packs])
                 self._settle()
+                seconds = min(2 * seconds, _GATHER_SECONDS)
         finally:
             self._settle()
 
-    def send_artifacts(self, results: list[Result]) -> Transfer:
+    def send_artifacts(self, results: Sequence[Result]) -> Transfer:
         """DONE if all of these are now on the remote."""
-        if not self._is_reachable(wait=True):
+        if results and not self._is_reachable(wait=True):
             return Transfer.FAILED
-        futures = list(filter(None, map(self._send_artifact, results)))
-        self._connection.wait(futures, self._connection.writes)
+        futures = [self._send_artifact(result) for result in results if result.digest not in self.on_remote]
+        self._connection.wait(futures)
         return Transfer.DONE if all(future.value is Transfer.DONE for future in futures) else Transfer.FAILED
 
     def _is_reachable(self, *, wait: bool) -> bool:
         """An upload may take minutes, so a remote that hangs is found out with a request that may not."""
-        connection = self._connection
-        probe = connection.probe()
-        connection.wait([probe] if wait else [], connection.reads)
-        connection.check(connection.writes)
-        return probe.value is not None and not connection.writes.error
+        probe = self._connection.probe()
+        self._connection.wait([probe] if wait else [])
+        return probe.value is not None and not self._small.error
 
-    def _take(self) -> None:
-        rows = self._upload_state.pending(self._upload_state.pending_ids() - self._taken)
-        results = [Result.of(row.packed) for row in rows]
+    def _take(self, *, wait: bool) -> None:
+        if not (ids := self._due() - self._taken) or not self._is_reachable(wait=wait):
+            return
+        found = [(row, Result.of(row.packed)) for row in self._upload_state.pending(ids)]
         reads = self._metadata.reads
-        reads.prefetch(result.trace for result in results)
-        for row, result in zip(rows, results, strict=True):
+        reads.prefetch(result.trace for _, result in found)
+        for row, result in sorted(found, key=lambda pair: pair[1].size):
             trace = reads.trace(result.trace)
             if changed_in_place(trace) or not reads.known(result.trace):
                 self._upload_state.settle(row, sent=False)
-            else:
-                self._taken.add(row.id)
-                inline = result.size <= INLINE_BYTES and len(self._artifacts) >= _FEW_UPLOADS
-                if not inline:
-                    self._send_artifact(result)
-                self._waiting.append(_Upload(row, result, trace, inline))
+                continue
+            self._taken.add(row.id)
+            needed = result.digest not in self.on_remote
+            inline = needed and result.size <= INLINE_BYTES and len(self._artifacts) >= _FEW_UPLOADS
+            artifact = self._send_artifact(result) if needed and not inline else None
+            self._waiting.append(_Upload(row, result, trace, inline, artifact))
 
-    def _send_artifact(self, result: Result) -> Future | None:
-        if result.digest in self.on_remote:
-            return None
+    def _send_artifact(self, result: Result) -> Future:
         if result.digest not in self._artifacts:
-            self._artifacts[result.digest] = self._connection.upload(self._state, result)
+            is_large = result.size > INLINE_BYTES
+            self._artifacts[result.digest] = self._connection.upload(
+                self._large if is_large else self._small, self._state, result, unless_there=is_large and self._retrying
+            )
         return self._artifacts[result.digest]
-
-    def _transfer_of(self, upload: _Upload) -> Transfer | None:
-        """None while its artifact is on the way."""
-        digest = upload.result.digest
-        return Transfer.DONE if upload.inline or digest in self.on_remote else self._artifacts[digest].value
 
     def _send_records(self) -> None:
         self._gathering_since = time.monotonic()
         waiting, self._waiting = self._waiting, []
         groups: dict[str, dict[tuple[str, str], list[_Upload]]] = {}
         for upload in waiting:
-            row, transfer = upload.row, self._transfer_of(upload)
-            if transfer is Transfer.DONE:
+            row, artifact = upload.row, upload.artifact
+            if artifact and artifact.is_open:
+                self._waiting.append(upload)
+            elif not artifact or artifact.value is Transfer.DONE:
                 of_shard = groups.setdefault(shard_of(row.definition), {})
                 of_shard.setdefault((row.definition, row.scope), []).append(upload)
-            elif transfer is None:
-                self._waiting.append(upload)
-            else:
+            elif artifact.value is Transfer.FAILED:
                 self._done(upload, sent=False)
         for shard, of_shard in groups.items():
             for tags, uploads in _packed_together(of_shard):
                 name = f"{shard}/{time_prefix(time.time())}-{self._writer}-{''.join(tags)}"
-                self._packs.append((self._connection.write(name, partial(self._records, uploads)), uploads))
+                self._packs.append(
+                    (self._connection.write(self._small, name, partial(self._records, uploads)), uploads)
+                )
 
     def _records(self, uploads: list[_Upload]) -> list[RemoteRecord]:
         """Runs in a thread. It leaves out those whose small artifacts are gone."""
         records = []
-        for row, result, trace, inline in uploads:
+        for row, result, trace, inline, _ in uploads:
             data = read_intact(self._state, result) if inline else None
             if data is not None or not inline:
                 records.append(RemoteRecord(result.cache_key, row.created, row.packed, trace, data))
@@ -153,17 +171,17 @@ class Uploader:
     def _settle(self) -> None:
         packs, self._packs = self._packs, []
         for future, uploads in packs:
-            if future.value:
+            if future.is_open:
+                self._packs.append((future, uploads))
+            elif future.value:
                 for upload in uploads:
                     self._done(upload, sent=upload.row.packed not in self._gone)
-            else:
-                self._packs.append((future, uploads))
         self._metadata.database.flush()
 
     def _done(self, upload: _Upload, *, sent: bool) -> None:
         self._upload_state.settle(upload.row, sent=sent)
         self._taken.discard(upload.row.id)
-        self.sent += sent
+        self.sent[upload.row.definition] += sent
 
 
 def _packed_together(groups: dict[tuple[str, str], list[_Upload]]) -> Iterator[tuple[list[str], list[_Upload]]]:

@@ -1,16 +1,17 @@
-"""`remote`: where the remote stands, sending what is pending, and restoring the history."""
+"""`remote`: where the remote stands, sending what it lacks, restoring the history, and removing what is old."""
 
 from typing import Any
 
-from barca_core.model.errors import InfraError, UsageError
+from barca_core.model.errors import UsageError
 from barca_core.remote import backups
+from barca_core.remote.collector import RemoteCollector
 from barca_core.remote.remote import SIGNING_KEY, Remote
 from barca_core.service.session import Session
 
 
 def remote_status(session: Session) -> dict[str, Any]:
     remote = _open(session, stores_results=False)
-    remote.connection.wait([remote.connection.probe()], remote.connection.reads)
+    remote.connection.wait([remote.connection.probe()])
     project = session.project
     return {
         "uri": remote.address.shown,
@@ -25,18 +26,25 @@ def remote_status(session: Session) -> dict[str, Any]:
 
 def push(session: Session) -> dict[str, Any]:
     remote = _open(session, stores_results=True)
-    if not remote.writable:
-        raise UsageError(f"The remote {remote.address.shown} is read-only here.", "Set BARCA_REMOTE_READ_ONLY=0.")
-    runs = remote.push(history=True)
-    _require_success(remote)
-    return {"uri": remote.address.shown, "results": remote.uploader.sent, "runs": runs, "warnings": session.warnings}
+    _refuse_if_read_only(session, remote)
+    pushed = remote.push_all()
+    remote.connection.raise_if_failed()
+    return {"uri": remote.address.shown, **pushed._asdict(), "warnings": session.warnings}
 
 
 def restore(session: Session) -> dict[str, Any]:
     remote = _open(session, stores_results=True)
     runs = backups.restore(remote.upload_state, remote.connection)
-    _require_success(remote)
     return {"uri": remote.address.shown, "runs": runs, "warnings": session.warnings}
+
+
+def collect(session: Session, before: float, *, dry_run: bool = False) -> dict[str, Any]:
+    """Remove what was uploaded before a moment, unless a pin or a later result needs it."""
+    remote = _open(session, stores_results=False)
+    if not dry_run:
+        _refuse_if_read_only(session, remote)
+    removed = RemoteCollector(remote.connection, before, dry_run=dry_run).collect()
+    return {"uri": remote.address.shown, "dry_run": dry_run, "removed": removed._asdict(), "warnings": session.warnings}
 
 
 def _open(session: Session, *, stores_results: bool) -> Remote:
@@ -52,8 +60,6 @@ def _pending(remote: Remote) -> dict[str, int]:
     return {"results": results, "size_bytes": size, "pins_and_observations": len(latest_results), "runs": len(runs)}
 
 
-def _require_success(remote: Remote) -> None:
-    if remote.connection.error_text:
-        raise InfraError(
-            f"The remote {remote.connection.error_text}.", "Check its address and credentials, and try again."
-        )
+def _refuse_if_read_only(session: Session, remote: Remote) -> None:
+    if session.project.settings.remote_read_only:
+        raise UsageError(f"The remote {remote.address.shown} is read-only here.", "Set BARCA_REMOTE_READ_ONLY=0.")

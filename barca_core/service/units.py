@@ -30,7 +30,7 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
-def moment_of(text: str) -> float:
+def moment_of(text: str, flag: str = "--since") -> float:
     """From an age such as "24h", or a date and time, which is in UTC unless it says otherwise."""
     from datetime import UTC, datetime
 
@@ -41,4 +41,4 @@ def moment_of(text: str) -> float:
         return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
     except ValueError:
         remedy = "Give an age such as 90s, 30m, 24h, 7d or 2w, or a time in UTC such as 2027-01-31 or 2027-01-31T08:00."
-        raise UsageError(f"--since: '{text}' is neither an age nor a date.", remedy) from None
+        raise UsageError(f"{flag}: '{text}' is neither an age nor a date.", remedy) from None
