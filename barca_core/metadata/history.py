@@ -9,6 +9,10 @@ from barca_core.model.packing import pack, unpack
 MAX_RUNS = 50_000
 # Of logs and step records, over all runs.
 MAX_BYTES = 256_000_000
+_NAMES_TARGET = "instr(',' || target || ',', ',' || ? || ',')"
+_HAS_TEXT = "instr(lower(target || ',' || coalesce(failed_node, '')), lower(?))"
+# Each save of a run gives it the next rowid, so those order the runs by their ends, whatever the clock has done.
+_ENDED_AFTER = "runs.rowid > coalesce((SELECT rowid FROM runs WHERE run_id = ?), 0)"
 
 
 class Run(NamedTuple):
@@ -114,16 +118,21 @@ class History:
         targets: Sequence[str] = (),
         since: float = 0,
         triggers: Sequence[str] = (),
+        text: str = "",
     ) -> tuple[list[Run], int]:
-        """The newest runs that match, and how many match in all. `targets` are alternative names."""
+        """The newest runs that match, and how many match in all.
+
+        `targets` are alternative names. So is any target, or failed node, that has `text` in it.
+        """
         self._mark_interrupted()
         where = "started >= ?"
         for column, allowed in (("status", statuses), ("triggered_by", triggers)):
             if allowed:
                 where += f" AND {column} IN ({', '.join('?' * len(allowed))})"
-        if targets:
-            where += " AND (" + " OR ".join(["instr(',' || target || ',', ',' || ? || ',')"] * len(targets)) + ")"
-        values = (since, *statuses, *triggers, *map(storable, targets))
+        if targets or text:
+            tests = [_NAMES_TARGET] * len(targets) + [_HAS_TEXT] * bool(text)
+            where += f" AND ({' OR '.join(tests)})"
+        values = (since, *statuses, *triggers, *map(storable, [*targets, *[text] * bool(text)]))
         rows = self._database.read(
             f"SELECT * FROM runs WHERE {where} ORDER BY started DESC LIMIT ? OFFSET ?",
             *values,
@@ -132,6 +141,21 @@ class History:
         )
         total = self._database.read(f"SELECT count(*) FROM runs WHERE {where}", *values)[0][0]
         return [Run(*row) for row in rows], total
+
+    def has_served_after(self, run_id: str, names: Sequence[str]) -> bool:
+        """Whether a run that asked for one of these names has succeeded after this one ended."""
+        named = " OR ".join([_NAMES_TARGET] * len(names))
+        sql = f"SELECT 1 FROM runs WHERE {_ENDED_AFTER} AND status = 'success' AND ({named}) LIMIT 1"
+        return bool(self._database.read(sql, run_id, *map(storable, names)))
+
+    def has_executed_after(self, run_id: str, node: str) -> bool:
+        """Whether a run that went to its end after this one has executed steps of the node, none of which failed."""
+        sql = (
+            "SELECT runs.run_id, packed FROM steps JOIN runs USING (run_id)"
+            f" WHERE {_ENDED_AFTER} AND node = ? AND status IN ('success', 'failed')"
+        )
+        executions = self._executions(sql, run_id, node)
+        return bool({run for run, _ in executions} - {run for run, step in executions if step.error is not None})
 
     def ids_starting(self, start: str) -> list[str]:
         """The first two at most."""
@@ -189,8 +213,8 @@ class History:
         rows = self._database.read("SELECT packed FROM active WHERE run_id = ?", key)
         return unpack(rows[0][0]) if rows else ()
 
-    def _executions(self, sql: str, value: str) -> list[tuple[str, Execution]]:
-        rows = self._database.read(sql, value)
+    def _executions(self, sql: str, *values: str) -> list[tuple[str, Execution]]:
+        rows = self._database.read(sql, *values)
         return [(name, tuple.__new__(Execution, step)) for name, packed in rows for step in unpack(packed)]
 
     def _mark_interrupted(self) -> None:

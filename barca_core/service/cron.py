@@ -9,11 +9,12 @@ import re
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from croniter import croniter
+from croniter import CroniterBadDateError, croniter
 
 from barca_core.model.errors import UsageError, did_you_mean
 
 _DAY = 86_400
+_MOST_COUNTED = 1000
 _RANGE = re.compile(r"\b0*(\w+)-0*(\w+)(/\d+)?")
 
 
@@ -30,7 +31,10 @@ def next_fire(expression: str, after_epoch: float, timezone: str = "local") -> i
     offset = _offset(moment, zone)
     while True:
         wall = datetime.fromtimestamp(moment + offset, UTC)
-        due = int(clock.get_next(float, wall)) - offset
+        try:
+            due = int(clock.get_next(float, wall)) - offset
+        except CroniterBadDateError:
+            raise UsageError(f"Schedule({expression!r}) matches no date.", "Check its days and months.") from None
         if (change := _first_change(moment, due, offset, zone)) is not None:
             jump = _offset(change, zone) - offset
             if due < change + jump and not hourly:
@@ -40,6 +44,15 @@ def next_fire(expression: str, after_epoch: float, timezone: str = "local") -> i
             return due
         else:
             moment = due
+
+
+def count_fires(expression: str, after: float, until: float, timezone: str = "local") -> int:
+    """How many firings there are between two moments. Beyond a thousand, it is estimated from the pace of those."""
+    moment = after
+    for count in range(_MOST_COUNTED):
+        if (moment := next_fire(expression, moment, timezone)) > until:
+            return count
+    return int(_MOST_COUNTED * (until - after) / (moment - after))
 
 
 def time_zone(name: str) -> tzinfo | None:

@@ -71,11 +71,12 @@ def history(
     target: str | None = None,
     since: str | float | None = None,
     triggers: Sequence[str] = (),
+    search: str | None = None,
 ) -> dict[str, Any]:
-    """`since` is in epoch seconds, or a text as for `--since`."""
+    """`since` is in epoch seconds, or a text as for `--since`. `search` is any part of a target or a failed node."""
     start = moment_of(since) if isinstance(since, str) else since or 0
-    targets = _spellings(session, target) if target else ()
-    runs, total = session.metadata().history.runs(limit, offset, statuses, targets, start, triggers)
+    targets = [spelling for name in (target, search) if name for spelling in _spellings(session, name)]
+    runs, total = session.metadata().history.runs(limit, offset, statuses, targets, start, triggers, search or "")
     return page("runs", list(map(run_entry, runs)), total, offset)
 
 

@@ -16,13 +16,11 @@ from barca_core.model.results import Artifact, Result
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.run_context import RunContext
-from barca_core.service.history import RunStatus
 from barca_core.service.requests import Request, command_of, resolve
 from barca_core.service.running import Finished, execute, shown_as
 from barca_core.service.session import Session
 from barca_core.service.workspace import Workspace
 
-_BY_HAND = ("manual", "api", "client")
 _LOCK_POLL_SECONDS = 0.01
 # By node and then by label, which is "" for a node without partitions.
 Outputs = dict[str, dict[str, Artifact]]
@@ -150,7 +148,10 @@ def code_of(session: Session, request: Request) -> str:
     return digest_of(*[node.definition for node in nodes_of(session, request)])
 
 
-def succeeded_by_hand(session: Session, node: Node, since: float) -> bool:
-    names = [node.id, node.name, node.function, *[""] * (not node.traits.acts)]
-    runs, _ = session.metadata().history.runs(1, 0, [RunStatus.SUCCESS], names, since, _BY_HAND)
-    return bool(runs)
+def succeeded_after(session: Session, node: Node, run_id: str) -> bool:
+    """Whether, in a run that ended after this one, the node's steps succeeded, or it was asked for and served."""
+    # A name that several nodes share doesn't say which of them was meant.
+    others = (each for each in session.graph.nodes.values() if each.id != node.id)
+    names = {node.name, node.function} - {name for each in others for name in (each.name, each.function)}
+    history = session.metadata().history
+    return history.has_served_after(run_id, [node.id, *names]) or history.has_executed_after(run_id, node.id)

@@ -61,6 +61,10 @@ class Workspace:
             return Session(self._project, self._host, files)
         return _SharingSession(self)
 
+    def serves(self, file: str) -> bool:
+        """Whether a file, from the root, is among those that it was limited to."""
+        return not self._files or any(_is_within(file, name) for name in self._files)
+
     def known_files(self, names: Sequence[str]) -> list[str]:
         """The served files that a caller means by these files and folders. The disk is never asked about a name."""
         if not names:
@@ -69,7 +73,7 @@ class Workspace:
         known = sorted({node.file for node in graph.nodes.values()} | {problem.file for problem in graph.problems})
         found = []
         for name in names:
-            if not (inside := [file for file in known if name in (".", file) or file.startswith(f"{name}/")]):
+            if not (inside := [file for file in known if _is_within(file, name)]):
                 remedy = did_you_mean(name, known, "`barca list --server` shows what it serves.")
                 raise NotFound(f"The server has no pipeline file or folder '{name}'.", remedy)
             found += inside
@@ -154,3 +158,7 @@ class _SharingSession(Session):
         graph = self._workspace._current_graph()
         self.project, self.host = self._workspace._project, self._workspace._host
         return graph
+
+
+def _is_within(file: str, file_or_folder: str) -> bool:
+    return file_or_folder in (".", file) or file.startswith(f"{file_or_folder}/")

@@ -70,3 +70,8 @@ def test_the_next_fire_is_strictly_later():
 def test_an_unknown_zone_gets_the_nearest_name():
     with pytest.raises(UsageError, match="Europe/Paris"):
         next_fire("* * * * *", 0, "Europe/Pariss")
+
+
+def test_an_expression_that_matches_no_date_is_a_usage_error():
+    with pytest.raises(UsageError, match="matches no date"):
+        next_fire("0 0 15 * 1#2", 1_800_000_000, "utc")

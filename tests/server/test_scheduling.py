@@ -1,3 +1,6 @@
+import json
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -26,7 +29,7 @@ class Clocked:
         self.workspace = Workspace(find_project(str(project.root)))
         self.database = ServerDatabase(self.workspace)
         self.runs = RunQueue(self.workspace, self.database, RunLimits())
-        self.ticker = CronTicker(self.database, self.runs, timezone, lambda: self.now)
+        self.ticker = CronTicker(self.workspace, self.database, self.runs, timezone, lambda: self.now)
         self.at_start = self.advance(0)
 
     def advance(self, seconds=60, wait=True):
@@ -39,9 +42,13 @@ class Clocked:
         return self.project.read("ran").split()
 
     @property
-    def entry(self):
+    def entries(self):
         with self.workspace.session() as session:
-            return self.ticker.entries(session)[0]
+            return self.ticker.entries(session)
+
+    @property
+    def entry(self):
+        return self.entries[0]
 
 
 @pytest.fixture
@@ -179,3 +186,93 @@ def test_on_the_real_clock_a_new_schedule_fires_and_timeouts_hold(project):
     run = served.finish("run", "job")
     assert (run["status"], run["error"]) == ("failed", "The run timed out after 0.2 s.")
     served.stop()
+
+
+def test_ticks_that_get_no_run_at_their_time_are_counted_across_restarts(clocked, project):
+    server = clocked(task(body="while not os.path.exists('go'): time.sleep(0.02)"))
+    for seconds in (60, 60, 120):
+        server.advance(seconds, wait=False)
+    project.write("go", "")
+    project.wait_until(lambda: server.runs.idle)
+    assert (server.entry["missed"], server.entry["skipped"]) == (0, 3)
+    later = clocked(now=server.now + 630)
+    assert [later.at_start, later.advance()] == [["job"], ["job"]]
+    assert (later.entry["missed"], later.entry["skipped"]) == (10, 3)
+    assert clocked(now=later.now + 365 * 86400).entry["missed"] == pytest.approx(365 * 1440, rel=0.01)
+
+
+def test_a_clock_that_is_set_back_neither_silences_a_schedule_nor_repeats_its_last_tick(clocked):
+    server = clocked(task())
+    assert [server.advance(61), server.advance(-5), server.advance(10), server.advance()] == [["job"], [], [], ["job"]]
+    assert [server.advance(-86400), server.advance(), server.advance()] == [[], ["job"], ["job"]]
+    assert server.now < server.entry["next_fire"] <= server.now + 60
+
+
+def test_a_fault_of_one_schedule_stops_no_other(clocked, project):
+    project.pipeline("@task(freshness=Schedule('* * * * *'))\ndef damaged(): pass", "a.py")
+    project.pipeline("@task(freshness=Schedule('0 0 15 * 1#2'))\ndef never(): pass", "b.py")
+    server = clocked(task())
+    with closing(sqlite3.connect(project.root / ".barca/server.db")) as database, database:
+        database.execute("UPDATE schedules SET standing = '{' WHERE node LIKE '%damaged%'")
+    assert server.advance() == ["job"]
+    errors = {entry["id"]: entry["error"] for entry in server.entries}
+    assert errors["a.py:damaged"] and errors["p.py:job"] is None
+
+
+@pytest.mark.parametrize(
+    ("file", "mistake"), [("p.py", "def (\n"), ("p.py", "@asset(retries='x')\ndef b(): pass\n"), ("up.py", "def (\n")]
+)
+def test_a_schedule_that_a_mistake_blocks_stays_listed_and_a_removed_one_does_not(clocked, project, file, mistake):
+    project.pipeline("@asset\ndef up(): return 1\n", "up.py")
+    schedule = "freshness=Schedule('* * * * *'), "
+    clocked(f"from up import up\n@task({schedule}name='nightly', inputs={{'up': up}})\ndef job(up): note('job')\n")
+    sound = project.read(file)
+    project.write(file, sound + mistake)
+    server = clocked(now=NOON + 60)
+    [entry] = server.entries
+    assert (entry["id"], entry["kind"], entry["cron"], entry["next_fire"]) == ("nightly", "task", "* * * * *", None)
+    assert file in entry["error"]
+    project.write(file, sound)
+    assert (server.advance(), server.entry["error"]) == (["job"], None)
+    project.replace("p.py", schedule, "")
+    server.advance()
+    project.write(file, project.read(file) + mistake)
+    assert server.entries == []
+
+
+def test_health_is_degraded_only_while_a_schedule_cannot_fire(project):
+    sound = "@task(freshness=Schedule('0 0 1 1 *'))\ndef job(): pass\n"
+    project.pipeline(sound)
+    project.pipeline("@asset\ndef (", "unrelated.py")
+    served = Served(project)
+    assert served.get("/health")["load_errors"] and served.get("/health")["status"] == "ok"
+    with closing(sqlite3.connect(project.root / ".barca/server.db")) as database:
+        [(stored,)] = project.wait_until(
+            lambda: database.execute("SELECT standing FROM schedules WHERE node = ?", [ascii("p.py:job")]).fetchall()
+        )
+    assert len(json.loads(stored)) == 8, "version 0.1 refuses any other field"
+    for text, status in ((sound + "def (", "degraded"), (sound, "ok")):
+        project.pipeline(text)
+        assert len(served.get("/schedule")) == 1
+        assert served.get("/health")["status"] == status
+    served.stop()
+
+
+def test_only_a_success_of_the_node_itself_lifts_its_pause(clocked, project):
+    project.pipeline("@asset\ndef job(): return 1", "other.py")
+    server = clocked("""
+        @asset(freshness=Schedule("* * * * *", max_failures=1))
+        def job():
+            open("needed")
+
+        @asset(inputs={"job": job}, freshness=Manual)
+        def below(job): pass
+    """)
+    server.advance()
+    project.get("other.py")
+    project.get("job", "other.py")
+    project.get("below", code=1)
+    assert server.entry["paused"]
+    project.write("needed", "")
+    project.get("below")
+    assert not server.entry["paused"]

@@ -1,5 +1,6 @@
 """server.db: the runs that servers have accepted, and where each schedule stands. Servers of one project share it."""
 
+import ast
 import json
 import os
 import sqlite3
@@ -79,6 +80,24 @@ class ScheduleState(NamedTuple):
     # Of the last tick: the code that it ran, and when it began on the real clock, which history keeps.
     code: str = ""
     began: float = 0
+    # As the source last had them, for when a mistake keeps it from being read.
+    kind: str | None = None
+    file: str = ""
+    max_failures: int | None = None
+    # Its `Schedule` is no longer in the source. The rest is kept, since it may come back with a change of branch.
+    removed: bool = False
+    # Firings that got no tick at their time: as no server could fire them, and as the last tick was still going.
+    missed: int = 0
+    skipped: int = 0
+
+    @property
+    def paused(self) -> bool:
+        return self.max_failures is not None and self.failures >= self.max_failures
+
+
+# Version 0.1 reads this format too and refuses fields that it doesn't know, so the later ones have a row of their own.
+_FIRST_FIELDS = ScheduleState._fields.index("kind")
+_LATER_ROW = "+"
 
 
 class ServerDatabase:
@@ -159,12 +178,21 @@ class ServerDatabase:
             _MOST_BYTES,
         )
 
+    def scheduled(self) -> list[str]:
+        """The id of each node that has ever had a schedule."""
+        keys = self._execute("SELECT node FROM schedules")
+        return [ast.literal_eval(key) for (key,) in keys if not key.startswith(_LATER_ROW)]
+
     def schedule(self, node_id: str) -> ScheduleState | None:
-        rows = self._execute("SELECT standing FROM schedules WHERE node = ?", ascii(node_id))
-        return ScheduleState(**json.loads(rows[0][0])) if rows else None
+        key = ascii(node_id)
+        rows = self._execute("SELECT standing FROM schedules WHERE node IN (?, ?)", key, _LATER_ROW + key)
+        fields = {name: value for (text,) in rows for name, value in json.loads(text).items()}
+        return ScheduleState(**fields) if rows else None
 
     def set_schedule(self, node_id: str, state: ScheduleState) -> None:
-        self._execute("INSERT OR REPLACE INTO schedules VALUES (?, ?)", ascii(node_id), json.dumps(state._asdict()))
+        key, fields = ascii(node_id), list(state._asdict().items())
+        first, later = json.dumps(dict(fields[:_FIRST_FIELDS])), json.dumps(dict(fields[_FIRST_FIELDS:]))
+        self._execute("INSERT OR REPLACE INTO schedules VALUES (?, ?), (?, ?)", key, first, _LATER_ROW + key, later)
 
     def _connect(self) -> None:
         absent = self._read_only and not os.path.exists(self._path)

@@ -1,8 +1,9 @@
 """The routes that describe the project and its history."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
+from starlette.concurrency import run_in_threadpool
 
 from barca_core import __version__
 from barca_core.model.errors import UsageError, did_you_mean
@@ -24,14 +25,20 @@ def router(server: Server) -> APIRouter:
     def session_of(files: list[str] | None) -> Session:
         return workspace.session(workspace.known_files(files or ()))
 
+    def schedules() -> list[dict[str, Any]]:
+        with workspace.session() as session:
+            return server.ticker.entries(session)
+
     @routes.get("/health")
     async def health() -> JsonResponse:
-        """Whether the server is up, and which files it can't read."""
+        """Whether the server is up, which files it can't read, and with "degraded" that a schedule can't fire."""
+        in_doubt = workspace.load_errors or server.ticker.faults
+        degraded = in_doubt and any(entry["error"] for entry in await run_in_threadpool(schedules))
         options = server.options
         facts = {"version": __version__, "env": workspace.env, "read_only": options.read_only}
         errors = [error._asdict() for error in workspace.load_errors]
         state = {"scheduler": options.schedule, "draining": server.runs.draining, "load_errors": errors}
-        return JsonResponse({"status": "ok", **facts, **state})
+        return JsonResponse({"status": "degraded" if degraded else "ok", **facts, **state})
 
     @routes.get("/assets")
     def assets() -> JsonResponse:
@@ -50,8 +57,7 @@ def router(server: Server) -> APIRouter:
     @routes.get("/schedule")
     def schedule() -> JsonResponse:
         """Each schedule, with its last and next ticks."""
-        with workspace.session() as session:
-            return JsonResponse(server.ticker.entries(session))
+        return JsonResponse(schedules())
 
     @routes.get("/list")
     def list_nodes(file: Names = None, limit: Count = None, groups: bool = False) -> JsonResponse:

@@ -68,6 +68,7 @@ def router(server: Server) -> APIRouter:
         target: str | None = None,
         since: str | None = None,
         triggered_by: Names = None,
+        search: str | None = None,
         all: bool = False,
     ) -> JsonResponse:
         """The JSON of `barca history`, newest first, and under `pending` the first runs that wait for their turn."""
@@ -76,7 +77,7 @@ def router(server: Server) -> APIRouter:
         most = None if all else limit
         pending = [active for active in list(runs.active.values()) if active.status == history.RunStatus.PENDING][:most]
         with workspace.session() as session:
-            found = history.history(session, most, offset or 0, statuses, target, since, triggers)
+            found = history.history(session, most, offset or 0, statuses, target, since, triggers, search)
         return JsonResponse({**found, "pending": list(map(run_views.active_entry, pending))})
 
     @routes.delete("/runs/{run_id}")

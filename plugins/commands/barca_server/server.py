@@ -35,7 +35,7 @@ class Server:
         self.options = options
         self.database = ServerDatabase(workspace, read_only=options.read_only)
         self.runs = RunQueue(workspace, self.database, options.limits)
-        self.ticker = CronTicker(self.database, self.runs, options.timezone)
+        self.ticker = CronTicker(workspace, self.database, self.runs, options.timezone)
         self._closing = threading.Event()
         self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
         self._cancel_at: float | None = None
@@ -79,7 +79,8 @@ class Server:
                 failure = [] if self.runs.draining else [error.message]
             except Exception:
                 failure = [traceback.format_exc()]
-            self._report([each.error for each in self.workspace.load_errors] + failure)
+            faults = [f"the schedule of {node} can't fire: {why}" for node, why in self.ticker.faults.items()]
+            self._report([each.error for each in self.workspace.load_errors] + faults + failure)
             # A large project is read less often, so that an idle server stays idle.
             pause = min(max(_CHORE_SECONDS, 50 * (time.thread_time() - began)), 3)
             self._closing.wait(pause if due is None else min(pause, due))
