@@ -1,6 +1,7 @@
 """The web UI: its files, and the read-only routes that only it uses."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,6 +38,8 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
         if path.suffix in _TYPES
     }
     limiter = CapacityLimiter(_MOST_AT_ONCE)
+    # A restart may have changed the flags, so it makes open pages ask for everything again.
+    server_id = os.urandom(6).hex()
     # As of the last overview, so that a pulse need not read the graph.
     sources: list[str] = []
 
@@ -57,7 +60,8 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
     def watched_pulse(session: Session) -> dict[str, Any]:
         nonlocal sources
         sources = sources or overview.source_paths(session)
-        return overview.pulse(session, sources)
+        found = overview.pulse(session, sources)
+        return {**found, "version": found["version"] + server_id, "server": server_id}
 
     @routes.get("/")
     @routes.get("/ui")

@@ -1,4 +1,5 @@
 // Which boxes and edges the graph shows: a lineage or everything, with files or groups folded into one box each.
+import { shortPaths } from "../lib/labels.js";
 
 // Up to this many nodes fit a screen unfolded.
 const READABLE = 80;
@@ -26,8 +27,9 @@ export function naturalFold(nodes, groups) {
 /** A box is `{id, name, kind, nodes}`, and an edge a pair of places in `boxes`. Whatever is in `open` stays apart. */
 export function folded(nodes, groups, by, open) {
   const parents = new Map(groups.flatMap((group) => group.members.map((member) => [member, group])));
+  const names = by === "file" && shortPaths([...new Set(nodes.map((node) => node.file))]);
   const holderOf = (node) => {
-    if (by === "file") return open.has(node.file) ? null : { id: node.file, name: fileName(node.file), kind: "file" };
+    if (by === "file") return open.has(node.file) ? null : { id: node.file, name: names.get(node.file), kind: "file" };
     let holder = null;
     for (let group = parents.get(node.id); group && by === "group"; group = parents.get(group.id)) {
       if (!open.has(group.id))
@@ -55,9 +57,3 @@ export function folded(nodes, groups, by, open) {
 }
 
 export const isFold = (box) => box.nodes.length > 1;
-
-const fileName = (path) =>
-  path
-    .split("/")
-    .slice(path.endsWith("/__init__.py") ? -2 : -1)
-    .join("/");

@@ -15,6 +15,7 @@ const [COMPACT, FAR] = [0.64, 0.24];
 export function graphStage(signal, { select, open }) {
   let scene = { boxes: [], edges: [], corners: [], paths: [], width: 1, height: 1 };
   let [selected, hovered, frame, minimapScale] = [-1, -1, 0, 1];
+  let firstOfTwo = null;
   const cards = new Map();
   const canvas = h("canvas");
   const layer = h(".cards");
@@ -29,6 +30,7 @@ export function graphStage(signal, { select, open }) {
 
   surface.addEventListener("pointermove", (event) => event.buttons || hover(placeAt(event)));
   surface.addEventListener("pointerleave", () => hover(-1));
+  for (const type of ["mousedown", "click"]) addEventListener(type, secondClick, { signal, capture: true });
   addEventListener("themechange", redraw, { signal });
   onResize(surface, signal, () => (staysFitted() ? camera.fit() : redraw()));
 
@@ -36,9 +38,18 @@ export function graphStage(signal, { select, open }) {
   const staysFitted = () => camera.fitted && (camera.fitting >= FAR || camera.scale < FAR);
 
   function tap(event) {
-    // The first click of two opens the panel, which may move the box from under the pointer.
-    if (event.detail < 2) select(scene.boxes[placeAt(event)]);
-    else if (selected >= 0) open(scene.boxes[selected]);
+    if (event.detail >= 2) return;
+    firstOfTwo = scene.boxes[placeAt(event)];
+    select(firstOfTwo);
+  }
+
+  // The first click of two opens the panel, which may move the box or cover it. The second counts wherever it lands.
+  function secondClick(event) {
+    if (event.detail < 2) firstOfTwo = null;
+    if (!firstOfTwo) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (event.type === "click" && event.detail === 2) open(firstOfTwo);
   }
 
   function placeAt(event) {

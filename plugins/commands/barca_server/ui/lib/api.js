@@ -6,6 +6,8 @@ export class ApiError extends Error {
   constructor(status, envelope) {
     super(envelope.error);
     Object.assign(this, { status, remediation: envelope.remediation, traceback: envelope.traceback });
+    // The last three are what a proxy answers for a server that is away.
+    this.unreachable = [0, 502, 503, 504].includes(status);
   }
 }
 

@@ -13,23 +13,68 @@ export function svg(name, ...rest) {
 
 export function fill(element, ...children) {
   const fragment = document.createDocumentFragment();
-  for (const child of children.flat(Infinity)) if (child || child === 0) fragment.append(child);
+  for (const child of shown(children)) fragment.append(child);
   element.replaceChildren(fragment);
   return element;
 }
 
-/** A `fill` for things drawn over and over. It leaves the element alone, with its focus, while `key` is the same. */
+/**
+ * A `fill` that alters the elements that are there to match the new ones, so that a click, the focus, a selection and
+ * a scrolled place survive a refresh. Elements are paired in order by tag and classes, and by their `key` if they have
+ * one. A `.slot` is drawn by its own code, so it is only ever paired with itself.
+ */
+export function patch(element, ...children) {
+  const present = Map.groupBy([...element.childNodes].reverse(), identity);
+  const wanted = shown(children).map((child) => {
+    const fresh = child instanceof Node ? child : document.createTextNode(child);
+    const old = present.get(identity(fresh))?.pop();
+    if (old && old !== fresh) imitate(old, fresh);
+    return old ?? fresh;
+  });
+  for (const unpaired of present.values()) for (const node of unpaired) node.remove();
+  let next = element.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = next.nextSibling;
+    else element.insertBefore(node, next);
+  }
+  return element;
+}
+
+/** A `patch` for things drawn over and over. It builds nothing while `key` is the same. */
 export function refill(element, key, build) {
   const text = JSON.stringify(key);
-  if (element.shownFor !== text) fill(element, build());
+  if (element.shownFor !== text) patch(element, build());
   element.shownFor = text;
+}
+
+const shown = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+const identity = (node) =>
+  node.classList?.contains("slot") ? node : `${node.nodeName}.${node.classList ?? ""} ${node.key ?? ""}`;
+
+function imitate(old, fresh) {
+  if (old instanceof Text) return old.data === fresh.data || (old.data = fresh.data);
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    // Whether a <details> is open is the user's choice.
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "style") old.style.cssText = fresh.style.cssText;
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  for (const name of [...(old.handlers ?? []), ...(fresh.handlers ?? [])]) old[name] = fresh[name];
+  old.handlers = fresh.handlers;
+  patch(old, [...fresh.childNodes]);
 }
 
 function build(element, classes, rest) {
   element.classList.add(...classes);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  element.handlers = Object.keys(attributes).filter((name) => name.startsWith("on"));
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name === "key") element.key = value;
+    // A handler that returned false would cancel its event.
+    else if (name.startsWith("on")) element[name] = (event) => void value(event);
     else if (name === "style") Object.assign(element.style, value);
     else if (name.startsWith("aria-")) value == null || element.setAttribute(name, value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);

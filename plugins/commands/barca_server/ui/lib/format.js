@@ -22,8 +22,9 @@ export function bytes(size) {
 /** Epoch seconds, from those or from the API's "2027-01-02 10:37:44" in UTC. */
 export const epoch = (time) => (typeof time === "string" ? Date.parse(`${time.replace(" ", "T")}Z`) / 1000 : time);
 
+/** In the browser's time zone, which it names. */
 export const dateTime = (seconds) =>
-  new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+  new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 
 export const clock = (seconds) => new Date(seconds * 1000).toTimeString().slice(0, 8);
 

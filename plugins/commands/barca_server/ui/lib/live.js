@@ -4,8 +4,8 @@ import { get } from "./api.js";
 const BUSY_MS = 500;
 const IDLE_MS = 1000;
 
-/** `runs` are those in progress. `version` changes with any run or source file. */
-export const pulse = { runs: [], version: null, error: null };
+/** `runs` are those in progress. `version` changes with any run or source file, and `server` with a restart. */
+export const pulse = { runs: [], version: null, server: null, error: null };
 const events = new EventTarget();
 let wake = () => {};
 
@@ -56,9 +56,10 @@ export function follow(signal, { load, show, fail, again = () => Infinity }) {
     );
     ended = performance.now();
     took = ended - started;
+    if (error?.unreachable) version = null;
     const text = error ? `!${error.message}` : JSON.stringify(reply);
     // While the server is away, what it last said is of more use than an error.
-    if (signal?.aborted || wanted || text === shown || (error?.status === 0 && shown)) return;
+    if (signal?.aborted || wanted || text === shown || (error?.unreachable && shown)) return;
     shown = text;
     if (error) fail(error);
     else show(reply);

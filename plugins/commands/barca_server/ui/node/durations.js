@@ -12,10 +12,9 @@ export const durationsTab = (signal, id) => fetched(signal, () => get("ui/api/du
 function render({ runs, total }) {
   if (!total)
     return h("section.card", empty("clock", "It has not run yet", "Each run that executes it adds a bar here."));
-  const times = runs
-    .filter((run) => !run.failed)
-    .map((run) => run.seconds)
-    .sort((a, b) => a - b);
+  // A failure may take any time, so all three figures leave those out.
+  const succeeded = runs.filter((run) => !run.failed).map((run) => run.seconds);
+  const times = succeeded.toSorted((a, b) => a - b);
   const median = times.length ? (times[(times.length - 1) >> 1] + times[times.length >> 1]) / 2 : null;
   const row = (run) =>
     linkRow(href("runs", run.run_id), [
@@ -26,12 +25,13 @@ function render({ runs, total }) {
       [count(run.steps), run.failed > 0 && run.steps > 1 && `, ${count(run.failed)} failed`],
     ]);
   const scope = total > runs.length ? `The last ${runs.length} of ${plural(total, "run")}` : plural(total, "run");
+  const caveat = times.length < runs.length && "; the times are of those that succeeded";
   return [
     card(
-      [h("h2", "Durations"), h("span.muted.end", scope)],
+      [h("h2", "Durations"), h("span.muted.end", scope, caveat)],
       [
         figures([
-          ["Latest", duration(runs.at(-1).seconds)],
+          ["Latest", duration(succeeded.at(-1))],
           ["Median", duration(median)],
           ["Slowest", duration(times.at(-1))],
           ["Failed", count(runs.length - times.length)],

@@ -2,6 +2,7 @@
 import { get } from "../lib/api.js";
 import { fill, h, refill } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
+import { distinguished } from "../lib/labels.js";
 import { follow, nowAndThen } from "../lib/live.js";
 import { onQuery, param, setParams } from "../lib/route.js";
 import { STATES } from "../lib/states.js";
@@ -14,15 +15,20 @@ import { previewCard } from "./preview.js";
 
 const BY_LETTER = { c: "cached", s: "stale", n: "never_run", f: "failed", u: "unknown", a: "always_runs" };
 const MOST_NAMED = 24;
+// The characters that fit on a chip.
+const ROOM = 32;
 
 export function partitionsTab(signal, id) {
   let all = null;
+  let most = MOST_NAMED;
   const choose = (key) => setParams({ key: key === param("key") ? "" : key });
   const grid = keyGrid(signal, choose);
   const [chips, names, note] = [h(".chips"), h(".key-names"), h(".slot", loading())];
   const [preview, updatePreview] = keyed(signal, () => param("key"));
   const failedKey = () => all.find(({ label, state }) => state === "failed" && label === param("key"))?.label ?? "";
   const [failure, updateFailure] = keyed(signal, failedKey);
+  const detail = h(".stack.key-detail", failure, preview);
+  let revealed = "";
 
   function draw() {
     updatePreview((own) => param("key") && previewCard(own, id, param("key")));
@@ -37,20 +43,25 @@ export function partitionsTab(signal, id) {
     grid.element.hidden = keys.length <= MOST_NAMED;
     grid.show(keys, chosen);
     // Where they can't all be named, those that need attention come first.
-    const first = (grid.element.hidden || wanted ? keys : counts.flatMap(([state]) => byState[state])).slice(
-      0,
-      MOST_NAMED,
+    const first = (grid.element.hidden || wanted ? keys : counts.flatMap(([state]) => byState[state])).slice(0, most);
+    const short = distinguished(
+      first.map((key) => key.label),
+      ROOM,
     );
     const button = ({ label, state }) =>
       h(
         "button.chip",
-        { title: label, "aria-pressed": label === chosen, onclick: () => choose(label) },
+        { key: label, title: label, "aria-pressed": label === chosen, onclick: () => choose(label) },
         mark(state),
-        h("span", label),
+        h("span", short.get(label)),
       );
-    const more = keys.length > MOST_NAMED && h("span.muted", `and ${count(keys.length - MOST_NAMED)} more`);
+    const onclick = () => draw((most += 10 * MOST_NAMED));
+    const more = keys.length > most && h("button.button", { onclick }, `and ${count(keys.length - most)} more`);
     refill(names, [first, chosen, keys.length], () => [first.map(button), more]);
     fill(note, !keys.length && (all.length ? noMatch(all.length) : noKeys()));
+    detail.hidden = !chosen;
+    if (chosen !== revealed) detail.scrollIntoView({ block: "nearest" });
+    revealed = chosen;
   }
 
   follow(signal, {
@@ -64,8 +75,8 @@ export function partitionsTab(signal, id) {
   });
   onQuery(signal, draw);
   draw();
-  const filter = filterBox("Filter keys", param("q"), (q) => setParams({ q }));
-  return [h("section.card", h("header", filter, chips), grid.element, names, note), failure, preview];
+  const filter = filterBox(signal, "Filter keys", "q");
+  return [h("section.card", h("header", filter, chips), grid.element, names, note), detail];
 }
 
 const noMatch = (total) => empty("search", `None of the ${plural(total, "key")} matches`);

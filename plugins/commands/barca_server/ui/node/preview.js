@@ -2,6 +2,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count, plural, shapeText } from "../lib/format.js";
+import { onPulse, pulse } from "../lib/live.js";
 import { onProject, project } from "../lib/project.js";
 import { nodeActions } from "../parts/actions.js";
 import { card, table } from "../parts/bits.js";
@@ -10,18 +11,30 @@ import { keyed } from "../parts/waiting.js";
 
 /** With `key`, of that key, and with its own buttons. */
 export function previewCard(signal, id, key) {
-  // Each preview starts a worker, so it is fetched again only when this node has changed.
+  let [attempt, mayRetry] = [0, () => false];
+  // Each preview starts a worker, so it is fetched again only when this node has changed, or the server is back.
   const [element, update] = keyed(signal, () => {
     const { last, cache, keys } = project.nodes.get(id) ?? {};
-    return JSON.stringify([last, cache?.state, !project.running.has(id) && keys]);
+    return JSON.stringify([last, cache?.state, !project.running.has(id) && keys, attempt]);
   });
   const load = (own) => {
+    const { server } = pulse;
+    const failed = (error) => {
+      mayRetry = () => error.unreachable || pulse.server !== server;
+      return errorNote(error);
+    };
+    mayRetry = () => false;
     get("ui/api/preview", { node: id, key })
-      .then((reply) => render(reply, id, key), errorNote)
+      .then((reply) => render(reply, id, key), failed)
       .then((content) => own.aborted || element.replaceChildren(content));
     return element.firstChild ?? card(h("h2", "Result"), loading());
   };
   onProject(signal, () => update(load));
+  onPulse(signal, () => {
+    if (pulse.error || !mayRetry()) return;
+    attempt++;
+    update(load);
+  });
   return element;
 }
 
@@ -35,7 +48,12 @@ function render({ label, partition, result, current, value }, id, key) {
   ];
   if (!result) return card(title, empty("dashed", "No result yet", "It appears here once this has run."));
   if (!value) return card(title, empty("file", "Too large to preview", "`barca get NAME -o value` prints all of it."));
-  return card(title, value.rows ? rowsTable(value, result.shape) : h("pre.value", value.text));
+  const { shape } = result;
+  // Rows carry the columns' names, so those of an empty table are only in its shape.
+  if (shape.rows === 0 && shape.columns?.length) {
+    return card(title, rowsTable({ columns: shape.columns.map(({ name }) => name), rows: [] }, shape));
+  }
+  return card(title, value.rows ? rowsTable(value, shape) : h("pre.value", value.text));
 }
 
 function rowsTable({ columns, rows }, shape) {
@@ -43,8 +61,8 @@ function rowsTable({ columns, rows }, shape) {
   const numeric = columns.map((name) => /^(u?int|float|double|decimal)/i.test(types.get(name) ?? ""));
   const look = (place) => (numeric[place] ? "span.cell.right" : "span.cell");
   const titles = columns.map((name, place) => h(look(place), name, h("small", types.get(name))));
-  const cell = (text, place) =>
-    h("td", h(look(place), { title: text?.length > 30 && text }, text ?? h("i.muted", "null")));
+  const content = (text) => text?.replaceAll("\n", "↵") ?? h("i.muted", "null");
+  const cell = (text, place) => h("td", h(look(place), { title: text?.length > 30 && text }, content(text)));
   const hidden = [
     shape.rows > rows.length && `first ${count(rows.length)} of ${plural(shape.rows, "row")}`,
     shape.columns?.length > columns.length && `first ${plural(columns.length, "column")}`,
@@ -57,6 +75,7 @@ function rowsTable({ columns, rows }, shape) {
         rows.map((row) => h("tr", row.map(cell))),
       ),
     ),
+    rows.length === 0 && h("footer", "No rows"),
     hidden.length > 0 && h("footer", `Showing the ${hidden.join(" and the ")}`),
   ];
 }

@@ -1,8 +1,8 @@
 // What the project's overview says of one node. The graph's panel and the node's page both show it.
 import { h } from "../lib/dom.js";
-import { bytes, count, plural, shapeText } from "../lib/format.js";
+import { bytes, plural, shapeText } from "../lib/format.js";
 import { project } from "../lib/project.js";
-import { facts, nodeLink, runLink, when } from "../parts/bits.js";
+import { facts, firstOf, nodeLink, runLink, when } from "../parts/bits.js";
 import { prose } from "../parts/notes.js";
 
 const MOST_LISTED = 12;
@@ -14,13 +14,7 @@ export function verdict(node) {
   return h("p", run ? ["in run ", runLink(run)] : prose(reasonOf(node)));
 }
 
-export function nodeList(ids) {
-  const rest = h("details", h("summary.muted", `${count(ids.length - MOST_LISTED)} more`));
-  rest.addEventListener("toggle", () => rest.append(h(".node-list", ids.slice(MOST_LISTED).map(nodeLink))), {
-    once: true,
-  });
-  return ids.length > 0 && h(".node-list", ids.slice(0, MOST_LISTED).map(nodeLink), ids.length > MOST_LISTED && rest);
-}
+export const nodeList = (ids) => ids.length > 0 && h(".node-list", firstOf(ids, MOST_LISTED, nodeLink));
 
 export function nodeFacts(node) {
   const { last, keys, shape, schedule } = node;

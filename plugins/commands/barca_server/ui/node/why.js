@@ -1,9 +1,10 @@
 // Why a node would run, with the diff, and all that its hash covers.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, plural } from "../lib/format.js";
+import { count } from "../lib/format.js";
 import { nowAndThen } from "../lib/live.js";
-import { card, facts, nodeLink } from "../parts/bits.js";
+import { project } from "../lib/project.js";
+import { card, facts, firstOf, nodeLink } from "../parts/bits.js";
 import { diff } from "../parts/code.js";
 import { prose } from "../parts/notes.js";
 import { fetched } from "../parts/waiting.js";
@@ -13,7 +14,7 @@ const MOST = 20;
 const withWhy = (signal, id, render) => fetched(signal, () => get("ui/api/why", { node: id }), render, nowAndThen);
 
 export const whyCards = (signal, id, between) =>
-  withWhy(signal, id, (why) => [causesCard(why), between, covers(why.covers)]);
+  withWhy(signal, id, (why) => [causesCard(why), between, covers(why, why.covers)]);
 
 /** Only the first few causes, for a narrow panel. */
 export const briefWhy = (signal, id) => withWhy(signal, id, (why) => causesOf(why).slice(0, 3).map(cause));
@@ -27,8 +28,7 @@ const causesOf = ({ chain, state }) =>
 function causesCard(why) {
   const links = causesOf(why);
   const title = why.state === "cached" ? "What a pinned result is missing" : "Why it would run";
-  const more = links.length > MOST && h("footer", `and ${plural(links.length - MOST, "more node")}`);
-  return links.length > 0 && card(h("h2", title), links.slice(0, MOST).map(cause), more);
+  return links.length > 0 && card(h("h2", title), h("div", firstOf(links, MOST, cause)));
 }
 
 function cause({ id, needed_by: below, detail, changes }) {
@@ -39,22 +39,20 @@ function cause({ id, needed_by: below, detail, changes }) {
   ]);
 }
 
-function covers({ code, packages, variables, files, files_total: total }) {
-  const some = (items, all = items.length) =>
-    all > 0 && [
-      items.slice(0, MOST).map((item) => h("code.pill", item)),
-      all > MOST && ` and ${count(all - MOST)} more`,
-    ];
-  return card(h("h2", "It runs again when an input changes, or any of these"), [
+function coversTitle({ id, kind }) {
+  if (kind !== "asset") return "It runs each time that it is needed, and depends on these";
+  return project.nodes.get(id)?.freshness === "manual"
+    ? "Only Refresh replaces its pinned result, which falls behind when an input changes, or any of these"
+    : "It runs again when an input changes, or any of these";
+}
+
+function covers(why, { code, packages, variables, files, files_total: total }) {
+  const some = (items) => items.length > 0 && h("span", firstOf(items, MOST, (item) => h("code.pill", item)));
+  const unlisted = total > files.length && ` and ${count(total - files.length)} that are not listed`;
+  return card(h("h2", coversTitle(why)), [
     facts([
       ["Code", some(code)],
-      [
-        "Files",
-        some(
-          files.map((file) => file.path),
-          total,
-        ),
-      ],
+      ["Files", total > 0 && [some(files.map((file) => file.path)), unlisted]],
       ["Variables", some(variables)],
       ["Versions", some(packages.map(({ name, version }) => `${name} ${version}`))],
     ]),

@@ -1,5 +1,5 @@
 // Every node, as a table to filter.
-import { fill, h, refill } from "../lib/dom.js";
+import { h, patch, refill } from "../lib/dom.js";
 import { count, plural, shapeText } from "../lib/format.js";
 import { matching } from "../lib/matching.js";
 import { onProject, project } from "../lib/project.js";
@@ -26,7 +26,7 @@ function nodesView(signal) {
     refill(chips, [counts, param("state")], () => stateChips(counts, param("state"), (state) => setParams({ state })));
     const nodes = named.filter((node) => ["", stateOf(node)].includes(param("state")));
     const more = h("button.button", { onclick: () => draw((most += 5 * PAGE)) }, "Show more");
-    fill(list, [
+    patch(list, [
       nodes.length
         ? table(["Name", "State", "Why", "Result", "Last run", "File"], nodes.slice(0, most).map(row))
         : none(),
@@ -38,11 +38,7 @@ function nodesView(signal) {
   onQuery(signal, draw);
   return h(".page", [
     h(".heading", h("h1", "Nodes"), h(".buttons", getAllButton())),
-    h(
-      ".filters",
-      filterBox("Filter by name, file or tag", param("q"), (q) => setParams({ q })),
-      chips,
-    ),
+    h(".filters", filterBox(signal, "Filter by name, file or tag", "q"), chips),
     list,
   ]);
 }
@@ -59,6 +55,6 @@ function row(node) {
     h("span.clip.muted", { title: reason }, reason),
     node.keys ? plural(node.keys.total, "key") : node.shape && shapeText(node.shape),
     when(node.last?.created_at),
-    h("span.clip.mono.muted", node.file),
+    h("span.clip.mono.muted", { title: node.file }, node.file),
   ]);
 }

@@ -33,6 +33,7 @@ export function runPage({ id, signal }) {
       logs = logsCard(signal, id, live);
       fill(rest, card([h("h2", "Timeline"), chart.order], chart.element, idle), logs);
     }
+    logs?.classList.toggle("docked", live());
     chart.show(rows, length ?? 0);
   }
 

@@ -1,53 +1,57 @@
 // The history of runs.
 import { get } from "../lib/api.js";
-import { fill, h, refill } from "../lib/dom.js";
+import { h, patch } from "../lib/dom.js";
 import { count, duration, plural } from "../lib/format.js";
 import { follow, pulse } from "../lib/live.js";
-import { onProject, project } from "../lib/project.js";
 import { href, onQuery, param, setParams } from "../lib/route.js";
 import { RUN_STATES } from "../lib/states.js";
 import { filterBox, linkRow, runBadge, runLink, segments, table, when } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
-import { runTitle, stepsText, triggerText } from "../run/words.js";
+import { runTitle, shortName, stepsText, TRIGGERS, triggerText } from "../run/words.js";
 
 const PAGE = 50;
 const STATUSES = ["running", "success", "failed", "cancelled"].map((status) => [status, RUN_STATES[status][0]]);
+// A run that an error ended, or that was killed, has failed too.
+const FAILED = "failed,error,interrupted";
 
 export function runsPage({ signal }) {
   const [choices, list] = [h(".slot"), h("section.card", loading())];
   const offset = () => Math.max(0, Number.parseInt(param("from")) || 0);
   const reload = follow(signal, {
-    load: () => get("runs", { limit: PAGE, offset: offset(), status: param("status"), target: param("target").trim() }),
+    load: () =>
+      get("runs", {
+        limit: PAGE,
+        offset: offset(),
+        status: param("status") === "failed" ? FAILED : param("status"),
+        search: param("target").trim(),
+        triggered_by: param("by"),
+      }),
     show(page) {
       const runs = [...(isNarrowed() ? [] : page.pending.toReversed()), ...page.runs];
-      fill(list, runs.length ? [runsTable(runs), pager(page, offset())] : none());
+      patch(list, runs.length ? [runsTable(runs), pager(page, offset())] : none());
     },
-    fail: (error) => fill(list, errorNote(error)),
+    fail: (error) => patch(list, errorNote(error)),
     again: () => (pulse.runs.length ? 1000 : Infinity),
   });
+  const choice = (label, name, options) =>
+    segments(label, options, param(name), (value) => setParams({ [name]: value, from: "" }));
   const drawChoices = () =>
-    refill(choices, param("status"), () =>
-      segments("Status", [["", "All"], ...STATUSES], param("status"), (status) => setParams({ status, from: "" })),
-    );
+    patch(choices, [
+      choice("Status", "status", [["", "All"], ...STATUSES]),
+      choice("Started by", "by", [["", "Anyone"], ...Object.entries(TRIGGERS)]),
+    ]);
   onQuery(signal, reload);
   onQuery(signal, drawChoices);
   drawChoices();
-  const filter = filterBox("Filter by target", param("target"), (target) => setParams({ target, from: "" }));
-  // The history matches whole names only, so they are offered.
-  const names = filter.appendChild(h("datalist", { id: "targets" }));
-  filter.querySelector("input").setAttribute("list", names.id);
-  onProject(signal, () => {
-    const known = [...new Set([...project.nodes.values()].map((node) => node.name))];
-    refill(names, known, () => known.map((value) => h("option", { value })));
-  });
+  const filter = filterBox(signal, "Filter by target or failed node", "target", { from: "" });
   return h(".page", h(".heading", h("h1", "Runs")), h(".filters", filter, choices), list);
 }
 
-const isNarrowed = () => param("status") || param("target") || param("from");
+const isNarrowed = () => param("status") || param("target") || param("by") || param("from");
 
 const none = () =>
   isNarrowed()
-    ? empty("search", "No run matches", "Try another status or target.")
+    ? empty("search", "No run matches", "Try fewer filters.")
     : empty("play", "Nothing has run yet", "Runs from this page, the command line and schedules all appear here.");
 
 function runsTable(runs) {
@@ -56,7 +60,7 @@ function runsTable(runs) {
       runBadge(run.status),
       [
         h("b.clip", runTitle(run)),
-        run.status !== "cancelled" && run.error && h("small.clip.muted", { title: run.error }, run.error),
+        run.status !== "cancelled" && run.error && failure(run),
       ],
       stepsText(run),
       triggerText(run),
@@ -65,6 +69,11 @@ function runsTable(runs) {
       runLink(run.run_id),
     ]);
   return table(["Status", "Command", "Steps", "Started by", "Started", "Duration", "Run"], runs.map(row));
+}
+
+function failure({ failed_node: step, error }) {
+  const text = step ? `${shortName(step)}: ${error}` : error;
+  return h("small.clip.muted", { title: text }, text);
 }
 
 function pager({ runs, total }, offset) {

@@ -1,8 +1,8 @@
 // Small pieces that several pages share.
-import { h } from "../lib/dom.js";
+import { h, patch } from "../lib/dom.js";
 import { count, dateTime, epoch, relative } from "../lib/format.js";
 import { project } from "../lib/project.js";
-import { href } from "../lib/route.js";
+import { href, onQuery, param, setParams } from "../lib/route.js";
 import { RUN_STATES, STATES, stateOf } from "../lib/states.js";
 import { icon } from "./icons.js";
 
@@ -50,7 +50,12 @@ export function stateChips(counts, chosen, choose) {
   return [...counts, ...(absent ? [[chosen, 0]] : [])].map(([state, number]) =>
     h(
       "button.chip",
-      { "data-state": state, "aria-pressed": state === chosen, onclick: () => choose(state === chosen ? "" : state) },
+      {
+        key: state,
+        "data-state": state,
+        "aria-pressed": state === chosen,
+        onclick: () => choose(state === chosen ? "" : state),
+      },
       [icon(STATES[state][1]), h("b", count(number)), " ", STATES[state][0].toLowerCase()],
     ),
   );
@@ -63,10 +68,21 @@ export function segments(name, choices, chosen, choose) {
   return h(".segments", { role: "group", "aria-label": name }, choices.map(button));
 }
 
-export function filterBox(label, value, change) {
-  const input = h("input", { type: "search", placeholder: label, "aria-label": label, value, spellcheck: "false" });
-  input.addEventListener("input", () => change(input.value));
+/** A box whose text is this parameter of the address, after Back too. Typing also applies `others`. */
+export function filterBox(signal, label, name, others = {}) {
+  const oninput = () => setParams({ [name]: input.value, ...others });
+  const input = h("input", { type: "search", placeholder: label, "aria-label": label, spellcheck: "false", oninput });
+  const follow = () => input.value === param(name) || (input.value = param(name));
+  onQuery(signal, follow);
+  follow();
   return h("label.filter", icon("search"), input);
+}
+
+/** The first `most` items as `draw` makes them, and a button for the rest, which are only built on demand. */
+export function firstOf(items, most, draw) {
+  const showRest = ({ currentTarget: button }) => patch(button.parentNode, items.map(draw));
+  const more = h("button.button.more", { onclick: showRest }, `Show ${count(items.length - most)} more`);
+  return [items.slice(0, most).map(draw), items.length > most && more];
 }
 
 export const iconButton = (picture, label, onclick) =>
@@ -108,7 +124,7 @@ export function linkRow(address, cells) {
   const onclick = (event) => event.target.closest("a, button") || String(getSelection()) || location.assign(address);
   return h(
     "tr.link-row",
-    { onclick },
+    { onclick, key: address },
     cells.map((cell) => h("td", cell)),
   );
 }

@@ -1,5 +1,6 @@
 // Jumps to any node, page or run from the keyboard.
 import { fill, h, isTyping } from "../lib/dom.js";
+import { plural } from "../lib/format.js";
 import { matching } from "../lib/matching.js";
 import { project } from "../lib/project.js";
 import { href, route, setParams } from "../lib/route.js";
@@ -14,7 +15,7 @@ export const SECTIONS = [
   ["runs", "Runs", "play"],
   ["schedules", "Schedules", "calendar"],
 ];
-const MOST = 40;
+const PAGE = 40;
 
 addEventListener("keydown", (event) => {
   const asked = event.metaKey || event.ctrlKey ? event.key === "k" : event.key === "/" && !isTyping(event);
@@ -24,12 +25,12 @@ addEventListener("keydown", (event) => {
 });
 
 export function openSearch() {
-  let [found, chosen] = [[], 0];
+  let [found, chosen, most] = [[], 0, PAGE];
   const list = h(".results", { role: "listbox", id: "results" });
   const input = h("input", {
     role: "combobox",
     placeholder: "Search nodes, files and tags",
-    oninput: search,
+    oninput: () => search(PAGE, 0),
     onkeydown,
   });
   Object.assign(input, { ariaLabel: "Search", ariaExpanded: "true", spellcheck: false });
@@ -46,10 +47,11 @@ export function openSearch() {
   );
   const dialog = openDialog("search", "Search", h("label", icon("search"), input), list, footer);
   dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-  search();
+  search(PAGE, 0);
 
-  function search() {
-    found = results(input.value.trim());
+  function search(limit, place) {
+    most = limit;
+    found = results(input.value.trim(), most);
     const row = (result, place) =>
       h(".result", { role: "option", id: `result-${place}`, onclick: (event) => go(result, event) }, [
         result.picture,
@@ -57,7 +59,7 @@ export function openSearch() {
         h("span.muted", result.detail),
       ]);
     fill(list, found.length ? found.map(row) : h("p.muted", "Nothing matches."));
-    choose(0);
+    choose(place);
   }
 
   function choose(place) {
@@ -69,6 +71,10 @@ export function openSearch() {
   }
 
   function go({ address, node }, event) {
+    if (!address) {
+      input.focus();
+      return search(most + 5 * PAGE, most);
+    }
     dialog.close();
     if (!node || !event.shiftKey) location.assign(address);
     else if (route().section === "graph") setParams({ node, focus: node }, { remember: true });
@@ -83,16 +89,18 @@ export function openSearch() {
   }
 }
 
-function results(text) {
-  const nodes = matching(project.nodes.values(), text)
-    .slice(0, MOST)
-    .map((node) => ({
-      picture: mark(stateOf(node)),
-      title: node.name,
-      detail: `${node.kind} · ${node.file}`,
-      address: href("nodes", node.id),
-      node: node.id,
-    }));
+/** The one result with no address stands for the nodes beyond the first `most`. */
+function results(text, most) {
+  const matches = matching(project.nodes.values(), text, { loosely: true });
+  const nodes = matches.slice(0, most).map((node) => ({
+    picture: mark(stateOf(node)),
+    title: node.name,
+    detail: `${node.kind} · ${node.file}`,
+    address: href("nodes", node.id),
+    node: node.id,
+  }));
+  const left = matches.length - most;
+  if (left > 0) nodes.push({ picture: icon("plus"), title: "Show more", detail: plural(left, "more node") });
   const pages = SECTIONS.filter(([section]) => section.startsWith(text.toLowerCase())).map(
     ([section, title, picture]) => ({ picture: icon(picture), title, detail: "page", address: href(section) }),
   );

@@ -1,5 +1,5 @@
 // Parts of a page that wait for data, and say so when there is none.
-import { fill, h } from "../lib/dom.js";
+import { fill, h, patch } from "../lib/dom.js";
 import { follow } from "../lib/live.js";
 import { onProject, project } from "../lib/project.js";
 import { code } from "./code.js";
@@ -21,10 +21,12 @@ export function keyed(signal, key) {
   return [element, update];
 }
 
-/** Shows `build(signal)` once the project has loaded, if it has any nodes. */
+/** Shows `build(signal)` once the project has loaded, if it has any nodes. It starts afresh if the buttons change. */
 export function withNodes(signal, build) {
   const [element, update] = keyed(signal, () =>
-    project.loaded ? project.nodes.size > 0 || project.problems.length : project.error.message,
+    project.loaded
+      ? [project.nodes.size > 0 || project.problems.length, project.readOnly].join()
+      : project.error.message,
   );
   fill(element, loading());
   onProject(signal, () =>
@@ -38,7 +40,7 @@ export function withNodes(signal, build) {
 /** Shows `render` of what `load` fetches, and keeps it current. */
 export function fetched(signal, load, render, again) {
   const element = h(".slot", loading());
-  const [show, fail] = [render, errorNote].map((draw) => (value) => fill(element, draw(value)));
+  const [show, fail] = [render, errorNote].map((draw) => (value) => patch(element, draw(value)));
   follow(signal, { load, show, fail, again });
   return element;
 }

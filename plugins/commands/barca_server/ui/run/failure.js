@@ -11,7 +11,7 @@ import { shortName } from "./words.js";
 export function failureCard({ id, label, error, traceback: text, run_id: run }, open) {
   const address = href("nodes", id, label ? { tab: "partitions", key: label } : {});
   const step = h("a.step", { href: address }, shortName(id), label && `[${label}]`);
-  return h("details.card.failure", { "data-state": "failed", open }, [
+  return h("details.card.failure", { key: `${id}[${label}]`, "data-state": "failed", open }, [
     h("summary", icon("cross"), step, h("span.clip", error), run && runLink(run)),
     traceback(text ?? error),
   ]);

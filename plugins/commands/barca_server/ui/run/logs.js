@@ -1,7 +1,8 @@
 // What a run's steps print, as they print it.
 import { get } from "../lib/api.js";
-import { fill, h, refill } from "../lib/dom.js";
+import { fill, h, onResize, patch } from "../lib/dom.js";
 import { clock, plural } from "../lib/format.js";
+import { distinguished } from "../lib/labels.js";
 import { follow } from "../lib/live.js";
 import { onQuery, param, setParams } from "../lib/route.js";
 import { filterBox, iconButton, segments } from "../parts/bits.js";
@@ -14,54 +15,86 @@ const STREAMS = [
   ["stderr", "stderr"],
 ];
 const [WINDOW, LONGEST] = [1000, 5000];
+// In pixels, and in characters.
+const [NEAR_END, STEP_ROOM] = [40, 20];
 // Colours and cursor moves, which only a terminal can show.
 const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
-/** The filters search every line. Only the last matches are elements, until the user asks for earlier ones. */
+/**
+ * The filters search every line. Only the last matches are elements, until the user asks for earlier ones. While the
+ * user has scrolled back, nothing moves: new lines wait until they return to the end.
+ */
 export function logsCard(signal, id, isLive) {
   const lines = [];
-  let [after, most, found, unfinished] = [0, WINDOW, [], []];
-  const [controls, total, earlier] = [h(".controls"), h("span.muted.end"), h(".slot")];
+  let [after, taken, unfinished] = [0, 0, []];
+  // The lines that match, of which those from `first` up to `drawn` are elements.
+  let [found, first, drawn, following] = [[], 0, 0, true];
+  // By step, its name in the narrow column.
+  let names = new Map();
+  const [controls, total, earlier, later] = [h(".controls"), h("span.muted.end"), h(".slot"), h(".slot")];
   // Progress bars change several times a second, which a screen reader should not announce.
   const [list, bars] = [h("div"), h(".unfinished", { "aria-live": "off" })];
-  const scroller = h(".logs", { tabindex: 0, role: "log", "aria-label": "Logs" }, earlier, list, bars);
+  const scroller = h(".logs", { tabindex: 0, role: "log", "aria-label": "Logs", onscroll }, earlier, list, bars);
+  const fromEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+  const elements = (part) => fill(document.createDocumentFragment(), part.map(lineElement));
 
-  function add(fresh) {
-    const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-    const [step, stream, text] = [param("step"), param("stream"), param("q").toLowerCase()];
-    const matches = (line) =>
-      (!step || line.step === step || line.step.startsWith(`${step}[`)) &&
-      (!stream || line.stream === stream) &&
-      (!text || line.text.toLowerCase().includes(text));
-    const [kept, open] = [fresh.filter(matches), unfinished.filter(matches)];
-    refill(bars, open, () => open.map(lineElement));
-    found = found.concat(kept);
-    list.append(fill(document.createDocumentFragment(), kept.slice(-most).map(lineElement)));
-    while (list.childElementCount > most) list.firstChild.remove();
-    total.textContent = plural(found.length + open.length, "line");
-    const more = h("button.button", { onclick: () => redraw((most += 5 * WINDOW)) }, "Show earlier lines");
-    fill(
-      earlier,
-      found.length > most
-        ? more
-        : !(found.length + open.length) &&
-            h("p.muted", lines.length + unfinished.length ? "No line matches." : "Nothing was printed."),
-    );
-    if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+  const lineElement = ({ at, step, stream, text }) =>
+    h(`.line.${stream}`, [
+      h("time", clock(at)),
+      h("span.step", { title: step }, names.get(shortName(step))),
+      h("span", text.length > LONGEST ? `${text.slice(0, LONGEST)}…` : text),
+    ]);
+
+  function onscroll() {
+    if (following !== fromEnd() < NEAR_END) draw((following = !following));
   }
 
-  function redraw() {
+  function draw() {
+    const open = matching(unfinished);
+    if (following) {
+      const start = Math.max(first, found.length - WINDOW);
+      for (; first < start; first++) list.firstChild?.remove();
+      nameSteps([...found.slice(first), ...open]);
+      list.append(elements(found.slice(Math.max(drawn, first))));
+      drawn = found.length;
+      patch(bars, open.map(lineElement));
+    }
+    const [matches, waiting] = [found.length + open.length, found.length - drawn];
+    const none = h("p.muted", lines.length + unfinished.length ? "No line matches." : "Nothing was printed.");
+    const toEnd = () => draw((following = true));
+    total.textContent = plural(matches, "line");
+    patch(earlier, first > 0 ? h("button.button", { onclick: showEarlier }, "Show earlier lines") : !matches && none);
+    patch(later, waiting > 0 && h("button.button", { onclick: toEnd }, plural(waiting, "new line")));
+    if (following) scroller.scrollTop = scroller.scrollHeight;
+  }
+
+  function showEarlier() {
+    const [end, distance] = [first, fromEnd()];
+    [first, following] = [Math.max(0, first - 5 * WINDOW), false];
+    nameSteps([...found.slice(first, drawn), ...unfinished]);
+    list.prepend(elements(found.slice(first, end)));
+    draw();
+    scroller.scrollTop += fromEnd() - distance;
+  }
+
+  function nameSteps(shown) {
+    const steps = [...new Set(shown.map((line) => line.step))].map(shortName);
+    if (steps.every((step) => names.has(step))) return;
+    names = distinguished(steps, STEP_ROOM);
+    for (const cell of list.querySelectorAll(".step")) patch(cell, names.get(shortName(cell.title)));
+  }
+
+  function filter() {
     const clear = iconButton("close", "Show every step", () => setParams({ step: "" }));
-    refill(controls, [param("step"), param("stream")], () => [
+    patch(controls, [
       param("step") && h("span.focus", h("b", shortName(param("step"))), clear),
       segments("Stream", STREAMS, param("stream"), (stream) => setParams({ stream })),
     ]);
-    found = [];
+    [found, taken, first, drawn, following] = [matching(lines), lines.length, 0, 0, true];
     fill(list);
-    add(lines);
+    draw();
   }
 
-  let taken = 0;
   follow(signal, {
     async load() {
       for (let more = true; more && !signal.aborted;) {
@@ -74,25 +107,26 @@ export function logsCard(signal, id, isLive) {
       }
       return [lines.length, unfinished];
     },
-    show([length]) {
-      add(lines.slice(taken, length));
-      taken = length;
+    show() {
+      [found, taken] = [found.concat(matching(lines.slice(taken))), lines.length];
+      draw();
     },
-    fail: (error) => fill(earlier, errorNote(error)),
+    fail: (error) => patch(earlier, errorNote(error)),
     again: () => (isLive() ? 0 : Infinity),
   });
-  onQuery(signal, () => {
-    taken = lines.length;
-    redraw();
-  });
-  redraw();
-  const filter = filterBox("Search the logs", param("q"), (q) => setParams({ q }));
-  return h("section.card", h("header", h("h2", "Logs"), total, controls, filter), scroller);
+  onQuery(signal, filter);
+  onResize(scroller, signal, () => following && draw());
+  filter();
+  const search = filterBox(signal, "Search the logs", "q");
+  return h("section.card", h("header", h("h2", "Logs"), total, later, controls, search), scroller);
 }
 
-const lineElement = ({ at, step, stream, text }) =>
-  h(`.line.${stream}`, [
-    h("time", clock(at)),
-    h("span.step", { title: step }, shortName(step)),
-    h("span", text.length > LONGEST ? `${text.slice(0, LONGEST)}…` : text),
-  ]);
+function matching(lines) {
+  const [step, stream, text] = [param("step"), param("stream"), param("q").toLowerCase()];
+  return lines.filter(
+    (line) =>
+      (!step || line.step === step || line.step.startsWith(`${step}[`)) &&
+      (!stream || line.stream === stream) &&
+      (!text || line.text.toLowerCase().includes(text)),
+  );
+}

@@ -1,5 +1,5 @@
 // When each node of a run was at work. Only the rows in view are elements.
-import { fill, h, refill } from "../lib/dom.js";
+import { fill, h, patch, refill } from "../lib/dom.js";
 import { count, duration, plural, ticks } from "../lib/format.js";
 import { param, setParams } from "../lib/route.js";
 import { mark, segments } from "../parts/bits.js";
@@ -39,7 +39,7 @@ export function timelineChart() {
     ];
     Object.assign(element.style, { top: `${place * ROW}px`, height: `${ROW}px` });
     element.ariaPressed = param("step") === id;
-    return fill(element, [
+    return patch(element, [
       h(".name", mark(since != null ? "running" : failed ? "failed" : "cached"), h("span", shortName(id)), [
         h("small.muted", notes.filter(Boolean).join(", ")),
       ]),

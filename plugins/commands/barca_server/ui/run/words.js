@@ -1,7 +1,7 @@
 // A run in a few words.
 import { count } from "../lib/format.js";
 
-const TRIGGERS = { manual: "Command line", api: "API or UI", schedule: "Schedule", client: "Remote command" };
+export const TRIGGERS = { manual: "Command line", api: "API or UI", schedule: "Schedule", client: "Remote command" };
 
 /** "flows/sales.py:total[year=2024]" as "total[year=2024]". */
 export const shortName = (id) => id.replace(/^[^[]*?\.py:/, "");
