@@ -43,7 +43,7 @@ export function runsPage({ signal }) {
   onQuery(signal, reload);
   onQuery(signal, drawChoices);
   drawChoices();
-  const filter = filterBox(signal, "Filter by target or failed node", "target", { from: "" });
+  const filter = filterBox(signal, "Filter by target or node", "target", { from: "" });
   return h(".page", h(".heading", h("h1", "Runs")), h(".filters", filter, choices), list);
 }
 
