@@ -13,7 +13,15 @@ class SklearnState(LibraryState):
 
     vouched = True
     stateful_names = frozenset(
-        ("experimental", "from_cv_results", "from_estimator", "from_predictions", "parallel_backend", "plot", "plot_tree")
+        (
+            "experimental",
+            "from_cv_results",
+            "from_estimator",
+            "from_predictions",
+            "parallel_backend",
+            "plot",
+            "plot_tree",
+        )
     )
 
     def settings(self) -> object:
