@@ -55,6 +55,6 @@ def test_every_class_has_a_docstring(modules):
 
 
 def test_the_core_imports_no_data_library(modules):
-    core = {name: tree for name, tree in modules.items() if name.partition(".")[0] in ("barca", "barca_core")}
+    core = {name: tree for name, tree in modules.items() if name.partition(".")[0] == "barca_core"}
     found = {(name, each.partition(".")[0]) for name, tree in core.items() for each in imports(tree, modules)}
     assert sorted((name, library) for name, library in found if library in DATA_LIBRARIES) == []

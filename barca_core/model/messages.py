@@ -44,7 +44,7 @@ class Setup(NamedTuple):
     root: str
     state: str
     scratch: str
-    # Unique to the run. It refresh ids the results that must differ from every earlier one.
+    # Unique to the run. It is the refresh id of the results that must differ from every earlier one.
     nonce: str
     environ: Mapping[str, str]
     path: Sequence[str]

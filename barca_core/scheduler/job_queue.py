@@ -12,7 +12,7 @@ from barca_core.scheduler.run_log import RunLog
 from barca_core.scheduler.worker_handle import WorkerHandle
 
 
-class _Place(NamedTuple):
+class _QueuedSource(NamedTuple):
     """A source of jobs, with its place in the whole queue."""
 
     rank: int
@@ -33,7 +33,7 @@ class JobQueue:
         """`workers` is the pool's own list, which changes as workers come and go."""
         self.length = 0
         # By lock, weight and place. When the first of a lane can't start, nor can the rest, so none is ever walked.
-        self._lanes: dict[tuple[str | None, int, bool], deque[_Place]] = {}
+        self._lanes: dict[tuple[str | None, int, bool], deque[_QueuedSource]] = {}
         self._added = 0
         self._launcher = launcher
         self._locks = locks
@@ -51,9 +51,9 @@ class JobQueue:
         self.length += 1
         lane = self._lanes.setdefault((source.lock, source.weight, source.on_outpost), deque())
         if first:
-            lane.appendleft(_Place(-self._added, source))
+            lane.appendleft(_QueuedSource(-self._added, source))
         else:
-            lane.append(_Place(self._added, source))
+            lane.append(_QueuedSource(self._added, source))
 
     def startable(self) -> Iterator[tuple[JobSource, Lock | None]]:
         """Each source that may start a job now, with its lock taken. The caller starts it before it takes the next."""

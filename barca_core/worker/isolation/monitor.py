@@ -21,7 +21,7 @@ from barca_core.worker.isolation.generators import Generators
 from barca_core.worker.isolation.imports import is_installed, watch_imports
 from barca_core.worker.isolation.process_state import ProcessState, open_files, python_threads, unshareable
 from barca_core.worker.isolation.reach import CONSTANTS, Reach
-from barca_core.worker.isolation.snapshot import Change
+from barca_core.worker.isolation.snapshot import Difference
 from barca_core.worker.isolation.standard_library import STATES
 
 # Comparing more items than this after each step costs more than a fork does.
@@ -159,7 +159,7 @@ class IsolationMonitor:
         if node and node.isolation:
             return Reuse.SAME_NODE if node.isolation == "node" else Reuse.NO_STEP
         vouched, must_share = not reach.doubt(), node is not None and self._must_share(node)
-        if not reach.complete or not (vouched or reach.has_memo or must_share) or self._compare() is Change.CHANGED:
+        if not reach.complete or not (vouched or reach.has_memo or must_share) or self._compare() is Difference.CHANGED:
             return Reuse.NO_STEP
         if reach.libraries or not vouched or not node:
             if ProcessState.now() != self._process:
@@ -174,25 +174,25 @@ class IsolationMonitor:
             return Reuse.ANY_STEP
         return Reuse.SAME_NODE if self._holds_memo or must_share else Reuse.NO_STEP
 
-    def _compare(self) -> Change:
+    def _compare(self) -> Difference:
         """Values that memos were filled with are compared from then on, starting with how this step has left them."""
         reach, fills = self._reach, self._fills
         if not reach.has_memo:
-            return reach.snapshot.compare((), []) if reach.snapshot.size else Change.NONE
+            return reach.snapshot.compare((), []) if reach.snapshot.size else Difference.NONE
         kept, snapshot = list(fills.cached), reach.snapshot
         change = snapshot.compare(fills.values, kept)
         while kept:
             if filled := fills.reaches.pop(kept.pop(), None):
-                change = max(change, filled.snapshot.compare(fills.values, kept), Change.FILLED)
+                change = max(change, filled.snapshot.compare(fills.values, kept), Difference.FILLED)
                 snapshot.include(filled.snapshot)
                 reach.seen |= filled.seen
         missed = any(
             cache.cache_info().misses != before for cache, before in zip(reach.caches, self._misses, strict=False)
         )
-        self._holds_memo |= missed or change is Change.FILLED
+        self._holds_memo |= missed or change is Difference.FILLED
         overflowed = fills.overflowed and missed
         fills.clear()
-        return Change.CHANGED if overflowed else change
+        return Difference.CHANGED if overflowed else change
 
     def _must_share(self, node: Node) -> bool:
         """Whether a new process for it would have to import everything again."""

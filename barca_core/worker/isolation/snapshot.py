@@ -8,7 +8,7 @@ from typing import Any
 _ABSENT = object()
 
 
-class Change(IntEnum):
+class Difference(IntEnum):
     """What has happened to the values of a snapshot."""
 
     NONE = 0
@@ -47,16 +47,16 @@ class Snapshot:
         self._sequences += other._sequences
         self._contents += other._contents
 
-    def compare(self, filled: Container[int], kept: list[int]) -> Change:
+    def compare(self, filled: Container[int], kept: list[int]) -> Difference:
         """`filled` has the ids of the values that memos have made. Those found in a mapping are added to `kept`."""
         try:
             if any(read() != saved for read, saved in self._contents):
-                return Change.CHANGED
+                return Difference.CHANGED
         except Exception:
-            return Change.CHANGED
+            return Difference.CHANGED
         if not all(len(now) == len(saved) and all(map(is_, now, saved)) for now, saved in self._sequences):
-            return Change.CHANGED
-        change = Change.NONE
+            return Difference.CHANGED
+        change = Difference.NONE
         for read, saved in self._mappings:
             now = read()
             if len(now) != len(saved) or not all(map(is_, now.values(), saved.values())) or list(now) != list(saved):
@@ -64,16 +64,16 @@ class Snapshot:
         return change
 
 
-def _difference(now: Mapping[Any, Any], saved: dict[Any, Any], filled: Container[int], kept: list[int]) -> Change:
+def _difference(now: Mapping[Any, Any], saved: dict[Any, Any], filled: Container[int], kept: list[int]) -> Difference:
     if list(now)[: len(saved)] != list(saved):
-        return Change.CHANGED
+        return Difference.CHANGED
     # Python keeps notes of its own under such names, as when it pickles an instance or shows a warning.
     new = {key: value for key, value in now.items() if value is not saved.get(key, _ABSENT) and not _is_dunder(key)}
     if any(saved.get(key) is not None or id(value) not in filled for key, value in new.items()):
-        return Change.CHANGED
+        return Difference.CHANGED
     kept += map(id, new.values())
     saved.update(now)
-    return Change.FILLED if new else Change.NONE
+    return Difference.FILLED if new else Difference.NONE
 
 
 def _is_dunder(key: object) -> bool:
