@@ -105,6 +105,15 @@ class Tracking(Protocol):
     def depend(self, kind: str, name: str, state: str | None = None) -> None:
         """Something of a kind from `barca_dependencies` is read. With no `state`, the kind is asked for it."""
 
+    def use_time_zone(self) -> None:
+        """What the step computes depends on the local time zone."""
+
+    def use_object_store(self, host: str, port: int) -> None:
+        """The step's connections to this address, earlier ones too, are for recorded objects. It is no service."""
+
+    def keep_records(self, path: object) -> None:
+        """The library keeps its own records in this file or folder, which is neither a read nor an output."""
+
     def current_step(self) -> object:
         """An object that is another one for each step, for a plugin whose connections may outlast one."""
 

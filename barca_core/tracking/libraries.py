@@ -10,7 +10,7 @@ from barca_core.plugin.globs import Glob, escape, is_pattern
 from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, Handler, Tracking, local_paths
 from barca_core.plugin.unmocked import os
 from barca_core.tracking.names import PathNames
-from barca_core.tracking.recorder import Readers, Recorder
+from barca_core.tracking.recorder import Readers, Recorder, RecordsNote, StoreNote
 
 
 class LibraryRecorder(Tracking):
@@ -88,6 +88,17 @@ class LibraryRecorder(Tracking):
     def depend(self, kind: str, name: str, state: str | None = None) -> None:
         if self.caller():
             self._recorder.depend(kind, name, state)
+
+    def use_time_zone(self) -> None:
+        if self.caller():
+            self._recorder.read_time_zone()
+
+    def use_object_store(self, host: str, port: int) -> None:
+        self._recorder.note(StoreNote(host, port))
+
+    def keep_records(self, path: object) -> None:
+        for name in filter(None, map(self._recorder.names.of, local_paths(path))):
+            self._recorder.note(RecordsNote(name))
 
     def current_step(self) -> object:
         return self._recorder.step

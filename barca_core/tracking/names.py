@@ -26,6 +26,8 @@ class PathNames:
         self._prefix = os.path.join(root, "")
         # A test that is cheap enough to make on every event.
         self.dismissed = (self._prefix + ".barca/", "/proc/", "/sys/", "/dev/fd/", "/dev/std", *installed)
+        # The names of the files and folders in which libraries keep their own records.
+        self.records: set[str] = set()
         home = os.path.expanduser("~").rstrip("/")
         chosen = (os.environ.get(variable) for variable in (*_CACHE_VARIABLES, *_CREDENTIAL_VARIABLES))
         pythons = (prefix + "/" for prefix in (sys.prefix, sys.base_prefix))
@@ -61,6 +63,10 @@ class PathNames:
         if not parts or not (name := self.of(folder, caller)):
             return None
         return os.path.join("" if name == "." else escape(name), *parts)
+
+    def is_ignored(self, name: str) -> bool:
+        """Whether a path that has a name is neither a read nor an output."""
+        return any(f"{name}/".startswith(f"{folder}/") for folder in self.records)
 
     def leads_to_root(self, name: str) -> bool:
         return name == "." or self._prefix.startswith(os.path.join(name, ""))

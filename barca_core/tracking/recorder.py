@@ -56,7 +56,20 @@ class OpenNote(NamedTuple):
     file: OpenFile
 
 
-Note = ReadNote | OpenNote | Write
+class StoreNote(NamedTuple):
+    """An address is that of an object store."""
+
+    host: str
+    port: int
+
+
+class RecordsNote(NamedTuple):
+    """A library keeps its own records at a path."""
+
+    name: str
+
+
+Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote
 
 
 class _ThreadState(_local):
@@ -94,6 +107,8 @@ class Recorder:
         self.lasting: States = {}
         # The `own_variables` of the libraries that are imported.
         self.library_variables: tuple[str, ...] = ()
+        # The addresses that are no services. A client may keep its connection from one step to the next.
+        self.stores: set[StoreNote] = set()
         # In a child, what carries each note to the worker.
         self.forward: Callable[[Note], None] | None = None
         # Which steps can still run here, given what earlier ones have left inside libraries.
@@ -206,6 +221,10 @@ class Recorder:
         if name not in ignored:
             self.depend(kind, name, None, readers)
 
+    def read_time_zone(self) -> None:
+        if "TZ" not in self.ignore_env:
+            self.depend("zone", "TZ", None)
+
     def depend(self, kind: str, name: str, state: str | None, readers: Readers | None = None) -> None:
         """Something other than a path is read. With no state, its kind is asked."""
         readers = readers or self.readers()
@@ -259,6 +278,10 @@ class Recorder:
         step = self.step
         if isinstance(note, Write):
             step.write(note)
+        elif isinstance(note, StoreNote):
+            self.stores.add(note)
+        elif isinstance(note, RecordsNote):
+            self.names.records.add(note.name)
         elif isinstance(note, OpenNote):
             # A remembered connection is live, so each step that reaches it takes the state for itself.
             self._hold(note.places, (AccessKind.DATABASE, note.file.name), "")

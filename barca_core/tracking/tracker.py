@@ -176,6 +176,8 @@ class Tracker:
         accesses = list(step.accesses(changes, recorder.tracks)) if wanted else []
         if wanted and recorder.tracks:
             accesses += step.results(changes, value)
+        ignored = recorder.names.is_ignored
+        accesses = [each for each in accesses if not (each.kind in AccessKind.PATHS and ignored(each.name))]
         return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests())
 
     def _review_held(self, step: StepAccesses) -> None:
