@@ -17,6 +17,16 @@ def barca_tables() -> list[Provider]:
 
 
 @hookimpl
+def barca_libraries() -> list[Provider]:
+    return [Provider("zones", "barca_extras.zones", claims=("zoneinfo",))]
+
+
+@hookimpl
+def barca_dependencies() -> list[Provider]:
+    return [Provider("zone", "barca_extras.zones.rules:ZoneRules")]
+
+
+@hookimpl
 def barca_stores() -> list[Provider]:
     return [Provider("sqlite", "barca_extras.store:SqliteStore", claims=("sqlite",))]
 
