@@ -23,7 +23,7 @@ def barca_libraries() -> list[Provider]:
 
 @hookimpl
 def barca_dependencies() -> list[Provider]:
-    return [Provider("zone", "barca_extras.zones.rules:ZoneRules")]
+    return [Provider("zone-rules", "barca_extras.zones.rules:ZoneRules")]
 
 
 @hookimpl

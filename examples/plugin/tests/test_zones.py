@@ -35,7 +35,7 @@ class TestState(StateSuite):
 
 
 class TestRules(DependencySuite):
-    kind = "zone"
+    kind = "zone-rules"
 
     @pytest.fixture(autouse=True)
     def zones(self, tmp_path):

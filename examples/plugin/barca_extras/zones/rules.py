@@ -1,4 +1,4 @@
-"""The kind of dependency "zone", whose names are those of time zones, such as Europe/Paris."""
+"""The kind of dependency "zone-rules", whose names are those of time zones, such as Europe/Paris."""
 
 import zoneinfo
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ from barca_core.plugin.tracking import LibraryCall, LibraryTracking, Tracking
 def _patch(zoneinfo: ModuleType, tracking: Tracking) -> None:
     def use_zone(call: LibraryCall) -> None:
         # The first argument is the class.
-        tracking.depend("zone", call.argument(1, "key"))
+        tracking.depend("zone-rules", call.argument(1, "key"))
 
     tracking.wrap(zoneinfo.ZoneInfo, "__new__ no_cache", use_zone)
 
