@@ -17,14 +17,14 @@ from pathlib import Path
 
 from barca_core.analysis.definitions import Definitions
 from barca_core.analysis.disk import Disk
-from barca_core.analysis.facts import Trait
-from barca_core.analysis.files import Files
-from barca_core.analysis.finder import Finder
-from barca_core.analysis.links import Links
+from barca_core.analysis.facts import UnitFlag
+from barca_core.analysis.files import ScannedFiles
+from barca_core.analysis.finder import ModuleFinder
+from barca_core.analysis.links import ReferenceGraph
 from barca_core.analysis.modules import Modules
 from barca_core.analysis.names import NameResolver
 from barca_core.analysis.packages import Packages
-from barca_core.analysis.scan import Scan, scan
+from barca_core.analysis.scan import FileScanner, scan
 from barca_treesitter.libraries import library_effect
 
 BATCH = 25
@@ -44,7 +44,7 @@ def meanings(source: bytes) -> list[object]:
     for node in statements(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
             node.value.value = "".join(node.value.value.split())
-    return [(unit.own, unit.references, unit.traits, unit.doc) for unit in Scan("", tree, b"").units]
+    return [(unit.own, unit.references, unit.traits, unit.doc) for unit in FileScanner("", tree, b"").units]
 
 
 def compare(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
@@ -85,10 +85,12 @@ def link(folder: Path, paths: list[Path], counts: Counter[str]) -> None:
             Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, Path(root, name))
         disk = Disk(root, {})
-        modules = Modules(Files(disk, {}, may_fork=False), Finder(disk, Packages(disk, [])))
+        modules = Modules(ScannedFiles(disk, {}, may_fork=False), ModuleFinder(disk, Packages(disk, [])))
         found = [modules.at(name) for name in names]
-        steps = [(m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & Trait.FUNCTION]
-        definitions = Definitions(Links(NameResolver(modules), count_packages=False), steps, library_effect)
+        steps = [
+            (m, index) for m in found for index, unit in enumerate(m.facts.units) if unit.traits & UnitFlag.FUNCTION
+        ]
+        definitions = Definitions(ReferenceGraph(NameResolver(modules), count_packages=False), steps, library_effect)
         counts["functions hashed as steps"] += len([definitions.of(*step) for step in steps])
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from barca_core.analysis.facts import Decorated, Form, Hint, PlainArgument
+from barca_core.analysis.facts import ArgumentForm, DecoratedFunction, Hint, PlainArgument
 from barca_core.analysis.pure import pure_code
-from barca_core.analysis.statements import Encoder
+from barca_core.analysis.statements import StatementEncoder
 from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, dotted, expression, segment, text_of
 
 # Far more than any valid argument needs. What lies deeper is read as an expression.
@@ -24,7 +24,9 @@ class ArgumentScanner:
         self.once = once
         self.bound = bound
 
-    def decorated(self, tree: ast.Module, encoders: dict[ast.stmt, tuple[int, Encoder]]) -> Iterator[Decorated]:
+    def decorated(
+        self, tree: ast.Module, encoders: dict[ast.stmt, tuple[int, StatementEncoder]]
+    ) -> Iterator[DecoratedFunction]:
         """Every decorated function, at any depth, so that none vanishes. `encoders` has those at the top level."""
         pending: list[tuple[ast.AST, dict[str, int]]] = [(tree, {})]
         while pending:
@@ -34,7 +36,7 @@ class ArgumentScanner:
                 written = [each for each in node.decorator_list if hidden.get(_root(each), node.lineno) >= node.lineno]
                 place = node.name, node.decorator_list[0].lineno, node.end_lineno or node.lineno, unit
                 parameters = _parameters(node, encoder) if encoder else ()
-                yield Decorated(*place, tuple(map(self.argument, written)), parameters, bool(node.args.kwarg))
+                yield DecoratedFunction(*place, tuple(map(self.argument, written)), parameters, bool(node.args.kwarg))
             inner = [
                 each
                 for block in _BLOCKS
@@ -56,24 +58,24 @@ class ArgumentScanner:
     def argument(self, node: Any, depth: int = 0, evaluate: bool = False) -> PlainArgument:
         kind, line = type(node), node.lineno
         if kind is ast.Constant:
-            return Form.LITERAL, node.value, line, None
+            return ArgumentForm.LITERAL, node.value, line, None
         pure = pure_code(node, self.lines, self.once, self.bound) if evaluate else None
         if name := dotted(node):
-            return Form.NAME, name, line, pure
+            return ArgumentForm.NAME, name, line, pure
         if depth < _MAX_DEPTH:
             depth += 1
             if kind is ast.Call and (name := dotted(node.func)):
                 inner = evaluate or depth == 1
                 arguments = tuple([self.argument(each, depth, inner) for each in node.args])
                 keywords = [(k.arg, self.argument(k.value, depth, inner and k.arg != "inputs")) for k in node.keywords]
-                return Form.CALL, (name, arguments, tuple(keywords)), line, pure
+                return ArgumentForm.CALL, (name, arguments, tuple(keywords)), line, pure
             if kind is ast.Dict and all(node.keys):
                 items = zip(node.keys, node.values, strict=True)
                 pairs = [(self.argument(key, depth), self.argument(value, depth, evaluate)) for key, value in items]
-                return Form.DICT, tuple(pairs), line, pure
+                return ArgumentForm.DICT, tuple(pairs), line, pure
             if kind is ast.List or kind is ast.Tuple:
-                return Form.LIST, tuple([self.argument(item, depth) for item in node.elts]), line, pure
-        return Form.OTHER, segment(self.lines, node), line, pure
+                return ArgumentForm.LIST, tuple([self.argument(item, depth) for item in node.elts]), line, pure
+        return ArgumentForm.OTHER, segment(self.lines, node), line, pure
 
 
 def _root(decorator: ast.expr) -> str:
@@ -99,7 +101,7 @@ def _may_be_group(call: ast.Call) -> bool:
     return dotted(call.func)[-1:] == ("group",) or any(keyword.arg == "members" for keyword in call.keywords)
 
 
-def _parameters(function: Function, encoder: Encoder) -> tuple[tuple[str, Hint, bool, bool, bool], ...]:
+def _parameters(function: Function, encoder: StatementEncoder) -> tuple[tuple[str, Hint, bool, bool, bool], ...]:
     node, used = function.args, encoder.body.used
     positional = [*node.posonlyargs, *node.args]
     first_default = len(positional) - len(node.defaults)
@@ -111,7 +113,7 @@ def _parameters(function: Function, encoder: Encoder) -> tuple[tuple[str, Hint, 
     )
 
 
-def _implied(name: str, encoder: Encoder) -> bool:
+def _implied(name: str, encoder: StatementEncoder) -> bool:
     """Whether a function may use a parameter without naming it: in SQL, or through `locals()`."""
     if any(mention[0] in ("locals", "vars", "eval", "exec") for mention in encoder.mentions):
         return True

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from barca_core.analysis.arguments import ArgumentScanner
-from barca_core.analysis.facts import Argument, Form, as_argument
+from barca_core.analysis.facts import Argument, ArgumentForm, as_argument
 from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.options import KEYWORDS, UNKNOWN, call_arguments, not_imported, read_options, read_sink
 from barca_core.analysis.sources import Sources
@@ -42,7 +42,7 @@ class DecoratorReader:
 
     def constant(self, argument: Argument) -> Any:
         """The value, if the source settles it, or else UNKNOWN."""
-        if argument.form == Form.LITERAL:
+        if argument.form == ArgumentForm.LITERAL:
             return argument.content
         if code := self.pure(argument):
             space: dict[str, Any] = {"__builtins__": {name: getattr(builtins, name) for name in PURE_BUILTINS}}
@@ -52,7 +52,7 @@ class DecoratorReader:
                 message = f"this argument raises {type(error).__name__}: {error}"
                 raise Invalid(argument.line, message, "Correct it.") from None
             return space["__keys__"]
-        if argument.form == Form.LIST:
+        if argument.form == ArgumentForm.LIST:
             items = [self.constant(item) for item in argument.items]
             return UNKNOWN if UNKNOWN in items else items
         return UNKNOWN
@@ -63,7 +63,7 @@ class DecoratorReader:
 
     def node(self, argument: Argument) -> NodeRef:
         """The node that a name or an `asset_ref` stands for."""
-        if argument.form == Form.NAME:
+        if argument.form == ArgumentForm.NAME:
             return self.named_node(argument)
         if self.marker(argument) == "asset_ref":
             return self._by_id(self.constant(call_arguments(argument, "asset_ref", ("id",))["id"]), argument.line)
@@ -99,19 +99,19 @@ class DecoratorReader:
         if TRAITS[spec.kind].observes:
             message = f"{spec} has inputs=, and a sensor has no inputs."
             raise Invalid(argument.line, message, "Remove them, or make this an asset.")
-        if argument.form == Form.CALL and self.marker(argument) == "collect":
+        if argument.form == ArgumentForm.CALL and self.marker(argument) == "collect":
             return self.node(call_arguments(argument, "collect", ("node",))["node"])._replace(collected=True)
         return self.node(argument)
 
     def _dimension(self, argument: Argument) -> NodeRef | str:
-        marker = self.marker(argument) if argument.form == Form.CALL else ""
+        marker = self.marker(argument) if argument.form == ArgumentForm.CALL else ""
         if marker == "partitions_from":
             return self.node(call_arguments(argument, marker, ("node",))["node"])
         if marker != "partitions":
             remedy = not_imported(argument) or "Write partitions([...]) or partitions_from(node) in the decorator."
             raise Invalid(argument.line, f"{argument} can't give the keys of a dimension.", remedy)
         keys = call_arguments(argument, marker, ("keys",))["keys"]
-        if keys.form == Form.LITERAL:
+        if keys.form == ArgumentForm.LITERAL:
             raise Invalid(keys.line, "partitions(...) needs a list of keys, not one value.", "Put the keys in a list.")
         if not (self.is_importable or keys.pure):
             raise Invalid(keys.line, "these keys are not literals.", "List them, or use partitions_from(node).")
@@ -162,14 +162,14 @@ def read_decorators(text: str, sources: Sources, path: str, name: str, line: int
 
 
 def _entries(keyword: str, argument: Argument | None) -> dict[str, Argument]:
-    if argument is None or (argument.form == Form.LITERAL and argument.content is None):
+    if argument is None or (argument.form == ArgumentForm.LITERAL and argument.content is None):
         return {}
     remedy = f'Write it as {keyword}={{"parameter": ...}} in the decorator: barca reads it from the source.'
-    if argument.form != Form.DICT:
+    if argument.form != ArgumentForm.DICT:
         raise Invalid(argument.line, f"{keyword}= is not a literal dict.", remedy)
     entries: dict[str, Argument] = {}
     for key, item in argument.pairs:
-        if key.form != Form.LITERAL or type(key.content) is not str:
+        if key.form != ArgumentForm.LITERAL or type(key.content) is not str:
             raise Invalid(key.line, f"a key of {keyword}= is not a string literal.", remedy)
         if key.content in entries:
             raise Invalid(key.line, f"{keyword}= has the key '{key.content}' twice.", "Remove one.")

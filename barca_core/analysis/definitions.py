@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from barca_core.analysis.effects import Effects, LibraryEffect, rebindings
-from barca_core.analysis.facts import STAR, Trait
-from barca_core.analysis.finder import External
-from barca_core.analysis.import_time import Prelude, Preludes
-from barca_core.analysis.links import Links, Vertex
+from barca_core.analysis.effects import LibraryEffect, MutationFinder, rebindings
+from barca_core.analysis.facts import STAR, UnitFlag
+from barca_core.analysis.finder import ExternalModule
+from barca_core.analysis.import_time import ImportEffectFinder, ImportEffects
+from barca_core.analysis.links import ReferenceGraph, Vertex
 from barca_core.analysis.memory import remembering
 from barca_core.analysis.merkle import hash_components, joined
 from barca_core.analysis.modules import SourceModule, importable
@@ -30,7 +30,9 @@ class Definition(NamedTuple):
 class Definitions:
     """Hashes some top-level functions, each given as its module and the number of its unit."""
 
-    def __init__(self, links: Links, functions: Iterable[tuple[SourceModule, int]], of_library: LibraryEffect) -> None:
+    def __init__(
+        self, links: ReferenceGraph, functions: Iterable[tuple[SourceModule, int]], of_library: LibraryEffect
+    ) -> None:
         self._links = links
         roots = [
             links.unit(module, each) for module, index in functions for each in (index, *module.facts.units[index].keys)
@@ -40,15 +42,15 @@ class Definitions:
         self._ordered = components([links.python, *roots, *acting, *union(self._for_effect.values())])
         self.parts: Parts = {}
         hash_components(self._ordered, self.parts)
-        self._effects = Effects(acting, of_library)
+        self._effects = MutationFinder(acting, of_library)
         mutations = self._mutations = list(self._effects.mutations())
         mutations += rebindings(links.names, mutations, (vertex for members in self._ordered for vertex in members))
         kept = remembering(self._ordered)
         self._remembers: dict[SourceModule, set[tuple[int, int]]] = {}
         for vertex in kept:
-            if vertex.module and vertex.unit and not vertex.traits & Trait.DECORATOR:
+            if vertex.module and vertex.unit and not vertex.traits & UnitFlag.DECORATOR:
                 self._remembers.setdefault(vertex.module, set()).add((vertex.unit.line, vertex.unit.end_line))
-        self._preludes = Preludes(links.modules.all, self._ordered, mutations, kept, self.parts)
+        self._preludes = ImportEffectFinder(links.modules.all, self._ordered, mutations, kept, self.parts)
         self._spellings: dict[tuple[frozenset[SourceModule], Global], str] = {}
 
     def of(self, module: SourceModule, index: int) -> Definition:
@@ -58,8 +60,8 @@ class Definitions:
         classes = (
             joined({vertex.classes, *(each.classes for each in prelude.statements)}) if digests else vertex.classes
         )
-        salt = f"{module.path}{classes}" if Trait.ASKS_PLACE in prelude.questions else ""
-        salt += self._all_text(module) if Trait.ASKS_TEXT in prelude.questions else ""
+        salt = f"{module.path}{classes}" if UnitFlag.ASKS_PLACE in prelude.questions else ""
+        salt += self._all_text(module) if UnitFlag.ASKS_TEXT in prelude.questions else ""
         salt += self._which_twins(module, vertex, prelude) if prelude.changed else ""
         if keys := module.facts.units[index].keys:
             classes = joined({classes, *(self._links.unit(module, each).classes for each in keys)})
@@ -98,7 +100,7 @@ class Definitions:
                 return acting
             for module in modules.all[done:]:
                 for index, unit in enumerate(module.facts.units):
-                    if unit.traits & (Trait.ACTS | Trait.DECORATOR) == Trait.ACTS:
+                    if unit.traits & (UnitFlag.ACTS | UnitFlag.DECORATOR) == UnitFlag.ACTS:
                         acting.append(links.unit(module, index))
             done = len(modules.all)
 
@@ -110,10 +112,10 @@ class Definitions:
             names.difference_update(root for unit in facts.units for root, _, _ in unit.references)
         found = (self._links.modules.find(module, 0, name)[0] for name in sorted(names))
         return frozenset(
-            vertex for each in found if isinstance(each, External) for vertex in self._links.external(each)
+            vertex for each in found if isinstance(each, ExternalModule) for vertex in self._links.external(each)
         )
 
-    def _extensions(self, module: SourceModule, step: Vertex, prelude: Prelude) -> list[str]:
+    def _extensions(self, module: SourceModule, step: Vertex, prelude: ImportEffects) -> list[str]:
         """The digests of the unused packages that require one which the step uses, and so may have changed it."""
         if not (self._unused and (unused := self._unused[module])):
             return []
@@ -127,7 +129,7 @@ class Definitions:
         modules = self._importable[module]
         return self._texts[module] if modules is TOO_MANY else joined({each.file.digest for each in modules})
 
-    def _which_twins(self, module: SourceModule, step: Vertex, prelude: Prelude) -> str:
+    def _which_twins(self, module: SourceModule, step: Vertex, prelude: ImportEffects) -> str:
         """Two modules' `TABLE = {}` have one digest. Once one of them is filled, it matters which the code means."""
         modules = self._importable[module]
         if modules is TOO_MANY:

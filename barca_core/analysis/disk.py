@@ -10,16 +10,16 @@ from barca_core.project.stats import settled, signature
 
 MAX_SOURCE_BYTES = 16 * 2**20
 # A stat signature, or "" if the stat was too recent to trust, and the digest of the content.
-Stamp = tuple[str, str]
+SourceVersion = tuple[str, str]
 
 
 class Disk:
     """Reads files and folders, and notes what it saw. Paths are absolute, or relative to the root."""
 
-    def __init__(self, root: str, earlier: dict[str, Stamp]) -> None:
+    def __init__(self, root: str, earlier: dict[str, SourceVersion]) -> None:
         self.root = root
         self.earlier = earlier
-        self.stamps: dict[str, Stamp] = {}
+        self.stamps: dict[str, SourceVersion] = {}
         # Answers that never change and take a slow import to get, such as whether a cron expression is valid.
         self.verdicts: dict[str, bool] = {}
         self._entries: dict[str, dict[str, bool]] = {}

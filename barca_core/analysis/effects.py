@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, STAR, Trait, Use
+from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, STAR, UnitFlag, Use
 from barca_core.analysis.known_names import MUTATORS, PURE_METHODS, READING_METHODS
 from barca_core.analysis.links import Edge, Vertex
 from barca_core.analysis.modules import SourceModule
@@ -21,7 +21,7 @@ from barca_core.analysis.names import Global, NameResolver
 from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded, bounded_union, components, summarize
 from barca_core.model.walking import reachable
 
-_DEFINITION = Trait.FUNCTION | Trait.CLASS
+_DEFINITION = UnitFlag.FUNCTION | UnitFlag.CLASS
 
 
 class Effect(NamedTuple):
@@ -82,7 +82,7 @@ class Mutation(NamedTuple):
     only_subclasses: bool = False
 
 
-class Effects:
+class MutationFinder:
     """Works out the mutations of some top-level statements."""
 
     def __init__(self, statements: list[Vertex], of_library: LibraryEffect) -> None:
@@ -143,15 +143,15 @@ class Effects:
                 continue
             elif edge.use & Use.BASE:
                 now.append(self._subclassing(edge))
-            elif edge.use & Use.CALL or (statement.traits & Trait.HOOK and self._behind(edge).has_class_hook):
+            elif edge.use & Use.CALL or (statement.traits & UnitFlag.HOOK and self._behind(edge).has_class_hook):
                 now += self._of(edge), self._behind(edge)
             else:
                 now += self._of(edge), self._parts_of(edge)
                 if_called.append(self._behind(edge))
-                if edge.use & Use.WRITE and any(each.traits & Trait.CALLS for each in edge.vertices):
+                if edge.use & Use.WRITE and any(each.traits & UnitFlag.CALLS for each in edge.vertices):
                     # An object's `__setattr__`, `__setitem__` or property may store the value elsewhere.
                     now.append(self._behind(edge)._replace(changes_process=False, calls_given=False))
-        if statement.traits & Trait.HOOK and statement.traits & Trait.CLASS:
+        if statement.traits & UnitFlag.HOOK and statement.traits & UnitFlag.CLASS:
             now += if_called
         for decorator in statement.decorators:
             if_called.append(self._whole[statement])
@@ -165,7 +165,7 @@ class Effects:
     def _parts_of(self, edge: Edge) -> Effect:
         """To pass a value on is to pass on the globals that it was made from."""
         values = () if edge.use & Use.READ else edge.vertices
-        whole = combined([self._whole[each] for each in values if not each.traits & Trait.FUNCTION])
+        whole = combined([self._whole[each] for each in values if not each.traits & UnitFlag.FUNCTION])
         return Effect(passes_values=whole.passes_values, passes_definitions=whole.passes_definitions)
 
     def _subclassing(self, edge: Edge) -> Effect:
@@ -185,15 +185,15 @@ class Effects:
         yield self._of(edge)._replace(calls_given=False)
         yield from (self._of_library(name, Use.DECORATE) for name, _ in edge.target.externals)
         for vertex in edge.vertices:
-            if vertex.traits & Trait.FUNCTION and not vertex.decorators:
+            if vertex.traits & UnitFlag.FUNCTION and not vertex.decorators:
                 for inner in vertex.edges:
                     yield from () if inner.use & Use.WRAPPED else (self._of(inner), self._behind(inner))
-            elif not vertex.traits & Trait.FUNCTION or not any(each.attributes for each in edge.target.units):
+            elif not vertex.traits & UnitFlag.FUNCTION or not any(each.attributes for each in edge.target.units):
                 yield self._whole[vertex]
 
     def _own(self, vertex: Vertex) -> Effect:
         effect = combined(map(self._of, vertex.edges))
-        return effect._replace(has_class_hook=True) if vertex.traits & Trait.HOOK else effect
+        return effect._replace(has_class_hook=True) if vertex.traits & UnitFlag.HOOK else effect
 
     def _of(self, edge: Edge) -> Effect:
         """The effect of one reference by itself, without that of the code which it names."""
@@ -228,7 +228,7 @@ class Effects:
 
     def _on_value(self, edge: Edge, value: Vertex, attributes: tuple[str, ...]) -> Effect:
         use, is_definition = edge.use, value.traits & _DEFINITION
-        if not (value.traits & Trait.CONSTANT or (use & Use.BASE and value.traits & Trait.CLASS)):
+        if not (value.traits & UnitFlag.CONSTANT or (use & Use.BASE and value.traits & UnitFlag.CLASS)):
             if _writes(use, value.traits, attributes):
                 return Effect(writes=self._sharing_a_value(edge), changes_given=True)
             if not use & (Use.READ | Use.CALL if is_definition else Use.READ):
@@ -254,7 +254,7 @@ def _bound(statement: Vertex) -> list[Global]:
 def _writes(use: int, traits: int, attributes: tuple[str, ...]) -> bool:
     """Whether a use that is no assignment may change a value."""
     method = attributes[-1] if attributes else ""
-    if traits & Trait.FRAGILE or use & Use.POKE or method in MUTATORS:
+    if traits & UnitFlag.FRAGILE or use & Use.POKE or method in MUTATORS:
         return True
     is_unknown_call = bool(use & Use.CALL and method) and method not in READING_METHODS
     if traits & _DEFINITION:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from barca_core.analysis import known_names as words
-from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, THIS_MODULE, Import, Trait, Use
+from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, THIS_MODULE, Import, UnitFlag, Use
 from barca_core.analysis.lookups import LOOKUP_FUNCTIONS, lookup, names_in_annotation, names_in_query
 from barca_core.analysis.scopes import Mention, Scope
 from barca_core.analysis.syntax import last_name, split, text_of
@@ -166,7 +166,7 @@ class ExpressionEncoder:
         name, arguments = last_name(node), node.args
         self.encoding.append(f":({len(arguments)},{len(node.keywords)}")
         if scope.when & (Use.NOW | Use.HINT) == Use.NOW:
-            self.traits |= Trait.CALLS
+            self.traits |= UnitFlag.CALLS
         if use & _CHANGE or (node.keywords and any(keyword.arg == "out" for keyword in node.keywords)):
             self.mention(CHANGED, 0, scope)
         if name in words.READS_NAMES and arguments and (text := text_of(arguments[0])):
@@ -177,9 +177,9 @@ class ExpressionEncoder:
         if name in ("eval", "exec") and type(node.func) is ast.Name:
             self.evaluates.append(scope)
         if use & WRITE and name == "type":
-            self.traits |= Trait.FRAGILE
+            self.traits |= UnitFlag.FRAGILE
         if name in words.CLASS_MAKERS and len(arguments) + len(node.keywords) > 1:
-            self.traits |= Trait.PICKLED
+            self.traits |= UnitFlag.PICKLED
         if name in ("print", "dump"):
             streams = [each.value for each in node.keywords if each.arg in ("file", "fp")]
             for stream in (*streams, *(arguments[1:2] if name == "dump" else ())):

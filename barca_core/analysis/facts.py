@@ -37,8 +37,8 @@ class Use:
     DECORATE = 32768
 
 
-class Trait:
-    """What kind of statement a unit is, as flags."""
+class UnitFlag:
+    """What kind of statement a `Unit` is, as bits."""
 
     FUNCTION = 1
     CLASS = 2
@@ -121,7 +121,7 @@ class Unit(NamedTuple):
     attributes: tuple[str, ...] = ()
 
 
-class Form:
+class ArgumentForm:
     """How an argument is written, and so what its `content` is."""
 
     # The value.
@@ -153,15 +153,21 @@ class Argument(NamedTuple):
 
     def __str__(self) -> str:
         if self.dotted:
-            return ".".join(self.dotted) + "(...)" * (self.form == Form.CALL)
-        if self.form == Form.LITERAL and type(self.content) is not int:
+            return ".".join(self.dotted) + "(...)" * (self.form == ArgumentForm.CALL)
+        if self.form == ArgumentForm.LITERAL and type(self.content) is not int:
             return repr(self.content)[:60]
-        return " ".join(self.content.split())[:60] if self.form == Form.OTHER else f"this {self.form}"
+        return " ".join(self.content.split())[:60] if self.form == ArgumentForm.OTHER else f"this {self.form}"
 
     @property
     def dotted(self) -> tuple[str, ...]:
         """The name that it is or calls, if any."""
-        return self.content if self.form == Form.NAME else self.content[0] if self.form == Form.CALL else ()
+        return (
+            self.content
+            if self.form == ArgumentForm.NAME
+            else self.content[0]
+            if self.form == ArgumentForm.CALL
+            else ()
+        )
 
     @property
     def items(self) -> list["Argument"]:
@@ -177,7 +183,7 @@ as_argument: Callable[[PlainArgument], Argument] = partial(tuple.__new__, Argume
 Hint = tuple[tuple[str, ...], ...]
 
 
-class Decorated(NamedTuple):
+class DecoratedFunction(NamedTuple):
     """A function with a decorator, which may be one of barca's."""
 
     name: str
@@ -192,7 +198,7 @@ class Decorated(NamedTuple):
     takes_any: bool = False
 
 
-class Facts(NamedTuple):
+class FileFacts(NamedTuple):
     """All that the analysis needs of one Python file."""
 
     units: tuple[Unit, ...] = ()
@@ -206,7 +212,7 @@ class Facts(NamedTuple):
     constants: dict[str, Any] = {}
     # The names that stand for an annotation, in the form that parameters have it.
     hints: dict[str, Hint] = {}
-    decorated: tuple[Decorated, ...] = ()
+    decorated: tuple[DecoratedFunction, ...] = ()
     # Top-level calls that may be `group(...)`, each with its variable.
     groups: tuple[tuple[str, PlainArgument], ...] = ()
     # The folders that it puts on sys.path, from the root. None stands for one that can't be worked out.
@@ -223,10 +229,10 @@ class Facts(NamedTuple):
         return tuple(self._replace(units=units, bindings=bindings, decorated=decorated))  # type: ignore[arg-type]
 
     @staticmethod
-    def of(plain: tuple[Any, ...]) -> "Facts":
-        facts, new = Facts(*plain), tuple.__new__
+    def of(plain: tuple[Any, ...]) -> "FileFacts":
+        facts, new = FileFacts(*plain), tuple.__new__
         return facts._replace(
             units=tuple([new(Unit, unit) for unit in facts.units]),
             bindings={name: tuple([new(Binding, one) for one in each]) for name, each in facts.bindings.items()},
-            decorated=tuple([new(Decorated, each) for each in facts.decorated]),
+            decorated=tuple([new(DecoratedFunction, each) for each in facts.decorated]),
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from barca_core.analysis.disk import Disk
-from barca_core.analysis.facts import Facts
+from barca_core.analysis.facts import FileFacts
 
 # Below this, a second process costs more than it saves.
 _FORK_BYTES = 60_000
@@ -22,17 +22,17 @@ def may_declare(source: bytes) -> bool:
     return bool((b"barca" in source or b"@" in source) and re.search(_DECLARES, source))
 
 
-class File(NamedTuple):
+class ScannedFile(NamedTuple):
     """A Python file that has been scanned."""
 
     digest: str
     may_declare: bool
-    facts: Facts
+    facts: FileFacts
     source: bytes
     code: bytes
 
 
-class Files:
+class ScannedFiles:
     """The Python files that have been read, by path. `earlier` is `entries` as an earlier command left it."""
 
     def __init__(self, disk: Disk, earlier: dict[str, Entry], may_fork: bool) -> None:
@@ -42,17 +42,17 @@ class Files:
         self._may_fork = may_fork
         self._unscanned: dict[str, bytes] = {}
         self._unreadable: dict[str, str] = {}
-        self._fresh: dict[str, Facts] = {}
+        self._fresh: dict[str, FileFacts] = {}
 
     def may_declare(self, path: str) -> bool:
         return self._entry(path)[1]
 
-    def get(self, path: str) -> File:
+    def get(self, path: str) -> ScannedFile:
         if not self._entry(path)[2]:
             self.prepare([path])
         digest, may_declare, packed, source, code = self.entries[path]
-        facts = self._fresh.pop(path) if path in self._fresh else Facts.of(marshal.loads(packed))
-        return File(digest, may_declare, facts, source, code)
+        facts = self._fresh.pop(path) if path in self._fresh else FileFacts.of(marshal.loads(packed))
+        return ScannedFile(digest, may_declare, facts, source, code)
 
     def prepare(self, paths: Iterable[str]) -> None:
         """Scan those that need it, on two cores if that pays."""

@@ -15,7 +15,7 @@ _PRELOADED = frozenset(
 )
 
 
-class Location(NamedTuple):
+class ModuleLocation(NamedTuple):
     """Source that is followed."""
 
     # Absolute. "" for a namespace package.
@@ -26,7 +26,7 @@ class Location(NamedTuple):
     distributions: tuple[str, ...] = ()
 
 
-class External(NamedTuple):
+class ExternalModule(NamedTuple):
     """Code that is not followed. With no distributions and no files it is Python's own, or barca's."""
 
     distributions: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class External(NamedTuple):
     files: tuple[str, ...] = ()
 
 
-class Finder:
+class ModuleFinder:
     """Searches the folders that an import would search, in the same order."""
 
     def __init__(self, disk: Disk, packages: Packages) -> None:
@@ -45,13 +45,15 @@ class Finder:
         self.added: list[str] = []
         self.adds_unknown = False
 
-    def top(self, name: str, first: tuple[str, ...] = (), last: tuple[str, ...] = ()) -> Location | External | None:
+    def top(
+        self, name: str, first: tuple[str, ...] = (), last: tuple[str, ...] = ()
+    ) -> ModuleLocation | ExternalModule | None:
         """A top-level module. `first` and `last` are the importer's own folders, around those that all share."""
         if name in _PRELOADED:
-            return External()
+            return ExternalModule()
         if name in sys.stdlib_module_names:
             found = self.search((self.root,), name)
-            return found if isinstance(found, Location) and found.file else External()
+            return found if isinstance(found, ModuleLocation) and found.file else ExternalModule()
         shared = (self.root, *self.added, *self.packages.folders, f"{self.root}/src")
         return (
             self.search((*first, *shared, *last), name)
@@ -60,52 +62,56 @@ class Finder:
             or self._archives()
         )
 
-    def search(self, folders: tuple[str, ...], name: str) -> Location | External | None:
+    def search(self, folders: tuple[str, ...], name: str) -> ModuleLocation | ExternalModule | None:
         has = self.disk.has
         portions: list[str] = []
         distributions: list[str] = []
         for folder in dict.fromkeys(folders):
             inside = f"{folder}/{name}"
             if has(folder, name) and has(inside, "__init__.py"):
-                return self._installed(folder, name) or Location(f"{inside}/__init__.py", (inside,))
+                return self._installed(folder, name) or ModuleLocation(f"{inside}/__init__.py", (inside,))
             for entry in (name + suffix for suffix in EXTENSION_SUFFIXES):
                 if has(folder, entry):
-                    return self._installed(folder, entry) or External(files=(f"{folder}/{entry}",))
+                    return self._installed(folder, entry) or ExternalModule(files=(f"{folder}/{entry}",))
             if has(folder, f"{name}.py"):
-                return self._installed(folder, f"{name}.py") or Location(f"{inside}.py")
+                return self._installed(folder, f"{name}.py") or ModuleLocation(f"{inside}.py")
             if has(folder, name) and has(inside, "."):
                 installed = self._installed(folder, name, shared=True)
                 distributions += installed.distributions if installed else ()
                 portions += [] if installed else [inside]
         if portions:
-            return Location("", tuple(portions), tuple(distributions))
-        return External(tuple(distributions)) if distributions else None
+            return ModuleLocation("", tuple(portions), tuple(distributions))
+        return ExternalModule(tuple(distributions)) if distributions else None
 
-    def _installed(self, folder: str, entry: str, shared: bool = False) -> External | None:
+    def _installed(self, folder: str, entry: str, shared: bool = False) -> ExternalModule | None:
         providers = self.packages.providers(folder, entry, shared) if folder in self.packages.folders else []
-        return External(tuple(providers)) if providers else None
+        return ExternalModule(tuple(providers)) if providers else None
 
-    def _editable(self, name: str) -> Location | External | None:
+    def _editable(self, name: str) -> ModuleLocation | ExternalModule | None:
         """Some editable installs add an import hook in place of a folder on sys.path."""
         for hook in sys.meta_path:
             if "editable" in getattr(hook, "__module__", "") and (spec := hook.find_spec(name, None)):
                 folders = tuple(spec.submodule_search_locations or ())
                 file = spec.origin if spec.has_location and spec.origin else ""
-                return Location(file, folders) if not file or file.endswith(".py") else External(files=(file,))
+                return (
+                    ModuleLocation(file, folders) if not file or file.endswith(".py") else ExternalModule(files=(file,))
+                )
         return None
 
-    def _archives(self) -> External | None:
+    def _archives(self) -> ExternalModule | None:
         """What is found nowhere else may be in a zip file on sys.path."""
         folders = (*self.added, *self.packages.folders)
         archives = [each for each in folders if self.disk.has(*os.path.split(each)) and not self.disk.has(each, ".")]
-        return External(files=tuple(archives)) if archives else None
+        return ExternalModule(files=tuple(archives)) if archives else None
 
-    def _anywhere(self, name: str) -> Location | External | None:
+    def _anywhere(self, name: str) -> ModuleLocation | ExternalModule | None:
         if not self.adds_unknown:
             return None
         endings = (f"/{name}.py", f"/{name}/__init__.py")
         paths = [f"{self.root}/{path}" for path in self.disk.walk(self.root)]
         folders = sorted({path.removesuffix(end) for path in paths for end in endings if path.endswith(end)})
         if len(folders) > 1:
-            return External(files=tuple(path for path in paths if os.path.dirname(path).startswith(tuple(folders))))
+            return ExternalModule(
+                files=tuple(path for path in paths if os.path.dirname(path).startswith(tuple(folders)))
+            )
         return self.search(tuple(folders), name)

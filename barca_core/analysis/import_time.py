@@ -17,7 +17,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from barca_core.analysis.effects import Mutation
-from barca_core.analysis.facts import Trait, Use
+from barca_core.analysis.facts import UnitFlag, Use
 from barca_core.analysis.links import Vertex
 from barca_core.analysis.merkle import hash_components, joined
 from barca_core.analysis.modules import SourceModule, importable
@@ -29,21 +29,21 @@ from barca_core.model.specs import Parts
 
 # Stands among the globals for all that belongs to libraries. Every step looks it up.
 _PROCESS: Any = "the process"
-_QUESTIONS = (Trait.ASKS_FAMILY, Trait.ASKS_PLACE, Trait.ASKS_TEXT)
+_QUESTIONS = (UnitFlag.ASKS_FAMILY, UnitFlag.ASKS_PLACE, UnitFlag.ASKS_TEXT)
 _ASKS = sum(_QUESTIONS)
 _UNCHANGING = sys.stdlib_module_names | {"barca"}
 # When a statement runs: the number of times that an import has begun or ended before, and its position.
 Moment = tuple[int, int]
 
 
-class Prelude(NamedTuple):
+class ImportEffects(NamedTuple):
     """What importing a step's file does that matters to the step."""
 
     statements: tuple[Vertex, ...] = ()
     # The digest of the order in which they run, among themselves and among the statements that see their changes.
     order: str = ""
     changed: frozenset[Global] = EMPTY
-    # Those of `Trait.ASKS_FAMILY`, `ASKS_PLACE` and `ASKS_TEXT` that the step or these statements have.
+    # Those of `UnitFlag.ASKS_FAMILY`, `ASKS_PLACE` and `ASKS_TEXT` that the step or these statements have.
     questions: frozenset[int] = EMPTY
     # As in `Node`.
     holders: tuple[Span, ...] = ()
@@ -83,8 +83,8 @@ class ImportOrder:
             clocks.append(self._clock)
 
 
-class Preludes:
-    """Finds the `Prelude` of each step."""
+class ImportEffectFinder:
+    """Finds the `ImportEffects` of each step."""
 
     def __init__(
         self,
@@ -114,10 +114,10 @@ class Preludes:
         self._imported = summarize(by_import, lambda module: frozenset([module]), bounded_union) if mutations else {}
         self._effects = summarize(by_import, self._effects_of, bounded_union)
         self._broken = summarize(by_import, lambda module: module if module.facts.error else None, _first_by_name)
-        self._known: dict[tuple[SourceModule, frozenset[Any]], Prelude | None] = {}
+        self._known: dict[tuple[SourceModule, frozenset[Any]], ImportEffects | None] = {}
         self._last_order: tuple[list[SourceModule], ImportOrder] = [], ImportOrder([])
 
-    def of(self, module: SourceModule, step: Vertex) -> Prelude:
+    def of(self, module: SourceModule, step: Vertex) -> ImportEffects:
         key = module, self._notable[step]
         if key not in self._known:
             self._known[key] = self._exact(*key)
@@ -141,7 +141,7 @@ class Preludes:
         outside = (name is _PROCESS or name[0] is not module for each in statements for name in _written(each))
         return frozenset([module.name]) if any(outside) else EMPTY
 
-    def _exact(self, module: SourceModule, notable: frozenset[Any]) -> Prelude | None:
+    def _exact(self, module: SourceModule, notable: frozenset[Any]) -> ImportEffects | None:
         """None if there is too much to follow."""
         counted: set[int] = set()
         while notable is not TOO_MANY:
@@ -158,7 +158,7 @@ class Preludes:
     def _follow(self, notable: frozenset[Any], imported: frozenset[SourceModule], counted: set[int]) -> frozenset[Any]:
         """Add to `counted` the mutations of these globals, and of what those look up. Returns all it saw."""
         found, pending = set(notable), [_PROCESS, *notable]
-        tables = [self._writers, self._subclassers] if Trait.ASKS_FAMILY in notable else [self._writers]
+        tables = [self._writers, self._subclassers] if UnitFlag.ASKS_FAMILY in notable else [self._writers]
         for writers in (table[name] for name in pending for table in tables if name in table):
             numbers = [writers[module] for module in writers.keys() & imported]
             if sum(map(len, numbers)) > LIMIT:
@@ -173,12 +173,12 @@ class Preludes:
                     return TOO_MANY
         return notable if len(found) == len(notable) else frozenset(found)
 
-    def _prelude(self, roots: list[SourceModule], notable: frozenset[Any], mutations: list[Mutation]) -> Prelude:
+    def _prelude(self, roots: list[SourceModule], notable: frozenset[Any], mutations: list[Mutation]) -> ImportEffects:
         reached = [each for each in notable if type(each) is Vertex]
         holders = [vertex for vertex in reached if vertex in self._remembering or _may_read(vertex)]
         statements = {each.vertex.digest: each.vertex for each in mutations if each.vertex}
         changed = {name for each in mutations if each.vertex for name in _written(each) if name in notable}
-        return Prelude(
+        return ImportEffects(
             statements=tuple(statements[digest] for digest in sorted(statements)),
             order=self._order(roots, notable | {_PROCESS}, mutations, reached) if mutations else "",
             changed=frozenset(changed),
@@ -222,11 +222,11 @@ class Preludes:
         effects = bounded_union(self._effects[root] for root in roots)
         return (roots[0].name,) if effects is TOO_MANY else tuple(sorted(effects))
 
-    def _everything(self, module: SourceModule, step: Vertex) -> Prelude:
+    def _everything(self, module: SourceModule, step: Vertex) -> ImportEffects:
         """The prelude of a step for which there is too much to follow."""
         questions = self._questions[step] | self._questions_at_import[module]
-        whole = (self._with_subclasses if Trait.ASKS_FAMILY in questions else self._without_subclasses).get(module)
-        return Prelude(
+        whole = (self._with_subclasses if UnitFlag.ASKS_FAMILY in questions else self._without_subclasses).get(module)
+        return ImportEffects(
             statements=(whole,) if whole else (),
             order=self.placement[step] if whole else "",
             questions=questions,
@@ -319,19 +319,19 @@ def _first_by_name(modules: set[SourceModule | None]) -> SourceModule | None:
 
 
 def _runs_at_import(vertex: Vertex) -> bool:
-    return bool(vertex.traits & (Trait.EARLY | Trait.CALLS)) and not vertex.traits & Trait.DECORATOR
+    return bool(vertex.traits & (UnitFlag.EARLY | UnitFlag.CALLS)) and not vertex.traits & UnitFlag.DECORATOR
 
 
 def _may_read(vertex: Vertex) -> bool:
     """Whether running a statement may read a file or a variable, as arithmetic on constants can't."""
-    if vertex.traits & Trait.CALLS or vertex.decorators:
+    if vertex.traits & UnitFlag.CALLS or vertex.decorators:
         return True
     for edge in vertex.edges:
         if edge.use & (Use.NOW | Use.HINT) == Use.NOW:
             if any(not name.startswith("builtins.") for name, _ in edge.target.externals):
                 return True
             if any(
-                each.traits & (Trait.CALLS | Trait.CLASS) or each.name.endswith(":__getattr__")
+                each.traits & (UnitFlag.CALLS | UnitFlag.CLASS) or each.name.endswith(":__getattr__")
                 for each in edge.vertices
             ):
                 return True

@@ -3,7 +3,7 @@
 How a statement uses each name is part of its digest, so a change to these sets makes stored results stale.
 """
 
-from barca_core.analysis.facts import Trait
+from barca_core.analysis.facts import UnitFlag
 
 
 def _words(text: str) -> frozenset[str]:
@@ -66,11 +66,11 @@ PLAIN_DECORATORS = _words("""
 
 # What code asks by using an attribute or a function with one of these names.
 QUESTIONS = {
-    **dict.fromkeys(_words("__module__ __file__ co_filename getfile getmodule getsourcefile"), Trait.ASKS_PLACE),
+    **dict.fromkeys(_words("__module__ __file__ co_filename getfile getmodule getsourcefile"), UnitFlag.ASKS_PLACE),
     # SQLAlchemy's base classes list their subclasses in the last two.
-    **dict.fromkeys(_words("__subclasses__ metadata registry"), Trait.ASKS_FAMILY),
+    **dict.fromkeys(_words("__subclasses__ metadata registry"), UnitFlag.ASKS_FAMILY),
     **dict.fromkeys(
-        _words("__globals__ f_globals co_firstlineno getcomments getsource getsourcelines"), Trait.ASKS_TEXT
+        _words("__globals__ f_globals co_firstlineno getcomments getsource getsourcelines"), UnitFlag.ASKS_TEXT
     ),
 }
 

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable
 
 from barca_core.analysis import known_names as words
-from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Trait, Unit, Use
-from barca_core.analysis.finder import External
+from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Unit, UnitFlag, Use
+from barca_core.analysis.finder import ExternalModule
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import MOST_STEPS, NameResolver, Target
 from barca_core.model.digests import digest_of
 
-_DEFINITION = Trait.FUNCTION | Trait.CLASS
+_DEFINITION = UnitFlag.FUNCTION | UnitFlag.CLASS
 
 
 class Vertex:
@@ -60,8 +60,8 @@ class Edge:
         return f"|{self.label}{len(self.vertices)}"
 
 
-class Links:
-    """Builds the graph of vertices, starting from those that are asked for."""
+class ReferenceGraph:
+    """The graph of which statements and packages refer to which, built outwards from those that are asked for."""
 
     def __init__(self, names: NameResolver, count_packages: bool) -> None:
         self.names = names
@@ -104,7 +104,7 @@ class Links:
         if vertex.decorators:
             vertex.meaning += f"@{len(vertex.decorators)}"
             vertex.children += [*vertex.decorators, *self._docstring(vertex)]
-            vertex.traits |= Trait.EARLY
+            vertex.traits |= UnitFlag.EARLY
 
     def edge(self, module: SourceModule, reference: Reference, position: int) -> Edge:
         root, attributes, use = reference
@@ -147,7 +147,7 @@ class Links:
         edge = Edge(root, use, target)
         edge.vertices = [self.unit(owner, index) for owner, index, _ in target.units]
         for vertex, (_, _, rest) in zip(edge.vertices[:], target.units, strict=True):
-            if vertex.traits & Trait.FUNCTION and (rest or not use & (Use.CALL | Use.KNOWN)):
+            if vertex.traits & UnitFlag.FUNCTION and (rest or not use & (Use.CALL | Use.KNOWN)):
                 edge.vertices += self._docstring(vertex)
                 edge.named += (vertex,)
         for name, found in target.externals:
@@ -221,7 +221,7 @@ class Links:
     def _link_whole(self, vertex: Vertex, module: SourceModule) -> None:
         facts = self.modules.read(module).facts
         units = [
-            self.unit(module, index) for index, unit in enumerate(facts.units) if not unit.traits & Trait.DECORATOR
+            self.unit(module, index) for index, unit in enumerate(facts.units) if not unit.traits & UnitFlag.DECORATOR
         ]
         # What a computed import may load is covered by the statement that holds it.
         imports = dict.fromkeys(imported for _, imported in facts.imports if imported[2] != COMPUTED)
@@ -234,9 +234,11 @@ class Links:
             [*below, *found, *(loaded for each in imports for loaded in self.modules.loaded_by(module, each))]
         )
         vertex.meaning = digest_of(module.name, module.file.digest if facts.error else "", str(places))
-        vertex.traits = Trait.PICKLED
+        vertex.traits = UnitFlag.PICKLED
         vertex.children = [*units, *(docstring for each in units for docstring in self._docstring(each))]
-        vertex.children += [package for each in found if isinstance(each, External) for package in self.external(each)]
+        vertex.children += [
+            package for each in found if isinstance(each, ExternalModule) for package in self.external(each)
+        ]
         vertex.children += [self._whole((each,)) for each in others if isinstance(each, SourceModule)]
 
     def _docstring(self, function: Vertex) -> list[Vertex]:
@@ -257,7 +259,7 @@ class Links:
         pattern, bindings = vertex.meaning, module.facts.bindings
         names = {*bindings, *self.modules.submodule_names(module)} - {STAR}
         vertex.meaning += module.file.digest if module.facts.error else ""
-        vertex.traits = Trait.PICKLED
+        vertex.traits = UnitFlag.PICKLED
         chosen = sorted(name for name in names if name.startswith(pattern[:-1]) or name == "__getattr__")
         named = {name: self.edge(module, (THIS_MODULE, (name,), Use.ESCAPE), 0) for name in chosen}
         # What barca provides can't change a result, so importing more of it changes nothing.
@@ -273,9 +275,9 @@ class Links:
 
     def _installed(self, prefix: str) -> list[Vertex]:
         """Every package that a computed name could mean."""
-        return self.external(External(tuple(self.modules.finder.packages.starting_with(prefix))))
+        return self.external(ExternalModule(tuple(self.modules.finder.packages.starting_with(prefix))))
 
-    def external(self, found: External) -> list[Vertex]:
+    def external(self, found: ExternalModule) -> list[Vertex]:
         disk = self.modules.disk
         vertices = [self._package(name, "") for name in found.distributions] if self.count_packages else []
         for path in map(disk.relative, found.files):

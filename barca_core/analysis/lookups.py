@@ -15,7 +15,7 @@ _QUERY = r"(?i)\b(?:from|join|pivot|describe|summarize)\s"
 _NAME = r"[^\W\d]\w*"
 
 
-class Lookup(NamedTuple):
+class DynamicReference(NamedTuple):
     """A look-up by string, as the reference that it amounts to."""
 
     root: str | Import
@@ -25,7 +25,7 @@ class Lookup(NamedTuple):
     imports: Import | None = None
 
 
-def lookup(node: Any) -> Lookup | None:
+def lookup(node: Any) -> DynamicReference | None:
     """What a call or a subscript looks up by name."""
     if type(node) is ast.Subscript:
         return _item(node.value, node.slice)
@@ -39,7 +39,7 @@ def lookup(node: Any) -> Lookup | None:
             return None
         attribute = _pattern(node.args[1])
         if chain := dotted(node.args[0]):
-            return Lookup(chain[0], (*chain[1:], attribute), node.args[0])
+            return DynamicReference(chain[0], (*chain[1:], attribute), node.args[0])
         return None
     return _imported(node, name) if name in LOOKUP_FUNCTIONS else None
 
@@ -54,17 +54,17 @@ def names_in_annotation(text: str) -> list[list[str]]:
     return [name.split(".") for name in re.findall(rf"{_NAME}(?:\.{_NAME})*", text)]
 
 
-def _item(container: ast.expr, key: ast.expr) -> Lookup | None:
+def _item(container: ast.expr, key: ast.expr) -> DynamicReference | None:
     if isinstance(container, ast.Call) and dotted(container.func) == ("globals",):
-        return Lookup(THIS_MODULE, (_pattern(key),), container.func)
+        return DynamicReference(THIS_MODULE, (_pattern(key),), container.func)
     if dotted(container) == ("sys", "modules"):
         if dotted(key) == ("__name__",):
-            return Lookup(THIS_MODULE, (), container)
-        return Lookup(_module(0, _pattern(key)), (), container)
+            return DynamicReference(THIS_MODULE, (), container)
+        return DynamicReference(_module(0, _pattern(key)), (), container)
     return None
 
 
-def _imported(call: ast.Call, function: str) -> Lookup | None:
+def _imported(call: ast.Call, function: str) -> DynamicReference | None:
     name = _pattern(call.args[0])
     others = [*call.args[1:], *(keyword.value for keyword in call.keywords)]
     level = len(name) - len(name.lstrip("."))
@@ -72,7 +72,7 @@ def _imported(call: ast.Call, function: str) -> Lookup | None:
         if others:
             return None
         imported = _module(0, name)
-        return Lookup(imported if imported[2] else (0, name.partition(".")[0], ""), (), call.func, imported)
+        return DynamicReference(imported if imported[2] else (0, name.partition(".")[0], ""), (), call.func, imported)
     if level and others and dotted(others[0]) == ("__package__",):
         imported = _module(level, name[level:])
     elif level == 1 and others and not (package := _pattern(others[0])).endswith("*"):
@@ -81,7 +81,7 @@ def _imported(call: ast.Call, function: str) -> Lookup | None:
         return None
     else:
         imported = _module(0, name)
-    return Lookup(imported, (), call.func, imported)
+    return DynamicReference(imported, (), call.func, imported)
 
 
 def _module(level: int, pattern: str) -> Import:

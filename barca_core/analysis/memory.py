@@ -3,7 +3,7 @@
 import sys
 
 from barca_core.analysis import known_names as words
-from barca_core.analysis.facts import CHANGED, SET, Trait, Use
+from barca_core.analysis.facts import CHANGED, SET, UnitFlag, Use
 from barca_core.analysis.links import Edge, Vertex
 
 _KEEPS, _CHANGES = 1, 2
@@ -16,7 +16,9 @@ def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
     # The edges that may store a value, in code that changes what it is given and in code that doesn't.
     storing = {_CHANGES: {edge for edge in edges if _stores(edge, _CHANGES)}}
     storing[0] = {edge for edge in storing[_CHANGES] if _stores(edge, 0)}
-    if not storing[_CHANGES] and not any(v.traits & (Trait.REMEMBERS | Trait.STATEFUL | Trait.ACTS) for v in vertices):
+    if not storing[_CHANGES] and not any(
+        v.traits & (UnitFlag.REMEMBERS | UnitFlag.STATEFUL | UnitFlag.ACTS) for v in vertices
+    ):
         return set()
     below: dict[Vertex, int] = {}
     found: set[Vertex] = set()
@@ -31,9 +33,9 @@ def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
                 if not flags & _KEEPS and _may_cache(edge):
                     flags |= _KEEPS
         for vertex in members:
-            if vertex.traits & Trait.REMEMBERS or not storing[flags & _CHANGES].isdisjoint(vertex.edges):
+            if vertex.traits & UnitFlag.REMEMBERS or not storing[flags & _CHANGES].isdisjoint(vertex.edges):
                 found.add(vertex)
-            if vertex in found or vertex.traits & Trait.STATEFUL:
+            if vertex in found or vertex.traits & UnitFlag.STATEFUL:
                 flags |= _KEEPS
         below.update(dict.fromkeys(members, flags))
 
@@ -43,16 +45,19 @@ def remembering(ordered: list[list[Vertex]]) -> set[Vertex]:
         for vertex in members:
             if any(below[decorator] & _KEEPS for decorator in vertex.decorators):
                 found.add(vertex)
-            if vertex.traits & (Trait.CALLS | Trait.DECORATOR | Trait.CLASS) == Trait.CALLS and below[vertex] & _KEEPS:
+            if (
+                vertex.traits & (UnitFlag.CALLS | UnitFlag.DECORATOR | UnitFlag.CLASS) == UnitFlag.CALLS
+                and below[vertex] & _KEEPS
+            ):
                 found.update(function for edge in vertex.edges if edge.use & Use.NOW for function in edge.named)
                 if any(edge.use & Use.SOON for edge in vertex.edges):
                     found.add(vertex)
         if any(vertex in lasting or vertex in found for vertex in members):
             lasting.update(members, *(vertex.children for vertex in members))
         for vertex in members:
-            if vertex.traits & Trait.CALLS:
+            if vertex.traits & UnitFlag.CALLS:
                 lasting.update(*(edge.vertices for edge in vertex.edges if edge.use & (Use.NOW | Use.HINT) == Use.NOW))
-    return found | {vertex for vertex in lasting if vertex.traits & Trait.STATEFUL}
+    return found | {vertex for vertex in lasting if vertex.traits & UnitFlag.STATEFUL}
 
 
 def _stores(edge: Edge, flags: int) -> bool:
@@ -62,7 +67,7 @@ def _stores(edge: Edge, flags: int) -> bool:
     if edge.use & Use.WRITE or edge.target.is_vague:
         return True
     for vertex, (_, _, rest) in zip(edge.vertices, edge.target.units, strict=False):
-        if (rest and rest[-1] in words.MUTATORS) or (vertex.traits & Trait.EMPTY and flags & _CHANGES):
+        if (rest and rest[-1] in words.MUTATORS) or (vertex.traits & UnitFlag.EMPTY and flags & _CHANGES):
             return True
         if edge.use & Use.DISCARD and rest and rest[-1] in words.LOADING_METHODS:
             return True

@@ -1,6 +1,6 @@
 """Gives each vertex a digest of its own meaning and of all that it reaches, at a cost linear in the graph."""
 
-from barca_core.analysis.facts import Trait
+from barca_core.analysis.facts import UnitFlag
 from barca_core.analysis.links import Vertex
 from barca_core.analysis.summaries import LIMIT
 from barca_core.model.digests import digest_of
@@ -81,7 +81,7 @@ def _name_classes(members: list[Vertex]) -> None:
     """A pickle names a class or a function by its module, so here it matters where they are."""
     found = set()
     for member in members:
-        if member.traits & Trait.PICKLED and member.module:
+        if member.traits & UnitFlag.PICKLED and member.module:
             found.add(digest_of(member.module.name, member.digest))
         for child in member.children:
             if child.classes:

@@ -5,18 +5,20 @@ import re
 import sys
 from typing import Any
 
-from barca_core.analysis.facts import COMPUTED, STAR, Facts, Import
-from barca_core.analysis.files import File, Files
-from barca_core.analysis.finder import External, Finder, Location
+from barca_core.analysis.facts import COMPUTED, STAR, FileFacts, Import
+from barca_core.analysis.files import ScannedFile, ScannedFiles
+from barca_core.analysis.finder import ExternalModule, ModuleFinder, ModuleLocation
 from barca_core.model.digests import digest_of
 
-_NO_FILE = File("", False, Facts(), b"", b"")
+_NO_FILE = ScannedFile("", False, FileFacts(), b"", b"")
 
 
 class SourceModule:
     """A module whose source is followed, with what is known of it so far."""
 
-    def __init__(self, name: str, path: str, location: Location, parent: "SourceModule | None", base: str) -> None:
+    def __init__(
+        self, name: str, path: str, location: ModuleLocation, parent: "SourceModule | None", base: str
+    ) -> None:
         self.name = name
         # As in `Module.path`.
         self.path = path
@@ -37,7 +39,7 @@ class SourceModule:
         self.memo: dict[Any, Any] = {}
 
 
-Found = SourceModule | External | None
+Found = SourceModule | ExternalModule | None
 
 
 def importable(module: SourceModule) -> tuple[SourceModule, ...]:
@@ -48,7 +50,7 @@ def importable(module: SourceModule) -> tuple[SourceModule, ...]:
 class Modules:
     """The project modules that have been found so far, and the look-ups that find more."""
 
-    def __init__(self, files: Files, finder: Finder) -> None:
+    def __init__(self, files: ScannedFiles, finder: ModuleFinder) -> None:
         self.files = files
         self.finder = finder
         self.disk = files.disk
@@ -68,9 +70,9 @@ class Modules:
             for part in packages:
                 folder = f"{folder}/{part}"
                 init = f"{folder}/__init__.py" if self.disk.has(folder, "__init__.py") else ""
-                module = self._place(module, part, Location(init, (folder,)))
+                module = self._place(module, part, ModuleLocation(init, (folder,)))
             if module is None or stem != "__init__.py":
-                module = self._place(module, stem.removesuffix(".py"), Location(f"{folder}/{stem}"))
+                module = self._place(module, stem.removesuffix(".py"), ModuleLocation(f"{folder}/{stem}"))
             self._by_path[path] = module
         return self.read(self._by_path[path])
 
@@ -130,8 +132,10 @@ class Modules:
         if name not in package.submodules:
             found = self.finder.search(package.location.folders, name)
             if found is None and package.location.distributions:
-                found = External(package.location.distributions)
-            package.submodules[name] = self._register(package, name, found) if isinstance(found, Location) else found
+                found = ExternalModule(package.location.distributions)
+            package.submodules[name] = (
+                self._register(package, name, found) if isinstance(found, ModuleLocation) else found
+            )
         return package.submodules[name]
 
     def submodule_names(self, package: SourceModule) -> list[str]:
@@ -210,12 +214,12 @@ class Modules:
 
     def _locate(self, name: str, first: tuple[str, ...], last: tuple[str, ...]) -> Found:
         found = self.finder.top(name, first, last)
-        if not isinstance(found, Location):
+        if not isinstance(found, ModuleLocation):
             return found
         hides_another = first and self.finder.top(name) not in (None, found)
         return self._register(None, _unique(name, self._path_of(found)) if hides_another else name, found)
 
-    def _place(self, parent: SourceModule | None, name: str, location: Location) -> SourceModule:
+    def _place(self, parent: SourceModule | None, name: str, location: ModuleLocation) -> SourceModule:
         """The module at a location, under its own name if an import of that name would find it."""
         found: Found = None
         if name.isidentifier() and parent:
@@ -227,7 +231,7 @@ class Modules:
             return found
         return self._register(parent, _unique(name, self._path_of(location)), location)
 
-    def _register(self, parent: SourceModule | None, name: str, location: Location) -> SourceModule:
+    def _register(self, parent: SourceModule | None, name: str, location: ModuleLocation) -> SourceModule:
         path = self._path_of(location)
         name = f"{parent.name}.{name}" if parent else name
         if name in self._by_name and self._by_name[name].path != path:
@@ -240,7 +244,7 @@ class Modules:
             self.all.append(self._by_name[name])
         return self._by_name[name]
 
-    def _path_of(self, location: Location) -> str:
+    def _path_of(self, location: ModuleLocation) -> str:
         return self.disk.relative(location.file or location.folders[0])
 
     def _base_of(self, path: str) -> str:

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from barca_core.analysis.facts import COMPUTED, STAR, Binding, Import, Trait
-from barca_core.analysis.finder import External
+from barca_core.analysis.facts import COMPUTED, STAR, Binding, Import, UnitFlag
+from barca_core.analysis.finder import ExternalModule
 from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.modules import Modules, SourceModule
 
@@ -42,7 +42,7 @@ class Target:
         self.units: list[Origin] = []
         # Every name of a module that starts with a prefix. A module that is used as a value has the prefix "".
         self.patterns: list[tuple[SourceModule, str]] = []
-        self.externals: list[tuple[str, External | None]] = []
+        self.externals: list[tuple[str, ExternalModule | None]] = []
         # The names that were looked up on the way, and those of them that a write to this one would change.
         self.looked_up: list[Global] = []
         self.values: list[Global] = []
@@ -204,7 +204,7 @@ class NameResolver:
         if len(listed) < 2:
             return tuple(listed)
         if "calls" not in module.memo:
-            module.memo["calls"] = [unit.position for unit in module.facts.units if unit.traits & Trait.CALLS]
+            module.memo["calls"] = [unit.position for unit in module.facts.units if unit.traits & UnitFlag.CALLS]
         calls = module.memo["calls"] if at is None else []
         # A function can see an overwritten value only if something is called in between.
         kept: list[Binding] = []
@@ -221,7 +221,7 @@ class NameResolver:
         return tuple(kept[::-1])
 
 
-def _add_external(target: Target, dotted: str, found: External | None) -> None:
+def _add_external(target: Target, dotted: str, found: ExternalModule | None) -> None:
     target.externals.append((dotted, found))
     target.label += f"{'missing' if found is None else 'external'} {dotted};"
 
@@ -231,7 +231,7 @@ def _unbound(target: Target, pending: list[_Step], module: SourceModule, path: t
     if name in _PLACE_NAMES:
         target.label += f"{'.'.join(path)}={module.name if name in ('__name__', '__package__') else module.path};"
     elif how == _GLOBAL:
-        _add_external(target, ".".join(("builtins", *path)), External())
+        _add_external(target, ".".join(("builtins", *path)), ExternalModule())
     else:
         # A file that doesn't compile has no names, so all of it counts.
         target.label += f"no {'.'.join(path)}{module.file.digest if module.facts.error else ''};"

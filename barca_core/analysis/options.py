@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-from barca_core.analysis.facts import Argument, Form, as_argument
+from barca_core.analysis.facts import Argument, ArgumentForm, as_argument
 from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.sources import Sources
 from barca_core.model.errors import did_you_mean
@@ -99,7 +99,7 @@ def call_arguments(
     call: Argument, what: str, positional: tuple[str, ...], keywords: tuple[str, ...] = ()
 ) -> dict[str, Argument]:
     """A call's arguments by name. The positional ones are required."""
-    _, given, named = call.content if call.form == Form.CALL else ((), (), ())
+    _, given, named = call.content if call.form == ArgumentForm.CALL else ((), (), ())
     if len(given) != len(positional):
         wanted = f"{' and '.join(positional)} as its only positional argument" if positional else "keywords only"
         example = ", ".join([*positional, *(f"{keyword}=..." for keyword in keywords[:1])])
@@ -186,7 +186,7 @@ def _freshness(reader: Evaluator, kind: Kind, value: Argument) -> dict[str, Any]
 
 def _cron(value: Argument, verdicts: dict[str, bool]) -> str:
     remedy = 'Write five fields, like "0 5 * * *", or six with the seconds first.'
-    if value.form != Form.LITERAL or type(text := value.content) is not str:
+    if value.form != ArgumentForm.LITERAL or type(text := value.content) is not str:
         raise Invalid(value.line, f"Schedule needs a cron expression as a string literal, not {value}.", remedy)
     if (key := f"cron {text}") not in verdicts:
         from croniter import croniter

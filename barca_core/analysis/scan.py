@@ -11,10 +11,10 @@ from typing import Any
 from barca_core.analysis import known_names as words
 from barca_core.analysis.arguments import ArgumentScanner, annotation
 from barca_core.analysis.disk import MAX_SOURCE_BYTES
-from barca_core.analysis.facts import CHANGED, SET, STAR, Binding, Facts, Import, Trait, Unit, Use
+from barca_core.analysis.facts import CHANGED, SET, STAR, Binding, FileFacts, Import, Unit, UnitFlag, Use
 from barca_core.analysis.scripts import without_script
 from barca_core.analysis.search_path import added_folders
-from barca_core.analysis.statements import Encoder, imported_names
+from barca_core.analysis.statements import StatementEncoder, imported_names
 from barca_core.analysis.syntax import (
     FUNCTIONS,
     assignment,
@@ -33,7 +33,7 @@ _ACTING = Use.WRITE | Use.POKE | Use.BASE
 _MEMORY_PER_BYTE = 1000
 
 
-def scan(path: str, source: bytes, may_declare: bool) -> tuple[Facts, bytes]:
+def scan(path: str, source: bytes, may_declare: bool) -> tuple[FileFacts, bytes]:
     """The code of a file that doesn't compile raises its error."""
     if path.encode(errors="ignore").decode() != path:
         return broken(ascii(path), 1, "the file's name is not valid UTF-8")
@@ -54,7 +54,7 @@ def scan(path: str, source: bytes, may_declare: bool) -> tuple[Facts, bytes]:
             if isinstance(error, SyntaxError | ValueError):
                 message = f"syntax error: {getattr(error, 'msg', error)}"
             return broken(path, getattr(error, "lineno", None) or 1, message)
-        return Scan(path, tree, text).facts(whole if may_declare else None), marshal.dumps(code)
+        return FileScanner(path, tree, text).facts(whole if may_declare else None), marshal.dumps(code)
 
 
 def _compiled(path: str, tree: ast.Module, source: bytes) -> CodeType:
@@ -65,12 +65,12 @@ def _compiled(path: str, tree: ast.Module, source: bytes) -> CodeType:
         return compile(source, path, "exec", dont_inherit=True, optimize=0)
 
 
-def broken(path: str, line: int, message: str) -> tuple[Facts, bytes]:
+def broken(path: str, line: int, message: str) -> tuple[FileFacts, bytes]:
     code = compile(f"raise SyntaxError({f'{path}:{line}: {message}'!r})", path, "exec")
-    return Facts(error=(line, message)), marshal.dumps(code)
+    return FileFacts(error=(line, message)), marshal.dumps(code)
 
 
-class Scan:
+class FileScanner:
     """Works out the facts of one file that compiles."""
 
     def __init__(self, path: str, tree: ast.Module, text: bytes) -> None:
@@ -80,7 +80,7 @@ class Scan:
         self.bindings: dict[str, list[Binding]] = {}
         self.imports: list[tuple[int, Import]] = []
         self.values: dict[str, ast.stmt] = {}
-        self.encoders: dict[ast.stmt, tuple[int, Encoder]] = {}
+        self.encoders: dict[ast.stmt, tuple[int, StatementEncoder]] = {}
         self.statements = _running(tree.body)
         futures = [s for s, _ in self.statements if type(s) is ast.ImportFrom and s.module == "__future__"]
         self.salt = " ".join(sorted({alias.name for statement in futures for alias in statement.names}))
@@ -96,11 +96,11 @@ class Scan:
             else:
                 self._statement(statement, position)
 
-    def facts(self, pipeline: ast.Module | None) -> Facts:
+    def facts(self, pipeline: ast.Module | None) -> FileFacts:
         """`pipeline` is the whole file, if it may declare nodes."""
         once = {name: statement for name, statement in self.values.items() if len(self.bindings[name]) == 1}
         values = {name: assignment(statement)[1] or statement.value for name, statement in once.items()}  # type: ignore[attr-defined]
-        facts = Facts(
+        facts = FileFacts(
             units=tuple(self.units),
             bindings={name: tuple(bindings) for name, bindings in self.bindings.items()},
             imports=tuple(dict.fromkeys(self.imports)),
@@ -161,7 +161,7 @@ class Scan:
         keys: tuple[int, ...] = (),
     ) -> int:
         index = len(self.units)
-        encoder = Encoder(self.salt, node)
+        encoder = StatementEncoder(self.salt, node)
         encoder.encode(node, Use.CALL, encoder.module)
         references = encoder.finish()
         names = tuple(sorted(encoder.module.bound)) if binds is None else binds
@@ -169,12 +169,12 @@ class Scan:
         certain = ""
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             certain, line = node.name, min([line, *(each.lineno for each in node.decorator_list)])
-            traits |= Trait.CLASS if isinstance(node, ast.ClassDef) else Trait.FUNCTION
+            traits |= UnitFlag.CLASS if isinstance(node, ast.ClassDef) else UnitFlag.FUNCTION
             if not isinstance(node, ast.ClassDef):
                 doc = docstring(node.body)
                 self.encoders[node] = index, encoder
         elif isinstance(node, ast.expr):
-            traits |= Trait.CALLS | Trait.DECORATOR
+            traits |= UnitFlag.CALLS | UnitFlag.DECORATOR
         else:
             certain, value = assignment(node)
             if certain:
@@ -185,9 +185,9 @@ class Scan:
                 self.values[names[0]] = node
         for root, _, use in references:
             if use & (Use.NOW | Use.HINT) == Use.NOW:
-                traits |= Trait.EARLY | (Trait.ACTS if use & _ACTING or root in (CHANGED, SET) else 0)
-        if traits & Trait.CALLS or decorators:
-            traits |= Trait.ACTS
+                traits |= UnitFlag.EARLY | (UnitFlag.ACTS if use & _ACTING or root in (CHANGED, SET) else 0)
+        if traits & UnitFlag.CALLS or decorators:
+            traits |= UnitFlag.ACTS
         for name in names:
             for imported in encoder.module.imports.get(name, [None]):
                 self._bind(name, Binding(position, index, name == certain, imported, alias if name == certain else ()))
@@ -227,11 +227,11 @@ def _key_expressions(decorators: list[ast.expr]) -> list[ast.expr]:
 
 def _value_traits(value: ast.expr) -> int:
     if is_constant(value):
-        return Trait.CONSTANT
+        return UnitFlag.CONSTANT
     called = last_name(value) if type(value) is ast.Call else ""
-    traits = Trait.FRAGILE if type(value) is ast.GeneratorExp or called in words.FRAGILE_MAKERS else 0
+    traits = UnitFlag.FRAGILE if type(value) is ast.GeneratorExp or called in words.FRAGILE_MAKERS else 0
     filled = any(getattr(value, field, None) for field in ("elts", "keys", "generators", "args", "keywords"))
-    return traits | (Trait.EMPTY if is_container(value) and (not filled or called == "defaultdict") else 0)
+    return traits | (UnitFlag.EMPTY if is_container(value) and (not filled or called == "defaultdict") else 0)
 
 
 def _running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:

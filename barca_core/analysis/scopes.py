@@ -1,6 +1,6 @@
 """Python's scopes, and which of the names that a statement uses turn out to be global."""
 
-from barca_core.analysis.facts import CALLED, CHANGED, SET, Import, Reference, Trait, Use
+from barca_core.analysis.facts import CALLED, CHANGED, SET, Import, Reference, UnitFlag, Use
 from barca_core.analysis.known_names import MUTATORS, READING_METHODS
 
 
@@ -112,13 +112,13 @@ def _local_effect(name: str, attributes: tuple[str, ...], use: int, scope: Scope
         if use & Use.CALL and len(attributes) == 1 and attributes[0] not in MUTATORS:
             return "", 0
         if name != "self" or "__class__" in attributes:
-            return CHANGED, Trait.FRAGILE | Trait.REMEMBERS
+            return CHANGED, UnitFlag.FRAGILE | UnitFlag.REMEMBERS
         if owner.name in ("__init__", "__post_init__"):
             return ("" if use & Use.WRITE and len(attributes) == 1 else CHANGED), 0
-        return CHANGED, Trait.STATEFUL
+        return CHANGED, UnitFlag.STATEFUL
     if scope.statement_scope() is not owner.statement_scope():
-        return CHANGED, Trait.STATEFUL
+        return CHANGED, UnitFlag.STATEFUL
     if name not in owner.shared:
         # A bound method that is handed out lets others change the value.
-        return (CHANGED, Trait.STATEFUL) if use == Use.ESCAPE else ("", 0)
+        return (CHANGED, UnitFlag.STATEFUL) if use == Use.ESCAPE else ("", 0)
     return (SET if use & Use.WRITE and attributes else CHANGED), 0

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from barca_core.analysis.encoding import CALL, DISCARD, ESCAPE, READ, WRITE, ExpressionEncoder, later
-from barca_core.analysis.facts import ANY_MODULE, CHANGED, Import, Reference, Trait, Use
+from barca_core.analysis.facts import ANY_MODULE, CHANGED, Import, Reference, UnitFlag, Use
 from barca_core.analysis.known_names import PLAIN_DECORATORS
 from barca_core.analysis.scopes import Scope, settle
 from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, docstring, is_container, last_name
@@ -12,7 +12,7 @@ from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, docstrin
 _FRESH = (ast.Constant, ast.JoinedStr)
 
 
-class Encoder(ExpressionEncoder):
+class StatementEncoder(ExpressionEncoder):
     """Encodes one top-level statement. That of a function leaves out its decorators and its docstring."""
 
     def __init__(self, salt: str, top: ast.AST) -> None:
@@ -31,7 +31,7 @@ class Encoder(ExpressionEncoder):
             for name in scope.declared_global:
                 if name in scope.bound:
                     self.mention(name, WRITE | Use.REBIND, scope)
-                    self.traits |= Trait.REMEMBERS
+                    self.traits |= UnitFlag.REMEMBERS
                 for imported in scope.imports.get(name, ()):
                     self.mention(imported, ESCAPE, scope)
         if self.evaluates and any("import" in text for text in self.strings):
@@ -46,7 +46,7 @@ class Encoder(ExpressionEncoder):
             if scope.used.get(name, 0) & ~(CALL | DISCARD):
                 self.encoding.append(f"{name}={text!a}")
         if self._shares_container and any(reference[0] == CHANGED for reference in references):
-            self.traits |= Trait.FRAGILE | Trait.REMEMBERS
+            self.traits |= UnitFlag.FRAGILE | UnitFlag.REMEMBERS
         return references
 
     def _keep_local(self, names: set[str]) -> None:
@@ -72,7 +72,7 @@ class Encoder(ExpressionEncoder):
             self._docstrings.append((node.name, scope, text))
             body = body[1:]
         if node.name in ("__init_subclass__", "__set_name__"):
-            self.traits |= Trait.HOOK
+            self.traits |= UnitFlag.HOOK
         self.encoding.append(f":{type(node).__name__} {node.name},{len(body)}")
         self.pending += [(statement, ESCAPE, inner) for statement in body]
         self._header(node, decorators, scope)
@@ -90,9 +90,11 @@ class Encoder(ExpressionEncoder):
         for decorator in decorators:
             self.pending.append((decorator, CALL, scope))
             if scope.when & Use.NOW:
-                self.traits |= Trait.CALLS
+                self.traits |= UnitFlag.CALLS
                 if isinstance(node, FUNCTIONS) and last_name(decorator) not in PLAIN_DECORATORS:
-                    self.traits |= Trait.STATEFUL if last_name(decorator) == "cached_property" else Trait.REMEMBERS
+                    self.traits |= (
+                        UnitFlag.STATEFUL if last_name(decorator) == "cached_property" else UnitFlag.REMEMBERS
+                    )
         for generic in generics:
             self.pending.append((generic, READ, Scope("inline", scope, Use.HINT)))
 
@@ -122,9 +124,9 @@ class Encoder(ExpressionEncoder):
         self.classes.append(inner)
         self.encoding.append(f":Class {node.name},{len(node.bases)},{len(node.keywords)},{len(node.body)}")
         if scope.when & Use.NOW:
-            self.traits |= Trait.PICKLED
+            self.traits |= UnitFlag.PICKLED
         if any(keyword.arg == "metaclass" and last_name(keyword.value) != "ABCMeta" for keyword in node.keywords):
-            self.traits |= Trait.HOOK | Trait.CALLS
+            self.traits |= UnitFlag.HOOK | UnitFlag.CALLS
         if any(is_container(assignment(statement)[1]) for statement in node.body):
             self._shares_container = True
         self.pending += [(base, Use.BASE, scope) for base in node.bases]
@@ -190,7 +192,7 @@ class Encoder(ExpressionEncoder):
 
     def nonlocal_(self, node: ast.Nonlocal, use: int, scope: Scope) -> None:
         self.fields(node, use, scope)
-        self.traits |= Trait.STATEFUL
+        self.traits |= UnitFlag.STATEFUL
         self.mention(CHANGED, 0, scope)
         for name in node.names:
             self.mention(name, ESCAPE, scope.parent or scope)
@@ -234,26 +236,26 @@ def _is_wrapper(node: Function) -> bool:
     return bool(forwards) or any(last_name(decorator) == "wraps" for decorator in node.decorator_list)
 
 
-Encoder.handlers = {
-    ast.AnnAssign: Encoder.annotated,
-    ast.Assign: Encoder.assign,
-    ast.Attribute: Encoder.attribute,
-    ast.AugAssign: Encoder.augmented,
-    ast.Call: Encoder.call,
-    ast.ClassDef: Encoder.class_,
-    ast.Constant: Encoder.constant,
-    ast.Expr: Encoder.bare,
-    ast.Global: Encoder.global_,
-    ast.JoinedStr: Encoder.joined_string,
-    ast.Lambda: Encoder.lambda_,
-    ast.Name: Encoder.stored_name,
-    ast.NamedExpr: Encoder.walrus,
-    ast.Nonlocal: Encoder.nonlocal_,
-    ast.Return: Encoder.return_,
-    ast.Subscript: Encoder.subscript,
-    getattr(ast, "TypeAlias", "not before Python 3.12"): Encoder.type_alias,
-    **dict.fromkeys(FUNCTIONS, Encoder.function),
-    **dict.fromkeys((ast.Import, ast.ImportFrom), Encoder.import_),
-    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), Encoder.comprehension),
-    **dict.fromkeys((ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping), Encoder.capture),
+StatementEncoder.handlers = {
+    ast.AnnAssign: StatementEncoder.annotated,
+    ast.Assign: StatementEncoder.assign,
+    ast.Attribute: StatementEncoder.attribute,
+    ast.AugAssign: StatementEncoder.augmented,
+    ast.Call: StatementEncoder.call,
+    ast.ClassDef: StatementEncoder.class_,
+    ast.Constant: StatementEncoder.constant,
+    ast.Expr: StatementEncoder.bare,
+    ast.Global: StatementEncoder.global_,
+    ast.JoinedStr: StatementEncoder.joined_string,
+    ast.Lambda: StatementEncoder.lambda_,
+    ast.Name: StatementEncoder.stored_name,
+    ast.NamedExpr: StatementEncoder.walrus,
+    ast.Nonlocal: StatementEncoder.nonlocal_,
+    ast.Return: StatementEncoder.return_,
+    ast.Subscript: StatementEncoder.subscript,
+    getattr(ast, "TypeAlias", "not before Python 3.12"): StatementEncoder.type_alias,
+    **dict.fromkeys(FUNCTIONS, StatementEncoder.function),
+    **dict.fromkeys((ast.Import, ast.ImportFrom), StatementEncoder.import_),
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), StatementEncoder.comprehension),
+    **dict.fromkeys((ast.ExceptHandler, ast.MatchAs, ast.MatchStar, ast.MatchMapping), StatementEncoder.capture),
 }

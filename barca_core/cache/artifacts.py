@@ -13,7 +13,7 @@ UNUSABLE = "it is missing or damaged"
 
 
 class Artifacts:
-    """One environment's, with those that the remote can supply."""
+    """Finds and checks the artifacts of one environment, and has the remote supply those that it lacks."""
 
     def __init__(self, state: str, remote: RemoteCache | None, digest_of_file: Callable[[str], str | None]) -> None:
         self._state = state

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_KEYS = 5_000_000
 
 
-class Listing(NamedTuple):
+class KeyListing(NamedTuple):
     """One dimension's keys in declared order and, if they come from a dict, a version of each one's value."""
 
     keys: Sequence[Key]

@@ -1,4 +1,4 @@
-"""Keeps each node's head in step with what was served."""
+"""Keeps each node's latest results in step with what was served."""
 
 import os
 import time
@@ -30,7 +30,7 @@ def record_latest(metadata: Metadata, graph: Graph, decision: Decision) -> None:
         return
     if not (kept and node.dimensions):
         return _save_latest(metadata, graph, decision, kept)
-    # Another command may be adding other keys to the same head, and neither's may be lost.
+    # Another command may be adding other keys to the same latest results, and neither's may be lost.
     with metadata.database.transaction():
         metadata.latest_results.reread(node.id)
         _save_latest(metadata, graph, decision, kept)
@@ -72,7 +72,7 @@ def _save_latest(metadata: Metadata, graph: Graph, decision: Decision, kept: boo
 
 
 def _merged(metadata: Metadata, decision: Decision, table: ResultTable, *, keep_others: bool) -> ResultTable:
-    """The table, with the head's results for keys that have none now and, if asked, for keys that it lacks."""
+    """The table, with the latest results for keys that have none now and, if asked, for keys that it lacks."""
     if not (loaded := metadata.latest_results.load(decision.node.id)):
         return table
     trusted = is_current(loaded[0], decision.node, decision.generation)
@@ -84,7 +84,7 @@ def _merged(metadata: Metadata, decision: Decision, table: ResultTable, *, keep_
 
 
 def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> None:
-    """A node without a head takes over that of a function of its name that is no longer where it was."""
+    """A node without latest results takes over those of a function of its name that is no longer where it was."""
     latest_results = metadata.latest_results.all()
     if latest_results.keys() <= graph.nodes.keys() or graph.nodes.keys() <= latest_results.keys():
         return

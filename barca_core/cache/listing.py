@@ -1,11 +1,11 @@
-"""Turns what a user wrote or returned as partition keys into a Listing."""
+"""Turns what a user wrote or returned as partition keys into a `KeyListing`."""
 
 import builtins
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from barca_core.cache.keys import MAX_KEYS, Listing, encode, too_many_keys
+from barca_core.cache.keys import MAX_KEYS, KeyListing, encode, too_many_keys
 from barca_core.graph.graph import PURE_BUILTINS
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Node
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from barca_core.values.libraries import DataLibraries
 
 
-def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = None) -> Listing:
+def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = None) -> KeyListing:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise UsageError(
             f"{node.place}: the partition keys from '{node.name}' are of type {type(values).__name__}.",
@@ -23,10 +23,10 @@ def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = Non
     keys = [value if type(value) is str else encode(value, libraries) for value in islice(values, MAX_KEYS + 1)]
     if len(keys) > MAX_KEYS:
         raise too_many_keys(node.place)
-    return Listing(keys)
+    return KeyListing(keys)
 
 
-def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None) -> Listing:
+def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None) -> KeyListing:
     """The keys that `partitions_from(node)` gives."""
     if libraries and libraries.type_of(value):
         raise UsageError(
@@ -39,13 +39,13 @@ def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None
     from barca_core.values.fingerprint import fingerprint, fingerprints
 
     if node.traits.observes:
-        return Listing(listing.keys, fingerprints(value.values(), libraries))
+        return KeyListing(listing.keys, fingerprints(value.values(), libraries))
     if node.cutoff:
-        return Listing(listing.keys, [fingerprint(item, libraries, ordered=True) for item in value.values()])
-    return Listing(listing.keys, ())
+        return KeyListing(listing.keys, [fingerprint(item, libraries, ordered=True) for item in value.values()])
+    return KeyListing(listing.keys, ())
 
 
-def list_pure(code: str, node: Node) -> Listing:
+def list_pure(code: str, node: Node) -> KeyListing:
     """Evaluate an expression that reaches only literals and pure builtins, which needs no import."""
 
     def bounded_range(*arguments: int) -> range:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from barca_core.cache.keys import UNPARTITIONED, Keys, Listing, text
+from barca_core.cache.keys import UNPARTITIONED, KeyListing, Keys, text
 from barca_core.cache.node_results import NodeResults
 from barca_core.model.digests import digest, digest_of
 from barca_core.model.errors import UsageError, did_you_mean
@@ -21,8 +21,8 @@ class PartitionResolver:
         self,
         nodes: Mapping[str, Node],
         selection: Selection,
-        evaluate: Callable[[Node, str], Listing],
-        list_result: Callable[[Node, bytes], Listing],
+        evaluate: Callable[[Node, str], KeyListing],
+        list_result: Callable[[Node, bytes], KeyListing],
     ) -> None:
         """`evaluate` and `list_result` are for keys that only a worker can reach."""
         self._nodes = nodes
@@ -30,9 +30,9 @@ class PartitionResolver:
         self._evaluate = evaluate
         self._list_result = list_result
         self._keys: dict[tuple[tuple[Dimension, ...], str], Keys] = {}
-        self._declared: dict[Dimension, Listing] = {}
-        self._listed: dict[bytes, Listing] = {}
-        self._seen: dict[Dimension, Listing] = {}
+        self._declared: dict[Dimension, KeyListing] = {}
+        self._listed: dict[bytes, KeyListing] = {}
+        self._seen: dict[Dimension, KeyListing] = {}
         self._selected: set[Dimension] = set()
 
     def keys(self, node: Node, served: Mapping[str, NodeResults]) -> Keys | None:
@@ -59,7 +59,7 @@ class PartitionResolver:
             )
         return self._keys[identity]
 
-    def listing(self, origin: str, source: NodeResults) -> Listing:
+    def listing(self, origin: str, source: NodeResults) -> KeyListing:
         result = source.table.results[0]
         if result not in self._listed:
             self._listed[result] = self._list_result(self._nodes[origin], result)
@@ -79,7 +79,7 @@ class PartitionResolver:
             origin = dimension.code or digest(pack([_identity(key) for key in self._own(dimension).keys]))
         return repr((dimension.name, origin, sorted(self._selection.get(dimension.name, "*"))))
 
-    def _own(self, dimension: Dimension) -> Listing:
+    def _own(self, dimension: Dimension) -> KeyListing:
         if dimension not in self._declared:
             from barca_core.cache.listing import list_pure
 
@@ -88,7 +88,7 @@ class PartitionResolver:
             self._declared[dimension] = listing
         return self._declared[dimension]
 
-    def _whole(self, dimension: Dimension, source: NodeResults | None) -> Listing:
+    def _whole(self, dimension: Dimension, source: NodeResults | None) -> KeyListing:
         return self.listing(dimension.origin, source) if source else self._own(dimension)
 
     def _column(self, dimension: Dimension, source: NodeResults | None) -> Sequence[Key]:

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.analysis.sources import Sources
-from barca_core.graph.graph import Contents, Dropped
+from barca_core.graph.graph import DroppedNode, GraphContents
 from barca_core.graph.groups import finish_groups
-from barca_core.graph.joining import Joiner, PendingNodes
+from barca_core.graph.joining import NodeJoiner, PendingNodes
 from barca_core.host.registry import Registry
 from barca_core.model.errors import BarcaError, InfraError, UsageError
 from barca_core.model.specs import Parsed
 from barca_core.plugin.parsers import Parser
 
 
-class Parsers:
+class ParserDispatcher:
     """Hands each file to the parser that claims its suffix, and keeps what each has found."""
 
     def __init__(self, registry: Registry, claims: Mapping[str, str], sources: Sources, notes: dict[str, Any]) -> None:
@@ -44,10 +44,10 @@ class Parsers:
     def read_referred(self) -> PendingNodes:
         """Also parse the files that inputs come from, and return the nodes of all."""
         while True:
-            drafts = PendingNodes(self.parsed.values())
+            pending_nodes = PendingNodes(self.parsed.values())
             given = {path for paths in self._paths.values() for path in paths}
-            if not (needed := {each.file for each in drafts.unmatched()} - given - {""}):
-                return drafts
+            if not (needed := {each.file for each in pending_nodes.unmatched()} - given - {""}):
+                return pending_nodes
             self.read(sorted(needed))
 
     def _parse(self, name: str) -> Parsed:
@@ -62,21 +62,25 @@ class Parsers:
             raise InfraError(f"The parser '{name}' failed: {error!r}", remedy) from error
 
 
-def build(parsers: Parsers, drafts: PendingNodes, sources: Sources, named: Sequence[str] | None) -> Contents:
+def build(
+    parsers: ParserDispatcher, pending_nodes: PendingNodes, sources: Sources, named: Sequence[str] | None
+) -> GraphContents:
     parsed = parsers.parsed.values()
     parts = {digest: part for each in parsed for digest, part in each.parts.items()}
-    nodes = Joiner(drafts, sources, parts).nodes()
-    groups = finish_groups([group for each in parsed for group in each.groups], drafts)
-    problems = sorted(dict.fromkeys(drafts.problems), key=lambda problem: (problem.file, problem.line))
+    nodes = NodeJoiner(pending_nodes, sources, parts).nodes()
+    groups = finish_groups([group for each in parsed for group in each.groups], pending_nodes)
+    problems = sorted(dict.fromkeys(pending_nodes.problems), key=lambda problem: (problem.file, problem.line))
     numbers = {problem: number for number, problem in enumerate(problems)}
     modules = {spec.module.name: (tuple(spec.module), spec.imports) for each in parsed for spec in each.modules}
     files = modules, sources.shown, parsers.notes
-    return Contents(
+    return GraphContents(
         nodes=nodes,
         named=named,
         groups=groups,
         problems=problems,
-        dropped=[Dropped(d.spec.id, d.spec.file, d.spec.name, numbers[d.problem]) for d in drafts.all if d.problem],
+        dropped=[
+            DroppedNode(d.spec.id, d.spec.file, d.spec.name, numbers[d.problem]) for d in pending_nodes.all if d.problem
+        ],
         sources=sorted(sources.shown),
         warnings=[warning for each in parsed for warning in each.warnings],
         parts=lambda: parts,

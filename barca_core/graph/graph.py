@@ -13,20 +13,20 @@ from barca_core.model.problems import Problem
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 
-__all__ = ["PURE_BUILTINS", "Contents", "Dropped", "Graph", "Problem"]
+__all__ = ["PURE_BUILTINS", "DroppedNode", "Graph", "GraphContents", "Problem"]
 
 
-class Dropped(NamedTuple):
+class DroppedNode(NamedTuple):
     """A node that was left out because of a mistake, its own or that of a node which it needs."""
 
     id: str
     file: str
     function: str
-    # Its place in `Contents.problems`.
+    # Its place in `GraphContents.problems`.
     problem: int
 
 
-class Contents(NamedTuple):
+class GraphContents(NamedTuple):
     """All that a graph is made of, in the form that the index keeps."""
 
     nodes: Sequence[Node]
@@ -34,7 +34,7 @@ class Contents(NamedTuple):
     named: Sequence[str] | None
     groups: Sequence[NodeGroup]
     problems: Sequence[Problem]
-    dropped: Sequence[Dropped]
+    dropped: Sequence[DroppedNode]
     sources: Sequence[str]
     warnings: Sequence[tuple[str, str]]
     # Loaded on demand, since most commands never look: the parts by digest, and a tuple of the modules by name, the
@@ -46,7 +46,7 @@ class Contents(NamedTuple):
 class Graph:
     """The nodes of a project, and the source that they were read from."""
 
-    def __init__(self, project: Project, contents: Contents, suffixes: tuple[str, ...]) -> None:
+    def __init__(self, project: Project, contents: GraphContents, suffixes: tuple[str, ...]) -> None:
         # Those of the files that a parser may find nodes in.
         self.suffixes = suffixes
         # Pairs of a kind and a message.
@@ -70,7 +70,7 @@ class Graph:
         """The node with this id, `name=` or function name, or at "file:function" from the current folder."""
         if name in self.nodes:
             return self.nodes[name]
-        known: list[Node | Dropped] = [*self.nodes.values(), *self._contents.dropped]
+        known: list[Node | DroppedNode] = [*self.nodes.values(), *self._contents.dropped]
         path, _, function = name.rpartition(":")
         from_cwd = os.path.relpath(os.path.join(self._project.cwd, path), self._project.root)
         files = [from_cwd, os.path.normpath(path)] if path else []

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from barca_core.analysis.disk import Stamp
-from barca_core.graph.graph import Contents, Dropped
+from barca_core.analysis.disk import SourceVersion
+from barca_core.graph.graph import DroppedNode, GraphContents
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import InfraError
 from barca_core.model.nodes import Node, NodeGroup
@@ -30,28 +30,28 @@ class IndexedGraph(NamedTuple):
     # The files that discovery found, and those of the whole project if they were needed though others were named.
     found: list[str]
     everywhere: list[str] | None
-    stamps: dict[str, Stamp]
+    stamps: dict[str, SourceVersion]
     observations: tuple[Any, ...]
     verdicts: dict[str, bool]
-    # `Contents`: all that every command needs, packed, and then its `parts` and `files`, marshalled.
+    # `GraphContents`: all that every command needs, packed, and then its `parts` and `files`, marshalled.
     graph: bytes
     parts: bytes | memoryview
     files: bytes | memoryview
 
-    def contents(self) -> Contents:
+    def contents(self) -> GraphContents:
         nodes, named, groups, problems, dropped, sources, warnings = unpack(self.graph)
         groups, problems = [NodeGroup(*each) for each in groups], [Problem(*each) for each in problems]
-        nodes, dropped = list(map(Node.of, nodes)), list(map(Dropped._make, dropped))
+        nodes, dropped = list(map(Node.of, nodes)), list(map(DroppedNode._make, dropped))
         parts, files = partial(marshal.loads, self.parts), partial(marshal.loads, self.files)
-        return Contents(nodes, named, groups, problems, dropped, sources, warnings, parts, files)
+        return GraphContents(nodes, named, groups, problems, dropped, sources, warnings, parts, files)
 
 
-def pieces(contents: Contents) -> tuple[bytes, bytes, bytes]:
+def pieces(contents: GraphContents) -> tuple[bytes, bytes, bytes]:
     return pack(contents[:-2]), marshal.dumps(contents.parts()), marshal.dumps(contents.files())
 
 
-class Index:
-    """The graphs of a project's graph that earlier commands left."""
+class GraphIndex:
+    """The cache of parsed graphs that earlier commands left on disk."""
 
     def __init__(self, project: Project, parsers: list[str], settings: str, question: str) -> None:
         """The parsers' targets and settings decide what is found in a file, and `question` all else about the graph."""

@@ -32,7 +32,7 @@ class PendingNode:
         self.references = spec.references
         # Its own mistake, or that of a node which it needs.
         self.problem = spec.problem
-        # The drafts that the references mean, in their order.
+        # The nodes that the references mean, in their order.
         self.children: list[PendingNode] = []
 
 
@@ -56,11 +56,11 @@ class PendingNodes:
 
     def unmatched(self) -> list[NodeRef]:
         """The references that may mean a node in a file which has not been parsed."""
-        references = [*(each for draft in self.all for each in draft.references), *self._members]
+        references = [*(each for pending in self.all for each in pending.references), *self._members]
         return [each for each in references if each.file not in self.files and (each.inferred or not self._match(each))]
 
     def find(self, reference: NodeRef, asking: PendingNode | None = None) -> PendingNode | Problem:
-        """The draft that a reference means, or the reason why its file has none."""
+        """The node that a reference means, or the reason why its file has none."""
         name, file = reference.name, reference.file
         matches = [each for each in self._match(reference) if not (reference.inferred and each is asking)]
         if len(matches) == 1:
@@ -79,22 +79,22 @@ class PendingNodes:
         remedy = did_you_mean(name, names, "Decorate it with @asset.")
         raise Invalid(reference.line, f"{what} is not an asset, sensor or task.", remedy)
 
-    def fail(self, draft: PendingNode, invalid: Invalid) -> None:
-        draft.problem = invalid.problem(draft.spec.file)
-        self.problems.append(draft.problem)
+    def fail(self, pending: PendingNode, invalid: Invalid) -> None:
+        pending.problem = invalid.problem(pending.spec.file)
+        self.problems.append(pending.problem)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[PendingNode]]:
         found = defaultdict(list)
-        for draft in self.all:
-            for name in {draft.spec.name.casefold(), draft.spec.options.get("id", draft.spec.name).casefold()}:
-                found[name].append(draft)
+        for pending in self.all:
+            for name in {pending.spec.name.casefold(), pending.spec.options.get("id", pending.spec.name).casefold()}:
+                found[name].append(pending)
         return found
 
     def _match(self, reference: NodeRef) -> list[PendingNode]:
         name, file = reference.name, reference.file
-        if draft := self._by_place.get((file, name)):
-            return [draft]
+        if pending := self._by_place.get((file, name)):
+            return [pending]
         if not name:
             return self.files.get(file, [])
         alike = self._by_folded_name.get(name.casefold(), [])
@@ -102,32 +102,32 @@ class PendingNodes:
             alike = [self._by_id[name]] if name in self._by_id else [each for each in alike if each.spec.name == name]
         return [each for each in alike if file in ("", each.spec.file)]
 
-    def _add(self, draft: PendingNode) -> None:
-        spec = draft.spec
+    def _add(self, pending: PendingNode) -> None:
+        spec = pending.spec
         if len(self.all) >= MAX_NODES:
             message = f"the project has more than {MAX_NODES:,} nodes."
             raise Problem(spec.file, spec.line, message, "Use partitions for similar steps.").error()
-        self.all.append(draft)
-        self.files[spec.file].append(draft)
-        same_place = self._by_place.setdefault((spec.file, spec.name), draft)
+        self.all.append(pending)
+        self.files[spec.file].append(pending)
+        same_place = self._by_place.setdefault((spec.file, spec.name), pending)
         if spec.problem:
             self.problems.append(spec.problem)
-        elif same_place is not draft:
-            self._clash(same_place, draft, f"'{spec.name}' is already defined at line {same_place.spec.line}.")
-        elif (same_id := self._by_id.setdefault(spec.id, draft)) is not draft:
+        elif same_place is not pending:
+            self._clash(same_place, pending, f"'{spec.name}' is already defined at line {same_place.spec.line}.")
+        elif (same_id := self._by_id.setdefault(spec.id, pending)) is not pending:
             place = f"{same_id.spec.file}:{same_id.spec.line}"
-            self._clash(same_id, draft, f"the name '{spec.id}' is already used at {place}.")
+            self._clash(same_id, pending, f"the name '{spec.id}' is already used at {place}.")
 
     def _clash(self, first: PendingNode, second: PendingNode, message: str) -> None:
         self.fail(second, Invalid(second.spec.line, message, "Rename one of them."))
         first.problem = first.problem or second.problem
 
 
-class Joiner:
-    """Makes a node of each draft whose inputs are sound, and adds each node's own part to `parts`."""
+class NodeJoiner:
+    """Makes a node of each `PendingNode` whose inputs are sound, and adds each node's own part to `parts`."""
 
-    def __init__(self, drafts: PendingNodes, sources: Sources, parts: Parts) -> None:
-        self._drafts = drafts
+    def __init__(self, pending_nodes: PendingNodes, sources: Sources, parts: Parts) -> None:
+        self._pending_nodes = pending_nodes
         self._sources = sources
         self._parts = parts
         self._nodes: dict[PendingNode, Node] = {}
@@ -137,41 +137,41 @@ class Joiner:
 
     def nodes(self) -> list[Node]:
         """Inputs come before their consumers."""
-        drafts = self._drafts
-        for draft in drafts.all:
+        pending_nodes = self._pending_nodes
+        for pending in pending_nodes.all:
             try:
-                for reference in () if draft.problem else draft.references:
-                    found = drafts.find(reference, draft)
+                for reference in () if pending.problem else pending.references:
+                    found = pending_nodes.find(reference, pending)
                     if isinstance(found, PendingNode):
-                        draft.children.append(found)
+                        pending.children.append(found)
                     else:
-                        draft.problem = found
+                        pending.problem = found
             except Invalid as invalid:
-                drafts.fail(draft, invalid)
-        for members in components(drafts.all):
-            draft = members[0]
-            if len(members) > 1 or draft in draft.children:
+                pending_nodes.fail(pending, invalid)
+        for members in components(pending_nodes.all):
+            pending = members[0]
+            if len(members) > 1 or pending in pending.children:
                 self._report_cycle(members)
                 continue
-            for child in draft.children:
-                draft.problem = draft.problem or child.problem
+            for child in pending.children:
+                pending.problem = pending.problem or child.problem
             try:
-                if not draft.problem:
-                    self._nodes[draft] = self._node(draft)
+                if not pending.problem:
+                    self._nodes[pending] = self._node(pending)
             except Invalid as invalid:
-                drafts.fail(draft, invalid)
+                pending_nodes.fail(pending, invalid)
         return self._twins_apart()
 
-    def _node(self, draft: PendingNode) -> Node:
-        spec, code = draft.spec, draft.spec.code
-        upstream = dict(zip(draft.references, map(self._nodes.__getitem__, draft.children), strict=True))
+    def _node(self, pending: PendingNode) -> Node:
+        spec, code = pending.spec, pending.spec.code
+        upstream = dict(zip(pending.references, map(self._nodes.__getitem__, pending.children), strict=True))
         fields = {**spec.options, **wire(spec, upstream), "id": spec.id}
         for sink in fields.get("sinks", ()):
             self._reserve(spec, sink, fields.get("nesting", ()))
         packages = [self._package(name) for name in code.packages if self._sources.count_packages]
         # A step may pass on an object that it was given.
-        inherited = {self._classes[child] for child in draft.children}
-        classes = self._classes[draft] = joined({code.classes, *inherited}) if any(inherited) else code.classes
+        inherited = {self._classes[child] for child in pending.children}
+        classes = self._classes[pending] = joined({code.classes, *inherited}) if any(inherited) else code.classes
         return Node(
             kind=spec.kind,
             file=spec.file,
@@ -209,20 +209,22 @@ class Joiner:
     def _twins_apart(self) -> list[Node]:
         """Identical functions can't share a result if each would return an instance of its own module's class."""
         classes: dict[str, set[str]] = defaultdict(set)
-        for draft, node in self._nodes.items():
-            classes[node.definition].add(draft.spec.code.classes)
-        for draft, node in self._nodes.items():
+        for pending, node in self._nodes.items():
+            classes[node.definition].add(pending.spec.code.classes)
+        for pending, node in self._nodes.items():
             if len(classes[node.definition]) > 1:
-                distinct = digest_of(node.definition, draft.spec.code.classes)
+                distinct = digest_of(node.definition, pending.spec.code.classes)
                 self._parts[distinct] = self._parts[node.definition]
-                self._nodes[draft] = node._replace(definition=distinct)
+                self._nodes[pending] = node._replace(definition=distinct)
         return list(self._nodes.values())
 
     def _reserve(self, spec: NodeSpec, sink: Sink, dimensions: tuple[str, ...]) -> None:
         """Two sinks can't both hold what was served. Files of other dimensions get other names, so they may share."""
         path, root = sink.path.removeprefix("file://"), self._sources.disk.root
         place = path if "://" in path else posixpath.normpath(posixpath.join(root, path))
-        is_source = place.endswith((".py", "/barca.toml")) or self._sources.disk.relative(place) in self._drafts.files
+        is_source = (
+            place.endswith((".py", "/barca.toml")) or self._sources.disk.relative(place) in self._pending_nodes.files
+        )
         if is_source or f"{place}/".startswith(f"{root}/.barca/"):
             message = f"this sink of {spec} would overwrite source code or a file of barca's own, at '{sink.path}'."
             raise Invalid(sink.line, message, "Export to another path, such as 'exports/result.json'.")
@@ -235,17 +237,17 @@ class Joiner:
     def _report_cycle(self, members: list[PendingNode]) -> None:
         inside = set(members)
         path: dict[PendingNode, int] = {}
-        draft = members[0]
-        while draft not in path:
-            path[draft] = len(path)
-            draft = next(child for child in draft.children if child in inside)
-        names = [each.spec.name for each in (*list(path)[path[draft] :], draft)]
+        pending = members[0]
+        while pending not in path:
+            path[pending] = len(path)
+            pending = next(child for child in pending.children if child in inside)
+        names = [each.spec.name for each in (*list(path)[path[pending] :], pending)]
         if len(names) > _SHOWN_IN_CYCLE:
             names[_SHOWN_IN_CYCLE - 2 : -1] = ["..."]
         message = f"these nodes form a cycle, each reading the next: {' -> '.join(names)}."
-        self._drafts.fail(draft, Invalid(draft.spec.line, message, "Remove one of these inputs."))
+        self._pending_nodes.fail(pending, Invalid(pending.spec.line, message, "Remove one of these inputs."))
         for member in members:
-            member.problem = member.problem or draft.problem
+            member.problem = member.problem or pending.problem
 
 
 def _hashed_options(kind: str, fields: dict[str, Any]) -> str:

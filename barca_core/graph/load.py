@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from barca_core.analysis.disk import Disk
 from barca_core.graph.graph import Graph
-from barca_core.graph.index import Index, IndexedGraph, pieces
+from barca_core.graph.index import GraphIndex, IndexedGraph, pieces
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError
 from barca_core.project.discovery import discover
@@ -23,7 +23,7 @@ def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), 
     readers = {claim: each.name for each in reversed(registry.providers("table")) for claim in each.claims}
     parsers = [(each, registry.options.get(each.name)) for each in registry.providers("parser")]
     question = repr((project.root, folders, project.settings.packages, readers, found if files else None, named))
-    index = Index(project, [each.target for each, _ in parsers], repr(parsers), question)
+    index = GraphIndex(project, [each.target for each, _ in parsers], repr(parsers), question)
     indexed = index.read()
     if indexed and indexed.everywhere and indexed.everywhere != discover(project, suffixes)[0]:
         indexed = indexed._replace(found=[])
@@ -37,24 +37,24 @@ def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), 
     # Only a command that finds something changed needs these, or any parser.
     from barca_core.analysis.packages import Packages
     from barca_core.analysis.sources import Sources
-    from barca_core.graph.build import Parsers, build
+    from barca_core.graph.build import ParserDispatcher, build
 
     earlier = indexed or index.nearest()
     disk = Disk(project.root, earlier.stamps if earlier else {})
     disk.verdicts = earlier.verdicts if earlier else {}
     packages, counted = Packages(disk, folders), project.settings.packages
     sources = Sources(disk, packages, suffixes, readers, {}, frozenset(named), counted, may_fork)
-    reading = Parsers(registry, claims, sources, marshal.loads(earlier.files)[-1] if earlier else {})
+    reading = ParserDispatcher(registry, claims, sources, marshal.loads(earlier.files)[-1] if earlier else {})
     is_indexed = earlier is not None
     # An index may be large, and is of no more use.
     del indexed, earlier
     reading.read(found)
-    drafts, everywhere = reading.read_referred(), None
-    if files and not all(reference.file for reference in drafts.unmatched()):
+    pending_nodes, everywhere = reading.read_referred(), None
+    if files and not all(reference.file for reference in pending_nodes.unmatched()):
         # A node that is known only by its name may be in any file.
         reading.read(everywhere := discover(project, suffixes)[0])
-        drafts = reading.read_referred()
-    contents = build(reading, drafts, sources, found if files else None)
+        pending_nodes = reading.read_referred()
+    contents = build(reading, pending_nodes, sources, found if files else None)
     if contents.nodes or contents.problems or is_indexed:
         index.write(IndexedGraph(found, everywhere, disk.stamps, disk.observations(), disk.verdicts, *pieces(contents)))
     return Graph(project, contents, suffixes)

@@ -74,7 +74,7 @@ class Step(NamedTuple):
 
 
 class FaultKind(StrEnum):
-    """Whose fault it is, which says what the scheduler does about it."""
+    """What made a step or a job fail, which says what the scheduler does about it."""
 
     # The user's: the step fails, or is tried again.
     STEP = "step"

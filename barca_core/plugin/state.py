@@ -29,7 +29,10 @@ class RandomGenerator(Protocol):
 
 
 class LibraryState:
-    """Subclass this, and name an instance `STATE` in the module `state` of the plugin's package."""
+    """What a step can leave behind in one library, and how to tell whether it has.
+
+    Subclass this, and name an instance `STATE` in the module `state` of the plugin's package.
+    """
 
     # Whether it vouches that using the library leaves nothing behind, apart from what the members below cover.
     vouched = False

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import UNUSABLE
-from barca_core.cache.keys import Listing
+from barca_core.cache.keys import KeyListing
 from barca_core.cache.partitions import PartitionResolver
 from barca_core.cache.plan import Goal, Plan
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed, UsageError
@@ -24,7 +24,7 @@ TICK_SECONDS = 0.05
 
 
 class LostResults(BarcaError):
-    """Artifacts that can't be used, by their packed results."""
+    """The error for results whose artifacts can't be used, so that they must be computed again."""
 
     def __init__(self, reason: str, results: Sequence[bytes], *, absent: bool = True) -> None:
         """They are `absent` if their files are missing or damaged, and not if they only can't be decoded."""
@@ -153,17 +153,17 @@ class RunContext:
             return None
         return self.plan.artifacts.read(result) or b""
 
-    def _evaluate_keys(self, node: Node, dimension: str) -> Listing:
+    def _evaluate_keys(self, node: Node, dimension: str) -> KeyListing:
         try:
-            return Listing(*self.ask("keys", node, dimension, node=node, doing=f"Finding the keys of '{node.name}'"))
+            return KeyListing(*self.ask("keys", node, dimension, node=node, doing=f"Finding the keys of '{node.name}'"))
         except StepFailed as error:
             remedy = f"{error.traceback}\nCorrect the expression in partitions(...), or what it needs."
             raise UsageError(f"{node.place}: {error.message}", remedy.strip()) from None
 
-    def _list_keys(self, node: Node, packed: bytes) -> Listing:
+    def _list_keys(self, node: Node, packed: bytes) -> KeyListing:
         self.plan.artifacts.fetch([packed])
         if self._own_json(packed) is None:
-            return Listing(*self.ask("list", node, packed, node=node, doing=f"Reading the keys from '{node.name}'"))
+            return KeyListing(*self.ask("list", node, packed, node=node, doing=f"Reading the keys from '{node.name}'"))
         from barca_core.cache.listing import list_result
 
         return list_result(self.read_json([packed])[0], node)

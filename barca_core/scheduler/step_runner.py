@@ -20,7 +20,10 @@ from barca_core.sinks.paths import without_password
 
 
 class StepRunner:
-    """The part of the loop that only a run with work to do needs. A cached `get` never imports it."""
+    """Queues the steps that must run, and turns workers' reports into results and retries.
+
+    A cached `get` never imports it.
+    """
 
     def __init__(
         self, context: RunContext, recorder: RunRecorder, state: SchedulerState, missing: MissingArtifacts

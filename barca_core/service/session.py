@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """Use it in a `with` block, from one thread. It reads the project once, so a later command needs a new one."""
+    """One command's access to a project: its plugins, its graph and its metadata.db.
+
+    Use it in a `with` block, from one thread. It reads the project once, so a later command needs a new one.
+    """
 
     def __init__(self, project: Project, host: Host, files: Sequence[str] = (), *, may_fork: bool = False) -> None:
         self.project = project

@@ -53,7 +53,7 @@ def _is_cause(outlook: Outlook) -> bool:
 def _link(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
     node, cache = outlook.node, cache_state(plan, outlook, outlooks)
     latest = plan.metadata.latest_results.all().get(node.id)
-    # After going back to earlier code, the result for that code is served, and the head's is of no interest.
+    # After going back to earlier code, the result for that code is served, and the latest is of no interest.
     current = cache["state"] == "cached" and not cache.get("behind")
     changes = code_changes(node, latest, plan.metadata, plan.graph) if latest and not current else []
     return {"id": node.id, "name": node.name, "kind": node.kind, **cache, "changes": list(map(_change, changes))}

@@ -53,7 +53,7 @@ def waits():
 
 
 class ExecutorSuite:
-    """Set `executor` to the class. Each test runs a real pipeline on it."""
+    """The tests that an executor must pass, each of which runs a real pipeline. Set `executor` to the class."""
 
     executor: ClassVar[Callable[[Options], Executor]]
     options: ClassVar[Options] = {}

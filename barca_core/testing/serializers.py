@@ -49,7 +49,7 @@ TRAPS: tuple[Any, ...] = (
 
 
 class SerializerSuite:
-    """Set `serializer` to the class, and `values` to some that it must store."""
+    """The tests that a serializer must pass. Set `serializer` to the class, and `values` to some that it must store."""
 
     serializer: ClassVar[Callable[[Options], Serializer]]
     values: ClassVar[Sequence[Any]]

@@ -33,7 +33,10 @@ ROWS: list[dict[str, Any]] = [
 
 
 class TableSuite:
-    """Set `reader` to the provider's name, and `tables` to some with whatever only this library can hold."""
+    """The tests that a type of table must pass.
+
+    Set `reader` to the provider's name, and `tables` to some with whatever only this library can hold.
+    """
 
     reader: ClassVar[Reader]
     tables: ClassVar[Sequence[Any]] = ()

@@ -18,7 +18,7 @@ class LossKind(Enum):
 
 
 class Lost(Exception):
-    """An artifact that is missing, damaged or unloadable, so its step has to run again."""
+    """The error for an artifact that is missing, damaged or unloadable, so its step has to run again."""
 
     def __init__(self, reason: str, kind: LossKind, indexes: Sequence[int] = ()) -> None:
         super().__init__(reason)

@@ -25,7 +25,7 @@ from barca_core.worker.streams import Streams
 
 
 class LostInputs(Exception):
-    """Those of a job's inputs that can't be loaded."""
+    """The error for those of a job's inputs that can't be loaded."""
 
     def __init__(self, lost: Lost, inputs: Sequence[bytes]) -> None:
         super().__init__(lost.reason)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from barca_core.cache.keys import Listing, decode, text
+from barca_core.cache.keys import KeyListing, decode, text
 from barca_core.model import markers
 from barca_core.model.errors import UsageError
 from barca_core.model.messages import Answer, Key
@@ -31,7 +31,7 @@ def list_keys(context: WorkerContext, plain: Any, result: bytes) -> Answer:
     return _with_classes(context, node, list_result(context.load(result), node, context.artifact_io.libraries))
 
 
-def _with_classes(context: WorkerContext, node: Node, listing: Listing) -> Answer:
+def _with_classes(context: WorkerContext, node: Node, listing: KeyListing) -> Answer:
     """A step may call a method of its key without naming the class, so such a key changes when its class does."""
 
     def marked(key: Key) -> Key:

@@ -22,7 +22,7 @@ _UNSAFE = re.compile(r"[^\w.-]")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
 
 
-class Draft(NamedTuple):
+class SerializedValue(NamedTuple):
     """A value that is serialized but has no name yet."""
 
     staged: StagedArtifact
@@ -33,7 +33,7 @@ class Draft(NamedTuple):
     signal: bool | None
 
 
-def draft(context: WorkerContext, node: Node, value: Any) -> Draft:
+def draft(context: WorkerContext, node: Node, value: Any) -> SerializedValue:
     registry, libraries = context.artifact_io.registry, context.artifact_io.libraries
     signal = None
     if node.traits.observes:
@@ -52,10 +52,10 @@ def draft(context: WorkerContext, node: Node, value: Any) -> Draft:
         content = staged.digest if by_text or libraries.is_lazy(value) else fingerprint(value, libraries, node.cutoff)
     may_name_code = bool(node.classes) and not has_trait(registry, staged.format, FormatTrait.DATA_ONLY)
     names_code = may_name_code and is_of_the_project(value, context.modules, bool(content))
-    return Draft(staged, content, names_code, signal)
+    return SerializedValue(staged, content, names_code, signal)
 
 
-def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: Draft, trace: Trace) -> Result:
+def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: SerializedValue, trace: Trace) -> Result:
     staged, nonce = made.staged, context.setup.nonce
     refresh_id = step.refresh_id
     if node.traits.acts or made.signal or (trace and hashes.changed_in_place(trace)):
@@ -106,8 +106,8 @@ def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = 
     import os
     import pickle
 
-    class Found(Exception):
-        """Ends the search."""
+    class ProjectCodeFound(Exception):
+        """Raised to stop pickling at the first object that comes from the project."""
 
     class OriginChecker(pickle.Pickler):
         """A pickler that only looks at where each object comes from."""
@@ -116,13 +116,13 @@ def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = 
             if isinstance(module := getattr(item, "__module__", None), str) and (
                 module in modules or (or_a_package and module.partition(".")[0] not in sys.stdlib_module_names)
             ):
-                raise Found
+                raise ProjectCodeFound
             return NotImplemented
 
     with open(os.devnull, "wb") as nowhere:
         try:
             OriginChecker(nowhere, 5, buffer_callback=lambda _: False).dump(value)
         except Exception:
-            # Found, or the value is in a format that holds more than pickle does.
+            # One was found, or the value is in a format that holds more than pickle does.
             return True
     return False

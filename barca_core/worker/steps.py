@@ -14,7 +14,7 @@ from barca_core.tracking.tracker import Report
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import StepError, fault_of, post_mortem
 from barca_core.worker.inputs import Shared, arguments, dict_key, key_values
-from barca_core.worker.saving import Draft, draft, folder_of, keep
+from barca_core.worker.saving import SerializedValue, draft, folder_of, keep
 
 # After this long the rest of a job is handed back, so that slow keys spread over the workers.
 _JOB_SECONDS = 0.25
@@ -41,7 +41,7 @@ def run_steps(
         news = report if any(report) else None
         for step, made in zip(steps, drafts, strict=True):
             result, fault = _kept(context, node, folder, step, made, report)
-            unchanged = isinstance(made, Draft) and made.signal is False
+            unchanged = isinstance(made, SerializedValue) and made.signal is False
             send = context.channel.send_with_next if step.row == calls[-1][-1][0] else context.channel.send
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
             news = None
@@ -79,8 +79,8 @@ def awaited(value: Any) -> Any:
 
 def _attempt(
     context: WorkerContext, node: Node, shared: Shared, steps: list[Step], batched: bool
-) -> tuple[list[Draft | Fault], Report]:
-    drafts: list[Draft | Fault] = []
+) -> tuple[list[SerializedValue | Fault], Report]:
+    drafts: list[SerializedValue | Fault] = []
     context.node = node
     context.tracker.begin(node)
     try:
@@ -100,7 +100,7 @@ def _attempt(
     except BaseException as error:
         report = context.tracker.end(None, failed=not context.setup.on_outpost)
         for made in drafts:
-            if isinstance(made, Draft):
+            if isinstance(made, SerializedValue):
                 made.staged.discard()
         fault = fault_of(error, context)
         if context.setup.post_mortem and fault.traceback and not context.interrupted:
@@ -121,7 +121,7 @@ def _call(
     batched: bool,
     function: Any,
     given: dict[str, Any],
-    drafts: list[Draft | Fault],
+    drafts: list[SerializedValue | Fault],
 ) -> Any:
     value = awaited(function(**given))
     # Inputs that the value doesn't hold can go before it is serialized.
@@ -157,7 +157,7 @@ def _split(context: WorkerContext, node: Node, steps: list[Step], value: Any) ->
 
 
 def _kept(
-    context: WorkerContext, node: Node, folder: str, step: Step, made: Draft | Fault, report: Report
+    context: WorkerContext, node: Node, folder: str, step: Step, made: SerializedValue | Fault, report: Report
 ) -> tuple[bytes, Fault | None]:
     if isinstance(made, Fault):
         return b"", made

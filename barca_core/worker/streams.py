@@ -50,7 +50,10 @@ class Streams:
 
 
 class _Tagged(io.FileIO):
-    """Its `write` is Python code only until the tag is out, since an interrupt in there would repeat a line."""
+    """An output pipe that sends the running key's row ahead of that key's first write.
+
+    Its `write` is Python code only until the tag is out, since an interrupt in there would repeat a line.
+    """
 
     def tag(self, row: int | None) -> None:
         if row is None:

@@ -15,7 +15,7 @@ _ROW = "\0row"
 
 
 class ArrowTables(CommonTableType):
-    """`pyarrow.Table`. barca itself depends on pyarrow, so its package states the oldest version."""
+    """The type of table for `pyarrow.Table`. barca depends on pyarrow, so its package states the oldest version."""
 
     table_class = pa.Table
     infers_dates = True

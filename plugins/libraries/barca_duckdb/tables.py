@@ -12,7 +12,7 @@ from barca_core.plugin.tables import TableType, table_shape
 
 
 class DuckDBRelations(TableType):
-    """`duckdb.DuckDBPyRelation`. A step's inputs are on the default connection, so that they can be joined."""
+    """The type of table for DuckDB's relations. Inputs are on the default connection, so that they can be joined."""
 
     table_class = duckdb.DuckDBPyRelation
     requires = duckdb, "1.1"

@@ -15,7 +15,7 @@ from barca_pandas.values import column_cells
 
 
 class PandasFrames(TableType):
-    """`pandas.DataFrame`. To other libraries its index is columns, unless it is only row numbers."""
+    """The type of table for `pandas.DataFrame`. To other libraries its index is columns, unless it only counts rows."""
 
     table_class = pd.DataFrame
     requires = pd, "2.1"

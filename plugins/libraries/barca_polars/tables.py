@@ -14,7 +14,7 @@ from barca_polars.dtypes import as_decimals, is_foreign, without_foreign
 
 
 class PolarsFrames(TableType):
-    """`polars.DataFrame`."""
+    """The type of table for `polars.DataFrame`."""
 
     table_class: ClassVar[type] = pl.DataFrame
     requires = pl, "1.12"
@@ -58,7 +58,7 @@ class PolarsFrames(TableType):
 
 
 class PolarsLazyFrames(PolarsFrames):
-    """`polars.LazyFrame`."""
+    """The type of table for `polars.LazyFrame`."""
 
     table_class = pl.LazyFrame
     lazy = True

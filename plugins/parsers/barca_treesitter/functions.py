@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from barca_core.analysis.facts import STAR, Argument, Decorated, Form, Trait, Use, as_argument
+from barca_core.analysis.facts import STAR, Argument, ArgumentForm, DecoratedFunction, UnitFlag, Use, as_argument
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver
@@ -48,7 +48,7 @@ class PipelineFile:
         members = [each for group in self.groups for each in (*group.members, group.output)]
         return [each for node in self.nodes for each in node.references] + members
 
-    def _kind(self, function: Decorated) -> Kind | None:
+    def _kind(self, function: DecoratedFunction) -> Kind | None:
         decorators = list(map(as_argument, function.decorators))
         markers = list(map(self.reader.marker, decorators))
         for marker in markers:
@@ -65,7 +65,7 @@ class PipelineFile:
             self._report(function.line, f"'{function.name}' has a @sink but is not an asset.", "Put @asset above it.")
         return None
 
-    def _node(self, function: Decorated, kind: Kind, node_units: set[int]) -> NodeSpec:
+    def _node(self, function: DecoratedFunction, kind: Kind, node_units: set[int]) -> NodeSpec:
         facts, path = self.module.facts, self.module.path
         decorators = list(map(as_argument, function.decorators))
         spec = NodeSpec(
@@ -85,7 +85,7 @@ class PipelineFile:
             self.units[spec.line] = function.unit
         return spec
 
-    def _signature(self, function: Decorated, decorators: list[Argument]) -> Signature:
+    def _signature(self, function: DecoratedFunction, decorators: list[Argument]) -> Signature:
         parameters = [
             Parameter(name, *self.reader.annotated(hint), has_default, is_used, positional_only)
             for name, hint, has_default, is_used, positional_only in function.parameters
@@ -96,7 +96,7 @@ class PipelineFile:
         reader = self.reader
         given = call_arguments(call, "group", ("name",), ("members", "output", "description"))
         members = given.get("members")
-        if "output" not in given or not members or members.form != Form.LIST or not members.items:
+        if "output" not in given or not members or members.form != ArgumentForm.LIST or not members.items:
             remedy = 'Write group("Name", members=[a, b], output=b), with the list in the call.'
             raise Invalid(call.line, "a group needs a literal list of members and an output.", remedy)
         name = description(reader, given["name"]) or variable
@@ -114,7 +114,7 @@ class PipelineFile:
         roots.update(KEYWORDS if STAR in roots else ())
         reported = sorted(each.line for each in (*self.problems, *(node.problem for node in self.nodes)) if each)
         for index, unit in enumerate(facts.units):
-            for root, attributes, use in () if unit.traits & Trait.DECORATOR else unit.references:
+            for root, attributes, use in () if unit.traits & UnitFlag.DECORATOR else unit.references:
                 is_barcas = root in roots and root not in unit.attributes if type(root) is str else root[1] == "barca"
                 # Names in strings and annotations are noted too, in case something evaluates them.
                 if not is_barcas or use & (Use.IMPORT | Use.WEAK | Use.HINT):

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 
 from barca_core.analysis.definitions import Definitions
-from barca_core.analysis.files import Files
-from barca_core.analysis.finder import Finder
-from barca_core.analysis.links import Links
+from barca_core.analysis.files import ScannedFiles
+from barca_core.analysis.finder import ModuleFinder
+from barca_core.analysis.links import ReferenceGraph
 from barca_core.analysis.modules import Modules, SourceModule, importable
 from barca_core.analysis.names import NameResolver
 from barca_core.model.kinds import TRAITS
@@ -24,12 +24,12 @@ class PythonParser:
         read_options("treesitter", options)
 
     def parse(self, paths: Sequence[str], sources: Sources) -> Parsed:
-        files = Files(sources.disk, sources.notes or {}, sources.may_fork)
-        modules = Modules(files, Finder(sources.disk, sources.packages))
+        files = ScannedFiles(sources.disk, sources.notes or {}, sources.may_fork)
+        modules = Modules(files, ModuleFinder(sources.disk, sources.packages))
         names = NameResolver(modules)
         pipelines = _read([path for path in paths if files.may_declare(path) or path in sources.named], names, sources)
         functions = [(file.module, unit) for file in pipelines for unit in file.units.values()]
-        definitions = Definitions(Links(names, sources.count_packages), functions, library_effect)
+        definitions = Definitions(ReferenceGraph(names, sources.count_packages), functions, library_effect)
         sources.shown.update({module.path: module.file.source for module in modules.all if module.location.file})
         return Parsed(
             nodes=[_hashed(spec, file, definitions) for file in pipelines for spec in file.nodes],

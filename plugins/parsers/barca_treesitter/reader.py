@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from barca_core.analysis.decorators import DecoratorReader
-from barca_core.analysis.facts import STAR, Argument, Binding, Form, Hint, Trait
+from barca_core.analysis.facts import STAR, Argument, ArgumentForm, Binding, Hint, UnitFlag
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver, Target
@@ -58,7 +58,7 @@ class PythonReader(DecoratorReader):
     def constant(self, argument: Argument) -> Any:
         if code := self.pure(argument):
             self.relied_on += [(self.module, name, argument.line) for name in self.names_in[code]]
-        elif argument.form == Form.NAME:
+        elif argument.form == ArgumentForm.NAME:
             origins = self.resolve(argument.dotted).units
             if len(origins) == 1 and not origins[0].attributes:
                 module, unit, _ = origins[0]
@@ -111,7 +111,7 @@ class PythonReader(DecoratorReader):
             module, binding = found, _only_binding(self.names.modules.read(found), name)
         return (
             module
-            if binding and binding.unit >= 0 and module.facts.units[binding.unit].traits & Trait.FUNCTION
+            if binding and binding.unit >= 0 and module.facts.units[binding.unit].traits & UnitFlag.FUNCTION
             else None
         )
 
