@@ -39,6 +39,8 @@ class EvictionRanking:
         self.priority: dict[str, EvictionPriority] = {}
         # By node.
         self.traces: dict[str, set[str]] = {}
+        # By node, the paths of results that it would serve today.
+        self.current: dict[str, list[str]] = {}
         # The nodes that no longer exist, with the paths of their last results.
         self.removed: dict[str, list[str]] = {}
         for latest in list(latest_results.all().values()):
@@ -47,6 +49,8 @@ class EvictionRanking:
             priority = EvictionPriority.KEPT if latest.pinned or latest.node in in_use else self._priority_of(latest)
             self.priority.update((path, max(priority, self.priority.get(path, priority))) for path in paths)
             self.traces[latest.node] = set(table.traces if table else ())
+            if priority == EvictionPriority.CURRENT:
+                self.current[latest.node] = paths
             if priority == EvictionPriority.OUTDATED and latest.node not in graph.nodes:
                 self.removed[latest.node] = paths
 

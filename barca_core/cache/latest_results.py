@@ -10,6 +10,9 @@ from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
 
+# After a node's id, it names the pin that the node had while it was Manual. No id has a newline.
+_SET_ASIDE = "\npin"
+
 
 def is_pinnable(node: Node) -> bool:
     return node.traits.cached and node.freshness == "manual"
@@ -91,9 +94,8 @@ def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> 
     read = {node.file for node in graph.nodes.values()} - {problem.file for problem in graph.problems}
     orphans: dict[str, list[LatestResults]] = {}
     for latest in latest_results.values():
-        if latest.node not in graph.nodes and (
-            latest.file in read or not os.path.exists(os.path.join(root, latest.file))
-        ):
+        is_orphan = latest.node not in graph.nodes and not latest.node.endswith(_SET_ASIDE)
+        if is_orphan and (latest.file in read or not os.path.exists(os.path.join(root, latest.file))):
             orphans.setdefault(latest.function, []).append(latest)
     homeless = [node for node in graph.nodes.values() if node.id not in latest_results and node.function in orphans]
     # Where functions share a name, the same code or else the same file name tells which is which.
@@ -104,6 +106,30 @@ def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> 
                 latest = max(found, key=lambda latest: latest.at)
                 orphans[node.function].remove(latest)
                 metadata.latest_results.rename(latest.node, node.id, node.file, store=store)
+                metadata.latest_results.rename(latest.node + _SET_ASIDE, node.id + _SET_ASIDE, node.file, store=store)
+                metadata.failures.rename(latest.node, node.id, store=store)
+
+
+def follow_freshness(metadata: Metadata, graph: Graph, *, store: bool) -> None:
+    """Set aside the pin of a node that is no longer Manual, and give it back once the node is Manual again."""
+    index = metadata.latest_results
+    for name in [name for name, latest in index.all().items() if latest.pinned]:
+        node = graph.nodes.get(name.removesuffix(_SET_ASIDE))
+        if not node or (keeps_latest(node) if name == node.id else not is_pinnable(node)):
+            continue
+        if not store:
+            if name != node.id:
+                index.rename(name, node.id, node.file, store=False)
+            continue
+        with metadata.database.transaction():
+            # Another command may have got here first.
+            metadata.catch_up()
+            if name != node.id:
+                index.rename(name, node.id, node.file, store=True)
+            elif (loaded := index.load(name)) and loaded[0].pinned:
+                index.save(loaded[0]._replace(node=name + _SET_ASIDE), loaded[1])
+                index.save(loaded[0]._replace(pinned=False, signature=""), loaded[1])
+            metadata.database.flush()
 
 
 def _same_code(latest: LatestResults, node: Node) -> bool:

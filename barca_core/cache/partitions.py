@@ -30,7 +30,7 @@ class PartitionResolver:
         self._evaluate = evaluate
         self._list_result = list_result
         self._keys: dict[tuple[tuple[Dimension, ...], str], Keys] = {}
-        self._declared: dict[Dimension, KeyListing] = {}
+        self._declared: dict[Dimension, KeyListing | UsageError] = {}
         self._listed: dict[bytes, KeyListing] = {}
         self._seen: dict[Dimension, KeyListing] = {}
         self._selected: set[Dimension] = set()
@@ -84,9 +84,14 @@ class PartitionResolver:
             from barca_core.cache.listing import list_pure
 
             node = self._nodes[dimension.origin]
-            listing = list_pure(dimension.code, node) if dimension.code else self._evaluate(node, dimension.name)
-            self._declared[dimension] = listing
-        return self._declared[dimension]
+            try:
+                listing = list_pure(dimension.code, node) if dimension.code else self._evaluate(node, dimension.name)
+                self._declared[dimension] = listing
+            except UsageError as error:
+                self._declared[dimension] = error
+        if isinstance(found := self._declared[dimension], UsageError):
+            raise found
+        return found
 
     def _whole(self, dimension: Dimension, source: NodeResults | None) -> KeyListing:
         return self.listing(dimension.origin, source) if source else self._own(dimension)

@@ -1,4 +1,4 @@
-"""Identical functions share results. When one is computed again, that must not overwrite what another has pinned."""
+"""Keeps a run from replacing a pinned result that it was not asked to refresh."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -7,7 +7,25 @@ from barca_core.cache.artifacts import path_of
 from barca_core.cache.decision import Decision
 from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Plan
+from barca_core.cache.reasons import listed
+from barca_core.model.errors import InfraError
 from barca_core.model.results import Result
+
+
+def refuse_lost_pin(plan: Plan, node_id: str, lost: Collection[bytes], why: str) -> None:
+    """Raise if any of these results, which can't be used, is pinned. Computing it again might give another value."""
+    node = plan.graph.nodes[node_id]
+    if not lost or not is_pinnable(node) or node_id in plan.goal.refresh:
+        return
+    table = plan.served[node_id].table
+    if labels := [label for label, result in zip(table.labels, table.results, strict=True) if result in lost]:
+        which = f" for {listed(labels)}" if node.dimensions else ""
+        restore = "Try again once the remote can be reached" if plan.remote else "Restore it from a backup"
+        keys = ", with --partition to keep its other keys" if node.dimensions else ""
+        raise InfraError(
+            f"The pinned result of {node_id}{which} can't be used: {why}.",
+            f"{restore}, or replace the pin with `barca get {node.name} --refresh {node.name}`{keys}.",
+        )
 
 
 class PinProtector:

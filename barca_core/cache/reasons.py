@@ -43,7 +43,7 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
         seen[:0] = differences(decision, latest, metadata, graph) or _unfinished_inputs(decision, metadata, graph)
     if seen:
         return Reason("changed", listed(seen))
-    if node.id in metadata.latest_results.failures():
+    if (failed := metadata.failures.of(node.id)) and any(labels[row] in failed for row in decision.todo):
         return FAILED
     if not latest:
         return NEVER_RAN

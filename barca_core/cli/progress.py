@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TextIO
 
+from barca_core.cache.reasons import listed
 from barca_core.model.events import Event
 
 # Beyond this many, nodes that ran are only counted.
@@ -47,7 +48,9 @@ class Progress:
             case "warning":
                 self.write(f"[barca] warning: {event['message']}")
             case "waiting":
-                self.write(f"[barca] waiting for {node}, which another command is computing")
+                self.write(f"[barca] {event.get('message', f'waiting for {node}')}")
+            case "stopping":
+                self.write(f"[barca] stopping {listed(event['steps'])}. Another Ctrl-C kills what is still running")
             case "queued":
                 self.write(f"[barca] run {event['run_id']} is waiting for its turn on the server")
             case "node_started":

@@ -6,7 +6,7 @@ from typing import Any
 from barca_core.analysis.sources import Sources
 from barca_core.graph.graph import DroppedNode, GraphContents
 from barca_core.graph.groups import finish_groups
-from barca_core.graph.joining import NodeJoiner, PendingNodes
+from barca_core.graph.joining import NodeJoiner, PendingNode, PendingNodes
 from barca_core.host.registry import Registry
 from barca_core.model.errors import BarcaError, InfraError, UsageError
 from barca_core.model.specs import Parsed
@@ -78,11 +78,15 @@ def build(
         named=named,
         groups=groups,
         problems=problems,
-        dropped=[
-            DroppedNode(d.spec.id, d.spec.file, d.spec.name, numbers[d.problem]) for d in pending_nodes.all if d.problem
-        ],
+        dropped=[_dropped(pending, numbers[pending.problem]) for pending in pending_nodes.all if pending.problem],
         sources=sorted(sources.shown),
         warnings=[warning for each in parsed for warning in each.warnings],
         parts=lambda: parts,
         files=lambda: files,
     )
+
+
+def _dropped(pending: PendingNode, problem: int) -> DroppedNode:
+    spec, inputs = pending.spec, list(dict.fromkeys(child.spec.id for child in pending.children))
+    cron = spec.options.get("schedule")
+    return DroppedNode(spec.id, spec.file, spec.name, problem, spec.kind, spec.line, inputs, cron and cron.expression)

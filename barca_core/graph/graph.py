@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
-from barca_core.model.nodes import PURE_BUILTINS, Module, Node, NodeGroup, Part
+from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part
 from barca_core.model.problems import Problem
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
@@ -24,6 +24,15 @@ class DroppedNode(NamedTuple):
     function: str
     # Its place in `GraphContents.problems`.
     problem: int
+    kind: Kind
+    line: int
+    # The ids of the nodes that it reads, of those that could be found.
+    inputs: Sequence[str]
+    schedule: str | None
+
+    @property
+    def name(self) -> str:
+        return self.function if self.id == f"{self.file}:{self.function}" else self.id
 
 
 class GraphContents(NamedTuple):
@@ -123,6 +132,21 @@ class Graph:
             if node.file not in broken and all(edge.node in sound for edge in node.inputs):
                 sound[node.id] = node
         return list(sound.values())
+
+    def blocked(self) -> list[DroppedNode]:
+        """The nodes of the named files that can't run, since they need a file with a mistake in it."""
+        numbers = {problem.file: number for number, problem in reversed(list(enumerate(self.problems)))}
+        found: dict[str, DroppedNode] = {}
+        for node in self.nodes.values() if numbers else ():
+            number = numbers.get(node.file, next((found[up].problem for up in node.upstream if up in found), None))
+            if number is not None:
+                cron = node.schedule.expression if node.schedule else None
+                found[node.id] = DroppedNode(
+                    node.id, node.file, node.function, number, node.kind, node.line, node.upstream, cron
+                )
+        found |= {each.id: each for each in self._contents.dropped if each.id not in self.nodes}
+        named = self._contents.named
+        return [each for each in found.values() if named is None or each.file in named]
 
     def parts(self, node: Node) -> list[Part]:
         """All that its definition covers."""

@@ -145,6 +145,8 @@ class Database:
                     connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
                 ]
                 self._check(*marks)
+                if marks[1] < VERSION:
+                    self._migrate(connection)
             except BaseException:
                 connection.close()
                 raise
@@ -155,6 +157,13 @@ class Database:
         self._connection = connection
         self._connections += 1
         return connection
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        from barca_core.metadata.migrations import migrate
+
+        with connection:
+            self._begin(connection)
+            migrate(connection)
 
     def _start(self) -> None:
         """The file appears whole, so one that lacks barca's mark is never a database still being made."""
@@ -198,7 +207,7 @@ class Database:
                 f"{self.path} was written by another program, such as the Rust barca. It has not been changed.",
                 f"Move {self._project.home} away (it may hold pinned results), and barca will start a new one.",
             )
-        if version != VERSION:
+        if not 0 < version <= VERSION:
             raise InfraError(
                 f"{self.path} has format {version}, newer than this barca's format {VERSION}. It has not been changed.",
                 "Upgrade barca, or use another environment with --env.",

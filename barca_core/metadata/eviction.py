@@ -94,8 +94,7 @@ class EvictionTransaction:
         self._connection.executemany("UPDATE results SET size = 0 WHERE id = ?", zip(ids))
 
     def delete_leases(self, run_ids: Collection[str]) -> None:
-        for table in ("needs", "active"):
-            self._delete(table, "run_id", run_ids)
+        self._delete("needs", "run_id", run_ids)
 
     def delete_nodes(self, node_ids: Collection[str]) -> None:
         for table in ("heads", "pages", "failures"):

@@ -29,6 +29,7 @@ class Run(NamedTuple):
     steps_executed: int = 0
     steps_cached: int = 0
     failed_node: str | None = None
+    # While the run is still going, that it is stopping, and why.
     error: str | None = None
     bytes: int = 0
 
@@ -48,6 +49,14 @@ class NodeExecution(NamedTuple):
 
     node: str
     execution: Execution
+
+
+class UnfinishedNode(NamedTuple):
+    """A node that a run is working on or, once the run has ended, that it stopped."""
+
+    since: float
+    # How many it has to execute, with those that have ended.
+    steps: int
 
 
 class LogEntry(NamedTuple):
@@ -86,12 +95,17 @@ class History:
         self._database.write("INSERT INTO steps VALUES (NULL, ?, ?, ?)", run_id, node, packed)
         return len(packed)
 
-    def set_active(self, run_id: str, since: Mapping[str, float]) -> None:
-        self._set_current(run_id, since)
+    def set_unfinished(self, run_id: str, nodes: Mapping[str, UnfinishedNode]) -> None:
+        self._set_current(run_id, {node: tuple(each) for node, each in nodes.items()})
 
-    def active(self, run: Run) -> dict[str, float]:
-        """The nodes that it is working on, with the time that each started."""
-        return dict(self._current(run.run_id)) if run.status == "running" else {}
+    def unfinished(self, run_id: str) -> dict[str, UnfinishedNode]:
+        return {node: UnfinishedNode(*each) for node, each in dict(self._current(run_id)).items()}
+
+    def leaving_unfinished(self, node: str) -> list[tuple[Run, UnfinishedNode]]:
+        """The runs that are working on the node, or that stopped it."""
+        self._mark_interrupted()
+        rows = self._database.read("SELECT runs.*, packed FROM active CROSS JOIN runs USING (run_id)")
+        return [(Run(*run), UnfinishedNode(*each)) for *run, packed in rows if (each := unpack(packed).get(node))]
 
     def set_unfinished_lines(self, run_id: str, lines: Sequence[UnfinishedLine]) -> None:
         self._set_current(_lines_key(run_id), lines)

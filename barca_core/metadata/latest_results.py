@@ -60,22 +60,13 @@ class LatestResults(NamedTuple):
     page: bytes = b""
 
 
-class NodeFailure(NamedTuple):
-    """The error with which a node last failed."""
-
-    at: float
-    definition: str
-    error: str
-
-
 class LatestResultsIndex:
-    """Every node's latest results and last failure, read once and kept in memory."""
+    """Every node's latest results, read once and kept in memory."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._latest: dict[str, LatestResults] | None = None
         self._tables: dict[str, ResultTable] = {}
-        self._failures: dict[str, NodeFailure] | None = None
 
     def all(self) -> dict[str, LatestResults]:
         if self._latest is None:
@@ -158,20 +149,8 @@ class LatestResultsIndex:
         self._tables[latest.node] = table
 
     def remove(self, node: str) -> None:
-        for table in ("heads", "pages", "failures"):
+        for table in ("heads", "pages"):
             self._database.write(f"DELETE FROM {table} WHERE node = ?", node)
-
-    def failures(self) -> dict[str, NodeFailure]:
-        """The nodes whose latest run failed."""
-        if self._failures is None:
-            self._failures = {node: NodeFailure(*rest) for node, *rest in self._database.read("SELECT * FROM failures")}
-        return self._failures
-
-    def set_failure(self, node: str, failure: NodeFailure | None) -> None:
-        if failure:
-            self._database.write("INSERT OR REPLACE INTO failures VALUES (?, ?, ?, ?)", node, *failure)
-        elif node in self.failures():
-            self._database.write("DELETE FROM failures WHERE node = ?", node)
 
 
 _ONE = "SELECT packed FROM heads WHERE node = ?"

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import sys
 from _thread import allocate_lock
 from collections.abc import Collection
 from typing import NamedTuple
@@ -35,6 +36,9 @@ class _LockFile:
         self.users = 0
         self.held: dict[int, list[frozenset[int] | None]] = {}
 
+    def holds_any(self, start: int, places: frozenset[int] | None) -> bool:
+        return any(places is None or held is None or held & places for held in self.held.get(start, ()))
+
 
 _files: dict[tuple[int, int], _LockFile] = {}
 _guard = allocate_lock()
@@ -52,11 +56,10 @@ class Locks:
 
     def take(self, name: str, members: Collection[str] | None = None) -> Lock | None:
         """Lock a name, or only these members of it. None if another holds any of that; it never waits."""
-        start = _start(name)
-        places = None if members is None else frozenset(crc32(ascii(member).encode()) % _WIDTH for member in members)
+        start, places = _start(name), _places(members)
         with _guard:
             file = self._file or self._open()
-            if any(places is None or held is None or held & places for held in file.held.get(start, ())):
+            if file.holds_any(start, places):
                 return None
             spans = _spans(start, places)
             for taken, span in enumerate(spans):
@@ -88,6 +91,15 @@ class Locks:
                 return True
             fcntl.lockf(file.descriptor, fcntl.LOCK_UN, _WIDTH, start)
             return False
+
+    def holder(self, name: str, members: Collection[str] | None = None) -> int | None:
+        """The id of a process that holds any of this. None if none does, or it is in another container."""
+        start, places = _start(name), _places(members)
+        with _guard:
+            file = self._file or self._open()
+            if file.holds_any(start, places):
+                return os.getpid()
+            return next(filter(None, (_process_holding(file, *span) for span in _spans(start, places))), None)
 
     def close(self) -> None:
         for lock in list(self._mine):
@@ -125,6 +137,20 @@ class Locks:
 
 def _start(name: str) -> int:
     return int(digest_of(name)[:11], 16) * _WIDTH
+
+
+def _places(members: Collection[str] | None) -> frozenset[int] | None:
+    return None if members is None else frozenset(crc32(ascii(member).encode()) % _WIDTH for member in members)
+
+
+def _process_holding(file: _LockFile, length: int, offset: int) -> int:
+    import struct
+
+    # The fields of a `struct flock` come in one order on Linux, and in another on macOS and the BSDs.
+    linux = sys.platform == "linux"
+    layout, kind, span = "hhqqi0q" if linux else "qqihh8x", (fcntl.F_RDLCK, os.SEEK_SET), (offset, length, 0)
+    asked = struct.pack(layout, *(kind + span if linux else span + kind))
+    return max(0, int(struct.unpack(layout, fcntl.fcntl(file.descriptor, fcntl.F_GETLK, asked))[4 if linux else 2]))
 
 
 def _spans(start: int, places: frozenset[int] | None) -> list[tuple[int, int]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from barca_core.metadata.database import Database
 from barca_core.metadata.eviction import EvictionIndex
 from barca_core.metadata.exports import ExportIndex
+from barca_core.metadata.failures import FailureIndex
 from barca_core.metadata.history import History
 from barca_core.metadata.latest_results import LatestResultsIndex
 from barca_core.metadata.locks import Locks
@@ -22,6 +23,7 @@ class Metadata:
         self.locks = Locks(project)
         self.results = ResultIndex(self.database)
         self.latest_results = LatestResultsIndex(self.database)
+        self.failures = FailureIndex(self.database)
         self.reads = Reads(self.database)
         self.parts = PartIndex(self.database)
         self.exports = ExportIndex(self.database)
@@ -35,11 +37,16 @@ class Metadata:
     def is_live(self, run_id: str) -> bool:
         return self.locks.is_held(f"run {run_id}")
 
+    def process_of(self, run_id: str) -> int | None:
+        """The id of a live run's process."""
+        return self.locks.holder(f"run {run_id}")
+
     def catch_up(self) -> None:
         """Drop what is held in memory, to see what other commands have stored since."""
         self.database.flush()
         self.results.forget()
         self.latest_results.forget()
+        self.failures.forget()
         self.reads.forget_baselines()
 
     def close(self) -> None:

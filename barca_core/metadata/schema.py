@@ -1,7 +1,12 @@
 """The format of metadata.db. A change to it, or to anything packed inside it, needs a new version and a migration."""
 
 APPLICATION_ID = int.from_bytes(b"brca")
-VERSION = 1
+VERSION = 2
+
+# The steps whose latest attempt failed.
+FAILURES = """CREATE TABLE failures (
+    node TEXT, label BLOB, at REAL, definition TEXT, error TEXT, kind TEXT, run_id TEXT, PRIMARY KEY (node, label)
+)"""
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -26,7 +31,7 @@ CREATE TABLE needs (run_id TEXT PRIMARY KEY, started REAL, packed BLOB);
 -- Each node's latest results. Those of many keys continue in `pages`.
 CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));
-CREATE TABLE failures (node TEXT PRIMARY KEY, at REAL, definition TEXT, error TEXT) WITHOUT ROWID;
+{FAILURES};
 CREATE TABLE exports (node TEXT, sink TEXT, packed BLOB, PRIMARY KEY (node, sink));
 -- What each remote was last sent of a node's latest results, and of the history.
 CREATE TABLE sent (remote TEXT, subject TEXT, mark TEXT, PRIMARY KEY (remote, subject)) WITHOUT ROWID;
@@ -46,7 +51,7 @@ CREATE INDEX runs_unfinished ON runs (run_id) WHERE status = 'running';
 CREATE TABLE steps (id INTEGER PRIMARY KEY, run_id TEXT, node TEXT, packed BLOB);
 CREATE INDEX steps_by_run ON steps (run_id);
 CREATE INDEX steps_by_node ON steps (node);
--- The nodes that a run is working on now, so that other processes can show them.
+-- The nodes that a run has started and not finished: those it is working on or, once it has ended, that it stopped.
 CREATE TABLE active (run_id TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE logs (id INTEGER PRIMARY KEY, run_id TEXT, step TEXT, stream TEXT, at REAL, text TEXT);
 CREATE INDEX logs_by_run ON logs (run_id);

@@ -46,6 +46,10 @@ class Claims:
         else:
             self._wanted[decision.node.id] = name, members
 
+    def wanted(self, node_id: str) -> tuple[str, list[str] | None]:
+        """The lock that a node waits for: its name and members."""
+        return self._wanted[node_id]
+
     def freed(self) -> list[str]:
         """The waiting nodes whose claims have been released, by a command that finished or died."""
         if not self._wanted or time.monotonic() - self._retried < _RETRY_SECONDS:

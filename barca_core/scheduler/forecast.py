@@ -3,13 +3,20 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from barca_core.cache.artifacts import UNUSABLE
 from barca_core.cache.decision import Decision
 from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.needs import spoiled_inputs, spread_losses
+from barca_core.cache.pins import refuse_lost_pin
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import ARTIFACT_LOST, FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
+from barca_core.model.errors import BarcaError, StepFailed, UsageError
 from barca_core.model.nodes import Node
 from barca_core.scheduler.run_context import LostResults
+
+
+class KeysPending(UsageError):
+    """Keys that a view has stopped waiting for."""
 
 
 class Outlook(NamedTuple):
@@ -22,16 +29,27 @@ class Outlook(NamedTuple):
     decision: Decision | None
     running: Collection[int] = ()
     unknown: Collection[int] = ()
+    # The mistake that keeps it from being decided.
+    error: BarcaError | None = None
 
     @property
     def rows(self) -> int:
         return self.decision.served.rows if self.decision else 1
 
 
-def forecast(plan: Plan, nodes: Sequence[Node]) -> dict[str, Outlook]:
+def forecast(plan: Plan, nodes: Sequence[Node], *, past_mistakes: bool = False) -> dict[str, Outlook]:
+    """With `past_mistakes`, one that would stop a run, as in a `partitions(...)`, only makes its node unknown."""
     outlooks: dict[str, Outlook] = {}
     for node in nodes:
-        outlooks[node.id] = _outlook(plan, node, outlooks)
+        try:
+            outlooks[node.id] = _outlook(plan, node, outlooks)
+        except (UsageError, StepFailed) as error:
+            if not past_mistakes:
+                raise
+            plan.discard(node)
+            pending = isinstance(error, KeysPending)
+            reason = Reason("partitions_pending" if pending else "blocked", error.message)
+            outlooks[node.id] = Outlook(node, "unknown", reason, None, unknown=[0], error=None if pending else error)
     return outlooks
 
 
@@ -51,6 +69,8 @@ def forecast_run(plan: Plan, shown: Sequence[str], most_rows: int | None) -> dic
                     plan.lose(node_id, spoiled)
         spread_losses(plan, {node_id: with_losses(plan, outlook).running for node_id, outlook in outlooks.items()})
         outlooks = {node_id: with_losses(plan, outlook) for node_id, outlook in outlooks.items()}
+        for node_id, lost in plan.lost.items():
+            refuse_lost_pin(plan, node_id, lost, UNUSABLE)
         pins = [each.node for each in outlooks.values() if (each.running or each.unknown) and plan.is_pinned(each.node)]
         if not pins or plan.goal.tick:
             return outlooks
@@ -124,7 +144,7 @@ def _why_below(plan: Plan, decision: Decision, sure: list[Node]) -> Reason:
     if node.id in plan.goal.refresh:
         return plan.reason(decision)
     if not (latest := plan.metadata.latest_results.all().get(node.id)):
-        return FAILED if node.id in plan.metadata.latest_results.failures() else NEVER_RAN
+        return FAILED if node.id in plan.metadata.failures.nodes() else NEVER_RAN
     if not is_pinnable(node) and (own := differences(decision, latest, plan.metadata, plan.graph)):
         return Reason("changed", listed(own))
     return Reason("upstream_stale", f"{listed([up.name for up in sure])} will run")

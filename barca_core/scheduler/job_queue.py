@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from barca_core.metadata.locks import Lock, Locks
+from barca_core.metadata.locks import Lock
+from barca_core.metadata.metadata import Metadata
 from barca_core.scheduler.capacity import Capacity
+from barca_core.scheduler.holders import holder_of
 from barca_core.scheduler.jobs import JobSource
 from barca_core.scheduler.launcher import WorkerLauncher
 from barca_core.scheduler.run_log import RunLog
@@ -25,7 +27,7 @@ class JobQueue:
     def __init__(
         self,
         launcher: WorkerLauncher,
-        locks: Locks,
+        metadata: Metadata,
         log: RunLog | None,
         shared: Capacity | None,
         workers: Sequence[WorkerHandle],
@@ -36,7 +38,7 @@ class JobQueue:
         self._lanes: dict[tuple[str | None, int, bool], deque[_QueuedSource]] = {}
         self._added = 0
         self._launcher = launcher
-        self._locks = locks
+        self._metadata = metadata
         self._log = log
         self._shared = shared
         self._workers = workers
@@ -103,8 +105,9 @@ class JobQueue:
     def _take_lock(self, source: JobSource) -> Lock | None:
         if not source.lock:
             return None
-        lock = self._locks.take(source.lock)
+        lock = self._metadata.locks.take(source.lock)
         if not lock and self._log and source.node and source.lock not in self._known_locks:
-            self._log.write(source.node.id, "stderr", f"waiting for the {source.lock}, which another command holds")
+            holder = holder_of(self._metadata, source.lock, None, source.node.id, self._log.run_id)
+            self._log.write(source.node.id, "stderr", f"waiting for the {source.lock}, which {holder} holds")
         self._known_locks.add(source.lock)
         return lock

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from barca_core.cache.decision import Decision, Superseded
+from barca_core.cache.failures import remove_outdated
 from barca_core.cache.latest_results import is_pinnable, record_latest
 from barca_core.model.nodes import Node
 from barca_core.project.debug_log import DEBUG, debug
@@ -50,6 +51,11 @@ class Scheduler:
     def nodes(self) -> list[Node]:
         """Those that the run needs, in graph order."""
         return [node for node in self._plan.graph.nodes.values() if node.id in self._state.nodes]
+
+    @property
+    def running_steps(self) -> list[str]:
+        workers = self._runner.pool.workers if self._runner else ()
+        return list(dict.fromkeys(each.job.step_of(None) for each in workers if each.job and each.job.node))
 
     def start(self) -> None:
         if self._plan.remote:
@@ -101,7 +107,7 @@ class Scheduler:
             self._runner.take_events()
         for node in self.nodes:
             if (decision := self._open.get(node.id)) and decision.todo:
-                self._close(decision)
+                self._close(decision, stopped=True)
 
     def finish(self, status: str, failed_node: str | None, error: str | None) -> None:
         self._recorder.end(status, failed_node, error)
@@ -198,8 +204,13 @@ class Scheduler:
         node_id = decision.node.id
         self._state.deferred(node_id, rows)
         if node_id not in self._waited and not self._claims.is_own(decision):
+            from barca_core.scheduler.holders import holder_of
+
             self._waited.add(node_id)
-            self._recorder.emit("waiting", node_id=node_id)
+            holder = holder_of(self._plan.metadata, *self._claims.wanted(node_id), node_id, self._recorder.run.run_id)
+            message = f"waiting for {node_id}, which {holder} is computing"
+            self._recorder.log.write(node_id, "stderr", message, show=False)
+            self._recorder.emit("waiting", node_id=node_id, holder=holder._asdict(), message=message)
 
     def _may_have_missed(self) -> bool:
         """Whether another command has stored something lately, perhaps the result that was just claimed."""
@@ -249,11 +260,11 @@ class Scheduler:
         elif recorder.detailed and decision.served.data_version and node.id not in recorder.node_stats:
             recorder.emit("step_finished", node_id=node.id, ok=True, cached=True)
 
-    def _close(self, decision: Decision) -> None:
+    def _close(self, decision: Decision, *, stopped: bool = False) -> None:
         del self._open[decision.node.id]
         self._plan.close(decision)
-        self._recorder.active.pop(decision.node.id, None)
-        if not decision.recorded or self._plan.metadata.latest_results.failures():
+        self._recorder.closed(decision.node, stopped=stopped)
+        if not decision.recorded or decision.node.id in self._plan.metadata.failures.nodes():
             self._closed.append(decision)
 
     def _export(self, node: Node, rows: Sequence[int] | None) -> None:
@@ -295,8 +306,7 @@ class Scheduler:
         while self._closed:
             decision = self._closed.popleft()
             record_latest(metadata, self._plan.graph, decision)
-            if decision.served.data_version and not self._recorder.faults(decision.node):
-                metadata.latest_results.set_failure(decision.node.id, None)
+            remove_outdated(metadata.failures, decision, self._recorder.faults(decision.node))
 
     def _flush(self, *, final: bool = False) -> None:
         """Unless it is `final`, costly checks of files may be put off."""

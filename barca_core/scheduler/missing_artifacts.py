@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 
 from barca_core.cache.artifacts import UNUSABLE
-from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.scheduler.recorder import RunRecorder
@@ -35,9 +34,11 @@ class MissingArtifacts:
     def recover(self) -> list[str]:
         """Mark them as lost in the plan, with all that they need in turn. Returns the nodes to decide again."""
         from barca_core.cache.needs import spread_losses
+        from barca_core.cache.pins import refuse_lost_pin
 
         plan, found = self._plan, self._found
         rows: dict[str, list[int]] = {}
+        fresh = {result for results in plan.fresh.values() for result in results.values()}
         for node_id, served in plan.served.items():
             rows[node_id] = [row for row, result in enumerate(served.table.results) if result in found]
             plan.lose(node_id, {served.table.results[row] for row in rows[node_id]})
@@ -45,6 +46,9 @@ class MissingArtifacts:
         # A result may have been adopted from the remote only just now.
         plan.metadata.database.flush()
         new = {node_id: results for node_id, lost in plan.lost.items() if (results := lost - self._recovered)}
+        for node_id, results in new.items():
+            why = next(filter(None, map(found.get, results)), UNUSABLE)
+            refuse_lost_pin(plan, node_id, results - fresh, why)
         for node_id, results in new.items():
             self._warn(node_id, results)
         self._absent = self._absent.union(*(results - found.keys() for results in new.values())) - self._repaired
@@ -64,10 +68,9 @@ class MissingArtifacts:
 
     def _warn(self, node_id: str, lost: Collection[bytes]) -> None:
         node, table = self._plan.graph.nodes[node_id], self._plan.served[node_id].table
-        unexpected = lost if is_pinnable(node) else self._plan.metadata.eviction.expected(lost)
+        unexpected = self._plan.metadata.eviction.expected(lost)
         if why := next((self._found.get(result, UNUSABLE) for result in unexpected), ""):
             labels = [label for label, result in zip(table.labels, table.results, strict=True) if result in lost]
             which = f" for {listed(labels)}" if node.dimensions else ""
-            pinned = "pinned" if is_pinnable(node) else "stored"
-            message = f"the {pinned} result of {node_id}{which} can't be used ({why}), so it is computed again"
+            message = f"the stored result of {node_id}{which} can't be used ({why}), so it is computed again"
             self._recorder.warn("artifact_lost", node_id, message)

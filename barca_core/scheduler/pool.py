@@ -7,7 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from barca_core.metadata.locks import Lock, Locks
+from barca_core.metadata.locks import Lock
+from barca_core.metadata.metadata import Metadata
 from barca_core.model.messages import (
     BEGAN,
     BRANCHES,
@@ -48,7 +49,7 @@ class WorkerPool:
     def __init__(
         self,
         launcher: WorkerLauncher,
-        locks: Locks,
+        metadata: Metadata,
         log: RunLog | None,
         prompt: Callable[[str], str] | None,
         shared: Capacity | None,
@@ -57,10 +58,10 @@ class WorkerPool:
         # A job comes with None when it starts, with the Outcome of each of its steps, and last with its Answer.
         self.events: deque[tuple[Job, Outcome | Answer | None]] = deque()
         self.workers: list[WorkerHandle] = []
-        self._locks = locks
+        self._locks = metadata.locks
         self._log = log
         self._prompt = prompt
-        self._queue = JobQueue(launcher, locks, log, shared, self.workers)
+        self._queue = JobQueue(launcher, metadata, log, shared, self.workers)
         self._poll = select.poll()
         self._readers: dict[int, tuple[WorkerHandle, Output | None]] = {}
         self._spin_wait = SpinWait()

@@ -1,14 +1,14 @@
 """Writes a run into metadata.db, a fraction of a second behind, and tells the listener about it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.reasons import NEVER_RAN
-from barca_core.metadata.history import Execution, Run
-from barca_core.metadata.latest_results import NodeFailure
+from barca_core.metadata.failures import Failure, FailureKind
+from barca_core.metadata.history import Execution, Run, UnfinishedNode
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.events import Listener
 from barca_core.model.messages import Fault
@@ -49,7 +49,7 @@ class RunRecorder:
         self.cached: dict[str, int] = {}
         # When each node that is being worked on started.
         self.active: dict[str, float] = {}
-        self._stored_active: Mapping[str, float] = {}
+        self._unfinished: dict[str, UnfinishedNode] = {}
         self._metadata = metadata
         self._listener = listener
         self._executions: dict[str, list[Execution]] = {}
@@ -93,8 +93,9 @@ class RunRecorder:
         if replaces:
             self._outdated.add(node.definition)
 
-    def ended(self, node: Node, label: str, attempts: int, seconds: float, fault: Fault | None) -> None:
+    def ended(self, decision: Decision, label: str, attempts: int, seconds: float, fault: Fault | None) -> None:
         """A step has made its last attempt."""
+        node, failures = decision.node, self._metadata.failures
         stats = self.stats(node)
         stats.executed.append(label)
         stats.attempts = max(stats.attempts, attempts)
@@ -103,21 +104,35 @@ class RunRecorder:
         execution = Execution(label, attempts, time.time() - seconds, seconds, fault and fault.message)
         self._executions.setdefault(node.id, []).append(execution)
         if fault:
-            self.failed(node, label, fault)
-        elif self.detailed:
+            self.failed(node, label, fault, FailureKind.REFRESH if decision.policy.refresh else FailureKind.STEP)
+            return
+        if label in failures.of(node.id):
+            failures.remove(node.id, [label])
+        if self.detailed:
             self.emit("step_finished", node_id=step_id(node.id, label), ok=True, elapsed_seconds=seconds)
 
-    def failed(self, node: Node, label: str, fault: Fault) -> None:
+    def failed(self, node: Node, label: str, fault: Fault, kind: FailureKind) -> None:
         step = step_id(node.id, label)
         self.stats(node).faults[label] = fault
         self.failure = self.failure or (step, fault)
-        self._metadata.latest_results.set_failure(node.id, NodeFailure(time.time(), node.definition, fault.message))
+        failure = Failure(time.time(), node.definition, fault.message, kind, self.run.run_id)
+        self._metadata.failures.add(node.id, label, failure)
         self.log.write(step, "stderr", fault.traceback or fault.message, show=False)
         self.emit("step_finished", node_id=step, ok=False, error=fault.message, traceback=fault.traceback)
 
+    def closed(self, node: Node, *, stopped: bool) -> None:
+        """No more of its steps will run. If the run was `stopped`, history keeps that some were left."""
+        if not stopped or len(self.stats(node).executed) >= self._steps_of(node.id):
+            self.active.pop(node.id, None)
+
+    def stopping(self, why: str, steps: Sequence[str]) -> None:
+        """The run is about to interrupt these steps, and wait for them."""
+        self.run = self.run._replace(error=why)
+        self._metadata.history.save(self.run)
+        self.emit("stopping", steps=list(steps), message=why)
+
     def end(self, status: str, failed_node: str | None, error: str | None) -> None:
         self.run = self.run._replace(status=status, finished=time.time(), failed_node=failed_node, error=error)
-        self.active.clear()
 
     def flush(self) -> None:
         """Commit all that has been recorded."""
@@ -127,9 +142,10 @@ class RunRecorder:
         for definition in self._outdated:
             metadata.results.outdate(definition)
         self._executions, self._outdated = {}, set()
-        if self.active != self._stored_active:
-            self._stored_active = dict(self.active)
-            metadata.history.set_active(before.run_id, self.active)
+        unfinished = {node: UnfinishedNode(since, self._steps_of(node)) for node, since in self.active.items()}
+        if unfinished != self._unfinished:
+            self._unfinished = unfinished
+            metadata.history.set_unfinished(before.run_id, unfinished)
         self.log.flush()
         total, cached = sum(self.total.values()), sum(self.cached.values())
         self.run = before._replace(
@@ -140,3 +156,6 @@ class RunRecorder:
         metadata.database.flush()
         self._flushed = time.monotonic()
         self.emit("progress", total=total, executed=self.executed, cached=cached)
+
+    def _steps_of(self, node_id: str) -> int:
+        return self.total[node_id] - self.cached.get(node_id, 0)

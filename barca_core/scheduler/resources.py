@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+from barca_core.cache.keys import KeyListing
 from barca_core.graph.graph import Graph
 from barca_core.host.interfaces import Executor
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
+from barca_core.model.nodes import Node
 from barca_core.project.project import Project
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
@@ -32,3 +34,5 @@ class RunResources(NamedTuple):
     # Shared with the caller's other runs.
     capacity: Capacity | None = None
     remote: "Remote | None" = None
+    # Gives the keys of a node's dimension, in place of a worker that evaluates its expression.
+    find_keys: Callable[[Node, str], KeyListing] | None = None

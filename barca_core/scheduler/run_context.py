@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import UNUSABLE
@@ -39,7 +39,8 @@ class RunContext:
     def __init__(self, resources: RunResources, goal: Goal, recorder: RunRecorder | None) -> None:
         self.resources = resources
         self.cone = resources.graph.cone(goal.wanted)
-        partitions = PartitionResolver(resources.graph.nodes, goal.selection, self._evaluate_keys, self._list_keys)
+        evaluate = resources.find_keys or self.evaluate_keys
+        partitions = PartitionResolver(resources.graph.nodes, goal.selection, evaluate, self._list_keys)
         self.plan = Plan(
             resources.project,
             resources.registry,
@@ -61,7 +62,7 @@ class RunContext:
 
             resources, log = self.resources, self._recorder.log if self._recorder else None
             launcher = WorkerLauncher(resources, self.cone, self._run_id)
-            self._pool = WorkerPool(launcher, resources.metadata.locks, log, resources.prompt, resources.capacity)
+            self._pool = WorkerPool(launcher, resources.metadata, log, resources.prompt, resources.capacity)
         return self._pool
 
     def ask(self, action: str, *arguments: Any, node: Node | None = None, doing: str) -> Any:
@@ -75,6 +76,13 @@ class RunContext:
         if job.answer.fault:
             raise error_of(Fault(*job.answer.fault), doing, node)
         return job.answer.value
+
+    def evaluate_keys(self, node: Node, dimension: str) -> KeyListing:
+        try:
+            return KeyListing(*self.ask("keys", node, dimension, node=node, doing=f"Finding the keys of '{node.name}'"))
+        except StepFailed as error:
+            remedy = f"{error.traceback}\nCorrect the expression in partitions(...), or what it needs."
+            raise UsageError(f"{node.place}: {error.message}", remedy.strip()) from None
 
     def read_json(self, results: Sequence[bytes]) -> list[Any]:
         """Values for display. Only a worker loads other formats, since those may run the user's code."""
@@ -128,8 +136,10 @@ class RunContext:
             try:
                 while pool.workers and self.resources.cancel.requests < 2:
                     pool.poll(TICK_SECONDS)
-                    if self._recorder and pool.busy:
-                        self._recorder.log.flush()
+                    if self._recorder and pool.busy and self._recorder.is_behind:
+                        # A full disk may be why the run is stopping.
+                        with suppress(InfraError):
+                            self._recorder.flush()
             finally:
                 pool.close()
                 if self._run_id and os.path.isdir(
@@ -152,13 +162,6 @@ class RunContext:
         if not holds_json(self.resources.registry, result):
             return None
         return self.plan.artifacts.read(result) or b""
-
-    def _evaluate_keys(self, node: Node, dimension: str) -> KeyListing:
-        try:
-            return KeyListing(*self.ask("keys", node, dimension, node=node, doing=f"Finding the keys of '{node.name}'"))
-        except StepFailed as error:
-            remedy = f"{error.traceback}\nCorrect the expression in partitions(...), or what it needs."
-            raise UsageError(f"{node.place}: {error.message}", remedy.strip()) from None
 
     def _list_keys(self, node: Node, packed: bytes) -> KeyListing:
         self.plan.artifacts.fetch([packed])

@@ -28,7 +28,7 @@ class RunLog:
     def __init__(self, history: History, run_id: str, emit: Callable[..., None]) -> None:
         self.bytes = 0
         self._history = history
-        self._run_id = run_id
+        self.run_id = run_id
         self._emit = emit
         # Those with something on them, oldest first.
         self._screens: dict[Screen, None] = {}
@@ -62,7 +62,7 @@ class RunLog:
         ][:_MOST_UNFINISHED]
         if lines != self._unfinished:
             self._unfinished = lines
-            self._history.set_unfinished_lines(self._run_id, lines)
+            self._history.set_unfinished_lines(self.run_id, lines)
             self._emit("unfinished_output", lines=[line._asdict() for line in lines])
 
     def _add(self, step: str, stream: str, lines: str, *, show: bool) -> None:
@@ -71,7 +71,7 @@ class RunLog:
             self.bytes += len(lines) + len(step) + 40
             cut = f"\n[barca keeps the first {MAX_LOG_BYTES // 10**6} MB of a run's output]"
             kept = lines if self.bytes < MAX_LOG_BYTES else lines + cut
-            self._history.add_output(self._run_id, step, stream, now, kept)
+            self._history.add_output(self.run_id, step, stream, now, kept)
         if show:
             self._emit("output", node_id=step, stream=stream, at=now, text=lines)
 

@@ -8,6 +8,7 @@ from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.needs import loaded_by
 from barca_core.cache.pins import PinProtector
+from barca_core.metadata.failures import FailureKind
 from barca_core.model.messages import Answer, Fault, FaultKind, Outcome
 from barca_core.model.results import Result
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
@@ -133,7 +134,7 @@ class StepRunner:
         if last and last not in plan.lost.get(node.id, ()) and plan.artifacts.intact(last):
             packed, result = last, Result.of(last)
         plan.store(decision, row, result, packed)
-        self._recorder.ended(node, label, queue.attempts.get(row, 0) + 1, outcome.seconds, None)
+        self._recorder.ended(decision, label, queue.attempts.get(row, 0) + 1, outcome.seconds, None)
         self._state.step_ended(node.id, row)
 
     def _failed(self, job: StepsJob, row: int, fault: Fault, seconds: float) -> None:
@@ -158,7 +159,7 @@ class StepRunner:
                 self._recorder.log.write(step_id(node.id, label), "stderr", message)
                 job.retries.add(row)
             else:
-                self._recorder.ended(node, label, attempts, seconds, fault)
+                self._recorder.ended(queue.decision, label, attempts, seconds, fault)
                 self._state.step_ended(node.id, row)
 
     def _job_ended(self, job: StepsJob) -> None:
@@ -185,7 +186,7 @@ class StepRunner:
             self._state.input_lost(node.id)
         else:
             message = f"its sink '{without_password(job.exporter.sink.path)}' can't be written: {fault.message}"
-            self._recorder.failed(node, "", Fault(FaultKind.STEP, message))
+            self._recorder.failed(node, "", Fault(FaultKind.STEP, message), FailureKind.SINK)
             self._plan.withhold(decision)
         self._state.exported(node.id)
 

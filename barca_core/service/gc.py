@@ -27,7 +27,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
     project, metadata = session.project, session.metadata()
     limit = project.size_limit()
     if not os.path.exists(metadata.database.path):
-        return _report(dry_run, limit, {}, [])
+        return _report(dry_run, limit, {}, [], {})
     graph = load_graph(project, session.host.registry) if session.files else session.graph
     metadata.database.connect_however_full()
     with metadata.eviction.transaction() as transaction:
@@ -63,7 +63,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
     if not dry_run:
         metadata.history.trim()
         metadata.catch_up()
-    return _report(dry_run, limit, sizes, evicted)
+    return _report(dry_run, limit, sizes, evicted, ranking.current)
 
 
 def _priorities(
@@ -135,7 +135,10 @@ def _delete(state: str, paths: Sequence[str], is_live: Callable[[str], bool], *,
             os.rmdir(f"{state}/{folder}")
 
 
-def _report(dry_run: bool, limit: int | None, sizes: dict[str, int], evicted: Sequence[str]) -> dict[str, Any]:
+def _report(
+    dry_run: bool, limit: int | None, sizes: dict[str, int], evicted: Sequence[str], current: dict[str, list[str]]
+) -> dict[str, Any]:
+    gone = set(evicted)
     size, freed = sum(sizes.values()), sum(sizes[path] for path in evicted)
     return {
         "dry_run": dry_run,
@@ -144,4 +147,5 @@ def _report(dry_run: bool, limit: int | None, sizes: dict[str, int], evicted: Se
         "after_bytes": size - freed,
         "evicted_files": len(evicted),
         "evicted_bytes": freed,
+        "evicted_nodes": sorted(node for node, paths in current.items() if not gone.isdisjoint(paths)),
     }

@@ -89,7 +89,11 @@ def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[
         {"node_id": step_id(node, step.label), "started_at": step.started, **_outcome(step)}
         for node, step in sorted(kept, key=lambda step: step.execution.started)
     ]
-    return {"run": run_entry(run), **page("steps", entries, len(steps))}
+    unfinished = [
+        {"node_id": node, "steps": each.steps, "steps_executed": sum(step.node == node for step in steps)}
+        for node, each in session.metadata().history.unfinished(run.run_id).items()
+    ]
+    return {"run": run_entry(run), **page("steps", entries, len(steps)), "unfinished": unfinished}
 
 
 def stats(session: Session, target: str) -> dict[str, Any]:

@@ -8,12 +8,12 @@ from barca_core.model.errors import Cancelled, InfraError, NotFound
 from barca_core.model.results import Result
 from barca_core.model.serializing import FormatTrait
 from barca_core.scheduler.run_context import LostResults, RunContext
+from barca_core.service.history import RunStatus
 from barca_core.service.reports import partition_text
 from barca_core.service.session import Session
-from barca_core.service.status import last_results, survey
+from barca_core.service.status import behind_rows, failures_of, last_results, survey
 from barca_core.values.formats import has_trait
 
-_MOST_HELPERS = 50
 _MOST_RUNS = 60
 # For a format that must be loaded whole to see its start.
 _MOST_PREVIEW_BYTES = 50_000_000
@@ -31,29 +31,27 @@ def source(session: Session, name: str) -> dict[str, Any]:
         "file": node.file,
         "line": node.line,
         "text": graph.source(node),
-        "helpers": [{"name": name, "text": text} for name, text in helpers[:_MOST_HELPERS]],
-        "helpers_total": len(helpers),
+        "helpers": [{"name": name, "text": text} for name, text in helpers],
     }
 
 
 def key_states(session: Session, name: str) -> dict[str, Any]:
-    """`states` has a letter for each label: cached, stale, never run, failed, unknown, or always runs."""
+    """`states` has a letter for each label: cached, behind, stale, never run, failed, unknown, or always runs."""
     node = session.graph.find(name)
     run_context, outlooks = survey(session, [node.id])
-    outlook, metadata = outlooks[node.id], run_context.plan.metadata
+    outlook, plan = outlooks[node.id], run_context.plan
     if not outlook.decision or not node.dimensions:
         return {"labels": [], "states": ""}
-    table = last_results(run_context.plan, outlook)
-    errors = {}
-    if node.id in metadata.latest_results.failures():
-        errors = {step.label: step.error for _, step in metadata.history.executions(node.id)}
+    table, failures = last_results(plan, outlook), failures_of(plan, outlook)
     states = ["c"] * len(table.labels)
+    for row in behind_rows(plan, outlook):
+        states[row] = "b"
     for row in outlook.unknown:
         states[row] = "u"
     for row in outlook.running:
-        due = "a" if not node.traits.cached else "s" if table.results[row] else "n"
-        states[row] = "f" if errors.get(table.labels[row]) else due
-    return {"labels": table.labels, "states": "".join(states)}
+        states[row] = "a" if not node.traits.cached else "s" if table.results[row] else "n"
+    letters = ("f" if label in failures else state for label, state in zip(table.labels, states, strict=True))
+    return {"labels": table.labels, "states": "".join(letters)}
 
 
 def preview(session: Session, name: str, label: str | None = None) -> dict[str, Any]:
@@ -82,16 +80,29 @@ def preview(session: Session, name: str, label: str | None = None) -> dict[str, 
 
 
 def durations(session: Session, name: str) -> dict[str, Any]:
-    """The latest runs that executed the node, oldest first. A run's time is the sum over its keys."""
+    """The latest runs that worked on the node, oldest first. A run's time is the sum over the keys that ended.
+
+    `status` is "success" or "failed" if the node got to its end, and otherwise "running" or "stopped".
+    """
+    node, history = session.graph.find(name).id, session.metadata().history
     runs: dict[str, dict[str, Any]] = {}
-    for run_id, step in session.metadata().history.executions(session.graph.find(name).id):
-        if run_id not in runs:
-            runs[run_id] = {"run_id": run_id, "started": step.started, "seconds": 0.0, "steps": 0, "failed": 0}
-        run = runs[run_id]
-        run["seconds"] += step.seconds
-        run["steps"] += 1
-        run["failed"] += step.error is not None
-    return {"runs": list(runs.values())[-_MOST_RUNS:], "total": len(runs)}
+
+    def entry(run_id: str, started: float) -> dict[str, Any]:
+        blank = {"status": "success", "seconds": 0.0, "steps": 0, "failed": 0}
+        return runs.get(run_id) or runs.setdefault(run_id, {"run_id": run_id, "started": started, **blank})
+
+    for run_id, step in history.executions(node):
+        own = entry(run_id, step.started)
+        own["seconds"] += step.seconds
+        own["steps"] += 1
+        if step.error is not None:
+            own.update(status="failed", failed=own["failed"] + 1)
+    for run, unfinished in history.leaving_unfinished(node):
+        own = entry(run.run_id, unfinished.since)
+        own.update(status="running" if run.status == RunStatus.RUNNING else "stopped", planned=unfinished.steps)
+        if not own["steps"] and run.finished:
+            own["seconds"] = run.finished - unfinished.since
+    return {"runs": sorted(runs.values(), key=lambda run: run["started"])[-_MOST_RUNS:], "total": len(runs)}
 
 
 def _value(run_context: RunContext, packed: bytes) -> Any:

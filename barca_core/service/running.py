@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from barca_core.cache.decision import Superseded
+from barca_core.cache.reasons import listed
 from barca_core.metadata.history import Run
 from barca_core.model.errors import BarcaError, Cancelled, StepFailed
 from barca_core.model.events import Event, Listener
@@ -115,6 +116,11 @@ def _drive(
             scheduler.run()
             try:
                 outputs = deliver()
+                if run_context.plan.goal.tick:
+                    from barca_core.service.ticks import unpinned_warnings
+
+                    for notice in list(unpinned_warnings(run_context.plan)):
+                        recorder.warn(**notice)
             except LostResults as lost:
                 scheduler.recover(lost)
             except Superseded as superseded:
@@ -126,12 +132,17 @@ def _drive(
         scheduler.stop()
         return {}
     except BaseException as error:
-        status = status_of(error)
+        status, steps = status_of(error), scheduler.running_steps
+        if steps and isinstance(error, StepFailed) and error is run_context.resources.cancel.error:
+            # The run has timed out, and whoever stopped it knew nothing of its steps.
+            error.message, error.node = f"{error.message} It was running {listed(steps)}.", steps[0]
         message = error.message if isinstance(error, BarcaError) else repr(error)
+        if steps:
+            recorder.stopping(message, steps)
         # The first error is the one to report, even if it also stops metadata.db from taking note of it.
         with suppress(BarcaError):
             scheduler.stop()
-            scheduler.finish(status, None, message)
+            scheduler.finish(status, error.node if isinstance(error, StepFailed) else None, message)
         envelope = (error if isinstance(error, BarcaError) else BarcaError(message)).envelope()
         recorder.emit("run_finished", ok=False, outcome={"status": status, "envelope": envelope})
         raise

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from barca_core.cache.latest_results import adopt_moved
+from barca_core.cache.keys import KeyListing
+from barca_core.cache.latest_results import adopt_moved, follow_freshness
 from barca_core.cache.plan import Goal
 from barca_core.graph.graph import Graph
 from barca_core.graph.load import load_graph
@@ -35,11 +36,12 @@ class Session:
         self.files = files
         self.may_fork = may_fork
         self.cancel = Cancel()
-        # See `RunResources` for these four.
+        # See `RunResources` for these five.
         self.executor: Executor | None = None
         self.prompt: Callable[[str], str] | None = None
         self.post_mortem = False
         self.capacity: Capacity | None = None
+        self.find_keys: Callable[[Node, str], KeyListing] | None = None
         # About the remote, from commands that have no run to report them in.
         self.warnings: list[dict[str, Any]] = []
         self._metadata: Metadata | None = None
@@ -113,9 +115,11 @@ class Session:
             prompt=self.prompt,
             post_mortem=self.post_mortem,
             capacity=self.capacity,
+            find_keys=self.find_keys,
             remote=self.remote(lambda: graph.cone(goal.wanted), stores_results=bool(recorder), recorder=recorder),
         )
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
+        follow_freshness(metadata, graph, store=bool(recorder))
         self._run_contexts.append(RunContext(resources, goal, recorder))
         return self._run_contexts[-1]
 

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from barca_core.cache.failures import standing
 from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Goal, Plan
 from barca_core.cache.reasons import differences, listed
+from barca_core.graph.graph import DroppedNode, Graph
+from barca_core.metadata.failures import Failure
 from barca_core.metadata.latest_results import ResultTable
+from barca_core.model.errors import BarcaError
 from barca_core.model.results import Result
 from barca_core.scheduler.forecast import Outlook, forecast, with_losses
 from barca_core.scheduler.run_context import LostResults, RunContext
@@ -30,7 +34,8 @@ def status(
 ) -> dict[str, Any]:
     run_context, outlooks = survey(session, targets)
     plan, folder = run_context.plan, state_folder(session.project)
-    nodes = [_entry(plan, outlook, outlooks, folder) for outlook in outlooks.values()]
+    nodes = [status_entry(plan, outlook, folder) for outlook in outlooks.values()]
+    nodes += [blocked_entry(session.graph, node) for node in (() if targets else session.graph.blocked())]
     summary = dict.fromkeys(STATES, 0)
     for node in nodes:
         summary[node["cache"]["state"]] += 1
@@ -39,16 +44,22 @@ def status(
     if problems:
         nodes = [node for node in nodes if _is_problem(node)]
     for node in nodes[:limit] if sample else ():
-        _add_sample(run_context, outlooks[node["id"]], node, sample or 0)
-    return {**page("nodes", nodes[:limit], len(nodes)), "summary": summary, "warnings": list(notices(session, ()))}
+        if node["id"] in outlooks:
+            _add_sample(run_context, outlooks[node["id"]], node, sample or 0)
+    warnings = [*notices(session, ()), *mistake_warnings(outlooks)]
+    return {**page("nodes", nodes[:limit], len(nodes)), "summary": summary, "warnings": warnings}
 
 
 def survey(session: Session, targets: Sequence[str] = ()) -> tuple[RunContext, dict[str, Outlook]]:
-    """The outlook of these nodes and all above them, or of every node."""
+    """The outlook of these nodes and all above them, or of every node that no mistake in a file blocks."""
     graph = session.graph
-    run_context = session.run_context(Goal([node.id for node in map(graph.find, targets)] or sound_ids(session)))
+    ids = [node.id for node in map(graph.find, targets)]
+    if not ids and graph.problems:
+        chosen = set(graph.chosen)
+        ids = [node.id for node in graph.sound() if node.id in chosen]
+    run_context = session.run_context(Goal(ids or sound_ids(session)))
     plan = run_context.plan
-    outlooks = forecast(plan, run_context.cone)
+    outlooks = forecast(plan, run_context.cone, past_mistakes=True)
     for node_id, outlook in outlooks.items():
         if outlook.decision and outlook.node.traits.cached:
             plan.lose(node_id, plan.artifacts.missing(list(filter(None, outlook.decision.served.table.results))))
@@ -72,13 +83,70 @@ def last_result(plan: Plan, outlook: Outlook) -> Result | None:
     return next((Result.of(result) for result in reversed(last_results(plan, outlook).results) if result), None)
 
 
-def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: str) -> dict[str, Any]:
-    node = outlook.node
-    latest, failure = (
-        plan.metadata.latest_results.all().get(node.id),
-        plan.metadata.latest_results.failures().get(node.id),
-    )
-    result = last_result(plan, outlook)
+def failures_of(plan: Plan, outlook: Outlook) -> dict[str, Failure]:
+    """By label, oldest first."""
+    if outlook.node.id not in plan.metadata.failures.nodes():
+        return {}
+    return standing(plan.metadata.failures, outlook.node, outlook.decision, [*outlook.running, *outlook.unknown])
+
+
+def behind_rows(plan: Plan, outlook: Outlook) -> list[int]:
+    """Those whose pinned results came from other code, inputs or reads than a refresh would use."""
+    if not (decision := outlook.decision) or not is_pinnable(outlook.node):
+        return []
+    table, stale = decision.served.table, stale_reads(plan, outlook)
+    return [
+        row
+        for row, result in enumerate(table.results)
+        if result and (Result.of(result).cache_key != table.cache_keys[row] or table.traces[row] in stale)
+    ]
+
+
+def stale_reads(plan: Plan, outlook: Outlook) -> dict[str, str]:
+    """By trace, what has changed of all that the node's last results read."""
+    scope = outlook.decision.hash_inputs.scope if outlook.decision else ""
+    traces = sorted(last_results(plan, outlook).distinct_traces())
+    plan.metadata.reads.prefetch(traces)
+    known = filter(plan.metadata.reads.known, traces)
+    return {trace: why for trace in known if (why := plan.dependencies.why_stale(outlook.node.id, scope, trace))}
+
+
+def all_changes(plan: Plan, outlook: Outlook) -> list[str]:
+    """Everything that differs from when its last results were computed. Any one of them would make it stale."""
+    node, decision, latest = outlook.node, outlook.decision, plan.metadata.latest_results.all().get(outlook.node.id)
+    if not decision or not latest:
+        return []
+    stale = [name for name in node.upstream if not (plan.served.get(name) and plan.served[name].data_version)]
+    found = [
+        *differences(decision, latest, plan.metadata, plan.graph),
+        *(f"{plan.graph.nodes[name].name} is stale" for name in stale),
+        *stale_reads(plan, outlook).values(),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def mistakes(outlooks: dict[str, Outlook]) -> dict[BarcaError, str]:
+    """Each that was met while deciding, with the first node that it stopped."""
+    found: dict[BarcaError, str] = {}
+    for node_id, outlook in outlooks.items():
+        if outlook.error and outlook.error.message not in {error.message for error in found}:
+            found[outlook.error] = node_id
+    return found
+
+
+def mistake_warnings(outlooks: dict[str, Outlook]) -> list[dict[str, Any]]:
+    return [{"kind": "broken_node", "node": node, "message": str(error)} for error, node in mistakes(outlooks).items()]
+
+
+def blocked_entry(graph: Graph, node: DroppedNode) -> dict[str, Any]:
+    cache = {"state": "unknown", "reason": "blocked", "detail": graph.problems[node.problem].error().message}
+    about = {"id": node.id, "name": node.name, "kind": node.kind, "inputs": list(node.inputs), "partitioned": False}
+    return {**about, "cache": cache, "last_materialization": None, "shape": None}
+
+
+def status_entry(plan: Plan, outlook: Outlook, folder: str) -> dict[str, Any]:
+    node, result, failures = outlook.node, last_result(plan, outlook), failures_of(plan, outlook)
+    latest, behind = plan.metadata.latest_results.all().get(node.id), behind_rows(plan, outlook)
     last: dict[str, Any] | None = None
     if result:
         last = {
@@ -89,78 +157,76 @@ def _entry(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook], folder: s
             "format": result.format,
             "size_bytes": result.size,
         }
-    if failure and outlook.action != "cached":
-        blank = dict.fromkeys(("run_hash", "artifact", "format", "size_bytes"))
-        last = {**(last or blank), "status": "failed", "created_at": timestamp(failure.at), "error": failure.error}
+    if failures:
+        failure = next(reversed(failures.values()))
+        last = (last or dict.fromkeys(("run_hash", "artifact", "format", "size_bytes"))) | {
+            "status": "failed",
+            "created_at": timestamp(failure.at),
+            "error": failure.error,
+            "run_id": failure.run_id or None,
+            "code_changed": failure.definition != node.definition,
+        }
     entry = {
         "id": node.id,
         "name": node.name,
         "kind": node.kind,
         "inputs": node.upstream,
         "partitioned": bool(node.dimensions),
-        "cache": cache_state(plan, outlook, outlooks),
+        "cache": cache_state(plan, outlook, behind),
         "last_materialization": last,
         "shape": result and result.shape,
     }
     if node.dimensions and outlook.decision:
         missing = sorted({*outlook.running, *outlook.unknown})
+        labels = outlook.decision.served.keys.labels if missing or failures or behind else []
+        failed = [label for label in labels if label in failures] if failures else []
         entry["partitions"] = {
             "total": outlook.rows,
             "cached": outlook.rows - len(missing),
             "missing": len(missing),
-            "missing_keys": [outlook.decision.served.keys.labels[row] for row in missing[:MOST_KEYS_NAMED]],
+            "missing_keys": [labels[row] for row in missing[:MOST_KEYS_NAMED]],
+            "failed": len(failed),
+            "failed_keys": failed[:MOST_KEYS_NAMED],
+            "behind": len(behind),
+            "behind_keys": [labels[row] for row in behind[:MOST_KEYS_NAMED]],
         }
     return entry
 
 
-def cache_state(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
+def cache_state(plan: Plan, outlook: Outlook, behind: Sequence[int]) -> dict[str, Any]:
+    """`behind` is what `behind_rows` gave."""
     node, action = outlook.node, outlook.action
     code, detail = outlook.reason or ("materialized", "up to date")
-    failure = plan.metadata.latest_results.failures().get(node.id)
-    if not node.traits.cached:
+    failure = next(reversed(failures_of(plan, outlook).values()), None)
+    has_run = node.id in plan.metadata.latest_results.all()
+    if not node.traits.cached and not outlook.error:
         state = "always_runs"
     elif action == "cached" and is_pinnable(node):
-        if behind := why_behind(plan, outlook, outlooks):
-            detail = f"pinned, and behind: {behind}. `--refresh {node.name}` replaces it"
-        return {"state": "cached", "reason": "pinned", "detail": detail if behind else "pinned", "behind": bool(behind)}
-    elif (
-        action in ("run", "partial") and failure and failure.definition == node.definition and code != "upstream_stale"
-    ):
-        since = f"{detail}, and " if code == "changed" else ""
-        has_run = node.id in plan.metadata.latest_results.all()
-        state, code = "partial" if action == "partial" else "stale" if has_run else "never_run", "failed"
-        detail = f"{since}its last run failed: {failure.error}"
-    elif action != "run":
-        state = action
-    elif node.id in plan.metadata.latest_results.all() or code != "not_materialized":
-        state, code = "stale", "changed" if code == "not_materialized" else code
+        detail = f"pinned, and behind: {_why_behind(plan, outlook, behind)}" if behind else "pinned"
+        return {"state": "cached", "reason": "pinned", "detail": detail, "behind": bool(behind)}
+    elif action in ("run", "partial"):
+        state = "partial" if action == "partial" else "stale" if has_run else "never_run"
+        if is_pinnable(node) and plan.lost.get(node.id):
+            code, detail = "artifact_missing", f"its pinned result is lost. Only `--refresh {node.name}` replaces it"
+        elif failure and failure.definition == node.definition and code != "upstream_stale":
+            since = f"{detail}, and " if code == "changed" else ""
+            code, detail = "failed", f"{since}its last run failed: {failure.error}"
+        elif failure and code == "failed":
+            code, detail = "changed" if has_run else "not_materialized", "its code has changed since it failed"
+        elif state == "stale" and code == "not_materialized":
+            code = "changed"
+        elif state == "never_run" and code != "not_materialized":
+            state = "stale"
     else:
-        state = "never_run"
+        state = action
     return {"state": state, "reason": code, "detail": detail}
 
 
-def why_behind(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> str:
-    """How a pinned result differs from what a refresh would give, or ""."""
-    node, decision, latest = outlook.node, outlook.decision, plan.metadata.latest_results.all().get(outlook.node.id)
-    if not decision or not latest:
-        return ""
-    table = decision.served.table
-    found = []
-    if any(
-        Result.of(result).cache_key != cache_key
-        for result, cache_key in zip(table.results, table.cache_keys, strict=True)
-    ):
-        found = differences(decision, latest, plan.metadata, plan.graph)
-        stale = [
-            outlooks[name].node.name
-            for name in node.upstream
-            if not plan.served.get(name, decision.served).data_version
-        ]
-        found += [f"{name} is stale" for name in stale]
-    found += filter(
-        None, (plan.dependencies.why_stale(node.id, decision.hash_inputs.scope, trace) for trace in set(table.traces))
-    )
-    return listed(found)
+def _why_behind(plan: Plan, outlook: Outlook, rows: Sequence[int]) -> str:
+    # The latest results describe only the last refresh, which may have been of other keys.
+    why = listed(all_changes(plan, outlook)) or "computed from earlier code or inputs"
+    some = f" ({len(rows):,} of {outlook.rows:,} keys)" if len(rows) < outlook.rows else ""
+    return f"{why}{some}. `--refresh {outlook.node.name}` replaces it"
 
 
 def _is_problem(node: dict[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from barca_core.model.results import Result
 from barca_core.model.serializing import FormatTrait
 from barca_core.service.objects import artifact_io_of
 from barca_core.service.session import Session
-from barca_core.service.status import cache_state, last_results, survey
+from barca_core.service.status import behind_rows, cache_state, last_results, survey
 from barca_core.values import jsonable
 from barca_core.values.errors import Lost, Unstorable
 from barca_core.values.formats import has_trait
@@ -30,7 +30,7 @@ class StoredResults:
         table = last_results(run_context.plan, outlooks[node.id])
         self.node = node
         # As in `status`.
-        self.cache = cache_state(run_context.plan, outlooks[node.id], outlooks)
+        self.cache = cache_state(run_context.plan, outlooks[node.id], behind_rows(run_context.plan, outlooks[node.id]))
         self.results = {
             label: Result.of(packed) for label, packed in zip(table.labels, table.results, strict=True) if packed
         }

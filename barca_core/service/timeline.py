@@ -8,6 +8,7 @@ from barca_core.cache.keys import step_id
 from barca_core.metadata.history import Execution, History, NodeExecution
 from barca_core.service.history import RunStatus, find_run, run_entry
 from barca_core.service.session import Session
+from barca_core.service.status import failures_of, survey
 
 _MOST_FAILURES = 20
 # The gaps in a node's row that are shorter than this share of the run are not shown.
@@ -24,11 +25,15 @@ class _Span(NamedTuple):
 
 
 def timeline(session: Session, run_id: str) -> dict[str, Any]:
-    """A row for each node that ran or is running, in the order they started. Times are seconds into the run."""
+    """A row for each node that has started, in that order. Times are seconds into the run.
+
+    A node that has not finished has `since` and `planned`. It is running if the run is, and otherwise was stopped.
+    """
     run, history = find_run(session, run_id), session.metadata().history
-    active, steps = history.active(run), history.steps(run.run_id)
+    active, steps = history.unfinished(run.run_id), history.steps(run.run_id)
     end = time.time() if run.status == RunStatus.RUNNING else run.finished or run.started
-    length = max([end, *(step.started + step.seconds for _, step in steps)]) - run.started
+    moments = [*(step.started + step.seconds for _, step in steps), *(node.since for node in active.values())]
+    length = max([end, *moments]) - run.started
     by_node: dict[str, list[Execution]] = {node: [] for node in active}
     for node, step in steps:
         by_node.setdefault(node, []).append(step)
@@ -40,7 +45,8 @@ def timeline(session: Session, run_id: str) -> dict[str, Any]:
             "attempts": max((step.attempts for step in own), default=1),
             "seconds": sum(step.seconds for step in own),
             "spans": _spans(own, run.started, length * _FINEST),
-            "since": active[node] - run.started if node in active else None,
+            "since": active[node].since - run.started if node in active else None,
+            "planned": active[node].steps if node in active else None,
         }
         for node, own in by_node.items()
     ]
@@ -58,11 +64,14 @@ def timeline(session: Session, run_id: str) -> dict[str, Any]:
 
 
 def last_failure(session: Session, name: str, label: str | None = None) -> dict[str, Any] | None:
-    """The latest failure of the node, or of one of its keys, with its run."""
-    node, history = session.graph.find(name).id, session.metadata().history
-    for run_id, step in reversed(history.executions(node)):
-        if step.error is not None and label in (None, step.label):
-            return {"run_id": run_id, **_failures(history, run_id, [NodeExecution(node, step)])[0]}
+    """The latest failure that stands of the node, or of one of its keys, with its run."""
+    node = session.graph.find(name)
+    run_context, outlooks = survey(session, [node.id])
+    for own, failure in reversed(failures_of(run_context.plan, outlooks[node.id]).items()):
+        if label in (None, own):
+            step = NodeExecution(node.id, Execution(own, 1, failure.at, 0, failure.error))
+            [found] = _failures(session.metadata().history, failure.run_id, [step])
+            return {"run_id": failure.run_id, "code_changed": failure.definition != node.definition, **found}
     return None
 
 

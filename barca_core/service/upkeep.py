@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from zlib import crc32
 
+from barca_core.cache.reasons import listed
 from barca_core.metadata.eviction import MAX_SUPERSEDED
 from barca_core.model.errors import BarcaError
 from barca_core.scheduler.recorder import RunRecorder
@@ -21,7 +22,12 @@ def keep_within_limits(session: Session, recorder: RunRecorder, served: Collecti
         if recorder.executed and _needs_collecting(session, count=due):
             from barca_core.service.gc import collect
 
-            collect(session, served=served)
+            if nodes := collect(session, served=served)["evicted_nodes"]:
+                message = (
+                    f"the cache is at its size limit, so current results of {listed(nodes)} were evicted. They are "
+                    "fetched or computed again when needed. `[cache] max_size` sets the limit"
+                )
+                recorder.warn("evicted", nodes[0] if len(nodes) == 1 else None, message, nodes=nodes)
         elif due:
             metadata.history.trim()
             metadata.database.flush()

@@ -13,7 +13,7 @@ from barca_core.model.results import AccessKind
 from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices
 from barca_core.service.session import Session
-from barca_core.service.status import cache_state, last_results, survey
+from barca_core.service.status import all_changes, behind_rows, cache_state, last_results, mistake_warnings, survey
 
 _MOST_READS = 1000
 
@@ -28,19 +28,19 @@ def why(session: Session, name: str) -> dict[str, Any]:
     seen = {node.id}
     while waiting:
         node_id, below = waiting.pop()
-        chain.append(_link(plan, outlooks[node_id], outlooks) | {"needed_by": below})
+        chain.append(_link(plan, outlooks[node_id]) | {"needed_by": below})
         for above in reversed(outlooks[node_id].node.upstream):
             if above not in seen and _is_cause(outlooks[above]):
                 seen.add(above)
                 waiting.append((above, node_id))
     # An edit to a pinned asset reruns nothing below it, which is as likely a question as why something does run.
     pins = [each for each in outlooks.values() if each.node.id not in seen and is_pinnable(each.node)]
-    chain += [link | {"needed_by": node.id} for pin in pins if (link := _link(plan, pin, outlooks)).get("behind")]
+    chain += [link | {"needed_by": node.id} for pin in pins if (link := _link(plan, pin)).get("behind")]
     return {
         **{key: chain[0][key] for key in ("id", "name", "kind", "state", "reason", "detail")},
         "chain": chain,
         "covers": _covers(plan, outlooks[node.id]),
-        "warnings": list(notices(session, ())),
+        "warnings": [*notices(session, ()), *mistake_warnings(outlooks)],
     }
 
 
@@ -50,13 +50,14 @@ def _is_cause(outlook: Outlook) -> bool:
     return outlook.action != "cached"
 
 
-def _link(plan: Plan, outlook: Outlook, outlooks: dict[str, Outlook]) -> dict[str, Any]:
-    node, cache = outlook.node, cache_state(plan, outlook, outlooks)
+def _link(plan: Plan, outlook: Outlook) -> dict[str, Any]:
+    node, cache = outlook.node, cache_state(plan, outlook, behind_rows(plan, outlook))
     latest = plan.metadata.latest_results.all().get(node.id)
     # After going back to earlier code, the result for that code is served, and the latest is of no interest.
     current = cache["state"] == "cached" and not cache.get("behind")
     changes = code_changes(node, latest, plan.metadata, plan.graph) if latest and not current else []
-    return {"id": node.id, "name": node.name, "kind": node.kind, **cache, "changes": list(map(_change, changes))}
+    causes = {"reasons": [] if current else all_changes(plan, outlook), "changes": list(map(_change, changes))}
+    return {"id": node.id, "name": node.name, "kind": node.kind, **cache, **causes}
 
 
 def _change(change: Change) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def test_superseded_results_go_first_and_oldest_first(project):
     go_through(project, "abcda")
     expected = {"size_bytes": 40000, "limit_bytes": 25000, "after_bytes": 20000}
     expected |= {"evicted_files": 2, "evicted_bytes": 20000}
+    expected["evicted_nodes"] = []
     assert gc(project, "--max-size", "25kB", "--dry-run") == {"dry_run": True, **expected}
     assert letters_kept(project) == "abcd"
     assert gc(project, "--max-size", "25kB") == {"dry_run": False, **expected}

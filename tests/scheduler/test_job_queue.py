@@ -14,7 +14,8 @@ from barca_core.scheduler.jobs import Job
 def pool(tmp_path):
     """Two pretend workers."""
     locks, workers = Locks(find_project(str(tmp_path))), []
-    queue = JobQueue(SimpleNamespace(size=2, capacity=2, shares_disk=True), locks, None, None, workers)
+    launcher = SimpleNamespace(size=2, capacity=2, shares_disk=True)
+    queue = JobQueue(launcher, SimpleNamespace(locks=locks), None, None, workers)
 
     def start():
         for source, lock in queue.startable():

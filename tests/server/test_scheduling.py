@@ -152,6 +152,8 @@ def test_a_tick_brings_what_is_always_below_up_to_date(clocked, project):
     """)
     assert [server.advance(), server.advance()] == [["doubled", "alert-11"], []]
     assert server.entry["last_status"] == "success"
+    [warning] = server.database.run(server.entry["last_run_id"]).outcome.report["warnings"]
+    assert (warning["kind"], warning["node"]) == ("not_pinned", "p.py:model")
     project.get("model")
     project.write("level", "2")
     project.write("down", "")
@@ -184,7 +186,7 @@ def test_on_the_real_clock_a_new_schedule_fires_and_timeouts_hold(project):
     assert (entry["id"], entry["cron"], entry["failing"]) == ("p.py:job", "* * * * * *", True)
     assert "timed out after 0.3 s" in served.get("/runs")["runs"][-1]["error"]
     run = served.finish("run", "job")
-    assert (run["status"], run["error"]) == ("failed", "The run timed out after 0.2 s.")
+    assert run["status"] == "failed" and run["error"].startswith("The run timed out after 0.2 s.")
     served.stop()
 
 

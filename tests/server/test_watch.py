@@ -6,7 +6,7 @@ import pytest
 
 from barca_core.service.running import Request, execute
 from barca_core.service.session import Session
-from barca_server.spare import _StartedWorker, _has_spoken
+from barca_server.spare import SpareWorker, _has_spoken
 
 
 class Watch:
@@ -121,7 +121,7 @@ def warmed(project, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     project.pipeline("import heavy\n@asset\ndef x():\n    return [heavy.early, heavy.mode]")
-    spare = _StartedWorker()
+    spare = SpareWorker()
 
     def get(change):
         with Session.open(str(project.root)) as session:

@@ -111,8 +111,9 @@ def test_states_and_the_pulse_follow_the_project(project):
     project.pipeline("@asset\ndef fine(): ...\n@asset(retrys=2)\ndef wrong(): ...", "q.py")
     assert changed()
     found, [problem] = states()
-    assert found == {"keyed": "partial", "fine": "unknown"} and problem["error"].startswith("q.py:7")
+    assert found == {"keyed": "partial", "fine": "unknown", "wrong": "unknown"}
+    assert problem["error"].startswith("q.py:7")
 
     project.pipeline("@asset(partitions={'k': partitions(os.listdir('absent'))})\ndef fine(k): ...", "q.py")
     found, [problem] = states()
-    assert found.keys() == {"keyed", "fine"} and "absent" in problem["error"]
+    assert found == {"keyed": "partial", "fine": "unknown"} and "absent" in problem["error"]

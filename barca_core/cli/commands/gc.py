@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from barca_core.cache.reasons import listed
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.project import setting_types
 from barca_core.project.settings import checked
@@ -21,6 +22,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     files, limit = report["evicted_files"], report["limit_bytes"]
     verb = "Would remove" if report["dry_run"] else "Removed"
     yield f"{verb} {counted(files, 'file')} ({size_text(report['evicted_bytes'])})."
+    if nodes := report["evicted_nodes"]:
+        yield f"That includes current results of {listed(nodes)}."
     allowed = "no limit" if limit is None else f"a limit of {size_text(limit)}"
     yield f"That leaves {size_text(report['after_bytes'])}, with {allowed}."
     if limit is not None and report["after_bytes"] > limit:

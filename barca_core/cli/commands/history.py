@@ -85,7 +85,10 @@ def _run_lines(report: dict[str, Any]) -> Iterator[str | Grid]:
         yield ""
         yield Grid(("STEP", "STATUS", "TOOK", "TRIES", "ERROR"), rows)
         yield from rest_of(report, "steps")
-    if run["failed_node"]:
+    for node in report.get("unfinished", ()):
+        verb = "Running" if run["status"] == "running" else "Stopped"
+        yield f"{verb}: {node['node_id']}, with {node['steps_executed']:,} of {node['steps']:,} steps done"
+    if run["failed_node"] and any(step["error"] is not None for step in steps):
         yield f"\nFor the tracebacks: barca logs {run['run_id']}"
     elif run["error"]:
         yield f"\n{run['error']}"

@@ -57,8 +57,9 @@ def _last_run(node: dict[str, Any]) -> str:
 def _result(node: dict[str, Any]) -> str:
     shape, keys = node["shape"], node.get("partitions")
     if keys:
+        failed = f", {keys['failed']:,} failed" if keys.get("failed") else ""
         whole = not keys["missing"] or not TRAITS[node["kind"]].cached
-        return counted(keys["total"], "key") if whole else f"{keys['cached']:,}/{keys['total']:,} keys"
+        return (counted(keys["total"], "key") if whole else f"{keys['cached']:,}/{keys['total']:,} keys") + failed
     if not shape:
         return ""
     if shape.get("rows") is None:
@@ -69,9 +70,13 @@ def _result(node: dict[str, Any]) -> str:
 
 def _why(node: dict[str, Any]) -> str:
     cache, last = node["cache"], node["last_materialization"] or {}
+    said = []
     if cache["state"] in ("stale", "partial", "unknown") or cache.get("behind"):
-        return first_line(cache["detail"]).removeprefix("pinned, and ")
-    return f"failed: {first_line(last['error'])}" if last.get("status") == "failed" else ""
+        said.append(first_line(cache["detail"]).removeprefix("pinned, and "))
+    if last.get("status") == "failed" and not (said and cache["reason"] == "failed"):
+        when = " before its code changed" if last.get("code_changed") else ""
+        said.append(f"failed{when}: {first_line(last['error'])}")
+    return "; ".join(said)
 
 
 def _sample(value: Any) -> str | Grid:

@@ -15,7 +15,7 @@ from barca_server.auth import AuthMiddleware
 from barca_server.responses import JsonResponse, error_response
 from barca_server.server import Server
 
-_SUMMARY = "RunQueue, schedules and history of one barca project. `barca docs http-api` describes the replies."
+_SUMMARY = "Runs, schedules and history of one barca project. `barca docs http-api` describes the replies."
 
 
 def application(server: Server) -> AuthMiddleware:
@@ -24,7 +24,7 @@ def application(server: Server) -> AuthMiddleware:
     app.include_router(run_routes.router(server))
     app.include_router(project_routes.router(server))
     app.include_router(output_routes.router(server))
-    app.include_router(ui_routes.router(server.workspace.session))
+    app.include_router(ui_routes.router(server.background_keys))
     for kind in (BarcaError, OSError, ClientDisconnect, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _as_envelope)
     return AuthMiddleware(app, server.options.token, server.workspace.env)

@@ -67,6 +67,11 @@ class CronTicker:
         for node, state in self._absent(scheduled).items():
             if mistake := _mistake_hiding(session, node, state):
                 entries.append(self._entry(node, state, mistake))
+        listed = {entry["id"] for entry in entries}
+        for blocked in session.graph.blocked():
+            if blocked.schedule and blocked.id not in listed:
+                state = ScheduleState(blocked.schedule, self._clock(), kind=blocked.kind)
+                entries.append(self._entry(blocked.id, state, session.graph.problems[blocked.problem].error().message))
         return entries
 
     def _current_entry(self, session: Session, node: Node, cron: Cron) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import traceback
 from typing import NamedTuple
 
 from barca_core.model.errors import BarcaError
+from barca_core.service.background_keys import BackgroundKeys
 from barca_core.service.workspace import Workspace
 from barca_server.console import print_status
 from barca_server.database import ServerDatabase
@@ -36,6 +37,7 @@ class Server:
         self.database = ServerDatabase(workspace, read_only=options.read_only)
         self.runs = RunQueue(workspace, self.database, options.limits)
         self.ticker = CronTicker(workspace, self.database, self.runs, options.timezone)
+        self.background_keys = BackgroundKeys(workspace.session)
         self._closing = threading.Event()
         self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
         self._cancel_at: float | None = None
@@ -66,6 +68,7 @@ class Server:
     def close(self) -> None:
         self._closing.set()
         self._housekeeper.join()
+        self.background_keys.close()
         self.runs.spare.close()
         self.workspace.close()
         self.database.close()

@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse, Response
 
 from barca_core.model.errors import NotFound
 from barca_core.service import inspection, overview, timeline
+from barca_core.service.background_keys import BackgroundKeys
 from barca_core.service.session import Session
 from barca_core.service.why import why
 
@@ -30,7 +31,7 @@ _HEADERS = {
 _MOST_AT_ONCE = 3
 
 
-def router(open_session: Callable[[], Session]) -> APIRouter:
+def router(listings: BackgroundKeys) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
     files = {
         path.relative_to(_FOLDER).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
@@ -44,7 +45,7 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
     sources: list[str] = []
 
     def reply(view: Callable[..., Any], *arguments: Any) -> Response:
-        with open_session() as session:
+        with listings.session() as session:
             # In ASCII, since a key or a log line may hold a lone surrogate.
             text = json.dumps(view(session, *arguments), separators=(",", ":"))
         return Response(text, media_type="application/json", headers={**_HEADERS, "Cache-Control": "no-store"})
@@ -61,7 +62,7 @@ def router(open_session: Callable[[], Session]) -> APIRouter:
         nonlocal sources
         sources = sources or overview.source_paths(session)
         found = overview.pulse(session, sources)
-        return {**found, "version": found["version"] + server_id, "server": server_id}
+        return {**found, "version": f"{found['version']} {server_id} {listings.changes}", "server": server_id}
 
     @routes.get("/")
     @routes.get("/ui")

@@ -29,14 +29,19 @@ export function cardContent(box) {
 
 function detail({ state, kind, keys, shape, last, cache, schedule }) {
   if (keys && kind === "asset") {
-    const text =
-      keys.cached === keys.total ? plural(keys.total, "key") : `${count(keys.cached)} of ${plural(keys.total, "key")}`;
-    const rest = state === "partial" ? "never_run" : state;
+    const { total, cached, failed, behind } = keys;
+    const flagged = (failed && `${count(failed)} failed`) || (behind && `${count(behind)} behind`);
+    const text = flagged || (cached === total ? plural(total, "key") : `${count(cached)} of ${plural(total, "key")}`);
+    // A key whose refresh failed is cached too.
+    const missing = Math.max(0, total - cached - failed);
+    const late = Math.min(behind, total - missing - failed);
     return [
       text,
       meter([
-        ["cached", keys.cached],
-        [rest, keys.total - keys.cached],
+        ["cached", total - missing - failed - late],
+        ["behind", late],
+        ["failed", failed],
+        [["partial", "failed"].includes(state) ? "never_run" : state, missing],
       ]),
     ];
   }
@@ -45,8 +50,14 @@ function detail({ state, kind, keys, shape, last, cache, schedule }) {
       "span",
       schedule ? cronText(schedule) : last?.created_at ? ["Ran ", when(last.created_at)] : "Not run yet",
     );
-  if (state === "cached") return h("span", cache.behind ? "Pinned, and behind" : shape ? shapeText(shape) : "Cached");
-  const own = { failed: last?.error, stale: cache.reason === "upstream_stale" ? "An input is stale" : cache.detail };
+  if (state === "cached") return h("span", shape ? shapeText(shape) : "Cached");
+  const own = {
+    failed: last?.code_changed ? "Edited since it failed" : last?.error,
+    stale: cache.reason === "upstream_stale" ? "An input is stale" : cache.detail,
+    behind: "Pinned, and behind",
+    blocked: "Blocked by a mistake",
+    unknown: cache.reason === "partitions_pending" ? "Finding its keys" : undefined,
+  };
   // "lib/helpers.py:clean changed" would be cut off before it said what.
   return h("span", own[state]?.replaceAll(/\S+\.py:/g, "") ?? STATES[state][0]);
 }

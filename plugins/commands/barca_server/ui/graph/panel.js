@@ -35,7 +35,7 @@ function aboutNode(signal, node) {
       nodeActions(node).reverse(),
       findNode(param("focus"))?.id !== node.id && h("button.button", { onclick: focus }, icon("focus"), "Lineage"),
     ]),
-    (node.state === "stale" || node.cache.behind) && briefWhy(signal, node.id),
+    (["stale", "partial"].includes(node.cache.state) || node.cache.behind) && briefWhy(signal, node.id),
     nodeFacts(node),
   ];
 }

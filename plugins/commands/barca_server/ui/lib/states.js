@@ -5,7 +5,9 @@ import { project } from "./project.js";
 export const STATES = {
   running: ["Running", "spinner"],
   failed: ["Failed", "cross"],
+  blocked: ["Blocked", "lock"],
   stale: ["Stale", "clock"],
+  behind: ["Behind", "pin"],
   partial: ["Partial", "half"],
   never_run: ["Never run", "dashed"],
   unknown: ["Unknown", "question"],
@@ -19,14 +21,23 @@ export const RUN_STATES = {
   running: ["Running", "spinner", "running"],
   success: ["Succeeded", "check", "cached"],
   failed: ["Failed", "cross", "failed"],
+  stopping: ["Cancelling", "spinner", "stale"],
+  stopped: ["Stopped", "stop", "never_run"],
   cancelled: ["Cancelled", "stop", "never_run"],
   interrupted: ["Interrupted", "alert", "stale"],
   error: ["Error", "alert", "failed"],
 };
 
+export const isBlocked = (node) => node.cache.reason === "blocked";
+
+/** A run that has its error already is waiting for its steps to stop. */
+export const statusOf = (run) => (run.status === "running" && run.error ? "stopping" : run.status);
+
 export function stateOf(node) {
   if (project.running.has(node.id)) return "running";
-  return node.last?.status === "failed" ? "failed" : node.cache.state;
+  if (isBlocked(node)) return "blocked";
+  if (node.last?.status === "failed") return "failed";
+  return node.cache.behind ? "behind" : node.cache.state;
 }
 
 /** Pairs of a state and its number of nodes, the most urgent first. */

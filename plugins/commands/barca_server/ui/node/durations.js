@@ -12,17 +12,21 @@ export const durationsTab = (signal, id) => fetched(signal, () => get("ui/api/du
 function render({ runs, total }) {
   if (!total)
     return h("section.card", empty("clock", "It has not run yet", "Each run that executes it adds a bar here."));
-  // A failure may take any time, so all three figures leave those out.
-  const succeeded = runs.filter((run) => !run.failed).map((run) => run.seconds);
+  // One that failed or was stopped may take any time, so all three figures leave those out.
+  const succeeded = runs.filter((run) => run.status === "success").map((run) => run.seconds);
   const times = succeeded.toSorted((a, b) => a - b);
   const median = times.length ? (times[(times.length - 1) >> 1] + times[times.length >> 1]) / 2 : null;
   const row = (run) =>
     linkRow(href("runs", run.run_id), [
-      runBadge(run.failed ? "failed" : "success"),
+      runBadge(run.status),
       runLink(run.run_id),
       when(run.started),
       duration(run.seconds),
-      [count(run.steps), run.failed > 0 && run.steps > 1 && `, ${count(run.failed)} failed`],
+      [
+        count(run.steps),
+        run.planned > 0 && ` of ${count(run.planned)}`,
+        run.failed > 0 && run.steps > 1 && `, ${count(run.failed)} failed`,
+      ],
     ]);
   const scope = total > runs.length ? `The last ${runs.length} of ${plural(total, "run")}` : plural(total, "run");
   const caveat = times.length < runs.length && "; the times are of those that succeeded";
@@ -34,7 +38,7 @@ function render({ runs, total }) {
           ["Latest", duration(succeeded.at(-1))],
           ["Median", duration(median)],
           ["Slowest", duration(times.at(-1))],
-          ["Failed", count(runs.length - times.length)],
+          ["Failed", count(runs.filter((run) => run.failed).length)],
         ]),
         chart(runs),
       ],
@@ -46,13 +50,13 @@ function render({ runs, total }) {
 function chart(runs) {
   const most = Math.max(1e-5, ...runs.map((run) => run.seconds)) * 1.08;
   const share = (seconds) => `${(100 * seconds) / most}%`;
-  const bar = ({ run_id: id, seconds, started, failed }) => {
-    const label = `${duration(seconds)}${failed ? ", failed" : ""} · ${dateTime(started)}`;
+  const bar = ({ run_id: id, seconds, started, status }) => {
+    const label = `${duration(seconds)}${status === "success" ? "" : `, ${status}`} · ${dateTime(started)}`;
     const attributes = {
       href: href("runs", id),
       title: label,
       "aria-label": label,
-      "data-state": failed ? "failed" : "running",
+      "data-state": { failed: "failed", stopped: "never_run" }[status] ?? "running",
     };
     return h("a", attributes, h("i", { style: { height: share(seconds) } }));
   };

@@ -4,6 +4,7 @@ import { fill, h, refill } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
 import { distinguished } from "../lib/labels.js";
 import { follow, nowAndThen } from "../lib/live.js";
+import { project } from "../lib/project.js";
 import { onQuery, param, setParams } from "../lib/route.js";
 import { STATES } from "../lib/states.js";
 import { filterBox, mark, stateChips } from "../parts/bits.js";
@@ -13,7 +14,7 @@ import { lastFailure } from "../run/failure.js";
 import { keyGrid } from "./key_grid.js";
 import { previewCard } from "./preview.js";
 
-const BY_LETTER = { c: "cached", s: "stale", n: "never_run", f: "failed", u: "unknown", a: "always_runs" };
+const BY_LETTER = { c: "cached", b: "behind", s: "stale", n: "never_run", f: "failed", u: "unknown", a: "always_runs" };
 const MOST_NAMED = 24;
 // The characters that fit on a chip.
 const ROOM = 32;
@@ -58,7 +59,7 @@ export function partitionsTab(signal, id) {
     const onclick = () => draw((most += 10 * MOST_NAMED));
     const more = keys.length > most && h("button.button", { onclick }, `and ${count(keys.length - most)} more`);
     refill(names, [first, chosen, keys.length], () => [first.map(button), more]);
-    fill(note, !keys.length && (all.length ? noMatch(all.length) : noKeys()));
+    fill(note, !keys.length && (all.length ? noMatch(all.length) : noKeys(project.nodes.get(id))));
     detail.hidden = !chosen;
     if (chosen !== revealed) detail.scrollIntoView({ block: "nearest" });
     revealed = chosen;
@@ -81,4 +82,7 @@ export function partitionsTab(signal, id) {
 
 const noMatch = (total) => empty("search", `None of the ${plural(total, "key")} matches`);
 
-const noKeys = () => empty("dashed", "No keys yet", "Keys that come from another node are known once that has run.");
+const noKeys = (node) =>
+  node?.cache.state === "unknown"
+    ? empty("dashed", "Its keys are not known", node.cache.detail)
+    : empty("dashed", "No keys yet", "Keys that come from another node are known once that has run.");

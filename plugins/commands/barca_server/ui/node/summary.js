@@ -1,13 +1,21 @@
 // What the project's overview says of one node. The graph's panel and the node's page both show it.
 import { h } from "../lib/dom.js";
-import { bytes, plural, shapeText } from "../lib/format.js";
+import { bytes, count, plural, shapeText } from "../lib/format.js";
 import { project } from "../lib/project.js";
+import { isBlocked } from "../lib/states.js";
 import { facts, firstOf, nodeLink, runLink, when } from "../parts/bits.js";
 import { prose } from "../parts/notes.js";
 
 const MOST_LISTED = 12;
 
-export const reasonOf = (node) => (node.last?.status === "failed" ? node.last.error : node.cache.detail);
+export function reasonOf(node) {
+  const { last, cache, keys } = node;
+  if (last?.status !== "failed" || isBlocked(node)) return cache.detail;
+  const what = keys?.failed ? `${count(keys.failed)} of ${plural(keys.total, "key")} failed` : "";
+  if (last.code_changed) return `Its code has changed since ${what || "it failed"}: ${last.error}`;
+  const served = cache.state === "cached" && " (its earlier result is still served)";
+  return [what && `${what}: `, last.error, served].filter(Boolean).join("");
+}
 
 export function verdict(node) {
   const run = project.running.get(node.id);
@@ -18,7 +26,7 @@ export const nodeList = (ids) => ids.length > 0 && h(".node-list", firstOf(ids, 
 
 export function nodeFacts(node) {
   const { last, keys, shape, schedule } = node;
-  const freshness = { always: "Always", manual: "Manual" }[node.freshness] ?? h("code", schedule);
+  const freshness = { always: "Always", manual: "Manual" }[node.freshness] ?? (schedule && h("code", schedule));
   return facts(
     [
       ["Defined in", h("span.mono", `${node.file}:${node.line}`)],

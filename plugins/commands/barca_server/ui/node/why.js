@@ -16,14 +16,25 @@ const withWhy = (signal, id, render) => fetched(signal, () => get("ui/api/why", 
 export const whyCards = (signal, id, between) =>
   withWhy(signal, id, (why) => [causesCard(why), between, covers(why, why.covers)]);
 
-/** Only the first few causes, for a narrow panel. */
-export const briefWhy = (signal, id) => withWhy(signal, id, (why) => causesOf(why).slice(0, 3).map(cause));
+/** For a narrow panel. */
+export const briefWhy = (signal, id) => withWhy(signal, id, (why) => h("div", firstOf(causesOf(why), 3, cause)));
 
-// The links that only wait for another say nothing of what changed, and a pinned one makes nothing run.
-const causesOf = ({ chain, state }) =>
-  chain
-    .filter((link) => link.changes.length || (link.needed_by && link.reason !== "upstream_stale"))
-    .filter((link) => link.state !== "cached" || state === "cached");
+/** Each link with what it adds: an edit that several nodes reach is shown once, and under the first. */
+function causesOf({ chain, state, detail }) {
+  const shown = new Set();
+  const isNew = ({ summary, diff }) => !shown.has(summary + diff) && shown.add(summary + diff);
+  const causes = [];
+  // A pinned link makes nothing run.
+  for (const link of chain.filter((link) => link.state !== "cached" || state === "cached")) {
+    const edits = new Set(link.changes.map((change) => change.summary));
+    const others = link.reasons.filter((reason) => !edits.has(reason));
+    const cause = { ...link, edited: edits.size > 0, changes: link.changes.filter(isNew), others };
+    // The links that only wait for another say nothing of what changed.
+    const adds = link.needed_by ? link.reason !== "upstream_stale" : others.some((reason) => !detail.includes(reason));
+    if (cause.edited || (adds && (link.needed_by || link.reasons.length > 1))) causes.push(cause);
+  }
+  return causes;
+}
 
 function causesCard(why) {
   const links = causesOf(why);
@@ -31,10 +42,15 @@ function causesCard(why) {
   return links.length > 0 && card(h("h2", title), h("div", firstOf(links, MOST, cause)));
 }
 
-function cause({ id, needed_by: below, detail, changes }) {
-  const repeated = detail === changes.map((change) => change.summary).join(", ");
+function cause({ id, needed_by: below, detail, edited, changes, others }) {
+  const summary = edited ? `runs ${changes.length ? "" : "the same "}changed code` : !others.length && prose(detail);
   return h(".cause", [
-    below && h(".cause-node", nodeLink(id), h("span.muted", repeated ? "runs changed code" : prose(detail))),
+    below && h(".cause-node", nodeLink(id), h("span.muted", summary)),
+    others.length > 0 &&
+      h(
+        "ul.reasons",
+        firstOf(others, MOST, (reason) => h("li", reason)),
+      ),
     changes.map((change) => h(".change", h("h3.mono", change.summary), change.diff && diff(change.diff))),
   ]);
 }
@@ -47,7 +63,12 @@ function coversTitle({ id, kind }) {
 }
 
 function covers(why, { code, packages, variables, files, files_total: total }) {
-  const some = (items) => items.length > 0 && h("span", firstOf(items, MOST, (item) => h("code.pill", item)));
+  const some = (items) =>
+    items.length > 0 &&
+    h(
+      "span",
+      firstOf(items, MOST, (item) => h("code.pill", item)),
+    );
   const unlisted = total > files.length && ` and ${count(total - files.length)} that are not listed`;
   return card(h("h2", coversTitle(why)), [
     facts([

@@ -22,10 +22,12 @@ const TABS = [
   ["source", "Source", sourceTab],
   ["runs", "Runs", durationsTab],
 ];
+// All that there is of a node which a mistake in a file keeps out of the graph.
+const UNREAD = ["", "Overview", aboutCard];
 
 export const nodePage = ({ id: name, signal }) =>
   withNodes(signal, (own) => {
-    const [element, update] = keyed(own, () => findNode(name)?.id ?? null);
+    const [element, update] = keyed(own, () => [findNode(name)?.id, findNode(name)?.unread].join());
     onProject(own, () => update((inner) => (findNode(name) ? nodeView(inner, findNode(name).id) : missing(name))));
     return element;
   });
@@ -36,8 +38,10 @@ const missing = (name) =>
   ]);
 
 function nodeView(signal, id) {
-  const tabs = () => TABS.filter(([tab]) => tab !== "partitions" || project.nodes.get(id).dimensions.length);
-  const current = () => tabs().find(([tab]) => tab === param("tab")) ?? TABS[0];
+  const { unread } = project.nodes.get(id);
+  const tabs = () =>
+    unread ? [UNREAD] : TABS.filter(([tab]) => tab !== "partitions" || project.nodes.get(id).dimensions.length);
+  const current = () => tabs().find(([tab]) => tab === param("tab")) ?? tabs()[0];
   const [top, strip] = [h(".slot"), h("nav.tabs")];
   const [body, update] = keyed(signal, current);
 
@@ -74,14 +78,18 @@ const heading = (node) =>
     ]),
   ]);
 
-function overviewTab(signal, id) {
+function aboutCard(signal, id) {
   const about = h(".slot");
-  const failed = () => project.nodes.get(id).last?.status === "failed";
-  const [failure, updateFailure] = keyed(signal, failed);
   onProject(signal, () => {
     const node = project.nodes.get(id);
     refill(about, [node, tally(withKin([node]))], () => card(h("h2", "About"), nodeFacts(node)));
-    updateFailure((own) => failed() && lastFailure(own, id));
   });
-  return h(".columns", h(".stack", failure, whyCards(signal, id, previewCard(signal, id))), about);
+  return about;
+}
+
+function overviewTab(signal, id) {
+  const failed = () => project.nodes.get(id).last?.status === "failed";
+  const [failure, updateFailure] = keyed(signal, failed);
+  onProject(signal, () => updateFailure((own) => failed() && lastFailure(own, id)));
+  return h(".columns", h(".stack", failure, whyCards(signal, id, previewCard(signal, id))), aboutCard(signal, id));
 }

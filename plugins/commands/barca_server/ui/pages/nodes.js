@@ -48,7 +48,7 @@ const none = () => empty("search", "No node matches", "Try fewer words, or anoth
 function row(node) {
   const address = href("nodes", node.id);
   const state = stateOf(node);
-  const reason = ["failed", "stale", "partial", "unknown"].includes(state) || node.cache.behind ? reasonOf(node) : "";
+  const reason = ["running", "cached", "never_run", "always_runs"].includes(state) ? "" : reasonOf(node);
   return linkRow(address, [
     h("a.node-link", { href: address, title: `${node.kind} ${node.id}` }, icon(node.kind), h("span", node.name)),
     badge(state),

@@ -5,6 +5,7 @@ import { count, duration, plural } from "../lib/format.js";
 import { follow } from "../lib/live.js";
 import { onProject, project } from "../lib/project.js";
 import { href, onQuery } from "../lib/route.js";
+import { statusOf } from "../lib/states.js";
 import { cancelButton } from "../parts/actions.js";
 import { card, figures, meter, runBadge, when } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
@@ -24,9 +25,9 @@ export function runPage({ id, signal }) {
   function draw() {
     if (!reply) return;
     const { run, rows = [], failures = [], length } = reply;
-    refill(top, [run.status, project.readOnly], () => heading(run));
+    refill(top, [statusOf(run), project.readOnly], () => heading(run));
     fill(numbers, summary(run, reply.failures_total ?? 0));
-    refill(failed, [failures, reply.failures_total, run.error], () => failureCards(reply));
+    refill(failed, [failures, reply.failures_total, run.error, run.status], () => failureCards(reply));
     chart.element.hidden = !rows.length;
     refill(idle, [rows.length > 0, run.status], () => !rows.length && h("p.muted.padded", whyIdle(run)));
     if (length !== undefined && !logs) {
@@ -34,7 +35,7 @@ export function runPage({ id, signal }) {
       fill(rest, card([h("h2", "Timeline"), chart.order], chart.element, idle), logs);
     }
     logs?.classList.toggle("docked", live());
-    chart.show(rows, length ?? 0);
+    chart.show(rows, length ?? 0, live());
   }
 
   follow(signal, {
@@ -58,12 +59,16 @@ const missing = (error) => empty("search", error.message, h("a", { href: href("r
 
 function heading(run) {
   // The server can't stop another process's run.
+  const stopping = statusOf(run) === "stopping";
   const stop =
-    run.triggered_by === "manual" ? h("span.muted", "Ctrl-C in its terminal cancels it") : cancelButton(run.run_id);
+    run.triggered_by === "manual"
+      ? h("span.muted", stopping ? "Another Ctrl-C in its terminal kills them" : "Ctrl-C in its terminal cancels it")
+      : cancelButton(run.run_id, stopping);
   return h(".heading", [
     h("div", [
       h(".crumbs", h("a", { href: href("runs") }, "Runs"), "/", h("span.mono", run.run_id)),
-      h("h1", runTitle(run), runBadge(run.status)),
+      h("h1", runTitle(run), runBadge(statusOf(run))),
+      stopping && h("p.muted", "Its steps were interrupted, and have 30 seconds to clean up."),
     ]),
     h(".buttons", isLive(run) && stop),
   ]);
@@ -89,13 +94,17 @@ function summary(run, failures) {
 }
 
 function failureCards({ run, failures = [], failures_total: total }) {
-  if (!failures.length) return run.error && run.status !== "cancelled" && errorNote({ message: run.error });
+  // A run that timed out has an error which is none of its steps'.
+  const own =
+    run.error && run.status !== "cancelled" && !isLive(run) && !failures.some(({ error }) => error === run.error);
+  const note = own && errorNote({ message: run.error });
+  if (!failures.length) return note;
   const cards = failures.map((failure, place) => failureCard(failure, !place));
   const unlisted = total > cards.length && h("p.muted", `The logs have the other ${count(total - cards.length)}.`);
   const rest = h("details", h("summary.muted", plural(total - IN_VIEW, "more failure")), [
     h(".stack.tight", cards.slice(IN_VIEW), unlisted),
   ]);
-  return h(".stack.tight", cards.slice(0, IN_VIEW), total > IN_VIEW && rest);
+  return h(".stack.tight", note, cards.slice(0, IN_VIEW), total > IN_VIEW && rest);
 }
 
 const whyIdle = (run) =>

@@ -4,7 +4,7 @@ import { h, patch } from "../lib/dom.js";
 import { count, duration, plural } from "../lib/format.js";
 import { follow, pulse } from "../lib/live.js";
 import { href, onQuery, param, setParams } from "../lib/route.js";
-import { RUN_STATES } from "../lib/states.js";
+import { RUN_STATES, statusOf } from "../lib/states.js";
 import { filterBox, linkRow, runBadge, runLink, segments, table, when } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
 import { runTitle, shortName, stepsText, TRIGGERS, triggerText } from "../run/words.js";
@@ -57,11 +57,8 @@ const none = () =>
 function runsTable(runs) {
   const row = (run) =>
     linkRow(href("runs", run.run_id), [
-      runBadge(run.status),
-      [
-        h("b.clip", runTitle(run)),
-        run.status !== "cancelled" && run.error && failure(run),
-      ],
+      runBadge(statusOf(run)),
+      [h("b.clip", runTitle(run)), run.status !== "cancelled" && run.error && failure(run)],
       stepsText(run),
       triggerText(run),
       when(run.started_at),

@@ -4,12 +4,14 @@ import { h } from "../lib/dom.js";
 import { beatNow } from "../lib/live.js";
 import { project } from "../lib/project.js";
 import { href } from "../lib/route.js";
+import { isBlocked } from "../lib/states.js";
 import { confirmed } from "./dialog.js";
 import { icon } from "./icons.js";
 import { errorNote, toast } from "./notes.js";
 
 /** With `partition`, a text as for `--partition`, they act on that key alone. */
 export function nodeActions(node, partition) {
+  if (isBlocked(node)) return [];
   const request = {
     command: node.kind === "task" ? "run" : "get",
     targets: [node.id],
@@ -31,12 +33,29 @@ export function nodeActions(node, partition) {
 export const startButton = (label, request, look = "button.primary") =>
   action(look, "play", label, () => start(request));
 
-export const getAllButton = () => project.nodes.size > 0 && startButton("Get all", { command: "get", targets: [] });
+export const getAllButton = () =>
+  action("button.primary", "play", "Get all", async () => {
+    const targets = project.problems.length ? runnableEnds() : [];
+    if (project.problems.length && !targets.length) toast("Every asset is blocked. Correct the mistakes above.");
+    else await start({ command: "get", targets });
+  });
 
-export const cancelButton = (id) =>
-  action("button.danger", "stop", "Cancel", async () => {
+/** A `get` with no target needs every file. These assets need no mistaken one, and between them need all that don't. */
+function runnableEnds() {
+  const blocked = new Set([...project.nodes.values()].filter(isBlocked).map((node) => node.id));
+  for (const id of blocked) for (const below of project.nodes.get(id).consumers) blocked.add(below);
+  const runnable = (node) => node.kind === "asset" && !blocked.has(node.id);
+  const needsInputs = (node) => runnable(node) && node.freshness !== "manual";
+  return [...project.nodes.values()]
+    .filter((node) => runnable(node) && !node.consumers.some((id) => needsInputs(project.nodes.get(id))))
+    .map((node) => node.id);
+}
+
+/** For a run that is `stopping` already, it kills the steps. */
+export const cancelButton = (id, stopping) =>
+  action("button.danger", "stop", stopping ? "Kill steps" : "Cancel", async () => {
     await send("DELETE", `runs/${encodeURIComponent(id)}`);
-    toast("Cancelling the run. Steps that finished stay cached.");
+    if (!stopping) toast("Cancelling the run. Steps that finished stay cached.");
   });
 
 async function start(request) {

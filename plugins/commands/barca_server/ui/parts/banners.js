@@ -26,13 +26,9 @@ export function banners() {
 function problems(found) {
   const item = ({ error, remediation }) =>
     h("li", h("span.mono", error), " ", h("span.muted", prose(remediation ?? "")));
+  const summary = [h("b", `${plural(found.length, "mistake")} in the project`), h("span.clip.mono", found[0].error)];
   return h("details.banner", { "data-state": "failed", open: found.length < 3 }, [
-    h(
-      "summary",
-      icon("alert"),
-      h("b", `${plural(found.length, "mistake")} in the project.`),
-      "The rest of it still works.",
-    ),
-    h("ul", found.map(item)),
+    h("summary", icon("alert"), summary),
+    h("ul", found.map(item), h("li.muted", "Nodes that need these are marked Blocked. The others can still run.")),
   ]);
 }

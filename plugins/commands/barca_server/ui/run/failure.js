@@ -8,11 +8,11 @@ import { traceback } from "../parts/notes.js";
 import { fetched } from "../parts/waiting.js";
 import { shortName } from "./words.js";
 
-export function failureCard({ id, label, error, traceback: text, run_id: run }, open) {
+export function failureCard({ id, label, error, traceback: text, run_id: run, code_changed: old }, open) {
   const address = href("nodes", id, label ? { tab: "partitions", key: label } : {});
   const step = h("a.step", { href: address }, shortName(id), label && `[${label}]`);
   return h("details.card.failure", { key: `${id}[${label}]`, "data-state": "failed", open }, [
-    h("summary", icon("cross"), step, h("span.clip", error), run && runLink(run)),
+    h("summary", icon("cross"), step, h("span.clip", old && "Before its code changed: ", error), run && runLink(run)),
     traceback(text ?? error),
   ]);
 }
@@ -22,5 +22,5 @@ export const lastFailure = (signal, node, key) =>
   fetched(
     signal,
     () => get("ui/api/failure", { node, key }),
-    (step) => step && failureCard(step, true),
+    (step) => step && failureCard(step, !step.code_changed),
   );

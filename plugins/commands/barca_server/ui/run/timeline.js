@@ -3,6 +3,7 @@ import { fill, h, patch, refill } from "../lib/dom.js";
 import { count, duration, plural, ticks } from "../lib/format.js";
 import { param, setParams } from "../lib/route.js";
 import { mark, segments } from "../parts/bits.js";
+import { icon } from "../parts/icons.js";
 import { shortName } from "./words.js";
 
 const [ROW, ROWS_IN_VIEW] = [28, 13];
@@ -11,9 +12,9 @@ const ORDERS = [
   ["slowest", "Slowest first"],
 ];
 
-/** `show(rows, length)` takes the rows of a timeline and the run's seconds. A click chooses whose logs are shown. */
+/** `show(rows, seconds, live)` takes a run's timeline. A click chooses whose logs are shown. */
 export function timelineChart() {
-  let [rows, length] = [[], 1];
+  let [rows, length, live] = [[], 1, false];
   const [axis, body] = [h(".track"), h("div")];
   const scroller = h(".lanes", { onscroll: draw, style: { maxHeight: `${ROW * (ROWS_IN_VIEW - 0.5)}px` } }, body);
   const share = (seconds) => `${(100 * Math.max(0, seconds)) / length}%`;
@@ -29,21 +30,24 @@ export function timelineChart() {
   let shown = new Map();
 
   function lane(row, place) {
-    const { id, steps, failed, attempts, spans, since } = row;
+    const { id, steps, failed, attempts, spans, since, planned } = row;
+    const stopped = since != null && !live;
     const choose = () => setParams({ step: param("step") === id ? "" : id });
     const element = shown.get(id) ?? h("button.lane", { title: id, onclick: choose });
     const notes = [
-      steps > 1 && plural(steps, "key"),
+      stopped && "stopped",
+      planned > 1 ? `${count(steps)} of ${plural(planned, "key")}` : steps > 1 && plural(steps, "key"),
       steps > 1 && failed && `${count(failed)} failed`,
       attempts > 1 && `${attempts} attempts`,
     ];
+    const sign = stopped
+      ? h("span.mark", { "data-state": "never_run", title: "Stopped" }, icon("stop"))
+      : mark(since != null ? "running" : failed ? "failed" : "cached");
     Object.assign(element.style, { top: `${place * ROW}px`, height: `${ROW}px` });
     element.ariaPressed = param("step") === id;
     return patch(element, [
-      h(".name", mark(since != null ? "running" : failed ? "failed" : "cached"), h("span", shortName(id)), [
-        h("small.muted", notes.filter(Boolean).join(", ")),
-      ]),
-      h(".track", since != null && bar(since, length, "running"), [
+      h(".name", sign, h("span", shortName(id)), [h("small.muted", notes.filter(Boolean).join(", "))]),
+      h(".track", since != null && bar(since, length, stopped ? "never_run" : "running"), [
         spans.map(([start, end, wrong]) => bar(start, end, wrong ? "failed" : "cached")),
       ]),
       h("span.muted", duration(spent(row))),
@@ -71,12 +75,12 @@ export function timelineChart() {
     element: h(".timeline", h(".lane.axis", h("span"), axis), scroller),
     order,
     draw,
-    show(newRows, seconds) {
-      [rows, length] = [newRows, Math.max(seconds, 1e-4)];
+    show(newRows, seconds, isLive) {
+      [rows, length, live] = [newRows, Math.max(seconds, 1e-4), isLive];
       const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < ROW;
       body.style.height = `${rows.length * ROW}px`;
       // What is running now is at the end.
-      if (atEnd && !param("order") && rows.some((row) => row.since != null)) scroller.scrollTop = scroller.scrollHeight;
+      if (atEnd && !param("order") && live) scroller.scrollTop = scroller.scrollHeight;
       fill(
         axis,
         ticks(length, 6).map((value) => h("span", { style: { left: share(value) } }, duration(value))),

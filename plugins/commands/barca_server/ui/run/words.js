@@ -1,13 +1,18 @@
 // A run in a few words.
 import { count } from "../lib/format.js";
 
+const MOST_NAMED = 10;
+
 export const TRIGGERS = { manual: "Command line", api: "API or UI", schedule: "Schedule", client: "Remote command" };
 
 /** "flows/sales.py:total[year=2024]" as "total[year=2024]". */
 export const shortName = (id) => id.replace(/^[^[]*?\.py:/, "");
 
-export const runTitle = (run) =>
-  `${run.command} ${run.target ? run.target.split(",").map(shortName).join(", ") : "all"}`;
+export function runTitle({ command, target }) {
+  const names = target ? target.split(",").map(shortName) : ["all"];
+  const more = names.length > MOST_NAMED ? ` and ${count(names.length - MOST_NAMED)} more` : "";
+  return `${command} ${names.slice(0, MOST_NAMED).join(", ")}${more}`;
+}
 
 export const triggerText = (run) => TRIGGERS[run.triggered_by] ?? run.triggered_by;
 

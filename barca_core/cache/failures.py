@@ -1,0 +1,43 @@
+"""Which recorded failures still stand, and which a node's results have put behind it."""
+
+from collections.abc import Collection
+
+from barca_core.cache.decision import Decision
+from barca_core.cache.latest_results import is_pinnable
+from barca_core.metadata.failures import Failure, FailureIndex, FailureKind
+from barca_core.model.nodes import Node
+
+
+def standing(
+    index: FailureIndex, node: Node, decision: Decision | None, unserved: Collection[int]
+) -> dict[str, Failure]:
+    """By label, oldest first. `unserved` are the rows that have no current result."""
+    failures = index.of(node.id)
+    if not failures or not decision:
+        return failures
+    labels = decision.served.keys.labels
+    known, due = set(labels), set(map(labels.__getitem__, unserved))
+
+    def stands(label: str, failure: Failure) -> bool:
+        if failure.kind == FailureKind.SINK:
+            return bool(node.sinks)
+        if failure.kind == FailureKind.REFRESH and (is_pinnable(node) or failure.definition == node.definition):
+            return label in known
+        # A failure with no label, of a node that has keys, is that of any key.
+        return label in due or (not label and bool(due))
+
+    return {label: failure for label, failure in failures.items() if stands(label, failure)}
+
+
+def remove_outdated(index: FailureIndex, decision: Decision, failed: Collection[str]) -> None:
+    """The decision is closed, and `failed` has the labels that failed in its run."""
+    node, served = decision.node, decision.served
+    if not (failures := index.of(node.id)):
+        return
+    unserved = [row for row, result in enumerate(served.table.results) if not result]
+    kept = {*failed, *standing(index, node, decision, unserved)}
+    if served.keys.narrowed:
+        kept |= failures.keys() - set(served.keys.labels)
+    elif not unserved and "" not in failed and "" in failures and failures[""].kind == FailureKind.SINK:
+        kept.discard("")
+    index.remove(node.id, failures.keys() - kept)

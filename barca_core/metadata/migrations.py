@@ -1,0 +1,37 @@
+"""Brings a metadata.db that an earlier barca wrote up to today's format."""
+
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from barca_core.metadata.schema import FAILURES, VERSION
+from barca_core.model.packing import unpack
+
+
+def migrate(connection: Connection) -> None:
+    """Call it in a transaction, so that all of it happens or none, and only once if two commands try."""
+    for version in range(connection.execute("PRAGMA user_version").fetchone()[0], VERSION):
+        _FROM[version](connection)
+        connection.execute(f"PRAGMA user_version = {version + 1}")
+
+
+def _keep_failures_by_key(connection: Connection) -> None:
+    """Format 1 had one failure for a node. History says which of its keys failed, unless it was a sink."""
+    failures = connection.execute("SELECT node, at, definition, error FROM failures").fetchall()
+    connection.execute("DROP TABLE failures")
+    connection.execute(FAILURES)
+    for node, at, definition, error in failures:
+        last = {}
+        for run_id, packed in connection.execute("SELECT run_id, packed FROM steps WHERE node = ? ORDER BY id", [node]):
+            for label, _, started, seconds, message in unpack(packed):
+                last[label] = started + seconds, message, run_id
+        failed = {label: step for label, step in last.items() if step[1] is not None} or {"": (at, error, "")}
+        for label, (ended, message, run_id) in failed.items():
+            text = message.encode(errors="replace").decode()
+            row = node, label.encode(errors="surrogatepass"), ended, definition, text, run_id
+            connection.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, 'step', ?)", row)
+    # What killed runs left of their nodes, without the numbers of their steps.
+    connection.execute("DELETE FROM active WHERE run_id NOT LIKE '% output'")
+
+
+# By the format that each starts from.
+_FROM: dict[int, Callable[[Connection], None]] = {1: _keep_failures_by_key}
