@@ -19,6 +19,7 @@ PROVIDER_HOOKS = {
     "library": "barca_libraries",
     "table": "barca_tables",
     "dependency": "barca_dependencies",
+    "listener": "barca_listeners",
 }
 # Called in the coordinator with each event of a run.
 EVENT_HOOK = "barca_event"

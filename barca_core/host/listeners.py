@@ -12,6 +12,7 @@ from barca_core.host.entry_points import EntryPoint
 from barca_core.host.hooks import HookImplementation
 from barca_core.host.registry import PluginFault
 from barca_core.model.events import Event
+from barca_core.project.project import Project, find_project
 
 
 class EventDispatcher:
@@ -30,12 +31,15 @@ class EventDispatcher:
             guarded = pluggy.HookimplMarker("barca")(**options._asdict())(self._guarded(point, listener))
             self._manager.register(SimpleNamespace(barca_event=guarded), f"{point.name} {number}")
 
-    def notify(self, event: Event) -> list[PluginFault]:
-        """Returns the faults of the plugins that have just raised for the first time in this event's run."""
+    def notify(self, event: Event, project: Project | None = None) -> list[PluginFault]:
+        """Returns the faults of the plugins that have just raised for the first time in this event's run.
+
+        Events of no run count as a run each. Without a project, it is that of the current folder.
+        """
         run_id, is_last = event["run_id"], event["type"] == "run_finished"
-        faults = self._faults.setdefault(run_id, {})
+        faults = self._faults.setdefault(run_id, {}) if run_id else {}
         reported = len(faults)
-        self._manager.hook.barca_event(event=event, faults=faults)
+        self._manager.hook.barca_event(event=event, project=project or find_project(), faults=faults)
         if is_last:
             del self._faults[run_id]
         return list(faults.values())[reported:]
@@ -43,19 +47,20 @@ class EventDispatcher:
     @staticmethod
     def _guarded(point: EntryPoint, listener: HookImplementation) -> Callable[..., Any]:
         """The listener, made to note an error in `faults`. pluggy would stop at it, and skip those after it."""
-        takes_event = bool(signature(listener.function).parameters)
+        parameters = signature(listener.function).parameters
+        takes_event, takes_project = bool(parameters.keys() - {"project"}), "project" in parameters
 
-        def function(event: Event) -> Any:
-            return listener.function(event) if takes_event else listener.function()
+        def function(event: Event, project: Project) -> Any:
+            return listener.function(*[event] * takes_event, **{"project": project} if takes_project else {})
 
-        def call(event: Event, faults: dict[EntryPoint, PluginFault]) -> None:
+        def call(event: Event, project: Project, faults: dict[EntryPoint, PluginFault]) -> None:
             with _noting(point, faults):
-                function(event)
+                function(event, project)
 
-        def wrap(event: Event, faults: dict[EntryPoint, PluginFault]) -> Generator[None, Any, Any]:
+        def wrap(event: Event, project: Project, faults: dict[EntryPoint, PluginFault]) -> Generator[None, Any, Any]:
             wrapper = None
             with _noting(point, faults):
-                next(wrapper := function(event))
+                next(wrapper := function(event, project))
             outcome = yield
             if wrapper:
                 with _noting(point, faults), suppress(StopIteration):

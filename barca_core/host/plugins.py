@@ -1,5 +1,6 @@
 """Loads the installed plugins. One that fails is recorded, and stops only the commands that need it."""
 
+import os
 from collections.abc import Collection, Mapping
 from functools import cached_property, reduce
 from importlib import import_module
@@ -13,6 +14,7 @@ from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.events import Event
 from barca_core.model.providers import Provider
 from barca_core.project.debug_log import DEBUG, debug
+from barca_core.project.project import Project
 
 if TYPE_CHECKING:
     from barca_core.host.listeners import EventDispatcher
@@ -28,6 +30,7 @@ class Host:
         self.disabled = disabled
         self.options = options
         self._listeners: list[tuple[EntryPoint, HookImplementation]] = []
+        self._server_listeners: list[tuple[EntryPoint, HookImplementation]] = []
         entries: list[Entry] = []
         faults: list[PluginFault] = []
         for point in self.installed:
@@ -36,26 +39,36 @@ class Host:
                     entries += self._load(point)
                 except Exception as error:
                     faults.append(PluginFault.of(point, "failed to load", error))
+        self.registry = Registry(entries, options, faults)
+        # Whether some listener wants an event for each step, which takes time where there are many keys.
+        self.hears_steps = bool(self._listeners)
+        for provider in self.registry.providers("listener"):
+            if provider.name in options or any(map(os.environ.get, provider.claims)):
+                self._add_listener(provider, faults)
         if DEBUG:
             debug(
                 "plugins", f"{len(entries)} providers and {len(self._listeners)} listeners; disabled: {list(disabled)}"
             )
-        self.registry = Registry(entries, options, faults)
         self._check_names()
 
     @property
     def listening(self) -> bool:
         return bool(self._listeners)
 
-    def notify(self, event: Event) -> list[PluginFault]:
+    @property
+    def hears_server(self) -> bool:
+        """Whether some listener wants the events that belong to no run."""
+        return bool(self._server_listeners)
+
+    def notify(self, event: Event, project: Project) -> list[PluginFault]:
         """Pass an event to the listeners. Returns what the caller should warn of, which is once a run for each."""
-        return self._dispatcher.notify(event)
+        return self._dispatchers[event["run_id"] is None].notify(event, project)
 
     @cached_property
-    def _dispatcher(self) -> "EventDispatcher":
+    def _dispatchers(self) -> tuple["EventDispatcher", "EventDispatcher"]:
         from barca_core.host.listeners import EventDispatcher
 
-        return EventDispatcher(self._listeners)
+        return EventDispatcher(self._listeners), EventDispatcher(self._server_listeners)
 
     def _load(self, point: EntryPoint) -> list[Entry]:
         module, _, path = point.target.partition(":")
@@ -71,6 +84,21 @@ class Host:
         ]
         self._listeners += [(point, each) for each in found if each.hook == EVENT_HOOK]
         return entries
+
+    def _add_listener(self, provider: Provider, faults: list[PluginFault]) -> None:
+        """A mistake in its settings is raised like any other in barca.toml."""
+        entry = self.registry.entry("listener", provider.name)
+        point = EntryPoint(entry.plugin, provider.target, entry.distribution)
+        try:
+            found = implementations(self.registry.build("listener", provider.name))
+            listeners = [(point, each) for each in found if each.hook == EVENT_HOOK]
+            self._listeners += listeners
+            self._server_listeners += listeners if "server_events" in provider.traits else ()
+            self.hears_steps |= "no_step_events" not in provider.traits
+        except UsageError:
+            raise
+        except Exception as error:
+            faults.append(PluginFault.of(point, "failed to load", error))
 
     def _check_names(self) -> None:
         known = {point.name for point in self.installed} | {entry.provider.name for entry in self.registry.entries}

@@ -9,6 +9,7 @@ from barca_core.model.events import Event
 from barca_core.model.nodes import Reader
 from barca_core.model.providers import Provider
 from barca_core.model.serializing import ANY_TABLE, COMMON_TABLE, DEFAULT_TABLE, FormatTrait, Stored, Unfit
+from barca_core.project.project import Project
 
 __all__ = [
     "ANY_TABLE",
@@ -21,6 +22,7 @@ __all__ = [
     "InfraError",
     "Launch",
     "Options",
+    "Project",
     "Provider",
     "Reader",
     "Serializer",

@@ -78,6 +78,8 @@ _SETTINGS = [
 ]
 _BY_KEY = {key: (field, check) for field, key, _, check in _SETTINGS if key}
 _TABLES = {key.partition(".")[0] for key in _BY_KEY if "." in key}
+# Short for [plugins.<name>].
+_PLUGIN_TABLES = ("alerts",)
 _PREFIX = "BARCA_"
 # With those that are read where they are used.
 _VARIABLES = {"BARCA_SERVER_TOKEN", "BARCA_REMOTE_SIGNING_KEY", "BARCA_ENV", "BARCA_LOG"}
@@ -159,14 +161,15 @@ def _from_file(path: str) -> dict[str, Any]:
         if key in _BY_KEY:
             field, check = _BY_KEY[key]
             values[field] = checked(check, value, f"{_place(text, name)}: {key}")
-        elif table == "plugins" and isinstance(value, dict):
+        elif (table == "plugins" or key in _PLUGIN_TABLES) and isinstance(value, dict):
             values.setdefault("plugins", {})[name] = value
-        elif key in _TABLES:
+        elif key in _TABLES or key in _PLUGIN_TABLES:
             raise UsageError(f"{_place(text, name)}: '{key}' is a table.", f"Write [{key}], with its settings below.")
         else:
             _refuse_foreign(key, f"{_place(text, name)}: ")
-            elsewhere = [known for known in _BY_KEY if known.endswith(f".{name}")]
-            remedy = f"Did you mean '{elsewhere[0]}'?" if elsewhere else did_you_mean(key, [*_BY_KEY, *_TABLES])
+            elsewhere = [each for each in _BY_KEY if each.endswith(f".{name}")]
+            known = [*_BY_KEY, *_TABLES, *_PLUGIN_TABLES]
+            remedy = f"Did you mean '{elsewhere[0]}'?" if elsewhere else did_you_mean(key, known)
             raise UsageError(
                 f"{_place(text, name)}: barca has no setting '{key}'.",
                 remedy or "Remove it. `barca docs configuration` lists the settings.",

@@ -10,11 +10,12 @@ from barca_core.cache.decision import Superseded
 from barca_core.cache.reasons import listed
 from barca_core.metadata.history import Run
 from barca_core.model.errors import BarcaError, Cancelled, StepFailed
-from barca_core.model.events import Event, Listener
+from barca_core.model.events import Listener
 from barca_core.model.nodes import Node
 from barca_core.scheduler.loop import FailedFast, Scheduler
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import LostResults, RunContext
+from barca_core.service.events import RunEvents
 from barca_core.service.notices import notices
 from barca_core.service.outputs import Show, final_output, show_pointers, show_values
 from barca_core.service.reports import failure_error, step_entries, target_entry
@@ -48,6 +49,15 @@ def execute(
 
     With `detailed`, the listener gets events for each step and not only for each node.
     """
+    events = RunEvents(session, request, request.run_id or new_run_id(), listener)
+    try:
+        return _execute(session, request, events, detailed, show)
+    except BaseException as error:
+        events.end_with(status_of(error), error)
+        raise
+
+
+def _execute(session: Session, request: Request, events: RunEvents, detailed: bool, show: Show | None) -> Finished:
     started = time.time()
     graph, host = session.graph, session.host
     goal = resolve(request, graph, host.registry)
@@ -55,12 +65,12 @@ def execute(
     targets = [graph.nodes[node_id] for node_id in goal.targets]
     if request.command == "tick":
         targets = targets[:1]
-    command = command_of(request, graph)
+    command = events.command = command_of(request, graph)
+    events.targets = [graph.find(name).id for name in request.targets]
     show = show or shown_as(request, command)
     named = ",".join(request.targets)
-    run = Run(request.run_id or new_run_id(), command, named, request.triggered_by, started)
-    listener = _broadcaster(session, listener)
-    recorder = RunRecorder(run, session.metadata(create=True), listener, detailed=detailed or host.listening)
+    run = Run(events.run_id, command, named, request.triggered_by, started)
+    recorder = RunRecorder(run, session.metadata(create=True), events, detailed=detailed or host.hears_steps)
     run_context = session.run_context(goal, recorder)
     scheduler = Scheduler(run_context, recorder, fail_fast=request.fail_fast)
     shown = targets if request.targets else _last_asset(run_context, targets)
@@ -143,8 +153,6 @@ def _drive(
         with suppress(BarcaError):
             scheduler.stop()
             scheduler.finish(status, error.node if isinstance(error, StepFailed) else None, message)
-        envelope = (error if isinstance(error, BarcaError) else BarcaError(message)).envelope()
-        recorder.emit("run_finished", ok=False, outcome={"status": status, "envelope": envelope})
         raise
 
 
@@ -167,18 +175,3 @@ def _last_asset(run_context: RunContext, targets: list[Node]) -> list[Node]:
             skipped.add(node.id)
     possible = [node for node in targets if node.id not in skipped]
     return ([node for node in possible if node.traits.cached] or possible)[-1:]
-
-
-def _broadcaster(session: Session, listener: Listener | None) -> Listener:
-    if not session.host.listening:
-        return listener or (lambda event: None)
-
-    def broadcast(event: Event) -> None:
-        faults = session.host.notify(event)
-        if listener:
-            for fault in faults:
-                warning = {"kind": "plugin_failed", "node": None, "message": f"the {fault}"}
-                listener({"type": "warning", "run_id": event["run_id"], **warning})
-            listener(event)
-
-    return broadcast

@@ -19,8 +19,9 @@ def events_of_a_run(run_id: str = "0123456789ab", text: str = "out of paper") ->
     envelope = {"kind": "step_failed", "code": 1, "error": text, "remediation": None, "node": step, "traceback": text}
     outcome = {"run_id": run_id, "status": "failed", "failed_node": step, "error": text, "envelope": envelope}
     line = {"node_id": step, "stream": "stderr", "at": 1.9e9, "text": text}
+    asked = {"command": "get", "target": "sales", "targets": [node], "triggered_by": "manual"}
     details: list[tuple[str, dict[str, Any]]] = [
-        ("run_started", {"command": "get", "target": "sales"}),
+        ("run_started", asked),
         ("warning", {"kind": "broken_file", "node": None, "message": text}),
         ("step_finished", {"node_id": "p.py:rates", "ok": True, "cached": True}),
         ("waiting", {"node_id": node}),
@@ -33,9 +34,9 @@ def events_of_a_run(run_id: str = "0123456789ab", text: str = "out of paper") ->
         ("step_finished", {"node_id": step, "ok": False, "error": text, "traceback": text}),
         ("progress", {"total": 3, "executed": 2, "cached": 1}),
         ("node_finished", {"node_id": node, "steps": 2, "reason": "", "failed": 1, "elapsed_seconds": 0.5}),
-        ("run_finished", {"ok": False, "outcome": outcome}),
+        ("run_finished", {**asked, "ok": False, "outcome": outcome}),
     ]
-    return [{"type": kind, "run_id": run_id, **rest} for kind, rest in details]
+    return [{"type": kind, "run_id": run_id, "env": "default", **rest} for kind, rest in details]
 
 
 class ListenerSuite:

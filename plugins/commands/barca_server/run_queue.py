@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed
 from barca_core.model.events import Event
+from barca_core.service.events import RunEvents
 from barca_core.service.history import RunStatus
 from barca_core.service.requests import Request
 from barca_core.service.running import new_run_id, status_of
@@ -43,6 +44,7 @@ class ActiveRun:
         self.started = 0.0
         self.control = RunControl()
         self.events = EventStream()
+        self.has_told_plugins = False
 
     def on_event(self, event: Event) -> None:
         if event["type"] == "progress":
@@ -52,6 +54,8 @@ class ActiveRun:
         # The end is announced only once it is stored.
         if event["type"] != "run_finished":
             self.events.add(event)
+        else:
+            self.has_told_plugins = True
 
 
 class RunQueue:
@@ -127,6 +131,7 @@ class RunQueue:
             else:
                 # Its steps may have acted already, so it is not for the server to start it again.
                 self._add_to_history(run, RunStatus.INTERRUPTED, "Its server was killed.")
+                self._tell_plugins(run, RunStatus.INTERRUPTED, InfraError("Its server was killed."))
                 self._database.end_run(run.run_id, RunStatus.INTERRUPTED)
 
     def stop_overdue(self) -> None:
@@ -168,12 +173,21 @@ class RunQueue:
     def _fail(self, run: ActiveRun, error: BarcaError) -> None:
         status = status_of(error)
         self._add_to_history(run, status, error.message)
+        self._tell_plugins(run, status, error)
         report = {"run_id": run.run_id, "status": status, "steps_executed": run.steps_executed}
         self._end(run, RunOutcome({**report, "error": error.message, "envelope": error.envelope()}, {}))
 
     def _add_to_history(self, run: ActiveRun, status: str, error: str) -> None:
         with suppress(BarcaError, OSError), self._workspace.session() as session:
             record_unstarted(session, run.run_id, run.submission.summary, status, error)
+
+    def _tell_plugins(self, run: ActiveRun, status: str, error: BarcaError) -> None:
+        """Of the end of a run that has not sent `run_finished` itself."""
+        if not run.has_told_plugins:
+            with self._workspace.session() as session:
+                events = RunEvents(session, run.submission.request, run.run_id, run.on_event)
+                events.command = run.submission.summary.command
+                events.end_with(status, error)
 
     def _end(self, run: ActiveRun, outcome: RunOutcome) -> None:
         report, summary = outcome.report, run.submission.summary

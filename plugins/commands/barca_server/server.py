@@ -8,6 +8,7 @@ from typing import NamedTuple
 from barca_core.model.errors import BarcaError
 from barca_core.service.background_keys import BackgroundKeys
 from barca_core.service.workspace import Workspace
+from barca_server.announcer import Announcer
 from barca_server.console import print_status
 from barca_server.database import ServerDatabase
 from barca_server.run_queue import RunLimits, RunQueue
@@ -38,6 +39,7 @@ class Server:
         self.runs = RunQueue(workspace, self.database, options.limits)
         self.ticker = CronTicker(workspace, self.database, self.runs, options.timezone)
         self.background_keys = BackgroundKeys(workspace.session)
+        self._announcer = Announcer(self.ticker)
         self._closing = threading.Event()
         self._housekeeper = threading.Thread(target=self._keep_house, daemon=True)
         self._cancel_at: float | None = None
@@ -100,7 +102,10 @@ class Server:
             self._trimmed = time.monotonic()
             self.database.trim()
         with self.workspace.session() as session:
-            due = self.ticker.fire_due(session) if self.options.schedule and not self.runs.draining else None
+            try:
+                due = self.ticker.fire_due(session) if self.options.schedule and not self.runs.draining else None
+            finally:
+                self._announcer.announce(session, schedules=self.options.schedule)
             self.runs.spare.prepare(session)
         self.workspace.keep_metadata_open()
         return due
