@@ -41,6 +41,8 @@ class FsspecStore:
         except Exception as error:
             raise OSError(f"{type(error).__name__}: {error}") from error
         self._prefix = folder.rstrip("/") + "/"
+        self._bucket = self._prefix.partition("/")[0]
+        self._bucket_is_unchecked = scheme in _LIBRARIES
         self._in_one_piece: dict[str, int] = {}
         if self._is_s3:
             self._files.retries = 2
@@ -69,18 +71,38 @@ class FsspecStore:
     def names(self, folder: str) -> list[str]:
         below = f"{self._prefix}{folder}".rstrip("/")
         found: list[str] = []
-        with suppress(FileNotFoundError), _as_os_error():
+        with _as_os_error():
             if self._is_s3 and "/" in below:
-                # Without a prefix, an empty folder costs two more requests.
-                found = self._files.find(posixpath.dirname(below), prefix=f"{posixpath.basename(below)}/")
+                try:
+                    # Without a prefix, an empty folder costs two more requests.
+                    found = self._files.find(posixpath.dirname(below), prefix=f"{posixpath.basename(below)}/")
+                except FileNotFoundError:
+                    raise self._no_bucket() from None
             else:
-                found = self._files.find(below)
+                with suppress(FileNotFoundError):
+                    found = self._files.find(below)
+                if not found:
+                    self._check_bucket()
         inside = (path for path in found if path.startswith(f"{below}/") and not path.endswith((_DRAFT, "/")))
         return [path.removeprefix(self._prefix) for path in inside]
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError), _as_os_error():
             self._files.rm_file(self._prefix + name)
+
+    def _check_bucket(self) -> None:
+        """Other drivers list a missing bucket as empty. Credentials that may not ask about it prove nothing."""
+        if self._bucket_is_unchecked:
+            try:
+                self._files.info(self._bucket)
+            except FileNotFoundError:
+                raise self._no_bucket() from None
+            except Exception:
+                pass
+            self._bucket_is_unchecked = False
+
+    def _no_bucket(self) -> OSError:
+        return OSError(f"the bucket '{self._bucket}' does not exist")
 
     def _replace(self, name: str, fill: Callable[[str], Any]) -> None:
         target = self._prefix + name
