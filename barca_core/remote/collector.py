@@ -24,7 +24,7 @@ from barca_core.remote.packs import (
     new_name,
 )
 from barca_core.remote.pins import LATEST_NAME, LONGEST_GC_SECONDS
-from barca_core.remote.records import PACK_NAME, parse_records
+from barca_core.remote.records import PACK_NAME, dated_records, merged_content, parse_records
 
 
 class Removed(NamedTuple):
@@ -90,20 +90,26 @@ class RemoteCollector:
                 self._needed.update(_digests(name, content))
 
     def _sort_out_records(self, name: str, data: bytes) -> None:
-        records = list(parse_records(_unchecked(name, data)))
-        kept = [(record, result) for record, result in records if result.data_version in self._inputs]
+        dated = dated_records(name, _unchecked(name, data))
+        records = [(uploaded, *parsed) for uploaded, plain in dated for parsed in parse_records([plain])]
+        kept = [
+            (uploaded, record, result)
+            for uploaded, record, result in records
+            if result.data_version in self._inputs or not is_older(uploaded, self._before)
+        ]
         # Only the holder of a pack's key can write part of it anew.
-        if not is_older(name, self._before) or (kept and not self._is_ours(name, data)):
+        if kept and not self._is_ours(name, data):
             kept = records
-        elif len(kept) < len(records) or not records:
+        elif len(kept) < len(records) or (not records and is_older(name, self._before)):
             if kept:
                 # It keeps its time and its tags, under a new writer.
                 start, _, tags = name.rsplit("-", 2)
-                self._write(f"{start}-{os.urandom(4).hex()}-{tags}", [record for record, _ in kept])
+                content = merged_content([(uploaded, record) for uploaded, record, _ in kept])
+                self._write(f"{start}-{os.urandom(4).hex()}-{tags}", content)
             self._removed_packs.append(name)
             self._removed_results += len(records) - len(kept)
-            self._released.update(result.digest for _, result in records)
-        self._needed.update(result.digest for record, result in kept if record.data is None)
+            self._released.update(result.digest for *_, result in records)
+        self._needed.update(result.digest for _, record, result in kept if record.data is None)
 
     def _is_ours(self, name: str, data: bytes) -> bool:
         return self._connection.signer.has_signed(name, data)

@@ -2,11 +2,12 @@
 
 A pack is named records/v1/<shard>/<time>-<writer>-<tags>. Its tags say what it holds, so one listing of a shard tells
 which packs are worth reading. A tag is the start of a definition, and of a cache key or, for many keys, a scope.
+A pack that was merged from others ends with an entry that says when each of its records was uploaded.
 """
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,6 +19,10 @@ from barca_core.remote.packs import RECORDS, MalformedPack, with_types
 # So many fit in a file's name.
 MOST_TAGS = 24
 TAG_LENGTH = 8
+# On a merged pack that is too large to be merged again.
+FULL_TAG = "f" * TAG_LENGTH
+# In the place of a cache key, so that a look-up passes over that entry.
+_UPLOADED = "uploaded"
 PACK_NAME = re.compile(rf"{RECORDS}/[0-9a-f]/[0-9a-f]{{14}}-([0-9a-f]{{8}})-(?:[0-9a-f]{{8}})+")
 
 _PATH = re.compile(r"artifacts/[\w-][\w.-]{0,200}/([0-9a-f]{32})\.[\w.-]{1,40}")
@@ -46,6 +51,21 @@ def tag_of(definition: str, digest: str = "") -> str:
 def tags_in(name: str) -> list[str]:
     text = name.rpartition("-")[2]
     return [text[start : start + TAG_LENGTH] for start in range(0, len(text), TAG_LENGTH)]
+
+
+def dated_records(name: str, content: Sequence[Any]) -> list[tuple[str, Any]]:
+    """A pack's unchecked records, each after the `time_prefix` of its upload."""
+    with suppress(MalformedPack, IndexError):
+        word, times = with_types(content[-1], str, tuple)
+        if word == _UPLOADED and list(map(type, times)) == [str] * (len(content) - 1):
+            return list(zip(times, content, strict=False))
+    time = name.rpartition("/")[2].partition("-")[0]
+    return [(time, record) for record in content]
+
+
+def merged_content(dated: Collection[tuple[str, Any]]) -> list[Any]:
+    """The reverse of `dated_records`."""
+    return [*(record for _, record in dated), (_UPLOADED, [time for time, _ in dated])]
 
 
 def parse_records(content: Iterable[Any]) -> Iterator[tuple[RemoteRecord, Result]]:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -153,6 +153,7 @@ class Remote:
             self._send_inputs(self.uploader)
             with self.connection.at_most(_BACKLOG_SECONDS):
                 self._send_backlog()
+            self._compact()
         except OutOfTime:
             self._warn("upload_pending", f"uploads to {self.address.shown} are pending. `barca remote push` sends them")
         finally:
@@ -251,6 +252,15 @@ class Remote:
             self._pins.send(self.unsent_latest(), self._backlog)
             self._send_inputs(self._backlog)
         return runs
+
+    def _compact(self) -> None:
+        """Only a command that has added packs merges some, and only what its look-ups have listed."""
+        if "downloader" in vars(self) and self.uploader.sent.total() and not self.connection.error_text:
+            from barca_core.remote.compactor import Compactor
+            from barca_core.remote.connection import OutOfTime
+
+            with suppress(OutOfTime), self.connection.at_most(_BACKLOG_SECONDS):
+                Compactor(self.connection, self.downloader.index).compact()
 
     def _send_inputs(self, uploader: "Uploader") -> None:
         """Records don't name their inputs, so say what is above those just sent, for `barca remote gc` to keep."""
