@@ -30,7 +30,7 @@ def test_the_readme_links_to_every_page():
 
 @pytest.mark.parametrize("hook", [*PROVIDER_HOOKS.values(), EVENT_HOOK])
 def test_every_hook_has_a_page_a_suite_and_an_example(hook):
-    [page] = re.findall(rf"`{hook}` \| \[.*\]\((.*)\)", PAGES["plugins.md"])
+    [page] = re.findall(rf"`{hook}`[^|]* \| \[.*\]\((.*)\)", PAGES["plugins.md"])
     assert hook in PAGES[page]
     examples = "".join(path.read_text("utf-8") for path in (ROOT / "examples/plugin").rglob("*.py"))
     assert f"def {hook}(" in examples

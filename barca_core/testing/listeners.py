@@ -1,4 +1,4 @@
-"""What every listener must do. Subclass `ListenerSuite`, and set `plugin` to the module that has `barca_event`."""
+"""What every listener must do. Subclass `ListenerSuite`, and set `plugin` to whatever has `barca_event`."""
 
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy

@@ -1,6 +1,6 @@
 """Every barca command imports this module, so it only describes the plugin and imports nothing heavy."""
 
-from barca_core.plugin import Event, FormatTrait, Provider, hookimpl
+from barca_core.plugin import FormatTrait, Provider, hookimpl
 
 BARCA_API = 1
 
@@ -42,10 +42,8 @@ def barca_parsers() -> list[Provider]:
 
 
 @hookimpl
-def barca_event(event: Event) -> None:
-    from barca_extras.journal import note
-
-    note(event)
+def barca_listeners() -> list[Provider]:
+    return [Provider("journal", "barca_extras.journal:Journal", claims=("RUN_JOURNAL",))]
 
 
 @hookimpl

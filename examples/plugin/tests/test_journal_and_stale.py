@@ -1,13 +1,13 @@
 import pytest
 
-import barca_extras
 from barca_core.testing.commands import CommandSuite
 from barca_core.testing.listeners import ListenerSuite
+from barca_extras.journal import Journal
 from barca_extras.stale import COMMAND
 
 
 class TestJournal(ListenerSuite):
-    plugin = barca_extras
+    plugin = Journal({})
 
     @pytest.fixture(autouse=True)
     def journal(self, tmp_path, monkeypatch):
