@@ -10,7 +10,7 @@ signature     one digest that settles the cache keys of all of a node's keys
 import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import NamedTuple
 
 from barca_core.cache.keys import Keys
@@ -55,18 +55,14 @@ class Hasher:
                 by_key += (version, source.keys.digest or "-") if source else ("",)
             else:
                 shared.append(version)
-            if source and (edge.loaded or mapping.takes_entry) and self._hides_code(edge.node, source):
-                shared.append(self._nodes[edge.node].classes)
+            above = self._nodes[edge.node]
+            if above.classes and source and (edge.loaded or mapping.takes_entry) and _hides_code(above, source):
+                shared.append(above.classes)
                 # So that the reason for a rerun names this input.
                 inputs[name] = version and digest_of(version, shared[-1])
         scope = digest_of(*shared) if all(shared) else ""
         signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""
         return HashInputs(variables, inputs, scope, signature)
-
-    def _hides_code(self, node_id: str, source: NodeResults) -> bool:
-        return may_hide_code(self._nodes[node_id]) and any(
-            Result.of(result).names_code for result in source.table.results if result
-        )
 
     def _variable(self, name: str) -> str:
         value = self._project.environ.get(name)
@@ -89,13 +85,17 @@ def named_edges(node: Node) -> list[tuple[str, Input]]:
     """In an order and under names that no file's move changes."""
     if len(node.inputs) == 1:
         return [(node.inputs[0].param or "0", node.inputs[0])]
-    unfilled = [edge for edge in node.inputs if not edge.param]
-    return sorted((edge.param or str(unfilled.index(edge)), edge) for edge in node.inputs)
+    unnamed = count()
+    return sorted([(edge.param or str(next(unnamed)), edge) for edge in node.inputs])
 
 
 def may_hide_code(node: Node) -> bool:
     """Whether its values' classes can change while their data versions stay, so that consumers must hash those."""
     return bool(node.classes) and (node.traits.observes or node.cutoff or node.freshness == "manual")
+
+
+def _hides_code(node: Node, served: NodeResults) -> bool:
+    return may_hide_code(node) and any(Result.of(result).names_code for result in served.table.results if result)
 
 
 def cache_keys(scope: str, keys: Keys, mappings: Sequence[InputMapping], rows: Sequence[int]) -> list[str]:

@@ -15,7 +15,7 @@ _SET_ASIDE = "\npin"
 
 
 def is_pinnable(node: Node) -> bool:
-    return node.traits.cached and node.freshness == "manual"
+    return node.freshness == "manual" and node.traits.cached
 
 
 def keeps_latest(node: Node) -> bool:

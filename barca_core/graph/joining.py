@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from barca_core.analysis.merkle import joined
@@ -56,13 +57,15 @@ class PendingNodes:
 
     def unmatched(self) -> list[NodeRef]:
         """The references that may mean a node in a file which has not been parsed."""
-        references = [*(each for pending in self.all for each in pending.references), *self._members]
+        references = chain(self._members, *[draft.references for draft in self.all])
         return [each for each in references if each.file not in self.files and (each.inferred or not self._match(each))]
 
     def find(self, reference: NodeRef, asking: PendingNode | None = None) -> PendingNode | Problem:
         """The node that a reference means, or the reason why its file has none."""
         name, file = reference.name, reference.file
-        matches = [each for each in self._match(reference) if not (reference.inferred and each is asking)]
+        matches = self._match(reference)
+        if reference.inferred:
+            matches = [each for each in matches if each is not asking]
         if len(matches) == 1:
             return matches[0]
         if matches:

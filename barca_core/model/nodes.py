@@ -163,7 +163,7 @@ class Node(NamedTuple):
 
     @property
     def upstream(self) -> list[str]:
-        return list(dict.fromkeys(edge.node for edge in self.inputs))
+        return list({edge.node: None for edge in self.inputs})
 
 
 _INPUTS, _DIMENSIONS, _SCHEDULE, _SINKS = map(Node._fields.index, ("inputs", "dimensions", "schedule", "sinks"))

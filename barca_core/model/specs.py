@@ -104,7 +104,7 @@ class NodeSpec(NamedTuple):
 
     @property
     def references(self) -> list[NodeRef]:
-        return [each for each in (*self.inputs.values(), *self.partitions.values()) if not isinstance(each, str)]
+        return [*self.inputs.values(), *[each for each in self.partitions.values() if not isinstance(each, str)]]
 
 
 class GroupSpec(NamedTuple):
