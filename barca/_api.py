@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from barca_core.model import markers
@@ -27,6 +28,8 @@ class RunOptions(TypedDict, total=False):
     # True for the configured server, or a URL.
     server: bool | str
     env: str | None
+    limit: int | None
+    as_of: str | date | None
 
 
 _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
@@ -37,6 +40,8 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
     "batch": ((int, str, list, tuple, Mapping), 'Give a size, "all", "none" or {"node": size}.'),
     "server": ((bool, str), "Give a URL, or True for the configured server."),
     "env": ((str,), "Give the name of an environment."),
+    "limit": ((int,), "Give a number of keys, 1 or more."),
+    "as_of": ((str, date), 'Give a date, a datetime or text like "2025-03-01T06:00".'),
 }
 
 
@@ -53,12 +58,15 @@ def run(target: str, *files: File, **options: Unpack[RunOptions]) -> Any:
     return _execute("run", (target, *files), options)
 
 
-def plan(*files: File, partition: Partition = None, env: str | None = None) -> dict[str, Any]:
+def plan(
+    *files: File, partition: Partition = None, env: str | None = None, as_of: str | date | None = None
+) -> dict[str, Any]:
     """What `barca plan` prints: every step, in phases."""
     from barca_core.service import listing
 
-    _check(partition=partition)
+    _check(partition=partition, as_of=as_of)
     with _session(files, env) as session:
+        session.set_clock(_text(as_of))
         return listing.plan(session, _partition(partition))
 
 
@@ -105,6 +113,8 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         batch=_batch(options.get("batch")),
         every_key=True,
         triggered_by="api",
+        limit=options.get("limit"),
+        as_of=_text(options.get("as_of")) or session.project.environ.get("BARCA_AS_OF") or None,
     )
     progress = Progress(explain=False, agent=False, quiet=True)
     with session:
@@ -156,6 +166,10 @@ def _words(words: Sequence[File]) -> list[str]:
     if not all(isinstance(word, str | os.PathLike) for word in words):
         raise UsageError("Targets and files are given by name.", 'Pass a string, as in barca.get("total").')
     return [word if isinstance(word, str) else os.fspath(word) + "/" * os.path.isdir(word) for word in words]
+
+
+def _text(as_of: str | date | None) -> str | None:
+    return None if as_of is None else str(as_of)
 
 
 def _partition(given: Partition) -> Sequence[str] | Mapping[str, Any]:

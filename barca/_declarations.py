@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 
-from barca_core.model.markers import Batches, Group, PartitionValues, Reference, declared
+from barca_core.model.markers import Batches, Group, PartitionValues, Periods, Reference, declared
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
+    from datetime import date, tzinfo
     from typing import Any, Literal, Protocol, TypeVar, overload
 
     from barca_core.model.markers import Always, Manual, Schedule
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     F = TypeVar("F", bound=Callable[..., Any])
     Upstream = Callable[..., Any] | Reference
     Freshness = type[Always] | type[Manual] | Always | Manual | Schedule
+    Zone = str | tzinfo
     Batch = int | Literal["all"] | Batches
 
     class AssetDecorator(Protocol):
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
             *,
             name: str | None = None,
             inputs: Mapping[str, Upstream] = ...,
-            partitions: Mapping[str, PartitionValues | Reference] = ...,
+            partitions: Mapping[str, PartitionValues | Periods | Reference] = ...,
             serializer: str | None = None,
             freshness: Freshness = ...,
             timeout_seconds: float | None = None,
@@ -44,6 +46,9 @@ if TYPE_CHECKING:
             cutoff: bool = False,
             track_reads: bool = True,
             files: Sequence[str] = (),
+            max_age: str | None = None,
+            lookback: int = 0,
+            pin_after: int | None = None,
             description: str | None = None,
             tags: Mapping[str, str] | Sequence[str] = (),
             deterministic: bool = True,
@@ -61,7 +66,7 @@ if TYPE_CHECKING:
             *,
             name: str | None = None,
             inputs: Mapping[str, Upstream] = ...,
-            partitions: Mapping[str, PartitionValues | Reference] = ...,
+            partitions: Mapping[str, PartitionValues | Periods | Reference] = ...,
             serializer: str | None = None,
             freshness: Freshness = ...,
             timeout_seconds: float | None = None,
@@ -120,8 +125,62 @@ def partitions_from(node: Upstream, /) -> Reference:
     return Reference(node)
 
 
-def collect(node: Upstream, /) -> Reference:
-    """As an input: the results of all keys of a partitioned node, in a list sorted by key."""
+def hourly(
+    start: str | date, end: str | date | None = None, *, timezone: Zone = "UTC", current: bool = False
+) -> Periods:
+    """One step for each hour that has ended, and with `current`, for the running one. Its key is a `datetime`."""
+    return Periods("hourly", start, end, timezone, current)
+
+
+def daily(
+    start: str | date, end: str | date | None = None, *, timezone: Zone = "UTC", current: bool = False
+) -> Periods:
+    """As `hourly`, for days. A key is a `date`."""
+    return Periods("daily", start, end, timezone, current)
+
+
+def weekly(
+    start: str | date, end: str | date | None = None, *, timezone: Zone = "UTC", current: bool = False
+) -> Periods:
+    """As `hourly`, for weeks. A key is the `date` of a Monday."""
+    return Periods("weekly", start, end, timezone, current)
+
+
+def monthly(
+    start: str | date, end: str | date | None = None, *, timezone: Zone = "UTC", current: bool = False
+) -> Periods:
+    """As `hourly`, for months. A key is the `date` of a first day."""
+    return Periods("monthly", start, end, timezone, current)
+
+
+def collect(
+    node: Upstream, /, *, over: str | Sequence[str] | None = None, keys: bool = False, skip_failed: bool = False
+) -> Reference:
+    """As an input: the results of a partitioned node's keys, or of those along `over`, in a list sorted by key."""
+    return Reference(node)
+
+
+def window(
+    node: Upstream,
+    /,
+    before: int = 0,
+    after: int = 0,
+    *,
+    complete: bool = False,
+    keys: bool = False,
+    skip_failed: bool = False,
+) -> Reference:
+    """As an input: the results of the keys whose periods overlap the step's own, widened by so many of its periods."""
+    return Reference(node)
+
+
+def previous() -> Reference:
+    """As an input: the node's own result for the period before, or None for the first."""
+    return Reference(None)
+
+
+def pick(node: Upstream, /, **keys: Any) -> Reference:
+    """As an input: the result of one key, as in `pick(sales, region="emea")`."""
     return Reference(node)
 
 

@@ -31,6 +31,25 @@ def parallel_map(fn: Callable[..., T], items: Iterable[Any], **kwargs: Any) -> l
     return parallel(*(partial(fn, item, **kwargs) for item in items))
 
 
+def context() -> markers.StepContext:
+    """The running step's `period`, `env`, `run_id`, `node`, `key` and `attempt`. Outside barca, placeholders."""
+    return markers.running.context() if markers.running else markers.StepContext(None, "default", "", "", None, 1)
+
+
+def secret(name: str, /) -> str:
+    """A variable, or else its value in the root's `.env`. It is in no hash, and is masked in logs and errors."""
+    value = markers.running.secret(name) if markers.running else None
+    if value is None:
+        from barca_core.project.credentials import Credentials
+        from barca_core.project.project import find_project
+
+        project = find_project()
+        value = Credentials(project.root, project.environ).look_up(name)
+    if value is None:
+        raise LookupError(f"the secret {name} is not set. Set that variable, or add a line {name}=... to .env")
+    return value
+
+
 def duckdb_connection() -> DuckDBPyConnection:
     """DuckDB's default connection, where each relation input of the running step is a view named for its parameter."""
     import duckdb

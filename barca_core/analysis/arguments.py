@@ -55,6 +55,11 @@ class ArgumentScanner:
         calls = [(name, value) for name, value in assigned if type(value) is ast.Call]
         return tuple((name, self.argument(call)) for name, call in calls if _may_be_group(call))
 
+    def calls(self) -> dict[str, PlainArgument]:
+        """The names that are bound once, to a call."""
+        values = {name: assignment(statement)[1] for name, statement in self.once.items()}
+        return {name: self.argument(value) for name, value in values.items() if type(value) is ast.Call}
+
     def argument(self, node: Any, depth: int = 0, evaluate: bool = False) -> PlainArgument:
         kind, line = type(node), node.lineno
         if kind is ast.Constant:
@@ -67,7 +72,7 @@ class ArgumentScanner:
             if kind is ast.Call and (name := dotted(node.func)):
                 inner = evaluate or depth == 1
                 arguments = tuple([self.argument(each, depth, inner) for each in node.args])
-                keywords = [(k.arg, self.argument(k.value, depth, inner and k.arg != "inputs")) for k in node.keywords]
+                keywords = [(k.arg, self.argument(k.value, depth, k.arg != "inputs")) for k in node.keywords]
                 return ArgumentForm.CALL, (name, arguments, tuple(keywords)), line, pure
             if kind is ast.Dict and all(node.keys):
                 items = zip(node.keys, node.values, strict=True)

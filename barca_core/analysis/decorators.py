@@ -8,12 +8,13 @@ from typing import Any
 
 from barca_core.analysis.arguments import ArgumentScanner
 from barca_core.analysis.facts import Argument, ArgumentForm, as_argument
-from barca_core.analysis.known_names import MARKERS
+from barca_core.analysis.known_names import MARKERS, TIME_UNITS
 from barca_core.analysis.options import KEYWORDS, UNKNOWN, call_arguments, not_imported, read_options, read_sink
 from barca_core.analysis.sources import Sources
+from barca_core.analysis.times import read_selector, read_time_dimension
 from barca_core.model.errors import did_you_mean
 from barca_core.model.kinds import TRAITS
-from barca_core.model.nodes import PURE_BUILTINS
+from barca_core.model.nodes import PURE_BUILTINS, Dimension
 from barca_core.model.problems import Invalid
 from barca_core.model.specs import NodeRef, NodeSpec
 
@@ -57,6 +58,14 @@ class DecoratorReader:
             return UNKNOWN if UNKNOWN in items else items
         return UNKNOWN
 
+    def follow(self, argument: Argument) -> "tuple[DecoratorReader, Argument]":
+        """For the name of a constant that holds a call's result, that call and the reader of its file."""
+        return self, argument
+
+    def library_name(self, argument: Argument) -> str:
+        """The full name of what an argument calls, if that is no part of the project."""
+        return ""
+
     def named_node(self, argument: Argument) -> NodeRef:
         """The node that a dotted name stands for."""
         return NodeRef(".".join(argument.dotted), argument.line)
@@ -87,28 +96,45 @@ class DecoratorReader:
                     message = f"{spec} has a @sink, which only an asset can have."
                     raise Invalid(sink.line, message, "Remove it, or make this an asset.")
                 options["sinks"] = (*options.get("sinks", ()), read_sink(self, sink))
+            read = {name: self._input(spec, each) for name, each in _entries("inputs", inputs).items()}
             return spec._replace(
                 options=options,
-                inputs={name: self._input(spec, each) for name, each in _entries("inputs", inputs).items()},
+                inputs={name: each for name, each in read.items() if each},
+                previous=tuple([name for name, each in read.items() if not each]),
                 partitions={name: self._dimension(each) for name, each in _entries("partitions", partitions).items()},
             )
         except Invalid as invalid:
             return spec._replace(options=options, problem=invalid.problem(self.path))
 
-    def _input(self, spec: NodeSpec, argument: Argument) -> NodeRef:
+    def _input(self, spec: NodeSpec, argument: Argument) -> NodeRef | None:
+        """None for `previous()`."""
         if TRAITS[spec.kind].observes:
             message = f"{spec} has inputs=, and a sensor has no inputs."
             raise Invalid(argument.line, message, "Remove them, or make this an asset.")
-        if argument.form == ArgumentForm.CALL and self.marker(argument) == "collect":
-            return self.node(call_arguments(argument, "collect", ("node",))["node"])._replace(collected=True)
-        return self.node(argument)
+        marker = self.marker(argument) if argument.form == ArgumentForm.CALL else ""
+        if marker == "previous":
+            call_arguments(argument, marker, ())
+            return None
+        if marker not in ("collect", "window", "pick"):
+            return self.node(argument)
+        named, selector = read_selector(self, marker, argument)
+        return self.node(named)._replace(collected=marker == "collect", windowed=marker == "window", selector=selector)
 
-    def _dimension(self, argument: Argument) -> NodeRef | str:
+    def _dimension(self, argument: Argument) -> NodeRef | str | Dimension:
+        home, call = self.follow(argument)
+        if call.form == ArgumentForm.CALL and (unit := home.marker(call)) in TIME_UNITS:
+            try:
+                return read_time_dimension(home, unit, call)
+            except Invalid as invalid:
+                if home is self:
+                    raise
+                _, line, message, remedy = invalid.problem(home.path)
+                raise Invalid(argument.line, f"{argument}, at {home.path}:{line}: {message}", remedy) from None
         marker = self.marker(argument) if argument.form == ArgumentForm.CALL else ""
         if marker == "partitions_from":
             return self.node(call_arguments(argument, marker, ("node",))["node"])
         if marker != "partitions":
-            remedy = not_imported(argument) or "Write partitions([...]) or partitions_from(node) in the decorator."
+            remedy = not_imported(argument) or "Write partitions([...]), partitions_from(node) or daily(start) here."
             raise Invalid(argument.line, f"{argument} can't give the keys of a dimension.", remedy)
         keys = call_arguments(argument, marker, ("keys",))["keys"]
         if keys.form == ArgumentForm.LITERAL:

@@ -38,7 +38,7 @@ class Use:
 
 
 class UnitFlag:
-    """What kind of statement a `Unit` is, as bits."""
+    """What kind of statement a unit is, as flags."""
 
     FUNCTION = 1
     CLASS = 2
@@ -215,6 +215,8 @@ class FileFacts(NamedTuple):
     decorated: tuple[DecoratedFunction, ...] = ()
     # Top-level calls that may be `group(...)`, each with its variable.
     groups: tuple[tuple[str, PlainArgument], ...] = ()
+    # The names that are bound once to a call, if the file may hold a time dimension or a date.
+    calls: dict[str, PlainArgument] = {}
     # The folders that it puts on sys.path, from the root. None stands for one that can't be worked out.
     search: tuple[str | None, ...] = ()
     # Whether it may ask a logger for its name, which is otherwise taken to reach no result.

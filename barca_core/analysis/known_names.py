@@ -11,10 +11,16 @@ def _words(text: str) -> frozenset[str]:
 
 
 DECORATORS = _words("asset sensor task sink unsafe")
-MARKERS = DECORATORS | _words("""
+TIME_UNITS = _words("hourly daily weekly monthly")
+MARKERS = (
+    DECORATORS
+    | _words("""
     Always Manual Schedule asset_ref batches batches_by collect group partitions partitions_from
-    Failed Group ParallelError BranchResultError duckdb_connection parallel parallel_map
+    Failed Group ParallelError BranchResultError duckdb_connection parallel parallel_map secret
+    context pick previous window
 """)
+    | TIME_UNITS
+)
 
 # Methods that change a container.
 MUTATORS = _words("""

@@ -1,5 +1,6 @@
 """Checks the keywords of a decorator, other than those that connect nodes."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
@@ -40,6 +41,9 @@ def _optional(check: Check) -> Check:
 _COUNT: Check = _is_count, "a whole number, 1 or more"
 _TEXT: Check = _is_text, "a string that is not empty"
 _SWITCH: Check = lambda value: type(value) is bool, "True or False"
+_PERIODS: Check = lambda value: type(value) is int and 0 <= value <= 10**6, "a number of periods, from 0 to a million"
+_AGE = r"\d{1,12}(\.\d+)?[smhd]|forever"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECKS: dict[str, Check] = {
     "name": _optional(
         (
@@ -72,13 +76,25 @@ _CHECKS: dict[str, Check] = {
         (lambda value: _is_text(value) or _is_texts(value), "a column's name, or a list of them")
     ),
     "rows_per_file": _optional(_COUNT),
+    "max_age": _optional(
+        (
+            lambda value: type(value) is str and bool(re.fullmatch(_AGE, value)),
+            'a time like "90s", "15m", "6h" or "7d", or "forever"',
+        )
+    ),
+    **dict.fromkeys(("lookback", "before", "after"), _PERIODS),
+    "pin_after": _optional(_PERIODS),
+    **dict.fromkeys(("complete", "keys", "skip_failed"), _SWITCH),
+    "over": _optional(
+        (lambda value: _is_text(value) or (_is_texts(value) and bool(value)), "a dimension's name, or a list of them")
+    ),
 }
 _SHARED = (
     *("name", "inputs", "partitions", "serializer", "freshness", "timeout_seconds", "retries", "retry_backoff", "env"),
     *("weight", "lock", "isolation", "description", "tags"),
 )
 KEYWORDS: dict[Kind, tuple[str, ...]] = {
-    "asset": (*_SHARED, "batch", "cutoff", "track_reads", "files", "deterministic"),
+    "asset": (*_SHARED, "batch", "cutoff", "track_reads", "files", "deterministic", "max_age", "lookback", "pin_after"),
     "task": (*_SHARED, "batch"),
     "sensor": _SHARED,
 }
@@ -93,6 +109,10 @@ class Evaluator(Protocol):
     def marker(self, argument: Argument) -> str: ...
 
     def constant(self, argument: Argument) -> Any: ...
+
+    def follow(self, argument: Argument) -> "tuple[Evaluator, Argument]": ...
+
+    def library_name(self, argument: Argument) -> str: ...
 
 
 def call_arguments(
@@ -148,6 +168,9 @@ def read_options(reader: Evaluator, kind: Kind, given: dict[str, Argument]) -> I
             yield keyword, description(reader, value)
         elif keyword == "retries":
             yield keyword, max(1, checked(reader, keyword, value))
+        elif keyword == "max_age" and (age := checked(reader, keyword, value)):
+            yield "has_max_age", True
+            yield keyword, None if age == "forever" else float(age[:-1]) * _SECONDS[age[-1]]
         elif keyword == "tags":
             yield keyword, _tags(reader.constant(value))
         elif keyword in _CHECKS and (constant := checked(reader, keyword, value)) is not None:

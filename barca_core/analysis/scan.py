@@ -28,6 +28,7 @@ from barca_core.analysis.syntax import (
 from barca_core.model.digests import digest_of
 
 _ACTING = Use.WRITE | Use.POKE | Use.BASE
+_TIMES = rb"datetime|hourly|daily|weekly|monthly"
 
 # More than compiling takes.
 _MEMORY_PER_BYTE = 1000
@@ -111,9 +112,12 @@ class FileScanner:
         )
         if b"ogger" in self.text and _names_a_logger(self.text):
             facts = facts._replace(names_loggers=True)
-        if pipeline is None:
+        if pipeline is None and not re.search(_TIMES, self.text):
             return facts
         arguments = ArgumentScanner(self.text.split(b"\n"), once, self.bindings)
+        facts = facts._replace(calls=arguments.calls())
+        if pipeline is None:
+            return facts
         statements = [statement for statement, _ in self.statements]
         decorated = tuple(arguments.decorated(pipeline, self.encoders))
         return facts._replace(decorated=decorated, groups=arguments.groups(statements))

@@ -5,6 +5,7 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from barca_core.cache.dependencies import DependencyChecker
+from barca_core.cache.expiry import Expiry
 from barca_core.cache.hashes import Hasher, HashInputs, cache_keys, named_edges
 from barca_core.cache.keys import Keys
 from barca_core.cache.mappings import MAPPINGS, InputMapping
@@ -32,6 +33,14 @@ class CachePolicy(NamedTuple):
     fresh: Mapping[str, bytes] = {}
     # Results whose artifacts can't be used.
     lost: Collection[bytes] = ()
+    # The rows that `pin_after` holds, and those that a refresh leaves alone, which include them.
+    pinned: Collection[int] = ()
+    spared: Collection[int] = ()
+    # Whether pinned rows are hashed too, to tell which are behind.
+    hashes_pins: bool = False
+
+    def refreshes(self, row: int) -> bool:
+        return self.refresh and row not in self.spared
 
 
 DEFAULT_POLICY = CachePolicy()
@@ -50,6 +59,8 @@ class Rejection(NamedTuple):
 
     result: Result
     why: str
+    # Time has made it stale, so a new result is a change for its consumers.
+    expired: bool = False
 
 
 class Decision:
@@ -74,10 +85,11 @@ class Decision:
         # Of the results that are served, unless by a hold.
         self.traces: set[str] = set()
         self.held = False
+        self.expiry: Expiry | None = None
         # Whether its signature settled all keys at once, and whether its latest results already say all this.
         self.unchanged = self.recorded = False
-        # The latest results that rows were last taken from, with their table and its rows by label or cache key.
-        self.latest_rows: tuple[object, ResultTable, dict[str, int]] | None = None
+        # With a hold and without: the latest results that rows were taken from, their table, and its rows by name.
+        self.latest_rows: dict[bool, tuple[LatestResults, ResultTable, dict[str, int]]] = {}
 
     @property
     def blocked(self) -> list[int]:
@@ -116,6 +128,7 @@ class Decider:
             and (latest.signature, latest.generation) == (hash_inputs.signature, generation)
             and policy == DEFAULT_POLICY
             and node.traits.cached
+            and node.max_age is None
             and not (latest.traces and self._stale(node, hash_inputs.scope, latest.traces))
         ):
             return self._blank(node, keys, served, policy, hash_inputs, generation)
@@ -124,7 +137,8 @@ class Decider:
             if found := self._metadata.latest_results.table(latest):
                 return found
             again = self._blank(node, keys, served, policy, hash_inputs, generation)
-            self.decide(again, range(again.served.rows))
+            for rows in in_waves(again):
+                self.decide(again, rows)
             again.served.close()
             if again.served.data_version != latest.data_version:
                 raise Superseded(node)
@@ -133,22 +147,32 @@ class Decider:
         results = NodeResults(keys, latest.rows, latest.data_version, table)
         decision = Decision(node, policy, hash_inputs, generation, results)
         decision.traces.update(latest.traces)
-        decision.unchanged, decision.recorded = True, not latest.pinned
+        decision.unchanged, decision.recorded = True, not latest.pinned and node.pin_after is None
         return decision
 
     def decide(self, decision: Decision, rows: Sequence[int]) -> list[int]:
         """Serve those of these rows that are cached, and return those that must run. Their inputs have all ended."""
         node, policy, table = decision.node, decision.policy, decision.served.table
-        scope = decision.hash_inputs.scope if len(decision.mappings) == len(node.inputs) else ""
-        _fill(table.cache_keys, rows, cache_keys(scope, decision.served.keys, decision.mappings, rows))
-        if not policy.refresh and (policy.hold or node.traits.cached):
-            self._take_latest(decision, rows)
+        scope = decision.hash_inputs.scope if len(decision.mappings) == len(node.inputs) + len(node.previous) else ""
+        pinned = [row for row in rows if row in policy.pinned] if policy.pinned else []
+        unpinned = [row for row in rows if row not in policy.pinned] if pinned else rows
+        for mapping in decision.mappings if scope else ():
+            mapping.check(unpinned)
+        hashed = rows if policy.hashes_pins else unpinned
+        _fill(table.cache_keys, hashed, cache_keys(scope, decision.served.keys, decision.mappings, hashed))
+        if pinned:
+            self._take_latest(decision, pinned, hold=True)
+        remembers = node.traits.cached or node.resumes
+        if (policy.hold or remembers) and (not policy.refresh or policy.spared):
+            kept = [row for row in unpinned if row in policy.spared] if policy.refresh else unpinned
+            self._take_latest(decision, kept, hold=policy.hold)
+            decision.held |= policy.hold and any(table.results[row] for row in kept)
         lost = {row: result for row in rows if (result := table.results[row]) in policy.lost} if policy.lost else {}
         _clear(table, lost)
         if policy.fresh:
             _take_fresh(decision, rows)
         todo = [row for row in rows if not table.results[row] and table.cache_keys[row]]
-        if todo and node.traits.cached:
+        if todo and remembers:
             todo = self._search(decision, todo)
         decision.rejected |= {row: Rejection(Result.of(result), LOST) for row, result in lost.items()}
         return todo
@@ -156,16 +180,14 @@ class Decider:
     def close(self, decision: Decision) -> None:
         """Every row has ended, and so has every input."""
         decision.served.close()
-        decision.latest_rows = None
+        decision.latest_rows = {}
         if not decision.hash_inputs.signature:
             decision.hash_inputs = self._hasher.hash_inputs(decision.node, decision.served.keys, decision.inputs)
 
-    def mappings(self, node: Node, keys: Keys, served: Mapping[str, NodeResults]) -> list[InputMapping]:
-        return [
-            MAPPINGS[edge.mode](node, edge, keys, served[edge.node], self._partitions)
-            for _, edge in named_edges(node)
-            if edge.node in served
-        ]
+    def mappings(self, node: Node, own: NodeResults, served: Mapping[str, NodeResults]) -> list[InputMapping]:
+        edges = [edge for _, edge in named_edges(node) if edge.node in served]
+        mappings = [MAPPINGS[edge.mode](node, edge, own.keys, served[edge.node], self._partitions) for edge in edges]
+        return mappings + [MAPPINGS[edge.mode](node, edge, own.keys, own, self._partitions) for edge in node.previous]
 
     def _blank(
         self,
@@ -178,22 +200,26 @@ class Decider:
     ) -> Decision:
         results = NodeResults(keys, len(keys.labels), "", ResultTable.blank(keys.labels))
         decision = Decision(node, policy, hash_inputs, generation, results)
-        decision.mappings = self.mappings(node, keys, served)
-        decision.inputs = {mapping.edge.node: mapping.source for mapping in decision.mappings}
+        decision.mappings = self.mappings(node, results, served)
+        decision.inputs = {
+            mapping.edge.node: mapping.source for mapping in decision.mappings if mapping.source is not results
+        }
+        if keys.timeline or node.max_age is not None:
+            decision.expiry = Expiry(node, keys, self._partitions.clock)
         return decision
 
-    def _take_latest(self, decision: Decision, rows: Sequence[int]) -> None:
-        """A hold matches rows by label. Otherwise they match by cache key, if their reads still hold."""
-        node, hold, table = decision.node, decision.policy.hold, decision.served.table
+    def _take_latest(self, decision: Decision, rows: Sequence[int], *, hold: bool) -> None:
+        """A hold matches rows by label. Otherwise they match by cache key, if their reads and dates hold."""
+        node, table = decision.node, decision.served.table
         index, generation = self._metadata.latest_results, self._metadata.results.generation(node.definition)
         if not (latest := index.all().get(node.id)) or not (hold or is_current(latest, node, generation)):
             return
-        if not decision.latest_rows or decision.latest_rows[0] != (latest, hold):
+        if hold not in decision.latest_rows or decision.latest_rows[hold][0] is not latest:
             if not (last := index.table(latest)):
-                return self._take_latest(decision, rows)
+                return self._take_latest(decision, rows, hold=hold)
             places = dict(zip(last.labels if hold else last.cache_keys, count()))
-            decision.latest_rows = (latest, hold), last, places
-        _, last, places = decision.latest_rows
+            decision.latest_rows[hold] = latest, last, places
+        _, last, places = decision.latest_rows[hold]
         names = table.labels if hold else table.cache_keys
         rows = [row for row in rows if names[row] in places and (hold or names[row])]
         found = [places[names[row]] for row in rows]
@@ -201,20 +227,25 @@ class Decider:
         _fill(table.traces, rows, map(last.traces.__getitem__, found))
         _fill(table.results, rows, map(last.results.__getitem__, found))
         if hold:
-            decision.held |= any(table.results[row] for row in rows)
-        elif stale := self._stale(node, decision.hash_inputs.scope, set(map(table.traces.__getitem__, rows))):
+            return
+        if expiry := decision.expiry:
+            _clear(
+                table, [row for row in rows if (packed := table.results[row]) and expiry.why(row, Result.of(packed))]
+            )
+        if stale := self._stale(node, decision.hash_inputs.scope, set(map(table.traces.__getitem__, rows))):
             _clear(table, [row for row in rows if table.traces[row] in stale])
 
     def _search(self, decision: Decision, rows: list[int]) -> list[int]:
         """The remote is asked only for the rows that have no result here."""
         node, scope, table = decision.node, decision.hash_inputs.scope, decision.served.table
         rows = self._choose(decision, rows, self._metadata.results.find([table.cache_keys[row] for row in rows]))
-        if not self._remote or not rows or decision.policy.refresh:
+        if not (self._remote and node.traits.cached):
             return rows
-        here = set(decision.earlier)
-        left = self._choose(decision, rows, self._remote.find(node, scope, [table.cache_keys[row] for row in rows]))
-        self._remote.adopt(node, scope, [table.results[row] for row in rows if table.results[row]], here)
-        return left
+        if asked := [row for row in rows if not decision.policy.refreshes(row)]:
+            here = set(decision.earlier)
+            self._choose(decision, asked, self._remote.find(node, scope, [table.cache_keys[row] for row in asked]))
+            self._remote.adopt(node, scope, [table.results[row] for row in asked if table.results[row]], here)
+        return [row for row in rows if not table.results[row]]
 
     def _choose(self, decision: Decision, rows: list[int], found: Candidates) -> list[int]:
         """Among the results with a row's cache key, the hit is the newest whose reads still hold."""
@@ -224,10 +255,11 @@ class Decider:
         self._dependencies.prefetch({candidates[0][0].trace for candidates in found.values()} - {""})
         for row in rows:
             for result, packed in found.get(table.cache_keys[row], ()):
-                if policy.refresh:
+                expired = decision.expiry.why(row, result) if decision.expiry else ""
+                if policy.refreshes(row):
                     why = REFRESHED
                 else:
-                    why = self._why_stale(decision.node, decision.hash_inputs.scope, result.trace)
+                    why = expired or self._why_stale(decision.node, decision.hash_inputs.scope, result.trace)
                     why = why or (LOST if packed in policy.lost else "")
                 if not why:
                     table.put(row, result.data_version, result.trace, packed)
@@ -237,7 +269,7 @@ class Decider:
                 if why == LOST:
                     decision.rejected[row] = Rejection(result, why)
                     break
-                decision.rejected.setdefault(row, Rejection(result, why))
+                decision.rejected.setdefault(row, Rejection(result, why, bool(expired)))
         return [row for row in rows if not table.results[row]]
 
     def _stale(self, node: Node, scope: str, traces: Collection[str]) -> set[str]:
@@ -249,6 +281,16 @@ class Decider:
         if trace and not self._metadata.reads.known(trace):
             return "its result was evicted"
         return trace and self._dependencies.why_stale(node.id, scope, trace)
+
+
+def in_waves(decision: Decision) -> list[Sequence[int]]:
+    """All its rows, in groups that need only those before them."""
+    if not decision.node.previous:
+        return [range(decision.served.rows)]
+    waves: dict[int, list[int]] = {}
+    for row, (start, _, _) in enumerate(decision.served.keys.periods):
+        waves.setdefault(start, []).append(row)
+    return [waves[start] for start in sorted(waves)]
 
 
 def is_current(latest: LatestResults, node: Node, generation: int) -> bool:

@@ -7,7 +7,6 @@ data version  what a consumer hashes of a result
 signature     one digest that settles the cache keys of all of a node's keys
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count, repeat
@@ -17,10 +16,10 @@ from barca_core.cache.keys import Keys
 from barca_core.cache.mappings import MAPPINGS, InputMapping
 from barca_core.cache.node_results import NodeResults
 from barca_core.model.digests import digest, digest_of, digests_of
-from barca_core.model.errors import UsageError
 from barca_core.model.nodes import Input, Node
 from barca_core.model.packing import pack
 from barca_core.model.results import Result, Trace
+from barca_core.project.credentials import read_dotenv, without_url_password
 from barca_core.project.project import Project
 
 
@@ -45,12 +44,21 @@ class Hasher:
     def hash_inputs(self, node: Node, keys: Keys, served: Mapping[str, NodeResults]) -> HashInputs:
         variables = {name: self._variable(name) for name in sorted(node.env)} if node.env else {}
         inputs = {}
-        shared = [node.definition, *variables.values()]
+        # An edit is no reason for a task to act again on the periods that it has dealt with.
+        shared = [node.id if node.resumes else node.definition, *variables.values()]
         by_key = [keys.digest]
+        if keys.timeline:
+            shared += [f"{edge.param} {edge.mode} {edge.reader}" for edge in node.previous]
+            by_key.append(f"lookback {node.lookback}")
         for name, edge in named_edges(node):
             source, mapping = served.get(edge.node), MAPPINGS[edge.mode]
             version = inputs[name] = source.data_version if source else ""
             shared += (name, edge.mode, edge.reader or "-")
+            if edge.given:
+                # Which keys it selects shows in their versions, so only the form that they arrive in counts for all.
+                selector = edge.selector
+                shared.append(repr((selector.over, selector.keys, selector.as_table)))
+                by_key.append(repr(selector))
             if mapping.hashed_by_key:
                 by_key += (version, source.keys.digest or "-") if source else ("",)
             else:
@@ -65,20 +73,12 @@ class Hasher:
         return HashInputs(variables, inputs, scope, signature)
 
     def _variable(self, name: str) -> str:
-        value = self._project.environ.get(name)
-        return digest_of(name, repr(self._dotenv.get(name) if value is None else value))
+        value = self._project.environ[name] if name in self._project.environ else self._dotenv.get(name)
+        return digest_of(name, repr(value and without_url_password(value)))
 
     @cached_property
     def _dotenv(self) -> Mapping[str, str | None]:
-        path = os.path.join(self._project.root, ".env")
-        if not os.path.isfile(path):
-            return {}
-        from dotenv import dotenv_values
-
-        try:
-            return dotenv_values(path, encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise UsageError(f".env can't be read: {error}", "Save it as UTF-8, and make it readable.") from None
+        return read_dotenv(self._project.root)
 
 
 def named_edges(node: Node) -> list[tuple[str, Input]]:
@@ -100,9 +100,9 @@ def _hides_code(node: Node, served: NodeResults) -> bool:
 
 def cache_keys(scope: str, keys: Keys, mappings: Sequence[InputMapping], rows: Sequence[int]) -> list[str]:
     """One for each of these rows, or "" where an input lacks a result."""
-    if not scope or not keys.names:
+    columns = [column for mapping in mappings for column in mapping.versions(rows)] if scope else []
+    if not scope or not (keys.names or columns):
         return [scope] * len(rows)
-    columns = [column for mapping in mappings for column in mapping.versions(rows)]
     found = digests_of(zip(repeat(scope), *columns, map(keys.marks.__getitem__, rows)))
     for column in columns:
         if not all(column):

@@ -1,19 +1,22 @@
 """A node's partition keys, as the coordinator holds them: labelled, sorted, and without the user's objects."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
-from itertools import product
+from itertools import product, repeat
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from barca_core.model.errors import UsageError
-from barca_core.model.messages import Key
+from barca_core.model.keys import MAX_KEYS, Key, Period, too_many_keys
 
 if TYPE_CHECKING:
+    from barca_core.cache.timelines import Timeline
     from barca_core.values.libraries import DataLibraries
 
-MAX_KEYS = 5_000_000
+T = TypeVar("T")
 
 
 class KeyListing(NamedTuple):
@@ -21,6 +24,22 @@ class KeyListing(NamedTuple):
 
     keys: Sequence[Key]
     versions: Sequence[str] | None = None
+    # For a time dimension, the fields of its `TimeRange` in place of keys.
+    range: Sequence[Any] = ()
+
+
+class Slice(NamedTuple):
+    """Some of a node's keys: those with one of these texts in each named dimension, and a period in these spans."""
+
+    texts: Mapping[str, frozenset[str]] = {}
+    # Each a start and an end. None stands for all time.
+    spans: tuple[Any, ...] | None = None
+
+    def __str__(self) -> str:
+        return repr(([(name, sorted(self.texts[name])) for name in sorted(self.texts)], self.spans))
+
+
+ALL_KEYS: Sequence[Slice] = (Slice(),)
 
 
 class Keys:
@@ -28,34 +47,76 @@ class Keys:
 
     def __init__(
         self,
-        names: tuple[str, ...],
+        columns: Mapping[str, Callable[[], Sequence[Key]]],
         digest: str,
         place: str,
-        load: Callable[[], list[Sequence[Key]]],
-        load_all: Callable[[], list[Sequence[Key]]] | None = None,
+        slices: Sequence[Slice] = ALL_KEYS,
+        timeline: "Timeline | None" = None,
+        time_name: str = "",
     ) -> None:
-        """`load_all` is given if `--partition` narrows these keys, and has those that it leaves out too."""
-        self.names = names
+        """`columns` gives all keys of each dimension. Only those that lie in one of the slices are kept."""
+        self.names = tuple(columns)
         self.digest = digest
-        self.narrowed = load_all is not None
-        self.load_all = load_all or load
+        self.narrowed = slices is not ALL_KEYS
+        # Those of its time dimension, if it has one.
+        self.timeline, self.time_name = timeline, time_name
         self._place = place
-        self._load = load
+        self._loaders = columns
+        self._slices = slices
+
+    def load_all(self) -> list[Sequence[Key]]:
+        """Each dimension's keys, with those that the slices leave out."""
+        return [load() for load in self._loaders.values()]
 
     @cached_property
     def _columns(self) -> list[Sequence[Key]]:
-        columns = self._load()
+        columns = [self._column(name) for name in self.names]
         if prod(map(len, columns)) > MAX_KEYS:
             raise too_many_keys(self._place)
         return columns
 
+    def _column(self, name: str) -> Sequence[Key]:
+        slices = self._slices
+        if self.timeline and name == self.time_name and all(each.spans is not None for each in slices):
+            return self.timeline.keys([span for each in slices for span in each.spans or ()])
+        if all(name in each.texts for each in slices):
+            wanted = set().union(*(each.texts[name] for each in slices))
+            return [key for key in self._loaders[name]() if text(key) in wanted]
+        return self._loaders[name]()
+
     @cached_property
-    def _ordered(self) -> list[list[Key]]:
-        return list(map(_sorted, self._columns))
+    def _ordered(self) -> list[Sequence[Key]]:
+        return [
+            keys if name == self.time_name else _sorted(keys)
+            for name, keys in zip(self.names, self._columns, strict=True)
+        ]
+
+    @cached_property
+    def _kept(self) -> list[int] | None:
+        """The places in the cross product that lie in a slice, unless all do."""
+        return sorted(self._places_in(self._slices)) if len(self._slices) > 1 and len(self.names) > 1 else None
+
+    def _places_in(self, slices: Sequence[Slice]) -> set[int]:
+        by_text = [{text(key): place for place, key in enumerate(keys)} for keys in self._ordered]
+        found: set[int] = set()
+        for texts, spans in slices:
+            places = [0]
+            for name, keys, known in zip(self.names, self._ordered, by_text, strict=True):
+                own: Collection[int] = range(len(keys))
+                if name in texts:
+                    own = [known[each] for each in texts[name] if each in known]
+                elif name == self.time_name and spans is not None:
+                    own = [place for span in spans for place in _overlapping(keys, *span)]
+                places = [before * len(keys) + place for before in places for place in own]
+            found.update(places)
+        return found
+
+    def _only_kept(self, items: list[T]) -> list[T]:
+        return items if self._kept is None else [items[place] for place in self._kept]
 
     @cached_property
     def rows(self) -> list[tuple[Key, ...]]:
-        return list(product(*self._ordered))
+        return self._only_kept(list(product(*self._ordered)))
 
     @cached_property
     def labels(self) -> list[str]:
@@ -70,39 +131,95 @@ class Keys:
                 f"{self._place}: two partition keys have the label '{twice}'.",
                 "List each key once. Keys are told apart by their text, so 7 and '7' clash too.",
             )
-        return labels
+        return self._only_kept(labels)
 
     @cached_property
     def marks(self) -> list[str]:
         """What each key adds to a hash."""
         marks = [[repr(key if type(key) is str else key[:2]) for key in keys] for keys in self._ordered]
-        return marks[0] if len(marks) == 1 else list(map(",".join, product(*marks)))
+        return self._only_kept(marks[0] if len(marks) == 1 else list(map(",".join, product(*marks))))
 
-    def in_declared_order(self, rows: list[int]) -> list[int]:
+    @cached_property
+    def periods(self) -> list[Period]:
+        """Each row's, if there is a time dimension."""
+        place = self.names.index(self.time_name)
+        return [key[place][3] for key in self.rows]  # type: ignore[misc]
+
+    def rows_within(self, slices: Sequence[Slice]) -> list[int]:
+        places = self._places_in(slices)
+        return [row for row, place in enumerate(self._kept or range(len(self.rows))) if place in places]
+
+    def ranges(self, rows: Sequence[int]) -> list[str]:
+        """The periods of these rows as `--partition` takes them, such as "day=2025-03-01..2025-03-09"."""
+        place = self.names.index(self.time_name)
+        runs: list[list[Any]] = []
+        for period, key in sorted({self.periods[row]: self.rows[row][place] for row in rows}.items()):
+            if runs and runs[-1][-1][3][1] == period[0]:
+                runs[-1][1:] = [key]
+            else:
+                runs.append([key])
+        return [f"{self.time_name}={'..'.join(map(text, ends))}" for ends in runs]
+
+    def in_running_order(self, rows: list[int]) -> list[int]:
+        """The newest first, and otherwise as declared."""
         if len(rows) < 2:
             return rows
-        places = [{key: place for place, key in enumerate(keys)} for keys in self._columns]
+        if self.timeline:
+            starts = [period[0] for period in map(self.periods.__getitem__, rows)]
+            return [row for _, row in sorted(zip(starts, rows, strict=True), key=lambda pair: (-pair[0], pair[1]))]
+        places = self._declared_places
         return sorted(rows, key=lambda row: tuple(map(dict.__getitem__, places, self.rows[row])))
 
-    def rows_in(self, other: "Keys") -> Sequence[int | None]:
+    def equals_apart(self, rows: list[int]) -> list[list[int]]:
+        """The rows in key order if they have periods, in groups where no two keys are equal, as `1` and `1.0` are."""
+        groups: list[list[int]] = []
+        seen: Counter[tuple[object, ...]] = Counter()
+        for row in sorted(rows) if self.timeline else rows:
+            alike = tuple(key if type(key) is str else key[4] for key in self.rows[row])
+            groups += [[]] if seen[alike] == len(groups) else []
+            groups[seen[alike]].append(row)
+            seen[alike] += 1
+        return groups
+
+    @cached_property
+    def _declared_places(self) -> list[dict[Key, int]]:
+        return [{key: place for place, key in enumerate(keys)} for keys in self._columns]
+
+    def texts_in(self, names: Sequence[str], fixed: Mapping[str, str] = {}) -> Iterator[tuple[str, ...]]:
+        """For each row, its texts in these dimensions. Those of `fixed` stand in for its own."""
+        count = len(self.rows)
+        columns = [repeat(fixed[name], count) if name in fixed else self._texts(name) for name in names]
+        return zip(*columns, strict=True) if columns else repeat((), count)
+
+    def _texts(self, name: str) -> list[str]:
+        place = self.names.index(name)
+        return [text(key[place]) for key in self.rows]
+
+    def rows_in(self, other: "Keys", fixed: Mapping[str, str] = {}) -> Sequence[int | None]:
         """For each row, the row of `other` that has the same keys, where `other` has only some of the dimensions."""
-        if other is self:
+        if other is self and not fixed:
             return range(len(self.rows))
-        found = {tuple(map(text, key)): row for row, key in enumerate(other.rows)}
-        places = [self.names.index(name) for name in other.names]
-        return [found.get(tuple(text(key[place]) for place in places)) for key in self.rows]
+        found = {texts: row for row, texts in enumerate(other.texts_in(other.names))}
+        return list(map(found.get, self.texts_in(other.names, fixed)))
 
 
 # The single step of a node with no partitions.
-UNPARTITIONED = Keys((), "", "", list)
+UNPARTITIONED = Keys({}, "", "")
 
 
 def step_id(node_id: str, label: str) -> str:
     return f"{node_id}[{label}]" if label else node_id
 
 
-def too_many_keys(place: str) -> UsageError:
-    return UsageError(f"{place}: there are more than {MAX_KEYS:,} partition keys.", "Use fewer, coarser keys.")
+def period_of(key: Key) -> Period | None:
+    return key[3] if type(key) is tuple and type(key[3]) is tuple else None
+
+
+def _overlapping(keys: Sequence[Any], start: float, end: float) -> range:
+    """The places of those keys of a time dimension whose periods share some time with a span."""
+    return range(
+        bisect_right(keys, start, key=lambda key: key[3][1]), bisect_left(keys, end, key=lambda key: key[3][0])
+    )
 
 
 def text(key: Key) -> str:
@@ -113,17 +230,25 @@ def encode(value: Any, libraries: "DataLibraries | None") -> Key:
     if type(value) is str:
         return value
     if value is None or type(value) in (bool, float) or (type(value) is int and abs(value) < 2**63):
-        return str(value), type(value).__name__, _order(value), value
+        return str(value), type(value).__name__, _order(value), value, hash(value)
     import pickle
 
     from barca_core.values.fingerprint import fingerprint
 
-    return str(value), fingerprint(value, libraries, ordered=True), _order(value), pickle.dumps(value)
+    try:
+        alike = hash(value)
+    except TypeError:
+        alike = id(value)
+    return str(value), fingerprint(value, libraries, ordered=True), _order(value), pickle.dumps(value), alike
 
 
 def decode(key: Key) -> Any:
     if isinstance(key, str):
         return key
+    if period_of(key):
+        from barca_core.model.periods import key_value
+
+        return key_value(key[0])
     if not isinstance(key[3], bytes):
         return key[3]
     import pickle
@@ -132,7 +257,9 @@ def decode(key: Key) -> Any:
 
 
 def _order(value: Any) -> tuple[Any, ...]:
-    """Numbers, then text, then tuples. Dates sort as their text does."""
+    """Numbers, then text, then tuples. Dates sort as their text does, in UTC if they have a zone."""
+    if isinstance(value, datetime) and value.tzinfo:
+        return 1, str(value.astimezone(UTC))
     if isinstance(value, tuple):
         return 2, tuple(map(_order, value))
     if type(value) is int and abs(value) < 2**63:

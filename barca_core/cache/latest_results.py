@@ -19,8 +19,8 @@ def is_pinnable(node: Node) -> bool:
 
 
 def keeps_latest(node: Node) -> bool:
-    """Whether no cache key would lead back to its results: a pin, or a sensor's last observation."""
-    return node.traits.observes or is_pinnable(node)
+    """Whether no cache key would lead back to its results: pins, what a sensor saw, or what a task has done."""
+    return node.traits.observes or is_pinnable(node) or node.pin_after is not None or node.resumes
 
 
 def record_latest(metadata: Metadata, graph: Graph, decision: Decision) -> None:
@@ -45,7 +45,7 @@ def _save_latest(metadata: Metadata, graph: Graph, decision: Decision, kept: boo
     before = metadata.latest_results.all().get(node.id)
     if decision.held:
         table = table._replace(cache_keys=[""] * served.rows)
-    exact = bool(served.data_version) and not decision.held
+    exact = bool(served.data_version) and not (decision.held or decision.policy.pinned)
     if before and node.dimensions and (kept or served.keys.narrowed or not exact):
         merged = _merged(metadata, decision, table, keep_others=kept or served.keys.narrowed)
         exact, table = exact and len(merged.labels) == served.rows, merged

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from barca_core.cache.keys import MAX_KEYS, KeyListing, encode, too_many_keys
+from barca_core.cache.keys import KeyListing, encode
 from barca_core.graph.graph import PURE_BUILTINS
 from barca_core.model.errors import BarcaError, UsageError
+from barca_core.model.keys import MAX_KEYS, too_many_keys
+from barca_core.model.markers import Periods
 from barca_core.model.nodes import Node
 
 if TYPE_CHECKING:
@@ -24,6 +26,16 @@ def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = Non
     if len(keys) > MAX_KEYS:
         raise too_many_keys(node.place)
     return KeyListing(keys)
+
+
+def list_periods(declared: Periods, node: Node) -> KeyListing:
+    from barca_core.model.periods import time_range, time_remedy
+
+    try:
+        return KeyListing((), range=time_range(*declared.arguments))
+    except ValueError as error:
+        message = f"{node.place}: {declared.unit}(...) is not valid: {error}."
+        raise UsageError(message, time_remedy(declared.unit)) from None
 
 
 def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None) -> KeyListing:

@@ -17,15 +17,17 @@ def spread_losses(plan: Plan, running: Mapping[str, Collection[int]]) -> None:
     """Mark as lost each damaged artifact that these rows need, and so on upwards."""
     rows = {node_id: set(wanted) for node_id, wanted in running.items()}
     for node in reversed(plan.graph.nodes.values()):
-        for mapping in plan.mappings(node) if rows.get(node.id) and node.id in plan.served else ():
-            if mapping.edge.loaded:
-                source, results = mapping.edge.node, mapping.source.table.results
-                needed = set(mapping.source_rows(rows[node.id])).difference(rows.get(source, ()))
+        # Those of `previous()` are last, and may add to the rows that need the others.
+        for mapping in reversed(plan.mappings(node)) if rows.get(node.id) and node.id in plan.served else ():
+            source, results, asking = mapping.edge.node, mapping.source.table.results, rows[node.id]
+            while asking and mapping.edge.loaded:
+                needed = set(mapping.source_rows(asking)).difference(rows.get(source, ()))
                 if plan.remote and plan.remote.stores_results:
                     plan.artifacts.fetch(results[row] for row in needed)
                 if damaged := {row for row in needed if results[row] and not plan.artifacts.intact(results[row])}:
                     plan.lose(source, {results[row] for row in damaged})
                     rows.setdefault(source, set()).update(damaged)
+                asking = damaged if source == node.id else set()
 
 
 def spoiled_inputs(plan: Plan, decision: Decision, running: Collection[int]) -> dict[str, set[bytes]]:

@@ -20,6 +20,8 @@ class NodeResults:
         self.rows = rows
         # Covers every key's result. "" until it is closed, and then too if a key has none.
         self.data_version = data_version
+        # Whether a key with no result is one that would run, and not one that has failed.
+        self.is_forecast = False
         self._table = table
 
     @property

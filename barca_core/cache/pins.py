@@ -15,10 +15,11 @@ from barca_core.model.results import Result
 def refuse_lost_pin(plan: Plan, node_id: str, lost: Collection[bytes], why: str) -> None:
     """Raise if any of these results, which can't be used, is pinned. Computing it again might give another value."""
     node = plan.graph.nodes[node_id]
-    if not lost or not is_pinnable(node) or node_id in plan.goal.refresh:
+    if not lost or not (decision := plan.decisions.get(node_id)):
         return
-    table = plan.served[node_id].table
-    if labels := [label for label, result in zip(table.labels, table.results, strict=True) if result in lost]:
+    table, policy = plan.served[node_id].table, decision.policy
+    pinned = range(len(table.labels)) if is_pinnable(node) else sorted(policy.pinned)
+    if labels := [table.labels[row] for row in pinned if table.results[row] in lost and not policy.refreshes(row)]:
         which = f" for {listed(labels)}" if node.dimensions else ""
         restore = "Try again once the remote can be reached" if plan.remote else "Restore it from a backup"
         keys = ", with --partition to keep its other keys" if node.dimensions else ""

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from barca_core.cache.artifacts import Artifacts
-from barca_core.cache.decision import CachePolicy, Decider, Decision
+from barca_core.cache.decision import CachePolicy, Decider, Decision, in_waves
+from barca_core.cache.demand import narrowed_collect, propagate, slices_of
 from barca_core.cache.dependencies import DependencyChecker
+from barca_core.cache.expiry import Expiry
 from barca_core.cache.hashes import Hasher, may_hide_code, named_edges, trace_id
-from barca_core.cache.keys import step_id
+from barca_core.cache.keys import Keys, Slice, step_id
 from barca_core.cache.latest_results import is_pinnable, keeps_latest
 from barca_core.cache.mappings import MAPPINGS, InputMapping
 from barca_core.cache.node_results import NodeResults
@@ -36,6 +38,10 @@ class Goal(NamedTuple):
     # A tick runs no Manual asset, and fires the `conditional` tasks only if an input has changed.
     tick: bool = False
     conditional: Collection[str] = ()
+    # The most keys to run of each target.
+    limit: int | None = None
+    # It looks at every key of every node above the targets, needed or not.
+    surveys: bool = False
 
     @property
     def wanted(self) -> list[str]:
@@ -72,6 +78,11 @@ class Plan:
         self._ancestors: dict[str, set[str]] = {}
         # Pinned nodes that have a key to compute after all.
         self._incomplete_pins: set[str] = set()
+        # By target, the keys that `--limit` leaves. By node, those that are needed, once a node has asked.
+        self._limited: dict[str, Sequence[Slice]] = {}
+        self._demand: Mapping[str, Sequence[Slice]] | None = None
+        # The nodes whose results would make that more exact, since they list keys that may be pinned.
+        self._demand_awaits: set[str] = set()
 
     def needed(self, node_ids: Iterable[str]) -> list[Node]:
         """These and all that they wait for, in graph order. Nothing is needed for the sake of a pinned result."""
@@ -111,7 +122,7 @@ class Plan:
     def begin(self, node: Node, *, hold: bool = False, inputs: bool = True) -> Decision | None:
         """Start to decide a node anew. None if its keys are not known, or it collects keys that are left out."""
         self.discard(node)
-        keys = self.partitions.keys(node, self.served)
+        keys = self.keys(node)
         if keys is None or (self.goal.selection and not self.is_pinned(node) and self.fans_in(node)):
             return None
         refresh = node.id in self.goal.refresh
@@ -119,11 +130,45 @@ class Plan:
             self._adopt_latest(node)
         fresh, lost = self.fresh.get(node.id) or {}, self.lost.get(node.id) or ()
         policy = CachePolicy(refresh, hold or is_pinnable(node), fresh, lost)
+        if node.dimensions:
+            policy = self._by_key(policy, node, keys)
         decision = self.decisions[node.id] = self._decider.begin(node, keys, self.served if inputs else {}, policy)
         self.served[node.id] = decision.served
         if DEBUG and decision.unchanged:
             debug(node.id, f"cached, since its signature {decision.hash_inputs.signature} and its reads are unchanged")
         return decision
+
+    def keys(self, node: Node) -> Keys | None:
+        """Those that the command needs. None while a node that lists some of them has no result."""
+        if not node.dimensions or self.goal.surveys:
+            return self.partitions.keys(node, self.served)
+        if self._demand is None or any(map(self._has_result, self._demand_awaits)):
+            self._demand_awaits.clear()
+            cone = self.graph.cone(self.goal.wanted)
+            left_out = self.left_out(cone)
+            asked = {each: self.asked(self.graph.nodes[each]) for each in self.goal.targets if each not in left_out}
+            self._demand = propagate(cone, asked, self.partitions, self._unpinned)
+        return self.partitions.keys(node, self.served, self._demand.get(node.id, [self.partitions.selected(node)]))
+
+    def asked(self, target: Node) -> Sequence[Slice]:
+        """The keys that the user has asked for, by `--partition` and `--limit`."""
+        return self._limited.get(target.id, [self.partitions.selected(target)])
+
+    def limit(self, decision: Decision, pending: Collection[int]) -> None:
+        """Of a target's rows that would run, keep as many as `--limit` allows."""
+        node, keys = decision.node, decision.served.keys
+        asked = set(keys.rows_within(self.asked(node)))
+        rows = keys.in_running_order(sorted(asked.intersection(pending)))
+        if dropped := (rows[::-1] if node.previous else rows)[self.goal.limit :]:
+            self._limited[node.id], self._demand = slices_of(keys, asked.difference(dropped)), None
+
+    def left_out(self, cone: Iterable[Node]) -> set[str]:
+        """The nodes that need keys which `--partition` leaves out, and all below them."""
+        found: set[str] = set()
+        for node in cone if self.goal.selection else ():
+            if self.fans_in(node) or not found.isdisjoint(node.upstream):
+                found.add(node.id)
+        return found
 
     def discard(self, node: Node) -> None:
         self.decisions.pop(node.id, None)
@@ -133,8 +178,9 @@ class Plan:
         """The whole decision at once, for a command that runs nothing."""
         decision = self.begin(node, hold=hold)
         if decision and not decision.unchanged:
-            rows = range(decision.served.rows)
-            self.serve(decision, rows, self.decide(decision, rows))
+            decision.served.is_forecast = True
+            for rows in in_waves(decision):
+                self.serve(decision, rows, self.decide(decision, rows))
             decision.served.close()
         return decision
 
@@ -152,6 +198,8 @@ class Plan:
 
     def serve(self, decision: Decision, rows: Iterable[int], todo: Iterable[int]) -> set[str]:
         """Commit to what `decide` said of these rows. Returns the traces of the results that are served."""
+        if decision.policy.pinned:
+            rows = [row for row in rows if row not in decision.policy.pinned]
         traces = set() if decision.held else set(map(decision.served.table.traces.__getitem__, rows)) - {""}
         decision.traces |= traces
         decision.todo += todo
@@ -186,12 +234,12 @@ class Plan:
 
     def mappings(self, node: Node) -> Sequence[InputMapping]:
         decision = self.decisions[node.id]
-        return decision.mappings or self._decider.mappings(node, decision.served.keys, self.served)
+        return decision.mappings or self._decider.mappings(node, decision.served, self.served)
 
     def check_keys(self, nodes: Iterable[Node]) -> None:
         """Work out the declared keys that no run has had yet, so that a mistake in them stops this one early."""
         for node in nodes:
-            if node.dimensions and (keys := self.partitions.keys(node, {})):
+            if node.dimensions and not any(each.listed for each in node.dimensions) and (keys := self.keys(node)):
                 latest = self.metadata.latest_results.all().get(node.id)
                 if not (latest and latest.keys == keys.digest):
                     _ = keys.labels
@@ -200,7 +248,7 @@ class Plan:
         return why_run(decision, self.metadata, self.graph)
 
     def fans_in(self, node: Node) -> bool:
-        return narrowed_collect(node, self.graph, self.goal.selection) is not None
+        return narrowed_collect(node, self.graph.nodes, self.goal.selection) is not None
 
     def is_upstream(self, above: str, below: str) -> bool:
         if below not in self._ancestors:
@@ -215,6 +263,42 @@ class Plan:
         if changes:
             self.dependencies.edited(node.id, changes)
 
+    def _by_key(self, policy: CachePolicy, node: Node, keys: Keys) -> CachePolicy:
+        """With the rows that `pin_after` holds, and those that lie outside the range of a refresh."""
+        named = self.partitions.selected(node)
+        if node.resumes and self.goal.selection and named != Slice():
+            policy = policy._replace(refresh=True)
+        pinned, spared = self._pinned_rows(node, keys), set[int]()
+        if policy.refresh and self.goal.selection:
+            if keys.timeline and named.spans is None:
+                spans = [self.partitions.selected(self.graph.nodes[each]).spans for each in self.goal.targets]
+                named = named._replace(spans=next(filter(None, spans), None))
+            spared = set(range(len(keys.rows))).difference(keys.rows_within([named]))
+            pinned = pinned if named.spans is None else pinned & spared
+        if not (pinned or spared):
+            return policy
+        return policy._replace(pinned=pinned, spared=pinned | spared, hashes_pins=self.goal.surveys)
+
+    def _pinned_rows(self, node: Node, keys: Keys) -> set[int]:
+        if node.pin_after is None:
+            return set()
+        self._adopt_latest(node)
+        loaded = self.metadata.latest_results.load(node.id)
+        return Expiry(node, keys, self.partitions.clock).pinned_rows(loaded[1]) if loaded else set()
+
+    def _unpinned(self, node: Node, slices: Sequence[Slice]) -> Sequence[Slice]:
+        if node.pin_after is None:
+            return slices
+        if not (keys := self.partitions.keys(node, self.served, slices)):
+            origins = [dimension.origin for dimension in node.dimensions if dimension.listed]
+            self._demand_awaits.update(origin for origin in origins if not self._has_result(origin))
+            return slices
+        pinned = self._by_key(CachePolicy(node.id in self.goal.refresh), node, keys).pinned
+        return slices_of(keys, set(range(len(keys.rows))).difference(pinned)) if pinned else slices
+
+    def _has_result(self, node_id: str) -> bool:
+        return node_id in self.served and bool(self.served[node_id].data_version)
+
     def _adopt_latest(self, node: Node) -> None:
         if self.remote and node.id not in self.metadata.latest_results.all():
             self.remote.adopt_latest(node, lambda trace: not self.dependencies.spoiled("", trace, node.id))
@@ -223,7 +307,7 @@ class Plan:
         """Whether a tick spares it, or `--no-cascade` does because nothing but a refreshed input has changed."""
         node, inputs = decision.node, decision.hash_inputs.inputs
         latest = self.metadata.latest_results.all().get(node.id)
-        if node.id in self.goal.conditional:
+        if node.id in self.goal.conditional and not node.resumes:
             return bool(latest and latest.signature and latest.inputs == inputs)
         if self.goal.cascade or not latest or not node.traits.cached or decision.rejected:
             return False
@@ -233,15 +317,6 @@ class Plan:
 
     def _upstream_of(self, node_id: str) -> list[str]:
         return self.graph.nodes[node_id].upstream
-
-
-def narrowed_collect(node: Node, graph: Graph, selection: Selection) -> Node | None:
-    """The input that it needs every key of, although `--partition` narrows it."""
-    for edge in node.inputs:
-        source = graph.nodes[edge.node]
-        if not MAPPINGS[edge.mode].selects_rows and any(each.name in selection for each in source.dimensions):
-            return source
-    return None
 
 
 def _log(decision: Decision, rows: Iterable[int], todo: Collection[int]) -> None:

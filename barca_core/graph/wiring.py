@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from barca_core.graph.keyed_inputs import check_time, keyed_input
 from barca_core.model.errors import did_you_mean
 from barca_core.model.kinds import TRAITS
-from barca_core.model.nodes import Dimension, Input, Mode, Node
+from barca_core.model.nodes import NO_SELECTOR, Dimension, Input, Mode, Node
 from barca_core.model.problems import Invalid
 from barca_core.model.specs import NodeRef, NodeSpec, Parameter
 
@@ -19,16 +20,18 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
             raise Invalid(reference.line, message, f"Make '{node.function}' an asset, or make '{spec.name}' a task.")
     dimensions = _dimensions(spec, upstream) if spec.partitions else {}
     inputs = [
-        Input(upstream[each].id, _mode(spec, each, upstream[each], dimensions), name, _reader(spec, parameters, name))
+        Input(upstream[each].id, "whole", name, _reader(spec, parameters, name))
+        if not upstream[each].dimensions and each.selector is NO_SELECTOR
+        else keyed_input(spec, each, upstream[each], dimensions, parameters.get(name) or _any(spec, name))
         for name, each in spec.inputs.items()
     ]
     for node in (upstream[source] for source in spec.partitions.values() if isinstance(source, NodeRef)):
         mode: Mode = "key" if node.dimensions else "item"
-        if not any(each.node == node.id and each.mode == mode for each in inputs):
-            taken = {*dimensions, *(each.param for each in inputs)}
-            name = node.function if node.function in parameters.keys() - taken else ""
+        taken = {*dimensions, *spec.previous, *(each.param for each in inputs)}
+        name = node.function if node.function in parameters.keys() - taken else ""
+        if not any(each.node == node.id and (each.mode == mode or (each.given and not name)) for each in inputs):
             inputs.append(Input(node.id, mode, name, _reader(spec, parameters, name) if name else ""))
-    filled = [each.param for each in inputs if each.param]
+    filled = [*spec.previous, *[each.param for each in inputs if each.param]]
     fields: dict[str, Any] = {
         "inputs": tuple(inputs),
         "unfilled": _unfilled(spec, parameters, {*filled, *dimensions}, dimensions),
@@ -36,12 +39,18 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
         "unused": tuple([n for n in filled if n in parameters and not parameters[n].is_used and n[0] != "_"]),
     }
     if dimensions:
+        if any(each.selector.complete for each in inputs):
+            time = next(each for each in dimensions.values() if each.unit)
+            dimensions[time.name] = time._replace(complete_for=(*time.complete_for, spec.id))
         names = sorted(dimensions)
+        fields["previous"] = tuple(Input(spec.id, "previous", n, _reader(spec, parameters, n)) for n in spec.previous)
         fields["nesting"] = tuple(dimensions)
         fields["dimensions"] = tuple(dimensions[name] for name in names)
         fields["text_dimensions"] = tuple(name for name in names if name in parameters and parameters[name].is_text)
     elif spec.options.get("batch") is not None:
         raise Invalid(spec.line, f"{spec} has batch= but no partitions.", "Remove batch=, or add partitions=.")
+    if dimensions or spec.previous or spec.options:
+        check_time(spec, dimensions)
     return fields
 
 
@@ -56,11 +65,17 @@ def _reader(spec: NodeSpec, parameters: dict[str, Parameter], name: str) -> str:
     return parameters[name].reader if name in parameters else spec.signature.reader
 
 
+def _any(spec: NodeSpec, name: str) -> Parameter:
+    return Parameter(name, spec.signature.reader)
+
+
 def _dimensions(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Dimension]:
     found: dict[str, Dimension] = {}
     for name, source in spec.partitions.items():
         if isinstance(source, str):
             given = [Dimension(name, spec.id, code=source)]
+        elif isinstance(source, Dimension):
+            given = [source._replace(name=name, origin="" if source.range else spec.id)]
         elif not (node := upstream[source]).dimensions:
             given = [Dimension(name, node.id, listed=True)]
         elif name in (names := [dimension.name for dimension in node.dimensions]):
@@ -78,28 +93,12 @@ def _dimensions(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Dime
     return found
 
 
-def _mode(spec: NodeSpec, reference: NodeRef, node: Node, dimensions: dict[str, Dimension]) -> Mode:
-    if not node.dimensions:
-        return "whole"
-    missing = [dimension.name for dimension in node.dimensions if dimension.name not in dimensions]
-    if reference.collected or (reference.inferred and missing):
-        return "collect"
-    if missing:
-        raise Invalid(
-            reference.line,
-            f"{spec} reads '{node.function}', which is partitioned by '{missing[0]}', a dimension that it lacks.",
-            f"Write collect({node.function}) to get every key's result, or add "
-            f'partitions={{"{missing[0]}": partitions_from({node.function})}}.',
-        )
-    return "key"
-
-
 def _unfilled(
     spec: NodeSpec, parameters: dict[str, Parameter], given: set[str], dimensions: dict[str, Dimension]
 ) -> tuple[str, ...]:
     """The parameters that a task leaves for `parallel` to fill. Any other mismatch is a mistake."""
     if (
-        not dimensions
+        not (dimensions or spec.previous)
         and all(spec.inputs)
         and given == parameters.keys()
         and len(given) == len(spec.signature.parameters)
@@ -109,10 +108,10 @@ def _unfilled(
         if each.positional_only and (not each.has_default or each.name in given):
             message = f"the parameter '{each.name}' of {spec} is positional-only."
             raise Invalid(spec.line, message, "Remove the '/': barca passes arguments by name.")
-    for name in (*spec.inputs, *dimensions):
+    for name in (*spec.inputs, *spec.previous, *dimensions):
         what = "dimension" if name in dimensions else "input"
         line = spec.inputs[name].line if name in spec.inputs else spec.line
-        if name in dimensions and name in spec.inputs:
+        if name in dimensions and name in (*spec.inputs, *spec.previous):
             raise Invalid(line, f"'{name}' is both an input and a dimension of {spec}.", "Rename one of them.")
         if name not in parameters and not (spec.signature.takes_any and name):
             remedy = did_you_mean(name, parameters.keys() - given, f"Add a parameter '{name}', or remove the {what}.")

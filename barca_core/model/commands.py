@@ -22,6 +22,9 @@ class Option(NamedTuple):
         return self.flags.split()[0].lstrip("-").replace("-", "_")
 
 
+AS_OF = Option("--as-of", "Decide as if it were this time, such as 2025-03-01T06:00.", "TIME")
+
+
 class Grid(NamedTuple):
     """A table for people, which is fitted to the terminal."""
 

@@ -8,12 +8,23 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
-    from typing import Any
+    from datetime import datetime
+    from typing import Any, Protocol
+
+    class StepHost(Protocol):
+        """What a worker does for the functions that a step can call."""
+
+        def secret(self, name: str) -> str | None: ...
+
+        def context(self) -> StepContext: ...
+
 
 # Per module and line, the arguments that only importing can evaluate: `partitions=` and `batch=`.
 declared: dict[str, dict[int, dict[str, Any]]] = {}
 # Set in a worker, where `parallel` hands its branches to other workers.
 run_branches: Callable[[Sequence[Callable[[], Any]]], list[Any]] | None = None
+# Set in a worker.
+running: StepHost | None = None
 
 
 class Always:
@@ -46,8 +57,30 @@ class PartitionValues:
         self.values = values
 
 
+class Periods:
+    """What `hourly`, `daily`, `weekly` and `monthly` return."""
+
+    def __init__(self, unit: str, *arguments: Any) -> None:
+        self.unit = unit
+        self.arguments = arguments
+
+
+class StepContext:
+    """What `context` returns: which step is running, and for which stretch of time."""
+
+    def __init__(
+        self, period: tuple[datetime, datetime] | None, env: str, run_id: str, node: str, key: str | None, attempt: int
+    ) -> None:
+        self.period = period
+        self.env = env
+        self.run_id = run_id
+        self.node = node
+        self.key = key
+        self.attempt = attempt
+
+
 class Reference:
-    """What `collect`, `partitions_from` and `asset_ref` return."""
+    """What stands for a node in `inputs=` or `partitions=`, such as `collect(sales)`."""
 
     def __init__(self, node: object) -> None:
         self.node = node

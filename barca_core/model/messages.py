@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
+from barca_core.model.keys import Key
 from barca_core.model.packing import pack, unpack
 
 # (BEGAN,): the step's module is imported, so its time limit starts.
@@ -30,12 +31,11 @@ RELEASE = "release"
 # (OBJECTION, why), from a worker to its outpost: the job in hand must run beside the command.
 OBJECTION = 5
 
+# (SECRET, name, its value in the worker or None), answered with (SECRET, value or None).
+SECRET = 6
+
 # In a worker's output, TAG + row + NUL says which key the lines that follow come from.
 TAG = b"\0barca:"
-
-# A partition key: a str as it is; anything else as its text, what sets it apart from others with that text, what it
-# sorts by, and itself or its pickle.
-Key = str | tuple[str, str, Any, Any]
 
 
 class Setup(NamedTuple):
@@ -59,6 +59,9 @@ class Setup(NamedTuple):
     on_outpost: bool = False
     # Whether the worker may run its steps in forks of itself.
     may_fork: bool = True
+    env: str = ""
+    # The fields of the command's `Clock`.
+    clock: tuple[float, float | None] = 0.0, None
 
 
 class Step(NamedTuple):
@@ -71,6 +74,9 @@ class Step(NamedTuple):
     refresh_id: str
     # For each loaded input whose mapping selects rows, in order of parameter name, the packed Results of this key.
     inputs: Sequence[Sequence[bytes]]
+    # By parameter, for those that receive a dict or one table: each result's keys in the gathered dimensions.
+    input_keys: Mapping[str, Sequence[Sequence[Key]]] | None = None
+    attempt: int = 1
 
 
 class FaultKind(StrEnum):

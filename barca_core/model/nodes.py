@@ -8,7 +8,7 @@ from barca_core.model.kinds import Kind as Kind
 
 # How a table reaches a parameter: the name of a provider of tables, or "" where no annotation asks for one.
 Reader = str
-Mode = Literal["whole", "collect", "key", "item"]
+Mode = Literal["whole", "collect", "key", "item", "over", "window", "pick", "previous"]
 
 # The builtins that `Dimension.code` may use, and still be evaluated without importing its module.
 PURE_BUILTINS = (
@@ -23,11 +23,31 @@ Span = tuple[str, int, int]
 EVERYWHERE: Span = ("", 0, 0)
 
 
+class Selector(NamedTuple):
+    """The arguments of `collect`, `window` or `pick`: which upstream keys an input takes, and in what form."""
+
+    before: int = 0
+    after: int = 0
+    complete: bool = False
+    # The upstream dimensions that are gathered, sorted.
+    over: tuple[str, ...] = ()
+    # Pairs of a dimension and a key's text.
+    picked: tuple[tuple[str, str], ...] = ()
+    skip_failed: bool = False
+    # In place of a list: a dict by key, or one table.
+    keys: bool = False
+    as_table: bool = False
+
+
+NO_SELECTOR = Selector()
+
+
 class Input(NamedTuple):
     """An edge. `mode` says which part of the upstream node each step depends on.
 
     whole: the result of an unpartitioned node. collect: every key's result, as a list. key: the result for the
-    step's own key. item: the entry for the step's key in the list or dict that the keys come from.
+    step's own key. item: the entry for the step's key in the list or dict that the keys come from. over, window and
+    pick: as `given` says. previous: the node's own result for the period before.
     """
 
     node: str
@@ -35,10 +55,26 @@ class Input(NamedTuple):
     # "" if no parameter receives it. One that starts with "_" receives None.
     param: str
     reader: Reader = ""
+    # The fields of its `Selector`, or () for the defaults.
+    given: tuple[Any, ...] = ()
+
+    @property
+    def selector(self) -> Selector:
+        return Selector._make(self.given) if self.given else NO_SELECTOR
 
     @property
     def loaded(self) -> bool:
         return bool(self.param) and not self.param.startswith("_")
+
+
+class TimeRange(NamedTuple):
+    """The arguments of a time dimension. Instants are in seconds since 1970."""
+
+    # Any instant in the first period, and in the last.
+    start: float
+    end: float | None
+    zone: str
+    current: bool
 
 
 class Dimension(NamedTuple):
@@ -50,6 +86,11 @@ class Dimension(NamedTuple):
     listed: bool = False
     # For an expression that reaches only literals and pure builtins: source that leaves the keys in `__keys__`.
     code: str = ""
+    # For a time dimension, "daily" or one of its kin. With a range it has no origin, and without one a worker gives it.
+    unit: str = ""
+    range: TimeRange | None = None
+    # The nodes whose windows with `complete=True` hold back its newest keys.
+    complete_for: tuple[str, ...] = ()
 
 
 class Sink(NamedTuple):
@@ -132,6 +173,14 @@ class Node(NamedTuple):
     payload: bytes = b""
     # "key" or "node", where the user has said which steps share a process.
     isolation: str | None = None
+    # In seconds.
+    max_age: float | None = None
+    # Whether `max_age=` is given at all, "forever" included.
+    has_max_age: bool = False
+    lookback: int = 0
+    pin_after: int | None = None
+    # The inputs that are `previous()`. They name the node itself, so they are no edges of the graph.
+    previous: tuple[Input, ...] = ()
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":
@@ -139,7 +188,8 @@ class Node(NamedTuple):
         new, fields = tuple.__new__, list(plain)
         fields[_INPUTS] = tuple([new(Input, each) for each in fields[_INPUTS]])
         if fields[_DIMENSIONS] or fields[_SCHEDULE] or fields[_SINKS]:
-            fields[_DIMENSIONS] = tuple(map(Dimension._make, fields[_DIMENSIONS]))
+            fields[_DIMENSIONS] = tuple(map(_dimension_of, fields[_DIMENSIONS]))
+            fields[_PREVIOUS] = tuple(map(Input._make, fields[_PREVIOUS]))
             fields[_SCHEDULE] = fields[_SCHEDULE] and Cron(*fields[_SCHEDULE])
             fields[_SINKS] = tuple(map(Sink._make, fields[_SINKS]))
         return new(Node, fields)
@@ -152,6 +202,18 @@ class Node(NamedTuple):
     @property
     def traits(self) -> Traits:
         return TRAITS[self.kind]
+
+    @property
+    def time_dimension(self) -> Dimension | None:
+        for dimension in self.dimensions:
+            if dimension.unit:
+                return dimension
+        return None
+
+    @property
+    def resumes(self) -> bool:
+        """Whether it acts, and yet only once for each key and its inputs."""
+        return bool(self.dimensions and self.traits.acts and self.time_dimension)
 
     @property
     def place(self) -> str:
@@ -167,6 +229,12 @@ class Node(NamedTuple):
 
 
 _INPUTS, _DIMENSIONS, _SCHEDULE, _SINKS = map(Node._fields.index, ("inputs", "dimensions", "schedule", "sinks"))
+_PREVIOUS = Node._fields.index("previous")
+
+
+def _dimension_of(plain: Sequence[Any]) -> Dimension:
+    dimension = Dimension._make(plain)
+    return dimension._replace(range=TimeRange._make(dimension.range)) if dimension.range else dimension
 
 
 class NodeGroup(NamedTuple):

@@ -38,6 +38,13 @@ class Result(NamedTuple):
     shape: Shape
     # Whether the stored value names a class or function of the project, as a pickle may.
     names_code: bool = False
+    # When it was computed, in seconds since 1970 or 0 if that is not known, and the `--as-of` of its command.
+    at: float = 0.0
+    as_of: float | None = None
+
+    @property
+    def dated(self) -> float:
+        return self.at if self.as_of is None else self.as_of
 
     @property
     def artifact(self) -> Artifact:
@@ -48,7 +55,12 @@ class Result(NamedTuple):
 
     @staticmethod
     def of(packed: bytes) -> "Result":
-        return tuple.__new__(Result, unpack(packed))
+        """Those that an earlier version stored lack the last fields."""
+        fields = unpack(packed)
+        return tuple.__new__(Result, fields) if len(fields) == _RESULT_FIELDS else Result(*fields)
+
+
+_RESULT_FIELDS = len(Result._fields)
 
 
 class AccessKind:

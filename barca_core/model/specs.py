@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from barca_core.model.kinds import Kind
-from barca_core.model.nodes import Module, Reader, Span
+from barca_core.model.nodes import NO_SELECTOR, Dimension, Module, Reader, Selector, Span
 from barca_core.model.problems import Problem
 
 # By digest, pieces of code as plain tuples, since a large project has very many: `Part.kind`, `Part.name`, the text
@@ -27,6 +27,9 @@ class NodeRef(NamedTuple):
     inferred: bool = False
     # The file defines it only further down, which its language does not allow.
     premature: bool = False
+    # It is written `window(...)`. `selector` has the keywords of that, of `collect` or of `pick`.
+    windowed: bool = False
+    selector: Selector = NO_SELECTOR
 
 
 class Parameter(NamedTuple):
@@ -39,6 +42,8 @@ class Parameter(NamedTuple):
     has_default: bool = False
     is_used: bool = True
     positional_only: bool = False
+    # Given several keys' tables, it takes them as one and not as a list.
+    is_table: bool = False
 
 
 class Signature(NamedTuple):
@@ -89,11 +94,13 @@ class NodeSpec(NamedTuple):
     options: Mapping[str, Any] = {}
     # By the parameter that receives it.
     inputs: Mapping[str, NodeRef] = {}
-    # By dimension: the node that its keys come from, or `Dimension.code`.
-    partitions: Mapping[str, NodeRef | str] = {}
+    # By dimension: the node that its keys come from, `Dimension.code`, or a time dimension with no name yet.
+    partitions: Mapping[str, NodeRef | str | Dimension] = {}
     signature: Signature = Signature()
     # Why it can't run. It and its consumers are left out, and asking for one gives this error.
     problem: Problem | None = None
+    # The parameters that receive `previous()`.
+    previous: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.kind} '{self.name}'"
@@ -104,7 +111,7 @@ class NodeSpec(NamedTuple):
 
     @property
     def references(self) -> list[NodeRef]:
-        return [*self.inputs.values(), *[each for each in self.partitions.values() if not isinstance(each, str)]]
+        return [*self.inputs.values(), *[each for each in self.partitions.values() if isinstance(each, NodeRef)]]
 
 
 class GroupSpec(NamedTuple):

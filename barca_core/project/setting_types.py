@@ -56,6 +56,15 @@ def seconds(value: Any) -> float:
     return float(value)
 
 
+def instant(value: Any) -> float:
+    from barca_core.model.periods import span_of
+
+    try:
+        return span_of(str(value), "UTC").start
+    except ValueError:
+        raise ValueError("a date or a time, like 2025-03-01 or 2025-03-01T05:00+01:00") from None
+
+
 def tables(value: Any) -> dict[str, dict[str, Any]]:
     if isinstance(value, RawText):
         import json

@@ -15,6 +15,7 @@ class Settings(NamedTuple):
     default_env: str = "default"
     require_env: bool = False
     output: str | None = None
+    as_of: float | None = None
     include: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     executor: str = "pool"
@@ -55,6 +56,7 @@ _SETTINGS = [
     _Setting("default_env", "default_env", "", types.text),
     _Setting("require_env", "require_env", "BARCA_REQUIRE_ENV", types.switch),
     _Setting("output", "", "BARCA_OUTPUT", types.output),
+    _Setting("as_of", "", "BARCA_AS_OF", types.instant),
     _Setting("include", "discovery.include", "", types.texts),
     _Setting("exclude", "discovery.exclude", "", types.texts),
     _Setting("executor", "execution.executor", "BARCA_EXECUTOR", types.text),

@@ -25,6 +25,7 @@ FULL_TAG = "f" * TAG_LENGTH
 _UPLOADED = "uploaded"
 PACK_NAME = re.compile(rf"{RECORDS}/[0-9a-f]/[0-9a-f]{{14}}-([0-9a-f]{{8}})-(?:[0-9a-f]{{8}})+")
 
+_RESULT_TYPES = str, str, str, int, str, str, str, str, str, dict, bool, float, (float, type(None))
 _PATH = re.compile(r"artifacts/[\w-][\w.-]{0,200}/([0-9a-f]{32})\.[\w.-]{1,40}")
 _DIGESTS = re.compile(r"[0-9a-f]{32} [0-9a-f]{32} [0-9a-f]{32}")
 
@@ -79,7 +80,7 @@ def parse_record(plain: Any) -> tuple[RemoteRecord, Result]:
     """Raises MalformedPack unless it is a record whose artifact lies inside the cache."""
     cache_key, created, packed, accesses, data = with_types(plain, str, float, bytes, tuple, (bytes, type(None)))
     try:
-        result = Result(*with_types(unpack(packed), str, str, str, int, str, str, str, str, str, dict, bool))
+        result = Result(*with_types(tuple(Result(*unpack(packed))), *_RESULT_TYPES))
         json.dumps(result.shape)
     except (ValueError, TypeError, RecursionError):
         raise MalformedPack("holds a malformed record") from None

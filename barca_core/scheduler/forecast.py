@@ -12,6 +12,7 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import ARTIFACT_LOST, FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
 from barca_core.model.errors import BarcaError, StepFailed, UsageError
 from barca_core.model.nodes import Node
+from barca_core.model.walking import reachable
 from barca_core.scheduler.run_context import LostResults
 
 
@@ -53,8 +54,19 @@ def forecast(plan: Plan, nodes: Sequence[Node], *, past_mistakes: bool = False) 
     return outlooks
 
 
+def apply_limit(plan: Plan, nodes: Sequence[Node]) -> None:
+    """Narrow the targets as `--limit` asks, by what is stale among these nodes."""
+    for node_id, outlook in forecast(plan, nodes).items():
+        if node_id in plan.goal.targets and outlook.decision and outlook.node.dimensions:
+            plan.limit(outlook.decision, {*outlook.running, *outlook.unknown})
+    for node in nodes:
+        plan.discard(node)
+
+
 def forecast_run(plan: Plan, shown: Sequence[str], most_rows: int | None) -> dict[str, Outlook]:
     """Also follows what a run would find lost. The `shown` nodes' own artifacts count, up to `most_rows` each."""
+    if plan.goal.limit:
+        apply_limit(plan, plan.needed(plan.goal.wanted))
     while True:
         for node_id, lost in plan.lost.items():
             plan.regain(node_id, list(lost))
@@ -100,7 +112,7 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
         sources = [plan.graph.nodes[dimension.origin].name for dimension in node.dimensions if dimension.listed]
         reason = Reason("partitions_unknown", f"its keys come from {listed(sources)}, which has yet to run")
         return Outlook(node, "unknown", reason, None, unknown=[0])
-    if not node.traits.cached:
+    if not (node.traits.cached or node.resumes):
         return Outlook(node, "run", plan.reason(decision), decision, range(decision.served.rows))
     if not (blocked := decision.blocked):
         return _counted(Outlook(node, "", plan.reason(decision) if decision.todo else None, decision, decision.todo))
@@ -112,11 +124,14 @@ def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     # A new result of a plain asset always has a new data version. Of a sensor or a cutoff asset, it may not.
     sure = [up for up in pending if up.traits.cached and not up.cutoff and up.id in above and above[up.id].running]
     certain = set(blocked) if node.id in plan.goal.refresh else _rows_below(decision, sure, above)
+    if node.previous and not node.cutoff:
+        certain = _with_later_rows(decision, certain)
     unknown = [row for row in blocked if row not in certain]
     if unknown:
+        pending = pending or [node]
         reason = Reason("input_unknown", f"it depends on what {listed([up.name for up in pending])} will return")
     else:
-        reason = _why_below(plan, decision, sure)
+        reason = _why_below(plan, decision, sure) if sure else plan.reason(decision)
     running = decision.todo + [row for row in blocked if row in certain]
     return _counted(Outlook(node, "", reason, decision, running, unknown))
 
@@ -130,6 +145,11 @@ def _rows_below(decision: Decision, sources: list[Node], above: dict[str, Outloo
                 return set(decision.blocked)
             rows.update(row for source_row in outlook.running for row in mapping.dependent_rows(source_row))
     return rows
+
+
+def _with_later_rows(decision: Decision, running: set[int]) -> set[int]:
+    """With `previous()`, all rows after one that runs do too."""
+    return reachable([*running, *decision.todo], decision.mappings[-1].dependent_rows)
 
 
 def _keys_are_lost(plan: Plan, node: Node) -> bool:

@@ -11,6 +11,7 @@ from barca_core.model.errors import InfraError
 from barca_core.model.messages import Setup
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
+from barca_core.project.credentials import Credentials
 from barca_core.scheduler.resources import RunResources
 from barca_core.worker.process import LocalWorker, cores
 
@@ -27,6 +28,7 @@ class WorkerLauncher:
         self._nonce = nonce
         self._setups: dict[bool, bytes] = {}
         project, registry = resources.project, resources.registry
+        self.credentials = Credentials(project.root, project.environ)
         self._executor = resources.executor or registry.executor(project.settings.executor)
         self.shares_disk: bool = getattr(self._executor, "shares_disk", True)
         # Of the workers that do. The others are counted in once a step goes to them.
@@ -74,6 +76,8 @@ class WorkerLauncher:
             interactive=resources.prompt is not None,
             post_mortem=resources.post_mortem,
             may_fork=self.reuses_workers and getattr(self._executor, "may_fork", True),
+            env=project.env,
+            clock=resources.clock,
         )
 
     def start(self, *, on_outpost: bool) -> Worker:

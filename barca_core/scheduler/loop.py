@@ -62,6 +62,8 @@ class Scheduler:
             # A download can come before any step, and must be as safe from `gc`.
             self._flush()
         self._plan.partitions.expect(self._context.cone)
+        if self._plan.goal.limit:
+            self._apply_limit()
         self._need(self._plan.needed(self._plan.goal.wanted))
 
     def run(self) -> None:
@@ -74,7 +76,8 @@ class Scheduler:
             if self._fail_fast and self._recorder.failure:
                 raise FailedFast
             if runner:
-                runner.pool.dispatch()
+                if not state.has_chains_to_continue:
+                    runner.pool.dispatch()
                 instruction = state.next(saturated=runner.pool.saturated, idle=runner.pool.has_room)
             else:
                 instruction = state.next()
@@ -82,7 +85,11 @@ class Scheduler:
                 self._carry_out(instruction)
             elif state.finished:
                 return
-            elif not (runner and runner.pool.events):
+            elif runner:
+                runner.pool.dispatch()
+                if not runner.pool.events:
+                    self._wait()
+            else:
                 self._wait()
 
     def recover(self, lost: LostResults) -> None:
@@ -116,6 +123,16 @@ class Scheduler:
             self._plan.metadata.eviction.release_lease(self._recorder.run.run_id)
         self._flush(final=True)
 
+    def _apply_limit(self) -> None:
+        """Which keys are stale is known only once the sensors and the nodes that list keys have run."""
+        from barca_core.scheduler.forecast import apply_limit
+
+        plan, nodes = self._plan, self._plan.needed(self._plan.goal.wanted)
+        origins = {each.origin for node in nodes for each in node.dimensions if each.listed}
+        self._need(plan.needed(node.id for node in nodes if node.traits.observes or node.id in origins))
+        self.run()
+        apply_limit(plan, [node for node in nodes if node.id not in self._state.nodes])
+
     def _need(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
             self._state.need(node, self._plan.waits_for(node), self._plan.waits_by_key_for(node))
@@ -144,7 +161,7 @@ class Scheduler:
 
     def _plan_node(self, node: Node) -> None:
         plan, recorder, latest = self._plan, self._recorder, self._plan.metadata.latest_results
-        if is_pinnable(node) and (node.dimensions or node.id not in latest.all()):
+        if (is_pinnable(node) or node.pin_after is not None) and (node.dimensions or node.id not in latest.all()):
             latest.reread(node.id)
         decision = plan.begin(node, inputs=not plan.is_pinned(node))
         if decision is None:
@@ -153,6 +170,9 @@ class Scheduler:
         rows = recorder.total[node.id] = decision.served.rows
         recorder.cached[node.id] = rows if decision.unchanged else 0
         self._open[node.id] = decision
+        if decision.policy.pinned and decision.policy.refresh and not plan.goal.selection:
+            kept = f"--refresh leaves the {len(decision.policy.pinned):,} pinned keys of {node.id} alone"
+            recorder.warn("pins_kept", node.id, f"{kept}. Name a range with --partition to compute those again")
         if not decision.unchanged:
             return self._state.planned(node.id, rows, [(mapping.edge.node, mapping) for mapping in decision.mappings])
         for trace in decision.traces:
@@ -171,7 +191,7 @@ class Scheduler:
             self._has_work = True
             plan.check_keys(self.nodes)
             self._flush(final=True)
-        if todo and node.traits.cached and not self._claims.holds(decision):
+        if todo and (node.traits.cached or node.resumes) and not self._claims.holds(decision):
             self._claims.request(decision, [*todo, *self._state.waiting_rows(node.id)])
             if not self._claims.holds(decision):
                 return self._defer(decision, rows)

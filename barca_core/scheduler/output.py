@@ -16,13 +16,21 @@ _WHOLE_TAG = re.escape(TAG) + rb"(\d{1,%d})\x00" % _ROW_DIGITS
 class Output:
     """One of a worker's two pipes. It tells which step wrote each piece of text, and passes that to the run's log."""
 
-    def __init__(self, descriptor: int, stream: str, step_of: Callable[[int | None], str], log: RunLog | None) -> None:
+    def __init__(
+        self,
+        descriptor: int,
+        stream: str,
+        step_of: Callable[[int | None], str],
+        log: RunLog | None,
+        mask: Callable[[str], str] = str,
+    ) -> None:
         """`step_of` names the step that is printing, given the row of the last tag."""
         os.set_blocking(descriptor, False)
         self.descriptor = descriptor
         self._stream = stream
         self._step_of = step_of
         self._log = log
+        self._mask = mask
         self._row: int | None = None
         self._start_of_tag = b""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -68,7 +76,7 @@ class Output:
 
     def _pass_on(self, text: str) -> None:
         if text and self._log:
-            self._screen = self._screen or Screen(self._step_of(self._row), self._stream)
+            self._screen = self._screen or Screen(self._step_of(self._row), self._stream, self._mask)
             self._screen.write(text)
             self._log.update(self._screen)
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from barca_core.metadata.locks import Lock
 from barca_core.metadata.metadata import Metadata
@@ -16,6 +17,7 @@ from barca_core.model.messages import (
     OUTCOME,
     PROMPT,
     RELEASE,
+    SECRET,
     STOP,
     Answer,
     Fault,
@@ -41,6 +43,7 @@ _CLEAN_UP_SECONDS = 30
 _LONGEST_NAP = 0.004
 # Each queued node holds a claim, and the system walks all of a file's locks to take or release one.
 _LONGEST_QUEUE = 300
+Ending = TypeVar("Ending", Outcome, Answer)
 
 
 class WorkerPool:
@@ -157,9 +160,8 @@ class WorkerPool:
             self._retire(idle[0])
         if DEBUG:
             debug(node.id if node else "barca", f"starting a worker, with {len(idle)} idle that can't take the job")
-        worker = WorkerHandle(
-            self.launcher.start(on_outpost=source.on_outpost), self._log, on_outpost=source.on_outpost
-        )
+        process = self.launcher.start(on_outpost=source.on_outpost)
+        worker = WorkerHandle(process, self._log, self.launcher.credentials.mask, on_outpost=source.on_outpost)
         self.workers.append(worker)
         for output in (*worker.outputs, None):
             descriptor = output.descriptor if output else worker.channel.descriptor
@@ -191,12 +193,12 @@ class WorkerPool:
             tag = message[0]
             if tag == OUTCOME:
                 job.advance(outcome := tuple.__new__(Outcome, message[1:]))
-                self.events.append((job, outcome))
+                self.events.append((job, self._masked(outcome) if outcome.fault else outcome))
             elif tag == DONE:
                 answer = Answer(*message[1:])
                 if answer.reuse and job.node and job.may_park:
                     worker.only_node = job.node.id
-                self._finish(worker, answer)
+                self._finish(worker, self._masked(answer) if answer.fault else answer)
                 if self._closing or not self.launcher.reuses_workers or answer.reuse == Reuse.NO_STEP:
                     self._retire(worker)
                 elif worker.nodes:
@@ -205,10 +207,24 @@ class WorkerPool:
                 self._submit_branches(job, message[1])
             elif tag == PROMPT:
                 self._ask_user(worker, job)
+            elif tag == SECRET:
+                worker.send((SECRET, self._secret(worker, *message[1:])))
             if tag in (BEGAN, OUTCOME) and job.timeout and not self._closing:
                 worker.deadline = time.monotonic() + job.timeout
         if not alive:
             self._remove(worker, "")
+
+    def _masked(self, report: Ending) -> Ending:
+        fault, mask = Fault(*report.fault), self.launcher.credentials.mask
+        return report._replace(fault=fault._replace(message=mask(fault.message), traceback=mask(fault.traceback)))
+
+    def _secret(self, worker: WorkerHandle, name: str, its_own: str | None) -> str | None:
+        """A worker here may have set the variable itself. One on another machine may have a different value."""
+        credentials = self.launcher.credentials
+        values = (credentials.look_up(name), its_own) if worker.on_outpost else (its_own, credentials.look_up(name))
+        if value := next((each for each in values if each is not None), None):
+            credentials.hide(value)
+        return value
 
     def _submit_branches(self, parent: Job, callables: list[bytes]) -> None:
         parent.branches = [Job(("branch", parent.node, pickled), parent.node, weight=1) for pickled in callables]

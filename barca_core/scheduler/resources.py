@@ -9,6 +9,7 @@ from barca_core.host.interfaces import Executor
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
+from barca_core.project.clock import Clock
 from barca_core.project.project import Project
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
@@ -25,6 +26,7 @@ class RunResources(NamedTuple):
     graph: Graph
     metadata: Metadata
     cancel: Cancel
+    clock: Clock
     may_fork: bool = False
     # One that the caller keeps across runs, in place of the one that the settings name.
     executor: Executor | None = None

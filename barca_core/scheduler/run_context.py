@@ -40,7 +40,9 @@ class RunContext:
         self.resources = resources
         self.cone = resources.graph.cone(goal.wanted)
         evaluate = resources.find_keys or self.evaluate_keys
-        partitions = PartitionResolver(resources.graph.nodes, goal.selection, evaluate, self._list_keys)
+        partitions = PartitionResolver(
+            resources.graph.nodes, goal.selection, resources.clock, evaluate, self._list_keys
+        )
         self.plan = Plan(
             resources.project,
             resources.registry,

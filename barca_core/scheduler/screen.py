@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 
 # Colours are not among them: they stay in the text.
 _CONTROL = r"(\r|\x08|\x1b\[[0-9;?]{0,16}[A-Za-ln-z])"
@@ -32,7 +33,9 @@ class Screen:
     cursor has stayed below it for a few ticks. Unlike on a terminal, new text replaces all that is to its right.
     """
 
-    def __init__(self, step: str, stream: str) -> None:
+    def __init__(self, step: str, stream: str, mask: Callable[[str], str] = str) -> None:
+        """All text that leaves it goes through `mask`."""
+        self._mask = mask
         self.step = step
         self.stream = stream
         self.written_at = 0.0
@@ -43,7 +46,7 @@ class Screen:
 
     @property
     def unfinished(self) -> list[str]:
-        return [row.text for row in self._rows if row.text.strip()]
+        return [self._mask(row.text) for row in self._rows if row.text.strip()]
 
     @property
     def is_empty(self) -> bool:
@@ -78,7 +81,7 @@ class Screen:
     def take_finished(self) -> list[str]:
         """Each item is one or more lines."""
         finished, self._finished = self._finished, []
-        return finished
+        return list(map(self._mask, finished))
 
     def take_current_line(self) -> str:
         row = self._rows[self._row]

@@ -61,6 +61,8 @@ class NodeState:
     # It waits for another command, a step of it found an input unusable, or it must be planned again.
     deferred = lost_input = outdated = False
     needs_export = False
+    # How its rows need one another, with `previous()`.
+    own_mappings: Sequence[RowMapping] = ()
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -90,24 +92,31 @@ class SchedulerState:
         self._urgent: OrderedDict[NodeState, None] = OrderedDict()
         self._new: OrderedDict[NodeState, None] = OrderedDict()
         self._early: OrderedDict[NodeState, None] = OrderedDict()
+        # As `_early`, for nodes with periods: a key's chain is finished before more are started.
+        self._eager: OrderedDict[NodeState, None] = OrderedDict()
 
     @property
     def finished(self) -> bool:
         return not self._undone
+
+    @property
+    def has_chains_to_continue(self) -> bool:
+        """Whether keys may be ready that should go before those that are queued."""
+        return bool(self._eager)
 
     def next(self, *, saturated: bool = False, idle: bool = True) -> Instruction | None:
         """What to do now, given whether enough work is queued and whether a worker has nothing to do.
 
         Keys are taken ahead of the rest of their inputs only for an idle worker. So tiny steps are decided in bulk.
         """
-        while queue := self._urgent or (not saturated and self._new) or (idle and self._early):
+        while queue := self._urgent or self._eager or (not saturated and self._new) or (idle and self._early):
             if instruction := self._instruction(queue.popitem(last=False)[0], idle):
                 return instruction
         return None
 
     def waiting_rows(self, node_id: str) -> list[int]:
         """Those whose own inputs have not all ended."""
-        return [row for row, count in self.nodes[node_id].waits.items() if count]
+        return [row for row, count in self.nodes[node_id].waits.items() if count > 0]
 
     def need(self, node: Node, inputs: Iterable[str], keyed_inputs: Collection[str] = ()) -> None:
         """The run needs this node, after these inputs that it already has. A node that waits may gain inputs so."""
@@ -133,11 +142,15 @@ class SchedulerState:
         else:
             self._complete(state)
 
-    def planned(self, node_id: str, rows: int, mappings: Iterable[tuple[str, RowMapping]] = ()) -> None:
+    def planned(self, node_id: str, rows: int, mappings: Sequence[tuple[str, RowMapping]] = ()) -> None:
         """In answer to PLAN: it has this many keys, which need the rows of its inputs as these mappings say."""
         state = self.nodes[node_id]
         state.open(rows)
         waits = state.waits
+        state.own_mappings = [mapping for source_id, mapping in mappings if source_id == node_id]
+        for mapping in state.own_mappings:
+            for row in (row for source_row in range(rows) for row in mapping.dependent_rows(source_row)):
+                waits[row] = waits.get(row, 0) + 1
         for source_id, mapping in mappings if state.unmet else ():
             if source_id in state.keyed_inputs and (source := self.nodes[source_id]).phase != _DONE:
                 source.subscribers.append((state, mapping))
@@ -145,7 +158,7 @@ class SchedulerState:
                     for row in mapping.dependent_rows(source_row):
                         waits[row] = waits.get(row, 0) + 1
         state.ready = [row for row in range(rows) if row not in waits] if waits else list(range(rows))
-        self._urgent[state] = None
+        (self._eager if state.unmet and state.node.time_dimension else self._urgent)[state] = None
 
     def decided(self, node_id: str, rows: Sequence[int], todo: Collection[int]) -> None:
         """In answer to DECIDE: the rows of `todo` are queued to run, and the others have ended."""
@@ -176,6 +189,11 @@ class SchedulerState:
         state.lost_input = True
         state.running -= steps
         state.unfinished -= steps + undecided
+        if state.own_mappings:
+            # The rows after them would wait for ever.
+            waiting = self.waiting_rows(node_id)
+            state.unfinished -= len(waiting)
+            state.waits.update(dict.fromkeys(waiting, -1))
         self._urgent[state] = None
 
     def exporting(self, node_id: str, jobs: int) -> None:
@@ -257,11 +275,13 @@ class SchedulerState:
 
     def _end(self, state: NodeState, rows: Collection[int]) -> None:
         state.unfinished -= len(rows)
+        for mapping in state.own_mappings:
+            _release(state, mapping, rows)
         if state.needs_export:
             state.unexported += rows
         elif rows:
             self._publish(state, rows)
-        if not state.running or state.needs_export:
+        if not state.running or state.needs_export or state.ready:
             self._urgent[state] = None
 
     def _publish(self, state: NodeState, rows: Collection[int]) -> None:
@@ -269,16 +289,11 @@ class SchedulerState:
         if state.outdated or not rows:
             return
         for consumer, mapping in state.subscribers:
-            waits = consumer.waits
-            for source_row in rows:
-                for row in mapping.dependent_rows(source_row):
-                    waits[row] -= 1
-                    if not waits[row]:
-                        consumer.ready.append(row)
+            _release(consumer, mapping, rows)
         state.unpublished.difference_update(rows)
         for consumer in state.consumers:
             if consumer.keyed_inputs:
-                self._early[consumer] = None
+                (self._eager if consumer.node.time_dimension else self._early)[consumer] = None
 
     def _complete(self, state: NodeState) -> None:
         state.phase = _DONE
@@ -300,3 +315,13 @@ class SchedulerState:
             (self._new if state.phase == _WAITING else self._urgent)[state] = None
         elif state.keyed_inputs:
             self._early[state] = None
+
+
+def _release(state: NodeState, mapping: RowMapping, source_rows: Iterable[int]) -> None:
+    """These upstream rows have ended, so the rows that waited only for them are ready."""
+    waits = state.waits
+    for source_row in source_rows:
+        for row in mapping.dependent_rows(source_row):
+            waits[row] -= 1
+            if not waits[row]:
+                state.ready.append(row)

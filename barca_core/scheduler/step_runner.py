@@ -58,7 +58,7 @@ class StepRunner:
         if self._plan.remote:
             self._supply(queue, rows)
         queue.calls += calls
-        self.pool.submit(queue)
+        self.pool.submit(queue, first=bool(decision.inputs and decision.served.keys.timeline))
 
     def take_events(self) -> None:
         """Act on all that the pool has to report, and queue the retries that are due."""
@@ -84,14 +84,16 @@ class StepRunner:
     def _calls(self, decision: Decision, rows: list[int]) -> list[Call]:
         """The rows, grouped as `batch=` asks."""
         node, keys = decision.node, decision.served.keys
-        rows = keys.in_declared_order(rows)
+        rows = keys.in_running_order(rows)
         rule = 1 if node.batch is None else self._plan.goal.batch.get(node.id, node.batch)
         if rule == "groups":
             doing = f"Batching the keys of '{node.name}'"
             groups = self._context.ask("groups", node, [keys.rows[row] for row in rows], node=node, doing=doing)
-            return [[rows[place] for place in group] for group in groups]
-        size = rule if isinstance(rule, int) else len(rows)
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+            calls = [[rows[place] for place in group] for group in groups]
+        else:
+            size = rule if isinstance(rule, int) else len(rows)
+            calls = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return calls if rule == 1 else [part for call in calls for part in keys.equals_apart(call)]
 
     def _supply(self, queue: StepQueue, rows: list[int]) -> None:
         """Put what these steps load within the reach of their workers."""

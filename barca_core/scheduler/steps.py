@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
+from barca_core.cache.mappings import InputMapping
 from barca_core.cache.needs import loaded_by
+from barca_core.model.keys import Key
 from barca_core.model.messages import Outcome, Reuse
 from barca_core.scheduler.jobs import Job
 
@@ -21,7 +23,7 @@ class StepQueue:
     """The `JobSource` of one node: the calls that are ready to run. It sizes jobs from how long earlier ones took."""
 
     def __init__(self, decision: Decision, refresh_id: str) -> None:
-        """`refresh_id` is what the node's results get if it is being refreshed."""
+        """`refresh_id` is what the node's results get if they are refreshed or have expired."""
         node = self.node = decision.node
         self.decision = decision
         self.weight = node.weight
@@ -32,11 +34,12 @@ class StepQueue:
         self.attempts: dict[int, int] = {}
         self.seconds_per_call = 0.0
         self._calls_per_job = 1
-        self._refresh_id = refresh_id if decision.policy.refresh else ""
+        self._refresh_id = refresh_id
         loaded = [mapping for mapping in decision.mappings if mapping.edge.loaded]
         self.shared_inputs = {each.edge.param: each.source.table.results for each in loaded if not each.selects_rows}
         self._keyed_inputs = [(each, each.source.table.results) for each in loaded if each.selects_rows]
         self._keyed_inputs.sort(key=lambda pair: pair[0].edge.param)
+        self._with_keys = [each for each in loaded if each.edge.selector.keys or each.edge.selector.as_table]
 
     @property
     def exhausted(self) -> bool:
@@ -60,9 +63,20 @@ class StepQueue:
     def _step(self, row: int) -> tuple[object, ...]:
         """The fields of a `Step`, as a plain tuple since there is one for every key."""
         served, rejected = self.decision.served, self.decision.rejected.get(row)
-        refresh_id = self._refresh_id or (rejected.result.refresh_id if rejected else "")
+        renewed = self.decision.policy.refreshes(row) or (rejected and rejected.expired)
+        refresh_id = self._refresh_id if renewed else rejected.result.refresh_id if rejected else ""
         inputs = [[results[each] for each in mapping.source_rows((row,))] for mapping, results in self._keyed_inputs]
-        return row, served.keys.rows[row], served.table.cache_keys[row], refresh_id, inputs
+        step = row, served.keys.rows[row], served.table.cache_keys[row], refresh_id, inputs
+        if not (self._with_keys or self.attempts):
+            return step
+        keys = {mapping.edge.param: _gathered_keys(mapping, row) for mapping in self._with_keys}
+        return *step, keys, self.attempts.get(row, 0) + 1
+
+
+def _gathered_keys(mapping: InputMapping, row: int) -> list[list[Key]]:
+    keys = mapping.source.keys
+    places = list(map(keys.names.index, mapping.edge.selector.over))
+    return [[keys.rows[source_row][place] for place in places] for source_row in mapping.source_rows((row,))]
 
 
 class StepsJob(Job):

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from barca_core.host.interfaces import Worker
@@ -20,11 +21,11 @@ _UNGUARDED_SECONDS = 0.015
 class WorkerHandle:
     """The pool's end of one worker: its channel, its output, and the job that it is doing."""
 
-    def __init__(self, process: Worker, log: RunLog | None, *, on_outpost: bool) -> None:
+    def __init__(self, process: Worker, log: RunLog | None, mask: Callable[[str], str], *, on_outpost: bool) -> None:
         self.process = process
         self.on_outpost = on_outpost
         self.channel = Channel(process.channel)
-        self.outputs = [Output(getattr(process, name), name, self._step_of, log) for name in ("stdout", "stderr")]
+        self.outputs = [Output(getattr(process, name), name, self._step_of, log, mask) for name in ("stdout", "stderr")]
         self.job: Job | None = None
         self.lock: Lock | None = None
         self.deadline: float | None = None

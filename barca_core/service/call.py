@@ -37,6 +37,7 @@ class Call(NamedTuple):
         if self.project.settings.server_url and "server" not in self.options:
             print_warning(f"`barca {self.command}` works on this copy, not on the server")
         session = Session(self.project, self.host, files, may_fork=True)
+        session.set_clock(self.options.get("as_of"))
         if self.prepare:
             self.prepare(session)
         return session
@@ -51,6 +52,11 @@ class Call(NamedTuple):
         from barca_core.service.client import Client
 
         return Client(self.project, url, files)
+
+    @property
+    def as_of(self) -> str | None:
+        """For a server, which has neither this command's flags nor its variables."""
+        return self.options.get("as_of") or self.project.environ.get("BARCA_AS_OF") or None
 
     def targets_and_files(self) -> tuple[list[str], list[str]]:
         return targets_and_files(self.command, self.words, self.host)

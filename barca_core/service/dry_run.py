@@ -15,6 +15,7 @@ from barca_core.service.session import Session
 
 def dry_run(session: Session, request: Request) -> dict[str, Any]:
     goal = resolve(request, session.graph, session.host.registry)
+    session.set_clock(request.as_of)
     run_context = session.run_context(goal)
     run_context.plan.partitions.expect(run_context.cone)
     shown = goal.targets if request.targets else goal.targets[-1:]

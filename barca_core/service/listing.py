@@ -39,7 +39,7 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
     unknown = []
     for node in run_context.cone:
         if not run_context.plan.fans_in(node) and all(above in labels for above in node.upstream):
-            keys = run_context.plan.partitions.keys(node, run_context.plan.served) if node.dimensions else None
+            keys = run_context.plan.keys(node) if node.dimensions else None
             labels[node.id] = keys.labels if keys else [""]
             if node.dimensions and not keys:
                 unknown.append(node.id)

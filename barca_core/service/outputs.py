@@ -25,6 +25,10 @@ def final_output(run_context: RunContext, node: Node, show: Show, *, every_key: 
         return show(run_context, served.table.results)[0]
     if every_key or served.rows <= MOST_LISTED or run_context.plan.goal.selection:
         labels, results = served.table.labels, served.table.results
+        if run_context.plan.goal.selection:
+            # It may have more keys than were asked for, because others need them.
+            rows = served.keys.rows_within(run_context.plan.asked(node))
+            labels, results = [labels[row] for row in rows], [results[row] for row in rows]
         if not served.data_version:
             labels, results = list(compress(labels, results)), list(filter(None, results))
         return dict(zip(labels, show(run_context, results), strict=True))

@@ -4,8 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from barca_core.cache.demand import narrowed_collect
 from barca_core.cache.partitions import Selection
-from barca_core.cache.plan import Goal, narrowed_collect
+from barca_core.cache.plan import Goal
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
@@ -33,9 +34,14 @@ class Request(NamedTuple):
     fail_fast: bool = False
     triggered_by: str = "manual"
     run_id: str | None = None
+    # As for `--limit` and `--as-of`.
+    limit: int | None = None
+    as_of: str | None = None
 
 
 def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
+    if request.limit is not None and request.limit < 1:
+        raise UsageError(f"--limit: {request.limit} is not valid.", "Give a whole number, 1 or more.")
     targets = _targets(request, graph)
     below = _always_below(targets[0], graph) if request.command == "tick" else []
     cone = graph.cone([node.id for node in targets + below])
@@ -59,6 +65,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         _batches(request.batch, graph, cone),
         tick=request.command == "tick",
         conditional={node.id for node in below if node.traits.acts},
+        limit=request.limit,
     )
     if goal.selection and request.targets:
         _refuse_fan_in(cone, graph, goal.selection)
@@ -185,7 +192,7 @@ def _batches(given: Sequence[str], graph: Graph, cone: list[Node]) -> dict[str, 
 
 def _refuse_fan_in(cone: list[Node], graph: Graph, selection: Selection) -> None:
     for node in cone:
-        if source := narrowed_collect(node, graph, selection):
+        if source := narrowed_collect(node, graph.nodes, selection):
             raise UsageError(
                 f"--partition: '{node.name}' collects every key of '{source.name}', so it can't be narrowed.",
                 f"Drop --partition, or ask for the keys themselves: barca get {source.name} --partition ...",

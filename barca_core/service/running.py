@@ -60,6 +60,7 @@ def execute(
 def _execute(session: Session, request: Request, events: RunEvents, detailed: bool, show: Show | None) -> Finished:
     started = time.time()
     graph, host = session.graph, session.host
+    session.set_clock(request.as_of)
     goal = resolve(request, graph, host.registry)
     host.registry.entry("executor", session.project.settings.executor)
     targets = [graph.nodes[node_id] for node_id in goal.targets]
@@ -169,9 +170,6 @@ def status_of(error: BaseException) -> str:
 
 def _last_asset(run_context: RunContext, targets: list[Node]) -> list[Node]:
     """What a `get` with no target shows. `--partition` may rule out the very last."""
-    skipped: set[str] = set()
-    for node in run_context.cone if run_context.plan.goal.selection else ():
-        if run_context.plan.fans_in(node) or skipped.intersection(node.upstream):
-            skipped.add(node.id)
+    skipped = run_context.plan.left_out(run_context.cone)
     possible = [node for node in targets if node.id not in skipped]
     return ([node for node in possible if node.traits.cached] or possible)[-1:]

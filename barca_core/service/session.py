@@ -1,5 +1,6 @@
 """One command's hold on a project."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +14,10 @@ from barca_core.host.interfaces import Executor
 from barca_core.host.plugins import Host
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
+from barca_core.project import setting_types
+from barca_core.project.clock import Clock
 from barca_core.project.project import Project, find_project
+from barca_core.project.settings import checked
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.recorder import RunRecorder
@@ -73,6 +77,11 @@ class Session:
         given = {name: value for name, value in settings.items() if value is not None}
         self.project = self.project._replace(settings=self.project.settings._replace(**given))
 
+    def set_clock(self, as_of: str | None) -> None:
+        """Decide as of this time, given as for `--as-of`."""
+        if as_of is not None:
+            self.configure(as_of=checked(setting_types.instant, as_of, "--as-of"))
+
     @cached_property
     def graph(self) -> Graph:
         return load_graph(self.project, self.host.registry, self.files, may_fork=self.may_fork)
@@ -110,6 +119,7 @@ class Session:
             graph,
             metadata,
             self.cancel,
+            Clock(time.time(), self.project.settings.as_of),
             may_fork=self.may_fork,
             executor=self.executor,
             prompt=self.prompt,

@@ -57,7 +57,7 @@ def survey(session: Session, targets: Sequence[str] = ()) -> tuple[RunContext, d
     if not ids and graph.problems:
         chosen = set(graph.chosen)
         ids = [node.id for node in graph.sound() if node.id in chosen]
-    run_context = session.run_context(Goal(ids or sound_ids(session)))
+    run_context = session.run_context(Goal(ids or sound_ids(session), surveys=True))
     plan = run_context.plan
     outlooks = forecast(plan, run_context.cone, past_mistakes=True)
     for node_id, outlook in outlooks.items():
@@ -92,13 +92,14 @@ def failures_of(plan: Plan, outlook: Outlook) -> dict[str, Failure]:
 
 def behind_rows(plan: Plan, outlook: Outlook) -> list[int]:
     """Those whose pinned results came from other code, inputs or reads than a refresh would use."""
-    if not (decision := outlook.decision) or not is_pinnable(outlook.node):
+    if not (decision := outlook.decision) or not (is_pinnable(outlook.node) or decision.policy.pinned):
         return []
     table, stale = decision.served.table, stale_reads(plan, outlook)
     return [
         row
-        for row, result in enumerate(table.results)
-        if result and (Result.of(result).cache_key != table.cache_keys[row] or table.traces[row] in stale)
+        for row in (range(outlook.rows) if is_pinnable(outlook.node) else sorted(decision.policy.pinned))
+        if table.results[row]
+        and (Result.of(table.results[row]).cache_key != table.cache_keys[row] or table.traces[row] in stale)
     ]
 
 
@@ -166,7 +167,7 @@ def status_entry(plan: Plan, outlook: Outlook, folder: str) -> dict[str, Any]:
             "run_id": failure.run_id or None,
             "code_changed": failure.definition != node.definition,
         }
-    entry = {
+    entry: dict[str, Any] = {
         "id": node.id,
         "name": node.name,
         "kind": node.kind,
@@ -179,17 +180,20 @@ def status_entry(plan: Plan, outlook: Outlook, folder: str) -> dict[str, Any]:
     if node.dimensions and outlook.decision:
         missing = sorted({*outlook.running, *outlook.unknown})
         labels = outlook.decision.served.keys.labels if missing or failures or behind else []
-        failed = [label for label in labels if label in failures] if failures else []
+        failed = [row for row, label in enumerate(labels) if label in failures] if failures else []
         entry["partitions"] = {
             "total": outlook.rows,
             "cached": outlook.rows - len(missing),
             "missing": len(missing),
             "missing_keys": [labels[row] for row in missing[:MOST_KEYS_NAMED]],
             "failed": len(failed),
-            "failed_keys": failed[:MOST_KEYS_NAMED],
+            "failed_keys": [labels[row] for row in failed[:MOST_KEYS_NAMED]],
             "behind": len(behind),
             "behind_keys": [labels[row] for row in behind[:MOST_KEYS_NAMED]],
         }
+        if node.time_dimension:
+            for name, rows in (("missing", missing), ("failed", failed), ("behind", behind)):
+                entry["partitions"][f"{name}_ranges"] = outlook.decision.served.keys.ranges(rows)[:MOST_KEYS_NAMED]
     return entry
 
 
@@ -201,7 +205,7 @@ def cache_state(plan: Plan, outlook: Outlook, behind: Sequence[int]) -> dict[str
     has_run = node.id in plan.metadata.latest_results.all()
     if not node.traits.cached and not outlook.error:
         state = "always_runs"
-    elif action == "cached" and is_pinnable(node):
+    elif action == "cached" and (is_pinnable(node) or behind):
         detail = f"pinned, and behind: {_why_behind(plan, outlook, behind)}" if behind else "pinned"
         return {"state": "cached", "reason": "pinned", "detail": detail, "behind": bool(behind)}
     elif action in ("run", "partial"):
@@ -226,7 +230,8 @@ def _why_behind(plan: Plan, outlook: Outlook, rows: Sequence[int]) -> str:
     # The latest results describe only the last refresh, which may have been of other keys.
     why = listed(all_changes(plan, outlook)) or "computed from earlier code or inputs"
     some = f" ({len(rows):,} of {outlook.rows:,} keys)" if len(rows) < outlook.rows else ""
-    return f"{why}{some}. `--refresh {outlook.node.name}` replaces it"
+    ranged = "" if is_pinnable(outlook.node) else " --partition RANGE"
+    return f"{why}{some}. `--refresh {outlook.node.name}{ranged}` replaces it"
 
 
 def _is_problem(node: dict[str, Any]) -> bool:

@@ -1,6 +1,7 @@
 """Joins the results of several keys into one table, and splits a table into one for each key."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from barca_core.model.nodes import Reader
@@ -76,6 +77,8 @@ def cell_text(cell: Any) -> str:
     """The same for a key and for what a table makes of it: a date may become a midnight, and 7 may become 7.0."""
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
+    if isinstance(cell, datetime) and cell.tzinfo:
+        return str(cell.timestamp())
     return str(cell).removesuffix(" 00:00:00") if hasattr(cell, "hour") else str(cell)
 
 

@@ -1,18 +1,14 @@
 """Both ends of `parallel`: the step that hands its branches to the scheduler, and the worker that runs one."""
 
-from _thread import allocate_lock
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from barca_core.model.markers import BranchResultError, ParallelError
-from barca_core.model.messages import BRANCHES, STOP, Answer, Fault, FaultKind
+from barca_core.model.messages import BRANCHES, Answer, Fault, FaultKind
 from barca_core.model.nodes import Node
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import fault_of
 from barca_core.worker.steps import awaited, reuse_after
-
-# A step's threads share one channel.
-_channel_lock = allocate_lock()
 
 
 def run_parallel(context: WorkerContext, callables: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -30,11 +26,7 @@ def run_parallel(context: WorkerContext, callables: Sequence[Callable[[], Any]])
     if not all(map(callable, callables)):
         raise TypeError("parallel takes callables. Write partial(fn, x) in place of fn(x).")
     context.streams.flush()
-    with _channel_lock:
-        context.channel.send((BRANCHES, pickled))
-        while (reply := context.channel.receive()) == STOP:
-            context.interrupted = True
-        answers = list(map(Answer._make, reply))
+    answers = list(map(Answer._make, context.ask((BRANCHES, pickled))))
     for answer in answers:
         if answer.report:
             context.tracker.adopt(answer.report)

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from _thread import allocate_lock
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
@@ -11,7 +12,7 @@ from typing import Any
 
 from barca_core.host.registry import Registry
 from barca_core.model import markers
-from barca_core.model.messages import Channel, Setup
+from barca_core.model.messages import STOP, Channel, Setup
 from barca_core.model.nodes import Module, Node, Reader
 from barca_core.model.results import FileDigest, Result
 from barca_core.model.serializing import FormatTrait
@@ -21,6 +22,7 @@ from barca_core.values.errors import LossKind, Lost
 from barca_core.worker.imports import ProjectFinder
 from barca_core.worker.isolation.generators import watch_seeding
 from barca_core.worker.isolation.monitor import IsolationMonitor, LibraryNeeded
+from barca_core.worker.running_step import RunningStep
 from barca_core.worker.streams import Streams
 
 
@@ -75,6 +77,8 @@ class WorkerContext:
         self.file_digests: list[FileDigest] = []
         self._sockets = [channel]
         self._forking = False
+        self._asking = allocate_lock()
+        self.running = markers.running = RunningStep(setup, self.ask)
 
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
@@ -161,6 +165,14 @@ class WorkerContext:
             self.tracker.learn(map(FileDigest._make, digests[0]))
             self.artifact_io.learn(digests[1])
 
+    def ask(self, message: object) -> Any:
+        """The scheduler's reply to a message from the middle of a job. A step's threads take turns."""
+        with self._asking:
+            self.channel.send(message)
+            while (reply := self.channel.receive()) == STOP:
+                self.interrupted = True
+        return reply
+
     def load(self, result: bytes, reader: Any = "") -> Any:
         try:
             return self.artifact_io.load(Result.of(result), reader)
@@ -175,6 +187,7 @@ class WorkerContext:
         """A step's forked child must not keep the sockets open, or a crash of its parent would go unseen."""
         if not self._forking:
             markers.run_branches = None
+            self.running.can_ask = False
             while self._sockets:
                 channel = self._sockets.pop()
                 os.close(channel.descriptor)

@@ -9,7 +9,7 @@ from barca_core.cache.mappings import MAPPINGS
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
-from barca_core.values.errors import Lost
+from barca_core.values.errors import Lost, Unstorable
 from barca_core.values.formats import holds_json
 from barca_core.worker.context import LostInputs, WorkerContext
 
@@ -29,8 +29,9 @@ def arguments(
     for place, dimension in enumerate(node.dimensions):
         given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
     # A step's own inputs come in the order of their parameters' names.
-    keyed = sorted(edge.param for edge in node.inputs if edge.loaded and edge.param not in shared)
-    for edge in node.inputs:
+    edges = node.inputs + node.previous
+    keyed = sorted(edge.param for edge in edges if edge.loaded and edge.param not in shared)
+    for edge in edges:
         mapping = MAPPINGS[edge.mode]
         if not edge.loaded:
             if edge.param:
@@ -39,15 +40,32 @@ def arguments(
             items = [_item(context, node, edge, shared[edge.param][0], step) for step in steps]
             if items[0] is not _ABSENT:
                 given[edge.param] = _by_key(keys, items) if batched else items[0]
-        elif mapping.selects_rows and batched:
+        elif not mapping.selects_rows:
+            given[edge.param] = _value(context, edge, shared[edge.param], steps[0])
+        elif not batched:
+            given[edge.param] = _value(context, edge, steps[0].inputs[keyed.index(edge.param)], steps[0])
+        elif mapping.gathers:
+            place = keyed.index(edge.param)
+            given[edge.param] = _by_key(keys, [_value(context, edge, step.inputs[place], step) for step in steps])
+        else:
             place = keyed.index(edge.param)
             given[edge.param] = _batch(context, node, edge, keys, [step.inputs[place][0] for step in steps])
-        else:
-            results = steps[0].inputs[keyed.index(edge.param)] if mapping.selects_rows else shared[edge.param]
-            given[edge.param] = (
-                _load_all(context, results, edge) if mapping.gathers else context.load(results[0], edge.reader)
-            )
     return given
+
+
+def _value(context: WorkerContext, edge: Input, results: Sequence[bytes], step: Step) -> Any:
+    """What one key receives."""
+    if not MAPPINGS[edge.mode].gathers:
+        return context.load(results[0], edge.reader) if results else None
+    if not (step.input_keys and edge.param in step.input_keys):
+        return _load_all(context, results, edge)
+    keys = [tuple(map(decode, key)) for key in step.input_keys[edge.param]]
+    context.monitor.note_input(keys, holds_objects=True)
+    if edge.selector.as_table:
+        return _one_table(context, edge, edge.selector.over, keys, results)
+    if len(by_key := _by_key(keys, _load_all(context, results, edge))) < len(keys):
+        raise Unstorable(f"Two keys of '{edge.param}' are equal, as 1 and 1.0 are, so they make no dict. Drop keys=.")
+    return by_key
 
 
 def load_entries(context: WorkerContext, node: Node, shared: Shared) -> None:
@@ -78,13 +96,20 @@ def _by_key(keys: Sequence[tuple[Any, ...]], values: Sequence[Any]) -> dict[Any,
 def _batch(context: WorkerContext, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
     if not (edge.reader and context.artifact_io.libraries.table_type(edge.reader).lazy):
         return _by_key(keys, _load_all(context, results, edge))
+    return _one_table(context, edge, [dimension.name for dimension in node.dimensions], keys, results)
+
+
+def _one_table(
+    context: WorkerContext, edge: Input, names: Sequence[str], keys: list[tuple[Any, ...]], results: Sequence[bytes]
+) -> Any:
     from barca_core.values.tables import concatenate
 
-    names = [dimension.name for dimension in node.dimensions]
     try:
-        return concatenate(context.artifact_io, list(map(Result.of, results)), names, keys, edge.reader)
+        table = concatenate(context.artifact_io, list(map(Result.of, results)), names, keys, edge.reader)
     except Lost as lost:
         raise LostInputs(lost, results) from None
+    context.monitor.note_input(table, holds_objects=False)
+    return table
 
 
 def _load_all(context: WorkerContext, results: Sequence[bytes], edge: Input) -> list[Any]:

@@ -6,7 +6,8 @@ from typing import Any
 from barca_core.cache.keys import KeyListing, decode, text
 from barca_core.model import markers
 from barca_core.model.errors import UsageError
-from barca_core.model.messages import Answer, Key
+from barca_core.model.keys import Key
+from barca_core.model.messages import Answer
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.values.artifact_io import Reference, load_each
@@ -18,10 +19,12 @@ from barca_core.worker.saving import is_of_the_project
 
 
 def evaluate_keys(context: WorkerContext, node: Node, dimension: str) -> Answer:
-    from barca_core.cache.listing import list_values
+    from barca_core.cache.listing import list_periods, list_values
 
-    values = _declared(context, node)["partitions"][dimension].values
-    return _with_classes(context, node, list_values(values, node, context.artifact_io.libraries))
+    declared = _declared(context, node)["partitions"][dimension]
+    if isinstance(declared, markers.Periods):
+        return Answer(list_periods(declared, node))
+    return _with_classes(context, node, list_values(declared.values, node, context.artifact_io.libraries))
 
 
 def list_keys(context: WorkerContext, plain: Any, result: bytes) -> Answer:
@@ -37,7 +40,7 @@ def _with_classes(context: WorkerContext, node: Node, listing: KeyListing) -> An
     def marked(key: Key) -> Key:
         if isinstance(key, str) or not isinstance(key[3], bytes) or not is_of_the_project(decode(key), context.modules):
             return key
-        return key[0], key[1] + node.classes, key[2], key[3]
+        return key[0], key[1] + node.classes, *key[2:]
 
     return Answer(listing._replace(keys=list(map(marked, listing.keys))) if node.classes else listing)
 

@@ -12,6 +12,7 @@ from barca_core.model.messages import Step
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result, Trace
 from barca_core.model.serializing import FormatTrait
+from barca_core.plugin.unmocked import time
 from barca_core.values.artifact_io import StagedArtifact
 from barca_core.values.formats import has_trait
 from barca_core.values.libraries import DataLibraries
@@ -69,9 +70,13 @@ def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: Seri
         staged.keep(path)
     except OSError as error:
         raise _disk_fault(error, f"{context.setup.state}/{path}") from None
+    # What a key has read of its period may be as old as the command.
+    started, as_of = context.setup.clock
+    at = started if node.dimensions and node.time_dimension else time.time()
     return Result(
         *(path, staged.format, staged.digest, staged.size, step.cache_key, run_hash),
         *(hashes.data_version(identity, trace), refresh_id, hashes.trace_id(trace), staged.shape, made.names_code),
+        *(at, as_of),
     )
 
 

@@ -31,7 +31,7 @@ def run_steps(
     began = perf_counter()
     seconds, reuse = 0.0, Reuse.ANY_STEP
     for call in calls:
-        steps = list(map(Step._make, call))
+        steps = [Step(*fields) for fields in call]
         if len(calls) > 1:
             context.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
         started = perf_counter()
@@ -86,10 +86,11 @@ def _attempt(
     try:
         function = context.function_of(node)
         context.monitor.begin(node, function)
+        context.running.begin(node, steps)
         if node.timeout_seconds:
             context.channel.send((BEGAN,))
         given = arguments(context, node, shared, steps, batched)
-        if any(edge.reader for edge in node.inputs):
+        if any(edge.reader for edge in node.inputs + node.previous):
             with context.artifact_io.libraries.during_step(given):
                 value = _call(context, node, steps, batched, function, given, drafts)
         else:
@@ -106,6 +107,7 @@ def _attempt(
         if context.setup.post_mortem and fault.traceback and not context.interrupted:
             post_mortem(error, context)
         drafts = [fault] * len(steps)
+    context.running.begin(None)
     context.streams.flush()
     if os.getpid() != context.pid:
         # The step forked, and its child ran on past the end of the function.

@@ -1,5 +1,5 @@
 from barca_core.cli.showing import only_files, warn
-from barca_core.model.commands import Command, Option, Reply
+from barca_core.model.commands import AS_OF, Command, Option, Reply
 from barca_core.service.call import Call
 from barca_core.service.listing import plan
 
@@ -15,6 +15,6 @@ COMMAND = Command(
     "Print every step as JSON, in phases of streams that can run side by side.",
     _plan,
     "[FILES]...",
-    (Option("--partition", "Only these keys. JSON works too.", "DIM=A,B", "each"),),
+    (Option("--partition", "Only these keys. JSON works too.", "DIM=A,B", "each"), AS_OF),
     examples=("barca plan", "barca plan pipeline.py --partition region=emea"),
 )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.progress import Progress
-from barca_core.model.commands import Grid, Option, Reply
+from barca_core.model.commands import AS_OF, Grid, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.service.call import Call
 from barca_core.service.requests import Request
@@ -18,7 +18,9 @@ OPTIONS = (
     Option("--no-cascade", "With --refresh: serve the old results of what is below."),
     Option("--refresh-all", "Recompute every asset that the target depends on."),
     Option("--dry-run", "Say what would run and why, and run nothing."),
-    Option("--partition", "Only these keys. JSON works too.", "DIM=A,B", "each"),
+    Option("--partition", "Only these keys. JSON works too, and for periods A..B or latest.", "DIM=A,B", "each"),
+    Option("--limit", "Run only the newest N missing or stale keys of each target.", "N", "count"),
+    AS_OF,
     Option("--batch", "Keys per call, for nodes that declare batch=.", "[NODE=]none|all|N", "each"),
     Option("--output -o", "What to print.", "path|value|json|pretty", choices=("path", "value", "json", "pretty")),
     Option("--jobs -j", "The most workers to use. Default: the cores.", "N", "count"),
@@ -45,6 +47,8 @@ def run_command(call: Call) -> Reply:
         output=output,
         every_key=bare or output == "value",
         fail_fast=options["fail_fast"] or options["pdb"],
+        limit=options["limit"],
+        as_of=call.as_of,
     )
     progress = Progress(explain=not call.json, agent=options["agent"])
     server = call.server(files)

@@ -2,8 +2,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from barca_core.cache.reasons import listed
 from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names, warn
-from barca_core.model.commands import Command, Grid, Option, Reply
+from barca_core.model.commands import AS_OF, Command, Grid, Option, Reply
 from barca_core.model.kinds import TRAITS
 from barca_core.service.call import Call
 from barca_core.service.status import STATES, status
@@ -17,7 +18,7 @@ def _status(call: Call) -> Reply:
     asked = {name: call.options[name] for name in ("state", "problems", "sample")}
     limit = call.limit(_IN_A_TABLE)
     if server := call.server(files):
-        report = server.ask("status", target=targets, limit=limit, **asked)
+        report = server.ask("status", target=targets, limit=limit, as_of=call.as_of, **asked)
     else:
         with call.session(files) as session:
             report = status(session, targets, asked["state"], asked["problems"], asked["sample"], limit)
@@ -76,6 +77,9 @@ def _why(node: dict[str, Any]) -> str:
     if last.get("status") == "failed" and not (said and cache["reason"] == "failed"):
         when = " before its code changed" if last.get("code_changed") else ""
         said.append(f"failed{when}: {first_line(last['error'])}")
+    for state in ("missing", "failed", "behind"):
+        if ranges := node.get("partitions", {}).get(f"{state}_ranges"):
+            said.append(f"{state}: {listed(ranges)}")
     return "; ".join(said)
 
 
@@ -94,6 +98,7 @@ COMMAND = Command(
         Option("--state", f"Only nodes in these states: {', '.join(STATES)}.", "A,B", "list", STATES),
         Option("--problems", "Only assets that are not cached, pins that are behind, and failures."),
         Option("--sample", "Add the first rows of each result.", "N", "limit"),
+        AS_OF,
         *limit_options("nodes", _IN_A_TABLE),
     ),
     examples=(

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.showing import first_line, one_target, short_names, warn
-from barca_core.model.commands import Command, Grid, Reply
+from barca_core.model.commands import AS_OF, Command, Grid, Reply
 from barca_core.service.call import Call
 from barca_core.service.why import why
 
@@ -59,6 +59,7 @@ COMMAND = Command(
     "Trace a node back to what changed, show the diff, and list all that its hash covers.",
     _why,
     "NODE [FILES]...",
+    (AS_OF,),
     examples=("barca why total", "barca why total --json"),
     listing="chain",
 )

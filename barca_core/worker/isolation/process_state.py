@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 _SIGNALS = SIGINT, SIGTERM, SIGCHLD, SIGALRM
 # The mapping under os.environ: copying it takes a microsecond, and is not seen as reading every variable.
-_VARIABLES: dict[bytes, bytes] = vars(environ)["_data"]
+VARIABLES: dict[bytes, bytes] = vars(environ)["_data"]
 
 
 class ProcessState(NamedTuple):
@@ -31,7 +31,7 @@ class ProcessState(NamedTuple):
             folder = getcwd()
         except OSError:
             folder = ""
-        return ProcessState(folder, _VARIABLES.copy(), sys.path.copy(), mask, list(map(getsignal, _SIGNALS)))
+        return ProcessState(folder, VARIABLES.copy(), sys.path.copy(), mask, list(map(getsignal, _SIGNALS)))
 
 
 def python_threads() -> int:

@@ -1,5 +1,6 @@
 """Many keys' tables as one Arrow dataset, for a lazy table to scan. A union of as many would overflow."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,18 +14,29 @@ from barca_core.plugin.parquet import data_fields
 
 
 def keyed_dataset(sources: Sequence[Any], dimensions: Sequence[str], keys: Sequence[tuple[Any, ...]]) -> Any:
-    """Each source is the path of a parquet file, or a table. Columns are matched by name."""
+    """Each source is the path of a parquet file, or a table. Columns are matched by name.
+
+    A dimension becomes a column, unless every source has one of that name.
+    """
     parquet, disk = ds.ParquetFileFormat(), LocalFileSystem()
-    labels = {name: _labels([key[place] for key in keys]) for place, name in enumerate(dimensions)}
-    fragments, kinds = [], dict[str, dict[Any, None]]()
-    for position, source in enumerate(sources):
+    files = [source if isinstance(source, str) else _in_memory(source) for source in sources]
+    kinds: dict[str, dict[Any, None]] = {}
+    holding: Counter[str] = Counter()
+    for file in files:
+        for field in data_fields(parquet.make_fragment(file, disk).physical_schema):
+            kinds.setdefault(field.name, {})[field.type] = None
+            holding[field.name] += 1
+    labels = {
+        name: _labels([key[place] for key in keys])
+        for place, name in enumerate(dimensions)
+        if holding[name] < len(files) or not files
+    }
+    fragments = []
+    for position, file in enumerate(files):
         known = ds.scalar(True)
         for name, column in labels.items():
             known &= ds.field(name) == column[position] if column[position].is_valid else ds.field(name).is_null()
-        fragment = parquet.make_fragment(source if isinstance(source, str) else _in_memory(source), disk, known)
-        fragments.append(fragment)
-        for field in data_fields(fragment.physical_schema):
-            kinds.setdefault(field.name, {})[field.type] = None
+        fragments.append(parquet.make_fragment(file, disk, known))
     kinds.update({name: {column.type: None} for name, column in labels.items()})
     schema = pa.schema([(name, _common(name, list(found))) for name, found in kinds.items()])
     return ds.FileSystemDataset(fragments, schema, parquet, disk)

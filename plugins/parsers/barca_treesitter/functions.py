@@ -87,8 +87,9 @@ class PipelineFile:
 
     def _signature(self, function: DecoratedFunction, decorators: list[Argument]) -> Signature:
         parameters = [
-            Parameter(name, *self.reader.annotated(hint), has_default, is_used, positional_only)
+            Parameter(name, reader, is_text, has_default, is_used, positional_only, is_table)
             for name, hint, has_default, is_used, positional_only in function.parameters
+            for reader, is_text, is_table in [self.reader.annotated(hint)]
         ]
         return Signature(parameters, function.takes_any, is_wrapped=not all(map(self.reader.marker, decorators)))
 

@@ -1,10 +1,10 @@
 """Follows the names in one Python file's decorators and annotations through its imports."""
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from barca_core.analysis.decorators import DecoratorReader
-from barca_core.analysis.facts import STAR, Argument, ArgumentForm, Binding, Hint, UnitFlag
+from barca_core.analysis.facts import STAR, Argument, ArgumentForm, Binding, Hint, UnitFlag, as_argument
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver, Target
@@ -17,6 +17,15 @@ from barca_core.plugin.parsers import Invalid, NodeRef, Sources
 _USUAL_ALIASES = {"pd": "pandas", "pl": "polars", "pa": "pyarrow"}
 _CONTAINERS = frozenset({"list", "dict", "tuple", "sequence", "mapping", "iterable", "collection"})
 _MAX_ALIASES = 20
+
+
+class Annotation(NamedTuple):
+    """What a parameter's annotation asks for."""
+
+    # For the tables that it names, alone or in a list or a dict.
+    reader: Reader
+    is_text: bool
+    is_table: bool
 
 
 class PythonReader(DecoratorReader):
@@ -36,7 +45,7 @@ class PythonReader(DecoratorReader):
         self.names_in: dict[object, tuple[str, ...]] = {}
         self._readers = {_type_name(claim.split(".")): reader for claim, reader in sources.readers.items()}
         self._markers: dict[tuple[str, ...], str] = {(): ""}
-        self._annotated: dict[Hint, tuple[Reader, bool]] = {}
+        self._annotated: dict[Hint, Annotation] = {}
 
     def resolve(self, dotted: tuple[str, ...], at: int | None = None) -> Target:
         return self.names.resolve(self.module, dotted[0], dotted[1:], at)
@@ -66,6 +75,21 @@ class PythonReader(DecoratorReader):
                 self.relied_on.append((module, name, argument.line))
                 return module.facts.constants.get(name, UNKNOWN)
         return super().constant(argument)
+
+    def follow(self, argument: Argument) -> tuple[DecoratorReader, Argument]:
+        origins = self.resolve(argument.dotted).units if argument.form == ArgumentForm.NAME else ()
+        bindings = [module.facts.bindings.get(module.facts.units[unit].name, ()) for module, unit, _ in origins]
+        for module, unit, attributes in origins if all(len(each) == 1 for each in bindings) else ():
+            if not attributes and (call := module.facts.calls.get(name := module.facts.units[unit].name)):
+                self.relied_on.append((module, name, argument.line))
+                home = self if module is self.module else PythonReader(module, self.names, self.sources)
+                home.relied_on = self.relied_on
+                return home, as_argument(call)
+        return self, argument
+
+    def library_name(self, argument: Argument) -> str:
+        target = self.resolve(argument.dotted)
+        return target.externals[0][0] if len(target.externals) == 1 and not target.units else ""
 
     def named_node(self, argument: Argument) -> NodeRef:
         dotted, line = argument.dotted, argument.line
@@ -115,12 +139,12 @@ class PythonReader(DecoratorReader):
             else None
         )
 
-    def annotated(self, hint: Hint) -> tuple[Reader, bool]:
-        """The reader for the tables that an annotation names, alone or in a list or a dict, and whether it is `str`."""
+    def annotated(self, hint: Hint) -> Annotation:
         if hint not in self._annotated:
-            inner = (name for name in self._types(hint) if name.rpartition(".")[2].lower() not in _CONTAINERS)
-            name = next(inner, "")
-            self._annotated[hint] = self._readers.get(name, ""), name == "builtins.str"
+            types = self._types(hint)
+            name = next((name for name in types if name.rpartition(".")[2].lower() not in _CONTAINERS), "")
+            reader = self._readers.get(name, "")
+            self._annotated[hint] = Annotation(reader, name == "builtins.str", bool(reader) and name == types[0])
         return self._annotated[hint]
 
     def _types(self, hint: Hint) -> list[str]:

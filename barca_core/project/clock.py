@@ -1,0 +1,14 @@
+"""The time for which a command decides."""
+
+from typing import NamedTuple
+
+
+class Clock(NamedTuple):
+    """The time at which a command started, and that of `--as-of`, both in seconds since 1970."""
+
+    real: float
+    as_of: float | None = None
+
+    @property
+    def now(self) -> float:
+        return self.real if self.as_of is None else self.as_of
