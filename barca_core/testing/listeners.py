@@ -47,7 +47,7 @@ class ListenerSuite:
     @pytest.fixture
     def dispatcher(self, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> EventDispatcher:
         monkeypatch.chdir(tmp_path)
-        listeners = [each for each in implementations(type(self).plugin) if each.hook == EVENT_HOOK]
+        listeners = [each for each in implementations(self.plugin) if each.hook == EVENT_HOOK]
         assert listeners, f"the plugin has no {EVENT_HOOK} that is marked with @hookimpl"
         return EventDispatcher([(EntryPoint("tested", "", "this test"), listener) for listener in listeners])
 
