@@ -5,12 +5,15 @@ from typing import NamedTuple
 from barca_core.cache.changes import Change, changes
 from barca_core.cache.decision import LOST, REFRESHED, Decision
 from barca_core.cache.hashes import named_edges
+from barca_core.cache.mappings import InputMapping
 from barca_core.graph.graph import Graph
 from barca_core.metadata.latest_results import LatestResults
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Input, Node
+from barca_core.model.results import Result
 
 _MOST_NAMED = 3
+_MOST_COMPARED = 200
 
 
 class Reason(NamedTuple):
@@ -31,6 +34,8 @@ UPSTREAM_FAILED = Reason("upstream_failed", "a step that it depends on did not f
 
 def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
     node, labels = decision.node, decision.served.keys.labels
+    if node.resumes and not decision.policy.refresh:
+        return Reason(node.kind, "it has not yet run for these keys and their present inputs")
     if not node.traits.cached:
         return Reason(node.kind, f"{node.kind}s always run")
     if decision.policy.refresh:
@@ -48,29 +53,76 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
     if not latest:
         return NEVER_RAN
     if node.dimensions:
-        return Reason("not_materialized", f"no result for {listed([labels[row] for row in sorted(decision.todo)])}")
+        keys, todo = decision.served.keys, sorted(decision.todo)
+        missing = keys.ranges(todo) if keys.timeline else [labels[row] for row in todo]
+        return Reason("not_materialized", f"no result for {listed(missing)}")
     return Reason("artifact_missing", "its result was evicted from the cache")
 
 
 def differences(decision: Decision, latest: LatestResults, metadata: Metadata, graph: Graph) -> list[str]:
-    """How the node's code, variables and inputs differ from those of its latest results."""
+    """How the code, variables and inputs of its stale keys differ from those of their last results."""
     node, variables, inputs = decision.node, decision.hash_inputs.variables, decision.hash_inputs.inputs
-    found = list(dict.fromkeys(map(str, code_changes(node, latest, metadata, graph))))
-    if not found and latest.definition != node.definition:
+    superseded = _superseded(decision, metadata)
+    definitions = _definitions(superseded, latest, metadata)
+    found = list(dict.fromkeys(map(str, _changes(definitions, node, metadata, graph))))
+    if not found and definitions != [node.definition]:
         found.append(f"the code that {node.name} reaches changed")
     found += [f"{name} changed" for name, value in variables.items() if latest.variables.get(name, value) != value]
     if not found and inputs.keys() != latest.inputs.keys():
         return ["its inputs= changed"]
-    if not found and node.dimensions and decision.todo and not _earlier_cache_keys(decision, metadata):
+    if not found and node.dimensions and decision.todo and not superseded:
         return []
     changed = [
         edge for name, edge in named_edges(node) if inputs[name] not in ("", latest.inputs.get(name, inputs[name]))
     ]
+    if superseded:
+        # A command that ran only some keys has left versions in `latest` that say nothing of the others.
+        newer = [mapping.edge for mapping in decision.mappings if _is_newer(mapping, superseded, changed, graph)]
+        changed = newer or ([] if found else changed)
     return found + [_input_changed(edge, graph) for edge in changed]
 
 
-def code_changes(node: Node, latest: LatestResults, metadata: Metadata, graph: Graph) -> list[Change]:
-    return changes(latest.definition, node.definition, metadata.parts.get, graph.part)
+def code_changes(decision: Decision | None, node: Node, metadata: Metadata, graph: Graph) -> list[Change]:
+    if not (latest := metadata.latest_results.all().get(node.id)):
+        return []
+    definitions = _definitions(_superseded(decision, metadata) if decision else {}, latest, metadata)
+    return _changes(definitions, node, metadata, graph)
+
+
+def _changes(definitions: list[str], node: Node, metadata: Metadata, graph: Graph) -> list[Change]:
+    found = (each for old in definitions for each in changes(old, node.definition, metadata.parts.get, graph.part))
+    return list(dict.fromkeys(found))
+
+
+def _superseded(decision: Decision, metadata: Metadata) -> dict[int, Result]:
+    """By row, for some of a partitioned node's stale keys, the last result: one of another cache key."""
+    if not decision.node.dimensions or not (loaded := metadata.latest_results.load(decision.node.id)):
+        return {}
+    table, last = decision.served.table, dict(zip(loaded[1].labels, loaded[1].results, strict=True))
+    found: dict[int, Result] = {}
+    for row in decision.todo or range(decision.served.rows):
+        if (packed := last.get(table.labels[row])) and (result := Result.of(packed)).cache_key != table.cache_keys[row]:
+            found[row] = result
+            if len(found) == _MOST_COMPARED:
+                break
+    return found
+
+
+def _definitions(superseded: dict[int, Result], latest: LatestResults, metadata: Metadata) -> list[str]:
+    return sorted(metadata.results.definitions_of(superseded.values())) or [latest.definition]
+
+
+def _is_newer(mapping: InputMapping, superseded: dict[int, Result], changed: list[Input], graph: Graph) -> bool:
+    """Whether one of these rows now receives a result that was computed after its own."""
+    source, results = graph.nodes[mapping.edge.node], mapping.source.table.results
+    if source.traits.observes or source.cutoff:
+        return mapping.edge in changed
+    rows = superseded.items() if mapping.selects_rows else [min(superseded.items(), key=lambda item: item[1].at)]
+    return any(
+        results[above] and Result.of(results[above]).at > own.at
+        for row, own in rows
+        for above in mapping.source_rows((row,))
+    )
 
 
 def listed(items: list[str]) -> str:

@@ -14,6 +14,7 @@ from barca_core.model.events import Event
 _MOST_NODES = 50
 # Into a pipe or a file, a progress bar is printed this often, to show that the run is alive without flooding the log.
 _PIPED_SECONDS = 30
+_STEPS_TO_ESTIMATE = 5
 # With the terminal's own wrapping off, a character whose width is misjudged can't add a row that is never erased.
 _WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
 _ERASE_ROW, _UP = "\r\x1b[K", "\x1b[A"
@@ -29,7 +30,7 @@ class Progress:
         self._shows_counts = self._footer.can_draw and not (agent or quiet)
         self._explain = explain or self._shows_counts
         self._agent = agent
-        self._started = self._printed_at = time.monotonic()
+        self._started = self._printed_at = self._counted_at = time.monotonic()
         self._running: dict[str, None] = {}
         self._executed = self._cached = self._total = 0
         self._finished_nodes = 0
@@ -104,6 +105,9 @@ class Progress:
             counts = [self._counts()] if self._shows_counts and self._running else []
             with suppress(OSError):
                 self._footer.show(self._unfinished + counts)
+        elif self._running and not self._quiet and time.monotonic() - self._counted_at > _PIPED_SECONDS:
+            self._counted_at = time.monotonic()
+            self.write(self._counts())
         elif changed := [line for line in self._unfinished if line not in self._printed]:
             if sys.stderr.isatty() or time.monotonic() - self._printed_at > _PIPED_SECONDS:
                 self._printed, self._printed_at = self._unfinished, time.monotonic()
@@ -114,7 +118,17 @@ class Progress:
     def _counts(self) -> str:
         names = ", ".join(node.rpartition(":")[2] for node in list(self._running)[:4])
         seconds = time.monotonic() - self._started
-        return f"[barca] {self._executed + self._cached:,}/{self._total:,} | {seconds:.0f}s | {names}"
+        done, left = self._executed + self._cached, ""
+        if self._executed >= _STEPS_TO_ESTIMATE and done < self._total:
+            left = f", about {_duration(seconds / self._executed * (self._total - done))} left"
+        return f"[barca] {done:,}/{self._total:,} | {_duration(seconds)}{left} | {names}"
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}h {minutes % 60:02}m" if minutes >= 60 else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+    )
 
 
 class Footer:

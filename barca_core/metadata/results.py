@@ -1,7 +1,7 @@
 """The tables `results` and `generations`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from barca_core.metadata.database import Database
 from barca_core.model.results import Result
@@ -28,6 +28,12 @@ class ResultIndex:
                 seen.add(result.run_hash)
                 found.setdefault(result.cache_key, []).append((result, packed))
         return found
+
+    def definitions_of(self, results: Iterable[Result]) -> set[str]:
+        """Those that these results came from, unless they have been evicted."""
+        slots = [slot_of(result.cache_key) for result in results]
+        rows = self._database.read_each("SELECT definition FROM results WHERE slot IN", slots) if slots else ()
+        return {definition for (definition,) in rows}
 
     def add(
         self, definition: str, result: Result, packed: bytes, *, may_replace: bool, scope: str, shared: str | None

@@ -1,11 +1,13 @@
 """A node's latest results, for commands that read them without running anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from barca_core.cache.keys import decode, text
 from barca_core.model.errors import UsageError
+from barca_core.model.keys import Key
 from barca_core.model.nodes import Node, Reader
 from barca_core.model.results import Result
 from barca_core.model.serializing import FormatTrait
@@ -34,6 +36,11 @@ class StoredResults:
         self.results = {
             label: Result.of(packed) for label, packed in zip(table.labels, table.results, strict=True) if packed
         }
+        # By dimension, each result's key in it. Keys that are not known now have only their labels.
+        self.keys: dict[str, list[Any]] = {}
+        if node.dimensions and (decision := outlooks[node.id].decision):
+            rows = [row for row, packed in zip(decision.served.keys.rows, table.results, strict=True) if packed]
+            self.keys = {each.name: [_key_value(row[n]) for row in rows] for n, each in enumerate(node.dimensions)}
         self.keys_without_result = len(table.labels) - len(self.results)
         self._artifact_io = artifact_io_of(run_context)
         self._fetch = partial(run_context.plan.artifacts.fetch, table.results)
@@ -43,21 +50,21 @@ class StoredResults:
         with self._explained():
             return self._artifact_io.load_many(self.results.values())
 
-    def table(self, label_column: str, reader: Reader) -> Any:
-        """The rows as one table for people to query. If there are keys, it has a column for their labels."""
-        results, keys = list(self.results.values()), [(label,) for label in self.results]
+    def table(self, added: Mapping[str, Sequence[Any]], reader: Reader) -> Any:
+        """The rows as one table for people to query. Each added column has a value for each result."""
+        results, keys = list(self.results.values()), list(zip(*added.values(), strict=True))
         artifact_io, libraries = self._artifact_io, self._artifact_io.libraries
         with self._explained():
             if not any(map(_has_extension_type, results)):
                 if "" in self.results:
                     return artifact_io.load(results[0], reader)
-                return concatenate(artifact_io, results, [label_column], keys, reader)
+                return concatenate(artifact_io, results, list(added), keys, reader)
             # Another library would show what such a column stores, and not what it means.
             loaded = artifact_io.load_many(results, libraries.common.name)
             tables = [libraries.readable(as_arrow(libraries, each)) for each in loaded]
             if "" in self.results:
                 return libraries.convert(tables[0], reader)
-            return join_keys(libraries, tables, [label_column], keys, reader)
+            return join_keys(libraries, tables, list(added), keys, reader)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -70,6 +77,14 @@ class StoredResults:
             raise UsageError(f"The result of '{name}' can't be read: {lost.reason}.", remedy) from None
         except Unstorable as error:
             raise UsageError(f"'{name}' can't be read as one table.", str(error)) from None
+
+
+def _key_value(key: Key) -> Any:
+    """One of the project's own classes can't be loaded here."""
+    try:
+        return decode(key)
+    except (ImportError, AttributeError):
+        return text(key)
 
 
 def _has_extension_type(result: Result) -> bool:

@@ -5,7 +5,7 @@ from difflib import unified_diff
 from typing import Any
 
 from barca_core.cache.changes import Change
-from barca_core.cache.latest_results import is_pinnable
+from barca_core.cache.latest_results import keeps_latest
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
 from barca_core.model.nodes import Node
@@ -34,7 +34,7 @@ def why(session: Session, name: str) -> dict[str, Any]:
                 seen.add(above)
                 waiting.append((above, node_id))
     # An edit to a pinned asset reruns nothing below it, which is as likely a question as why something does run.
-    pins = [each for each in outlooks.values() if each.node.id not in seen and is_pinnable(each.node)]
+    pins = [each for each in outlooks.values() if each.node.id not in seen and keeps_latest(each.node)]
     chain += [link | {"needed_by": node.id} for pin in pins if (link := _link(plan, pin)).get("behind")]
     return {
         **{key: chain[0][key] for key in ("id", "name", "kind", "state", "reason", "detail")},
@@ -52,10 +52,9 @@ def _is_cause(outlook: Outlook) -> bool:
 
 def _link(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     node, cache = outlook.node, cache_state(plan, outlook, behind_rows(plan, outlook))
-    latest = plan.metadata.latest_results.all().get(node.id)
     # After going back to earlier code, the result for that code is served, and the latest is of no interest.
     current = cache["state"] == "cached" and not cache.get("behind")
-    changes = code_changes(node, latest, plan.metadata, plan.graph) if latest and not current else []
+    changes = [] if current else code_changes(outlook.decision, node, plan.metadata, plan.graph)
     causes = {"reasons": [] if current else all_changes(plan, outlook), "changes": list(map(_change, changes))}
     return {"id": node.id, "name": node.name, "kind": node.kind, **cache, **causes}
 

@@ -42,7 +42,7 @@ def test_a_partitioned_view_has_only_current_keys_as_text(project, wrap):
     project.get()
     project.replace("p.py", "'gone'", "'new'")
     done = project.barca("sql", "from t")
-    assert done.json["columns"] == ["partition", "partition_1"]
+    assert done.json["columns"] == ["partition", "partition_1", "k"]
     assert [row["partition"] for row in done.json["rows"]] == sorted(f"k={key}" for key in KEYS)
     assert "1 of its keys have none" in done.stderr
 
@@ -111,4 +111,4 @@ def test_ctrl_c_stops_a_long_query(project):
     ],
 )
 def test_a_json_column_with_no_one_type_keeps_its_values_as_text(value, columns):
-    assert records_table([value], None, "").to_pydict() == columns
+    assert records_table([value], {}).to_pydict() == columns

@@ -101,3 +101,26 @@ def test_why_shows_a_pinned_input_that_is_behind(project):
     own, link = project.barca("why", "use").json["chain"]
     assert own["state"] == "cached"
     assert link["behind"] and "+def model(): return 2" in link["changes"][0]["diff"]
+
+
+def test_the_reason_is_true_of_the_keys_that_a_partial_run_left_stale(project):
+    project.pipeline("""
+        @asset(partitions={"k": partitions([1, 2, 3])})
+        def raw(k):
+            return k
+
+        @asset
+        def rate():
+            return 10
+
+        @asset(partitions={"k": partitions_from(raw)}, inputs={"rate": rate})
+        def clean(k, raw, rate):
+            return raw * rate
+    """)
+    project.get("clean")
+    for old, new, reason in (("raw * rate", "raw + rate", "p.py:clean changed"), ("10", "20", "input rate changed")):
+        project.replace("p.py", old, new)
+        project.get("clean", "--partition", "k=1,2")
+        assert project.barca("status").by_name["clean"]["cache"]["detail"] == reason
+        assert bool(project.barca("why", "clean").json["chain"][0]["changes"]) == ("p.py" in reason)
+        assert project.get("clean").by_name["clean"]["detail"] == reason

@@ -29,3 +29,13 @@ def test_the_shop_reruns_only_what_each_edit_reaches(project):
         "cached",
         "data/products.csv changed",
     )
+
+
+def test_the_daily_project_follows_a_late_file(project):
+    copy("daily", project)
+    assert project.get("--as-of", "2025-03-03").steps == 22
+    project.write("landing/2025-02-27.csv", "item,cents\ncoffee,20000\n")
+    done = project.get("report,balance,weekly_average", "--as-of", "2025-03-03")
+    assert done.steps == 1 + 4 + 4 + 1
+    report = {"cents": 78300, "best_day": "2025-02-27", "days_open": 5}
+    assert done.json["targets"]["report"]["final_output"] == {"month=2025-02": report}

@@ -105,3 +105,59 @@ def test_the_newest_go_first_and_each_keys_chain_is_finished_before_the_next(pro
     """)
     lines = project.barca("get", "c", "--as-of", "2025-03-04", "-j", "1").stderr.splitlines()
     assert [line[-3:] for line in lines if "[p.py" in line] == [f"{name} {day}" for day in (3, 2, 1) for name in "abc"]
+
+
+def test_status_sums_up_missing_failed_and_behind_keys_as_ranges(project, at):
+    project.pipeline(LEDGER.replace('{"day": DAYS})', '{"day": DAYS}, pin_after=3)'))
+    project.write("late/2025-01-24", "not a number")
+    at("2025-01-28", "events", code=1)
+    project.write("late/2025-01-21", "2")
+    project.write("late/2025-01-22", "2")
+    keys = project.barca("status", "events", "--as-of", "2025-01-31").by_name["events"]["partitions"]
+    assert keys["missing_ranges"] == ["day=2025-01-24", "day=2025-01-28..2025-01-30"]
+    assert (keys["failed_ranges"], keys["behind_ranges"]) == (["day=2025-01-24"], ["day=2025-01-21..2025-01-22"])
+    assert "2025-01-28..2025-01-30" in project.barca("status", "--as-of", "2025-01-31", "--pretty").stdout
+
+
+@pytest.mark.parametrize("rows", ["[{'region': 'its own'}]", "__import__('pandas').DataFrame({'region': ['its own']})"])
+def test_sql_has_a_typed_column_for_each_dimension(project, at, rows):
+    project.pipeline(f"""
+        @asset(partitions={{"day": daily("2025-03-01"), "region": partitions(["emea"]), "size": partitions([7])}})
+        def a(day, region, size):
+            return {rows}
+    """)
+    at("2025-03-03", "a")
+    query = "select * exclude (partition), typeof(day) as kind from a where day > '2025-03-01'"
+    assert project.barca("sql", query).json["rows"] == [
+        {"region": "its own", "day": "2025-03-02", "size": 7, "kind": "DATE"}
+    ]
+
+
+def test_a_backfill_that_is_killed_resumes_where_it_was(project, at):
+    project.pipeline("""
+        @asset(partitions={"day": daily("2025-01-01")}, track_reads=False)
+        def a(day):
+            if day.day == 10 and not Path("go on").exists():
+                time.sleep(0.6)
+                Path("halfway").touch()
+                time.sleep(60)
+            time.sleep(0.01)
+    """)
+    running = project.start("get", "a", "--as-of", "2025-02-01", "-j", "1")
+    project.wait_until("halfway")
+    running.kill()
+    project.finish(running)
+    project.write("go on", "")
+    assert at("2025-02-01", "a")[1] == {"a": days(1, *range(1, 11))}
+
+
+def test_a_long_run_says_how_much_time_is_left(monkeypatch, capsys):
+    from barca_core.cli import progress
+
+    now = [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
+    shown = progress.Progress(explain=False, agent=False)
+    shown({"type": "node_started", "node_id": "p.py:a"})
+    now[0] = 100
+    shown({"type": "progress", "executed": 10, "cached": 30, "total": 440})
+    assert capsys.readouterr().err == "[barca] 40/440 | 1m 40s, about 1h 06m left | a\n"

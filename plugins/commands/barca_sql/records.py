@@ -5,7 +5,7 @@ whose values share no type holds each as JSON text.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -16,8 +16,8 @@ _BARE = "json"
 _MOST_COLUMNS = 1000
 
 
-def records_table(values: Sequence[Any], labels: Sequence[str] | None, label_column: str) -> Any:
-    """A list gives a row for each item, and any other value one row. `labels` has a label for each value."""
+def records_table(values: Sequence[Any], added: Mapping[str, Sequence[Any]]) -> Any:
+    """A list gives a row for each item, and any other value one row. An added column has a cell for each value."""
     lists = [value if type(value) is list else [value] for value in values]
     rows = [row for items in lists for row in items]
     names = dict.fromkeys(name for row in rows if type(row) is dict for name in row)
@@ -28,9 +28,8 @@ def records_table(values: Sequence[Any], labels: Sequence[str] | None, label_col
         if not names or any(type(row) is not dict for row in rows):
             names[_BARE] = None
         columns = {name: _column([record.get(name) for record in records]) for name in names}
-    if labels is not None:
-        repeated = [label for label, items in zip(labels, lists, strict=True) for _ in items]
-        columns[label_column] = pa.array(list(map(_encodable, repeated)), pa.string())
+    for name, cells in added.items():
+        columns[name] = _column([cell for cell, items in zip(cells, lists, strict=True) for _ in items])
     return pa.Table.from_arrays(list(columns.values()), list(map(_encodable, columns)))
 
 
@@ -49,8 +48,12 @@ def _column(cells: list[Any]) -> Any:
 
 
 def _as_text(cells: list[Any]) -> Any:
-    texts = (cell if cell is None or type(cell) is str else json.dumps(cell, ensure_ascii=False) for cell in cells)
+    texts = (cell if cell is None or type(cell) is str else _json(cell) for cell in cells)
     return pa.array([text and _encodable(text) for text in texts], pa.string())
+
+
+def _json(cell: Any) -> str:
+    return json.dumps(cell, ensure_ascii=False, default=str)
 
 
 def _encodable(text: str) -> str:

@@ -17,8 +17,8 @@ from barca_core.service.stored import StoredResults, formats_with, last_formats,
 from barca_sql.records import records_table
 
 _READER = "duckdb"
-# No column of a result can be taken for this one.
-_LABELS = "\x01partition"
+# The column of labels, and the start of those of dimensions, so that none is taken for a result's own.
+_OURS = "\x01partition"
 
 
 class Views:
@@ -83,14 +83,15 @@ class Views:
 
 def _relation(latest: StoredResults, only_json: bool) -> Any:
     keyed = "" not in latest.results
-    if only_json:
-        relation = duckdb.from_arrow(records_table(latest.values(), list(latest.results) if keyed else None, _LABELS))
-    else:
-        relation = latest.table(_LABELS, _READER)
+    added = {_OURS + name: keys for name, keys in {"": list(latest.results), **latest.keys}.items()} if keyed else {}
+    relation = duckdb.from_arrow(records_table(latest.values(), added)) if only_json else latest.table(added, _READER)
     if not keyed:
         return relation
-    sources = [_LABELS, *(column for column in relation.columns if column != _LABELS)]
-    names = distinct_names(["partition", *sources[1:]])
+    own = [column for column in relation.columns if column not in added]
+    taken = {"partition", *map(str.lower, own)}
+    dimensions = [name for name in latest.keys if name.lower() not in taken]
+    sources = [_OURS, *own, *(_OURS + name for name in dimensions)]
+    names = distinct_names(["partition", *own, *dimensions])
     return relation.project(
         ", ".join(f"{quoted(old)} AS {quoted(new)}" for old, new in zip(sources, names, strict=True))
     )
