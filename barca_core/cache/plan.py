@@ -257,7 +257,7 @@ class Plan:
 
     def absorb(self, node: Node, report: Any) -> None:
         """Take in what the tracker saw a step or a sink do."""
-        trace, changes, file_digests = Report.of(report)
+        trace, changes, file_digests, _ = Report.of(report)
         self.metadata.reads.add(trace_id(trace), trace)
         self.metadata.reads.remember(file_digests)
         if changes:

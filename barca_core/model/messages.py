@@ -10,6 +10,7 @@ from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple
 
 from barca_core.model.keys import Key
+from barca_core.model.nodes import Node, Span
 from barca_core.model.packing import pack, unpack
 
 # (BEGAN,): the step's module is imported, so its time limit starts.
@@ -38,6 +39,17 @@ SECRET = 6
 TAG = b"\0barca:"
 
 
+class TrackingSettings(NamedTuple):
+    """What a worker's tracker is told."""
+
+    ignore_env: Sequence[str] = ()
+    ignore_files: Sequence[str] = ()
+    # Whether it may ask the kernel.
+    kernel: bool = True
+    # The `holders` of all the nodes whose reads are tracked.
+    holders: Sequence[Span] = ()
+
+
 class Setup(NamedTuple):
     """What a worker is told once, before its first job."""
 
@@ -50,7 +62,7 @@ class Setup(NamedTuple):
     path: Sequence[str]
     registry: Any
     modules: Sequence[Any]
-    ignore_env: Sequence[str]
+    tracking: Sequence[Any]
     file_digests: Sequence[Any]
     storage_options: Mapping[str, Any]
     interactive: bool
@@ -131,6 +143,21 @@ class Reuse(IntEnum):
 ANY_STEP, SAME_NODE, NO_STEP = Reuse
 
 
+class Watch:
+    """What the kernel's tracking has left in a process for good, as flags."""
+
+    NONE = 0
+    # It has a seccomp filter, under which `sudo` fails.
+    FILTERED = 1
+    # It has imported a module of the project without one, and may have missed what that read.
+    BLIND = 2
+
+    @staticmethod
+    def barring(node: Node) -> int:
+        """The flags that make a process unfit for the node."""
+        return Watch.FILTERED if not node.is_tracked else Watch.BLIND if node.holders else Watch.NONE
+
+
 class Answer(NamedTuple):
     """How a job ended."""
 
@@ -142,6 +169,8 @@ class Answer(NamedTuple):
     restarted: bool = False
     # The tracker's Report of the imports that were made ahead of the job.
     import_report: Any = None
+    # Of the worker as a whole.
+    watch: int = Watch.NONE
 
 
 class Channel:

@@ -216,6 +216,11 @@ class Node(NamedTuple):
         return bool(self.dimensions and self.traits.acts and self.time_dimension)
 
     @property
+    def is_tracked(self) -> bool:
+        """Whether what its steps read is recorded."""
+        return self.track_reads and TRAITS[self.kind].cached
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.line}"
 

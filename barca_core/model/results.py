@@ -72,10 +72,14 @@ class AccessKind:
     WROTE, CHANGED = "wrote", "changed"
     # Whether a path is a file, a folder or missing; a file's size; that and its modification time; a link's target.
     EXISTS, SIZE, MTIME, LINK = "exists", "size", "mtime", "link"
+    # What a file's owner may do with it.
+    MODE = "mode"
     # The names that match a pattern, without hidden ones and with them.
     GLOB, GLOB_ALL = "glob", "glob-all"
     # A variable, and all those that match a pattern in either case.
     VARIABLE, VARIABLES_LIKE = "env", "env-like"
+    # The local time zone, and a "host:port" that the step connected to.
+    ZONE, SERVICE = "zone", "service"
     # Recording failed, with the error as the name.
     UNRECORDED = "unrecorded"
 
@@ -83,7 +87,7 @@ class AccessKind:
     CONTENTS = DATABASES | {FILE, WROTE}
     PATTERNS = frozenset((GLOB, GLOB_ALL))
     # All whose names are paths or patterns of paths.
-    PATHS = CONTENTS | PATTERNS | {EXISTS, SIZE, MTIME, LINK}
+    PATHS = CONTENTS | PATTERNS | {EXISTS, SIZE, MTIME, LINK, MODE}
     VARIABLES = frozenset((VARIABLE, VARIABLES_LIKE))
 
 
@@ -146,13 +150,16 @@ class Report(NamedTuple):
     trace: Trace = ()
     changes: tuple[FileChange, ...] = ()
     file_digests: tuple[FileDigest, ...] = ()
+    # If the step ran code whose reads could not be seen: which, and why.
+    unwatched: str = ""
 
     @staticmethod
     def of(sent: Any) -> "Report":
         """From the plain tuples that a channel delivers."""
-        trace, changes, file_digests = sent
+        trace, changes, file_digests, unwatched = sent
         return Report(
             tuple(map(Access._make, trace)),
             tuple(map(FileChange._make, changes)),
             tuple(map(FileDigest._make, file_digests)),
+            unwatched,
         )

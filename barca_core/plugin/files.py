@@ -60,6 +60,11 @@ def look(path: str, database: bool = False) -> FileStat:
     return FileStat(signature, st)
 
 
+def mode_state(mode: int) -> str:
+    """Only the owner's permissions, since the others differ from one checkout to the next."""
+    return "".join(letter if mode & bit else "-" for letter, bit in (("r", 0o400), ("w", 0o200), ("x", 0o100)))
+
+
 def has_log(signature: str) -> bool:
     """Whether commits wait in a WAL, so that closing the database changes its signature and not its content."""
     return "+" in signature
@@ -112,6 +117,8 @@ class FileStates:
             return signature
         if kind == AccessKind.EXISTS:
             return "file"
+        if kind == AccessKind.MODE:
+            return mode_state(st.st_mode)
         return str(st.st_size) if kind == AccessKind.SIZE else f"{st.st_size}:{st.st_mtime_ns}"
 
     def recall(self, path: str, signature: str) -> str | None:

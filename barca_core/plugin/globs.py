@@ -9,7 +9,7 @@ from barca_core.plugin.files import FOLDER, locate
 from barca_core.plugin.unmocked import os
 
 _NEVER_LISTED = frozenset((".barca", "__pycache__", ".git", ".."))
-_DATABASE_COMPANIONS = ("-wal", "-shm", "-journal", ".wal")
+DATABASE_COMPANIONS = ("-wal", "-shm", "-journal", ".wal")
 _ESCAPES = {character: f"[{character}]" for character in "*?["}
 
 
@@ -57,7 +57,7 @@ def _matcher(part: str) -> Callable[[str], object]:
 
 def _is_companion(name: str, others: Container[str]) -> bool:
     """Whether it is the log or the journal of a database beside it."""
-    ends = _DATABASE_COMPANIONS if name.endswith(_DATABASE_COMPANIONS) else ()
+    ends = DATABASE_COMPANIONS if name.endswith(DATABASE_COMPANIONS) else ()
     return any(name.endswith(end) and name.removesuffix(end) in others for end in ends)
 
 

@@ -114,6 +114,9 @@ class Tracking(Protocol):
     def keep_records(self, path: object) -> None:
         """The library keeps its own records in this file or folder, which is neither a read nor an output."""
 
+    def follow_spawned(self, module: Any) -> None:
+        """Track the children of a library that has its own copy of `multiprocessing.spawn`, which this module is."""
+
     def current_step(self) -> object:
         """An object that is another one for each step, for a plugin whose connections may outlast one."""
 

@@ -5,11 +5,16 @@ A step may replace `os.getcwd` or `time.time_ns` with a mock, which must be call
 
 import genericpath
 import os
+import sys
 import time
+from collections.abc import Callable
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["os", "time"]
+__all__ = ["UNWATCHED", "os", "time"]
+
+# A `dir_fd` for an absolute path, which needs none. The kernel lets a call that has it through, unseen and at no cost.
+UNWATCHED = 0x7BA2CA00 if sys.platform == "linux" else None
 
 
 def _copy(module: ModuleType, **replaced: ModuleType) -> ModuleType:
@@ -26,6 +31,17 @@ def _copy(module: ModuleType, **replaced: ModuleType) -> ModuleType:
     return copy
 
 
+def _unwatched(look: Callable[..., Any]) -> Callable[..., Any]:
+    def look_unwatched(path: Any, *args: Any, **options: Any) -> Any:
+        if type(path) is not str or not path:
+            return look(path, *args, **options)
+        return look(path if path[0] == "/" else f"{os.getcwd()}/{path}", *args, dir_fd=UNWATCHED, **options)
+
+    return look_unwatched
+
+
 if not TYPE_CHECKING:
     os, time = _copy(os), _copy(time)
+    if UNWATCHED:
+        os.stat, os.lstat, os.readlink = map(_unwatched, (os.stat, os.lstat, os.readlink))
     os.path = _copy(os.path, os=os, genericpath=_copy(genericpath, os=os))

@@ -23,6 +23,8 @@ class Settings(NamedTuple):
     capacity: int | None = None
     max_size: Size = Size(share=0.1)
     ignore_env: tuple[str, ...] = ()
+    ignore_files: tuple[str, ...] = ()
+    kernel_tracking: bool = True
     packages: bool = True
     disable: tuple[str, ...] = ()
     plugins: Mapping[str, Mapping[str, Any]] = {}
@@ -64,6 +66,8 @@ _SETTINGS = [
     _Setting("capacity", "execution.capacity", "BARCA_CAPACITY", types.count),
     _Setting("max_size", "cache.max_size", "BARCA_CACHE_MAX_SIZE", types.size),
     _Setting("ignore_env", "cache.ignore_env", "", types.texts),
+    _Setting("ignore_files", "cache.ignore_files", "", types.texts),
+    _Setting("kernel_tracking", "cache.kernel_tracking", "BARCA_KERNEL_TRACKING", types.switch),
     _Setting("packages", "cache.packages", "", types.switch),
     _Setting("disable", "plugins.disable", "", types.texts),
     _Setting("remote_uri", "remote.uri", "BARCA_REMOTE_URI", types.text),

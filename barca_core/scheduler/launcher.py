@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from barca_core.host.interfaces import Launch, Worker
 from barca_core.model.errors import InfraError
-from barca_core.model.messages import Setup
+from barca_core.model.messages import Setup, TrackingSettings
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.project.credentials import Credentials
@@ -61,6 +61,8 @@ class WorkerLauncher:
 
     def _setup(self) -> Setup:
         resources, project = self._resources, self._resources.project
+        settings = project.settings
+        holders = list({span for node in self._nodes if node.holders and node.is_tracked for span in node.holders})
         return Setup(
             root=project.root,
             state=project.state,
@@ -70,7 +72,7 @@ class WorkerLauncher:
             path=[os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
             registry=resources.registry.plain(),
             modules=resources.graph.modules(self._nodes),
-            ignore_env=project.settings.ignore_env,
+            tracking=TrackingSettings(settings.ignore_env, settings.ignore_files, settings.kernel_tracking, holders),
             file_digests=resources.metadata.reads.large_file_digests(),
             storage_options=project.settings.storage_options,
             interactive=resources.prompt is not None,

@@ -24,6 +24,7 @@ from barca_core.model.messages import (
     FaultKind,
     Outcome,
     Reuse,
+    Watch,
 )
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.capacity import Capacity
@@ -154,7 +155,7 @@ class WorkerPool:
         # One that is kept for another node takes no place in the pool until that node's next job.
         idle = [worker for worker in idle if not worker.only_node]
         for worker in idle:
-            if not node or worker.effects.issubset(node.effects):
+            if not node or (worker.effects.issubset(node.effects) and not worker.watch & Watch.barring(node)):
                 return worker
         if idle and len(idle) + sum(worker.working for worker in self.workers) >= self.launcher.size:
             self._retire(idle[0])
@@ -196,6 +197,7 @@ class WorkerPool:
                 self.events.append((job, self._masked(outcome) if outcome.fault else outcome))
             elif tag == DONE:
                 answer = Answer(*message[1:])
+                worker.watch = answer.watch
                 if answer.reuse and job.node and job.may_park:
                     worker.only_node = job.node.id
                 self._finish(worker, self._masked(answer) if answer.fault else answer)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from barca_core.host.interfaces import Worker
 from barca_core.metadata.locks import Lock
-from barca_core.model.messages import Channel
+from barca_core.model.messages import Channel, Watch
 from barca_core.model.packing import pack
 from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.output import Output
@@ -32,6 +32,7 @@ class WorkerHandle:
         self.leaving = False
         # The modules with outside effects that it may have imported.
         self.effects: set[str] = set()
+        self.watch = Watch.NONE
         # The only node whose steps it can still run, if one has changed it for good.
         self.only_node = ""
         # The nodes that it may be keeping a process for, and whether each may have more jobs.

@@ -43,6 +43,11 @@ def merge(reads: States, key: tuple[str, str], state: str) -> None:
         reads[key] = UNSTABLE
 
 
+def is_same_content(signature: str, other: str) -> bool:
+    """By size and mtime: a change of mode or a new hard link moves only the ctime."""
+    return signature.split(":")[:2] == other.split(":")[:2]
+
+
 class StepAccesses:
     """All that has been noted of one step so far."""
 
@@ -55,6 +60,11 @@ class StepAccesses:
         self.opened: dict[str, OpenFile] = {}
         # The patterns whose matches may be taken long after the call.
         self.lazy: set[tuple[str, str]] = set()
+        # Those that a library's plugin has named.
+        self.library_patterns: set[tuple[str, str]] = set()
+        # The programs whose reads could not be seen, and one that was run to gain privileges.
+        self.unwatched: set[str] = set()
+        self.privileged = ""
         self.at_end: list[Callable[[], object]] = []
 
     def made(self, path: str) -> bool:
@@ -73,10 +83,10 @@ class StepAccesses:
         earlier = self.opened.setdefault(path, opened)
         self.opened[path] = earlier._replace(use=max(earlier.use, opened.use), owned=earlier.owned or opened.owned)
 
-    def pattern_state(self, kind: str, name: str) -> str:
-        """Its state without the step's own changes."""
+    def pattern_state(self, kind: str, name: str, members: set[str] | None = None) -> str:
+        """Its state, now or when it had these members, without the step's own changes."""
         pattern = Glob(self.root, kind, name)
-        members = pattern.members()
+        members = pattern.members() if members is None else members
         befores = {path: opened.before for path, opened in self.opened.copy().items()}
         befores.update((path, write.before) for path, write in self.writes.copy().items())
         for path, before in befores.items():
@@ -124,8 +134,7 @@ class StepAccesses:
         if path not in self.signatures or path in self.writes:
             return False
         now, signature = self.files.content(path)
-        # Size and mtime: a change of mode or a new hard link moves only the ctime.
-        return now != state or signature.split(":")[:2] != self.signatures[path].split(":")[:2]
+        return now != state or not is_same_content(signature, self.signatures[path])
 
     def review(self) -> None:
         """Mark the reads of things that changed while the step ran, as nobody knows which state it saw."""

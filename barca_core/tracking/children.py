@@ -1,13 +1,16 @@
 """Carries the notes of a step's children, such as a `multiprocessing` pool, to its worker."""
 
+import fcntl
 from _thread import get_ident
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO, FileIO
 from types import ModuleType
 from typing import Any
 
 from barca_core.plugin.tracking import Afterwards, LibraryCall
-from barca_core.plugin.unmocked import os
+from barca_core.plugin.unmocked import os, time
+from barca_core.tracking.kernel.events import nameless_file
 from barca_core.tracking.recorder import Note, Recorder
 
 
@@ -26,8 +29,9 @@ class ChildTracker:
     def install(self) -> None:
         os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
 
-    def patch_spawning(self, module: ModuleType) -> None:
+    def patch_spawning(self, module: ModuleType, before: Callable[[], object]) -> None:
         def handler(call: LibraryCall) -> Afterwards:
+            before()
             # The child unpickles all of this before it runs anything, and ignores an entry that it doesn't know.
             return lambda: call.result and call.result.update(barca=self)
 
@@ -39,7 +43,7 @@ class ChildTracker:
         recorder = self._recorder
         modules = [module._replace(code=b"") for module in recorder.stack.modules.values()]
         spool = DupFd(recorder.quietly(self._open_spool).fileno())
-        start = dict(recorder.environ), modules, recorder.ignore_env
+        start = dict(recorder.environ), modules, recorder.settings, recorder.is_filtered
         return self._start_child, (spool, recorder.root, recorder.registry, recorder.node, *start)
 
     def fork_worker(self) -> int:
@@ -58,20 +62,24 @@ class ChildTracker:
         from pickle import dumps
 
         def send(note: Note) -> None:
-            spool.write(dumps(note))
+            spool.write(dumps((time.monotonic_ns(), note)))
 
         self._spool, self._recorder.forward = spool, send
 
-    def drain(self) -> None:
-        """Take in what children have sent."""
+    def take(self) -> list[tuple[int, Note]]:
+        """What children have sent since the last time, each with its `time.monotonic_ns`."""
+        notes = []
         if self._spool and not self._recorder.forward:
-            from pickle import load
+            from pickle import UnpicklingError, load
 
-            waiting = os.fstat(self._spool.fileno()).st_size - self._taken
-            notes = BytesIO(os.pread(self._spool.fileno(), waiting, self._taken))
-            self._taken += waiting
-            while notes.tell() < waiting:
-                self._recorder.note(load(notes))
+            start, descriptor = self._taken, self._spool.fileno()
+            waiting = BytesIO(os.pread(descriptor, os.fstat(descriptor).st_size - start, start))
+            # The last one may be half written.
+            with suppress(EOFError, UnpicklingError):
+                while True:
+                    notes.append(load(waiting))
+                    self._taken = start + waiting.tell()
+        return notes
 
     def _before_fork(self) -> None:
         if not self._forking_worker:
@@ -84,9 +92,6 @@ class ChildTracker:
 
     def _open_spool(self) -> FileIO:
         if self._spool is None:
-            # Not by `tempfile`, which would settle on a folder before the step has chosen one.
-            folder = self._recorder.environ.get("TMPDIR", "")
-            path = f"{folder if os.path.isdir(folder) else '/tmp'}/barca-{os.urandom(16).hex()}"
-            self._spool = FileIO(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600), "r+")
-            os.remove(path)
+            self._spool = nameless_file(self._recorder.environ.get("TMPDIR", ""))
+            fcntl.fcntl(self._spool, fcntl.F_SETFL, os.O_APPEND)
         return self._spool

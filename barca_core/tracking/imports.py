@@ -101,6 +101,9 @@ class ImportTracker:
     def _read_source(self, loader: SourceFileLoader, module: str) -> bytes | None:
         """None unless the user's code is importing a file of the user's."""
         recorder, path = self._recorder, str(loader.path)
+        if recorder.forward and (hashed := recorder.stack.modules.get(path)):
+            # A child of the step runs the bytes that were hashed, as the step does.
+            return hashed.source
         if not recorder.stack.is_users(module, path) or not recorder.stack.has_user():
             return None
         if name := recorder.names.of(path):

@@ -38,6 +38,8 @@ class LibraryRecorder(Tracking):
                     recorder.names, each, globs, AccessKind.GLOB_ALL if globs else AccessKind.GLOB
                 ):
                     recorder.read_for(readers, kind, name, lazy=kind in AccessKind.PATTERNS)
+                    if kind in AccessKind.PATTERNS:
+                        recorder.step.library_patterns.add((kind, name))
 
     def read_size(self, path: object) -> None:
         for name in self._names(path):
@@ -46,6 +48,7 @@ class LibraryRecorder(Tracking):
     def list_matches(self, pattern: object) -> None:
         for name in filter(None, map(self._recorder.names.of_pattern, local_paths(pattern))) if self.caller() else ():
             self._recorder.read(AccessKind.GLOB_ALL, name, lazy=True)
+            self._recorder.step.library_patterns.add((AccessKind.GLOB_ALL, name))
 
     def write(self, path: object) -> Afterwards:
         recorder, names = self._recorder, self._begin_writing(path)
@@ -99,6 +102,9 @@ class LibraryRecorder(Tracking):
     def keep_records(self, path: object) -> None:
         for name in filter(None, map(self._recorder.names.of, local_paths(path))):
             self._recorder.note(RecordsNote(name))
+
+    def follow_spawned(self, module: Any) -> None:
+        self._recorder.follow_spawned(module)
 
     def current_step(self) -> object:
         return self._recorder.step

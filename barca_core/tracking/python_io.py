@@ -2,7 +2,8 @@
 
 import sys
 from _thread import get_ident
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -11,10 +12,13 @@ from barca_core.model.results import MISSING, AccessKind, WriteMode
 from barca_core.plugin.files import FOLDER, locate, look
 from barca_core.plugin.globs import escape
 from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, LibraryCall
-from barca_core.plugin.unmocked import os
+from barca_core.plugin.unmocked import UNWATCHED, os
+from barca_core.tracking.kernel.events import Operation, operation_of_open
+from barca_core.tracking.kernel.tracker import KernelTracker
 from barca_core.tracking.names import of_descriptor
 from barca_core.tracking.recorder import Recorder
 from barca_core.tracking.stack import package_of, passes, vocabulary
+from barca_core.tracking.wrapping import Function, replace
 
 _TIMES = frozenset(("st_mtime", "st_mtime_ns", "st_ctime", "st_ctime_ns", "st_birthtime", "getmtime", "getctime"))
 # Functions that look around only in order to write, or whose looking is recorded as a pattern.
@@ -24,17 +28,19 @@ _NOT_READERS = frozenset(("rmtree", "makedirs", "mkdir", "glob", "rglob", "iglob
 class FileTracker:
     """Tells the recorder of the paths that Python code opens, lists, asks about and changes."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, kernel: KernelTracker) -> None:
+        self._recorder, self._kernel = recorder, kernel
         # By thread, the descriptor of the folder that an `os.open` under way starts from.
         self._folders: dict[int, int] = {}
 
-    def install(self) -> None:
+    def install(self, others: Mapping[str, Callable[..., object]], imported: Callable[[str, object], None]) -> None:
+        """One audit hook serves the handlers of `others` too, since each hook slows every event."""
         recorder, dismissed = self._recorder, self._recorder.names.dismissed
-        handlers: dict[str, Callable[..., None]] = {
+        handlers: dict[str, Callable[..., object]] = {
+            **others,
             "open": lambda path, _mode, flags: self._open(_within(path, self._folders.get(get_ident())), flags),
             "os.listdir": self._list,
-            "os.scandir": self._list,
+            "os.scandir": self._scan,
             "glob.glob/2": self._glob,
             "pathlib.Path.glob": self._path_glob,
             "pathlib.Path.rglob": lambda folder, pattern: self._path_glob(folder, f"**/{pattern}"),
@@ -49,15 +55,22 @@ class FileTracker:
         }
 
         def audit(event: str, args: tuple[Any, ...]) -> None:
-            if event in handlers and recorder.active:
-                for path in args[: 2 if event in ("os.link", "os.rename") else 1]:
+            if event in handlers:
+                if event in others:
+                    recorder.observe(handlers[event], *args)
+                    return
+                for path in args[: 2 if event in ("os.link", "os.rename", "os.symlink") else 1]:
                     if type(path) is not str or not path.startswith(dismissed):
                         recorder.observe(handlers[event], *args)
+                        if recorder.is_filtered:
+                            self._claim(event, args)
                         return
+            elif event == "import" and args[1]:
+                imported(args[0], args[1])
 
         sys.addaudithook(audit)
         for name in ("stat", "lstat", "access", "readlink"):
-            recorder.wrap(sys.modules["os"], name, partial(self._look, name))
+            replace(sys.modules["os"], name, partial(self._looking, name))
         recorder.wrap(sys.modules["os"], "open", self._open_in_folder)
 
     def patch_linecache(self, module: ModuleType) -> None:
@@ -71,6 +84,42 @@ class FileTracker:
                 self._recorder.read(AccessKind.FILE, name)
 
         self._recorder.wrap(module, "getlines", read_lines)
+
+    def _claim(self, event: str, args: tuple[Any, ...]) -> None:
+        claim, path = self._recorder.claim, args[0]
+        if event == "open":
+            claim(operation_of_open(args[2]), path)
+        elif event in ("os.listdir", "os.scandir"):
+            with suppress(OSError, TypeError, ValueError):
+                claim(Operation.READ, path or ".")
+                claim(
+                    Operation.LIST,
+                    of_descriptor(path) if isinstance(path, int) else os.path.realpath(os.fsdecode(path or ".")),
+                )
+        elif event == "os.truncate":
+            claim(Operation.UPDATE, path)
+        elif event.startswith("os.") and event != "os.utime":
+            claim(Operation.CHANGE, args[1] if event == "os.symlink" else path)
+
+    def _looking(self, function: str, original: Function) -> Function:
+        recorder = self._recorder
+
+        def look_at(*args: Any, **options: Any) -> Any:
+            path = args[0] if args else options.get("path")
+            if type(path) is not str or not path.startswith(recorder.names.dismissed):
+                recorder.observe(self._look, function, LibraryCall(args, options))
+                if recorder.is_filtered:
+                    recorder.claim(Operation.LOOK, path)
+            elif recorder.is_filtered and not options:
+                options["dir_fd"] = UNWATCHED
+            while True:
+                try:
+                    return original(*args, **options)
+                except InterruptedError:
+                    # A signal can reach a call that waits for the listener. Python doesn't expect that of these.
+                    continue
+
+        return look_at
 
     def _open_in_folder(self, call: LibraryCall) -> Afterwards | None:
         """The audit event of `os.open` leaves out `dir_fd`."""
@@ -119,8 +168,6 @@ class FileTracker:
 
     def _look(self, function: str, call: LibraryCall) -> None:
         recorder, path = self._recorder, call.argument(0, "path")
-        if type(path) is str and path.startswith(recorder.names.dismissed):
-            return
         caller = self._reader()
         name = recorder.names.of(_within(path, call.options.get("dir_fd")), caller) if caller else None
         if not caller or not name or recorder.names.leads_to_root(name):
@@ -134,13 +181,22 @@ class FileTracker:
             # A library that has the file in a cache, as jinja2 does, is asking whether to read it again.
             recorder.read(AccessKind.FILE, name)
         elif asked in ("stat", "lstat"):
-            recorder.read(_stat_kind(caller) or AccessKind.MTIME, name)
+            for kind in _stat_kinds(caller) or (AccessKind.MTIME,):
+                recorder.read(kind, name)
+        elif function == "access" and call.argument(1, "mode"):
+            recorder.read(AccessKind.MODE, name)
         elif not (
             passes(caller, "dotenv", "inspect", "posixpath") and locate(recorder.root, name) in recorder.stack.modules
         ):
             recorder.read(AccessKind.EXISTS, name)
 
-    def _list(self, path: object) -> None:
+    def _scan(self, path: object) -> None:
+        """The entries may be handed to any code, and only the kernel sees them asked for their size."""
+        if (caller := self._recorder.caller()) and not caller.through:
+            self._kernel.require()
+        self._list(path)
+
+    def _list(self, path: Any) -> None:
         recorder, caller = self._recorder, self._reader()
         folder = of_descriptor(path) if isinstance(path, int) else path or "."
         name = recorder.names.of(folder, caller) if caller else None
@@ -150,11 +206,13 @@ class FileTracker:
             recorder.read(AccessKind.EXISTS, name)
         recorder.read(AccessKind.GLOB_ALL, "*" if name == "." else os.path.join(escape(name), "*"))
         # The stat method of what scandir yields can't be wrapped.
-        kind = None if caller.through else _stat_kind(caller)
-        if kind and os.path.isdir(absolute := locate(recorder.root, name)):
+        kinds = [] if caller.through else _stat_kinds(caller)
+        if kinds and os.path.isdir(absolute := locate(recorder.root, name)):
             for entry in os.listdir(absolute):
                 if entry_name := recorder.names.of(os.path.join(absolute, entry)):
-                    recorder.read(kind, entry_name)
+                    for kind in kinds:
+                        recorder.read(kind, entry_name)
+                    recorder.claim(Operation.LOOK, os.path.join(os.fsdecode(folder), entry))
 
     def _glob(self, pattern: Any, recursive: bool, folder: Any, descriptor: int | None) -> None:
         caller = self._recorder.caller()
@@ -220,7 +278,8 @@ def _within(path: Any, folder: int | None) -> Any:
     return os.path.join(of_descriptor(folder), os.fsdecode(path))
 
 
-def _stat_kind(caller: Caller) -> str | None:
+def _stat_kinds(caller: Caller) -> list[str]:
     """Which fields of a stat the calling function names."""
     names = vocabulary(caller.user.f_code)[0] if caller.user else set()
-    return AccessKind.MTIME if names & _TIMES else AccessKind.SIZE if "st_size" in names else None
+    kinds = [AccessKind.MTIME] if names & _TIMES else [AccessKind.SIZE] if "st_size" in names else []
+    return [*kinds, AccessKind.MODE] if "st_mode" in names else kinds

@@ -1,14 +1,15 @@
 """Takes note of each read and write, for the running step and for the places that remember."""
 
 import sys
-from _thread import _local, get_ident  # `threading` would add to every worker's start.
+from _thread import _local, get_ident, get_native_id  # `threading` would add to every worker's start.
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple
 
 from barca_core.host.registry import Registry
-from barca_core.model.messages import ANY_STEP
+from barca_core.model.messages import ANY_STEP, TrackingSettings
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import MISSING, UNSTABLE, AccessKind, WriteMode
 from barca_core.plugin.dependencies import DependencyContext, DependencyKind
@@ -17,6 +18,7 @@ from barca_core.plugin.tracking import Caller, DatabaseUse, Handler, LibraryCall
 from barca_core.plugin.unmocked import os, time
 from barca_core.project.stats import settled
 from barca_core.tracking.accesses import OpenFile, States, StepAccesses, Write, merge
+from barca_core.tracking.kernel.events import Claim
 from barca_core.tracking.names import PathNames
 from barca_core.tracking.stack import CallStack, Place
 from barca_core.tracking.wrapping import Function, call_in_callers_scope, replace
@@ -69,7 +71,18 @@ class RecordsNote(NamedTuple):
     name: str
 
 
-Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote
+class HostNote(NamedTuple):
+    """An IP address was found for a name."""
+
+    address: str
+    host: str
+
+
+class ProgramNote(NamedTuple):
+    """The project's own code has started a program."""
+
+
+Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote | HostNote | ProgramNote | Claim
 
 
 class _ThreadState(_local):
@@ -89,9 +102,9 @@ class Recorder:
         self.registry = registry
         self.root = root
         self.environ: Mapping[str, str] = {}
-        self.ignore_env: Sequence[str] = ()
+        self.settings = TrackingSettings()
         self.stack = CallStack(root)
-        self.names = PathNames(root, self.stack.installed)
+        self.names = PathNames(root, self.stack)
         self.files = FileStates()
         self.active = False
         # None between steps, when loading a value may still import a module, and while a sink is written.
@@ -109,6 +122,14 @@ class Recorder:
         self.library_variables: tuple[str, ...] = ()
         # The addresses that are no services. A client may keep its connection from one step to the next.
         self.stores: set[StoreNote] = set()
+        self._hosts: dict[str, str] = {}
+        # Whether the project's own code has started a program, so that what `git` reads counts.
+        self.starts_programs = False
+        # Whether the kernel reports this process's calls, what takes its reports in, and by thread, the calls to skip.
+        self.is_filtered = False
+        self.catch_up: Callable[[], None] | None = None
+        self.claims: dict[int, set[Claim]] = {}
+        self.follow_spawned: Callable[[Any], None] = lambda _module: None
         # In a child, what carries each note to the worker.
         self.forward: Callable[[Note], None] | None = None
         # Which steps can still run here, given what earlier ones have left inside libraries.
@@ -117,8 +138,9 @@ class Recorder:
         self._kinds: dict[str, DependencyKind] = {}
         self._writers: set[tuple[str, str]] = set()
 
-    def start(self, environ: Mapping[str, str], modules: Sequence[Module], ignore_env: Sequence[str]) -> None:
-        self.environ, self.ignore_env = environ, ignore_env
+    def start(self, environ: Mapping[str, str], modules: Sequence[Module], settings: TrackingSettings) -> None:
+        self.environ, self.settings = environ, settings
+        self.names.ignore(settings.ignore_files)
         self.stack.modules = {os.path.normpath(os.path.join(self.root, module.path)): module for module in modules}
         self.step_thread, self.active = get_ident(), True
 
@@ -130,7 +152,7 @@ class Recorder:
 
     @property
     def tracks(self) -> bool:
-        return self.node is not None and self.node.traits.cached and self.node.track_reads
+        return self.node is not None and self.node.is_tracked
 
     def wrap(self, owner: Any, names: str, handler: Handler, callers_scope_beyond: str = "") -> None:
         """As `Tracking.wrap`. The last argument is the package of a function that looks at its caller's variables."""
@@ -159,6 +181,8 @@ class Recorder:
         if self._thread.event or not self.active:
             return None
         try:
+            if self.catch_up:
+                self.quietly(self.catch_up)
             return self.quietly(handler, *args)
         except Exception as error:
             self.note_failure(error)
@@ -217,13 +241,23 @@ class Recorder:
             self.note(ReadNote(readers, kind, name, state, signature, lazy))
 
     def read_variable(self, name: str, kind: str = AccessKind.VARIABLE, readers: Readers | None = None) -> None:
-        ignored = self.ignore_env if kind == AccessKind.VARIABLE else map(str.upper, self.ignore_env)
-        if name not in ignored:
+        ignored = self.settings.ignore_env
+        if name not in (ignored if kind == AccessKind.VARIABLE else map(str.upper, ignored)):
             self.depend(kind, name, None, readers)
 
     def read_time_zone(self) -> None:
-        if "TZ" not in self.ignore_env:
-            self.depend("zone", "TZ", None)
+        if "TZ" not in self.settings.ignore_env:
+            self.depend(AccessKind.ZONE, "TZ", None)
+
+    def connect(self, address: str, port: int, readers: Readers) -> None:
+        host = self._hosts.get(address, address)
+        self.depend(AccessKind.SERVICE, f"[{host}]:{port}" if ":" in host else f"{host}:{port}", "", readers)
+
+    def claim(self, operation: int, path: object) -> None:
+        """This thread is about to make a system call that Python's hooks have dealt with."""
+        if isinstance(path, str | bytes | os.PathLike):
+            with suppress(TypeError, ValueError):
+                self.note(Claim(get_native_id(), operation, os.fsencode(path)))
 
     def depend(self, kind: str, name: str, state: str | None, readers: Readers | None = None) -> None:
         """Something other than a path is read. With no state, its kind is asked."""
@@ -275,9 +309,17 @@ class Recorder:
         """All that is recorded passes here, as plain data that a child can send to its worker."""
         if self.forward:
             self.forward(note)
+        if isinstance(note, Claim):
+            if not self.forward:
+                self.claims.setdefault(note.thread, set()).add(note)
+            return
         step = self.step
         if isinstance(note, Write):
             step.write(note)
+        elif isinstance(note, HostNote):
+            self._hosts[note.address] = note.host
+        elif isinstance(note, ProgramNote):
+            self.starts_programs = True
         elif isinstance(note, StoreNote):
             self.stores.add(note)
         elif isinstance(note, RecordsNote):

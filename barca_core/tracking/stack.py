@@ -74,6 +74,11 @@ class CallStack:
     def is_users(self, module: str, path: str) -> bool:
         return not (_is_barcas(module) or self.is_installed(path))
 
+    def mentions(self, word: str) -> bool:
+        """Whether the project's source has this text anywhere."""
+        text = os.fsencode(word)
+        return any(text in module.source for module in self.modules.values())
+
     def caller(self, frame: FrameType | None) -> Caller | None:
         """None if barca or Python's import machinery is at work."""
         through: list[FrameType] = []

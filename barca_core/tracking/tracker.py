@@ -2,12 +2,14 @@
 
 import sys
 from _thread import get_ident
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from io import FileIO
 from typing import Any
 
 from barca_core.host.registry import Registry
-from barca_core.model.messages import NO_STEP
+from barca_core.model.messages import NO_STEP, TrackingSettings, Watch
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import UNSTABLE, AccessKind, FileDigest, Report, WriteMode
 from barca_core.plugin.files import locate, look
@@ -16,9 +18,14 @@ from barca_core.plugin.unmocked import os, time
 from barca_core.tracking.accesses import OpenFile, States, StepAccesses, Write, merge
 from barca_core.tracking.children import ChildTracker
 from barca_core.tracking.imports import ImportTracker, Patch
+from barca_core.tracking.kernel.events import EventSpool
+from barca_core.tracking.kernel.tracker import KernelTracker
 from barca_core.tracking.libraries import expand
+from barca_core.tracking.native import NativeCodeTracker
 from barca_core.tracking.python_io import FileTracker
 from barca_core.tracking.recorder import THE_STEP, Recorder
+from barca_core.tracking.services import ServiceTracker, is_store
+from barca_core.tracking.stack import Place
 from barca_core.tracking.variables import VariableTracker
 
 __all__ = ["NOTHING", "Report", "Tracker"]
@@ -28,14 +35,22 @@ NOTHING = Report()
 _MOST_PARTS = 32
 # Each step inherits all that a memo has read so far, so without a fresh start the traces would grow quadratically.
 _MOST_REMEMBERING_STEPS = 64
+_NO_PRIVILEGES = "It ran {}, which can't gain privileges while barca watches. Give the asset track_reads=False."
 
 
 class Tracker:
     """Gives a report of each step: call `install` and `start` once, then `begin` and `end` around each."""
 
-    def __init__(self, root: str, registry: Registry) -> None:
+    def __init__(self, root: str, registry: Registry, spool: EventSpool | None = None) -> None:
         self._recorder = Recorder(root, registry)
         self._children = ChildTracker(self._recorder, _start_child)
+        self._kernel = KernelTracker(self._recorder, self._children, spool)
+        self._native = NativeCodeTracker(self._recorder, self._kernel)
+        self.scope = self._kernel.scope
+        # In a step process, the `Watch` flags of the worker that it is a fork of.
+        self._parents_watch: int | None = None
+        # What may be said about the failure of the step that has just ended.
+        self.advice = ""
         # By node, for as long as nothing more is remembered: what it inherits, and its report if it adds nothing.
         self._inherited: dict[str, States] = {}
         self._plain_reports: dict[str, Report] = {}
@@ -46,30 +61,58 @@ class Tracker:
     def fit_for(self) -> int:
         return self._recorder.fit_for
 
+    @property
+    def workers_watch(self) -> int:
+        return self._kernel.watch if self._parents_watch is None else self._parents_watch
+
+    def can_run(self, node: Node) -> bool:
+        return not self._kernel.watch & Watch.barring(node)
+
     def install(self) -> None:
         """Before any library is imported, since one may keep its own reference to a function that is replaced."""
         recorder, children = self._recorder, self._children
-        files = FileTracker(recorder)
+        files, services = FileTracker(recorder, self._kernel), ServiceTracker(recorder, self._kernel)
+        recorder.follow_spawned = partial(children.patch_spawning, before=self._kernel.require)
         patches: dict[str, Patch] = {
             "linecache": files.patch_linecache,
-            "multiprocessing.spawn": children.patch_spawning,
+            "multiprocessing.spawn": recorder.follow_spawned,
         }
-        for source in (ImportTracker(recorder, patches), files, VariableTracker(recorder), children):
+        for source in (ImportTracker(recorder, patches), VariableTracker(recorder), children, services, self._native):
             source.install()
+        files.install(self._native.handlers | services.handlers, self._native.imported)
 
     def start(
         self,
         environ: Mapping[str, str],
         modules: Sequence[Module],
-        ignore_env: Sequence[str],
+        settings: TrackingSettings,
         known: Sequence[FileDigest],
     ) -> None:
         self.learn(known)
-        self._recorder.start(environ, modules, ignore_env)
+        self._recorder.start(environ, modules, settings)
+        if not settings.kernel:
+            self._kernel.obstacle = "`kernel_tracking` is turned off"
 
     def fork(self) -> int:
         """`os.fork`, between steps. The child is a worker in its own right, and keeps what imports have read."""
-        return self._children.fork_worker()
+        if self._native.packages:
+            self._kernel.preload()
+        if not (pid := self._children.fork_worker()):
+            self._parents_watch = self._kernel.watch
+            self._kernel.forked()
+        return pid
+
+    @contextmanager
+    def importing(self, module: Module) -> Iterator[None]:
+        """A module of the project is imported inside this."""
+        with self.scope(module.path) if self._recorder.settings.holders or self._kernel.wanted else nullcontext():
+            self._native.resume()
+            yield
+
+    def holders_in(self, module: Module) -> list[tuple[int, int]]:
+        """The lines of its top-level statements that each need a `scope`, to tell their native reads apart."""
+        holders = self._recorder.settings.holders if self._kernel.wanted and not self._kernel.obstacle else ()
+        return [span[1:] for span in holders if span[0] == module.path]
 
     def learn(self, file_digests: Iterable[FileDigest]) -> None:
         """Take in digests that another worker has taken and reported."""
@@ -83,8 +126,8 @@ class Tracker:
             for name, path in files.items()
         )
 
-    def begin(self, node: Node | None) -> None:
-        """Start to track a step, or with None the export of a sink."""
+    def begin(self, node: Node | None, *, only_imports: bool = False) -> None:
+        """Start to track a step or the imports ahead of one, or with None the export of a sink."""
         recorder = self._recorder
         if recorder.newly_held:
             recorder.quietly(self._review_held, recorder.step)
@@ -92,10 +135,14 @@ class Tracker:
         self._began_ns = time.time_ns()
         if node and (node.files or (node.holders and recorder.held)):
             recorder.quietly(self._prepare, node)
+        wanted = recorder.tracks and (not only_imports or bool(recorder.settings.holders))
+        self._kernel.begin(wanted=wanted, places=self._shared_places(node) if node and node.isolation else [])
+        if not only_imports:
+            self._native.resume()
 
-    def report_to(self, spool: FileIO, node: Node | None) -> None:
+    def report_to(self, spool: FileIO, node: Node | None, *, is_filtered: bool) -> None:
         """This process is a child of the node's step, whose worker reads the spool."""
-        self._recorder.node = node
+        self._recorder.node, self._recorder.is_filtered = node, is_filtered
         self._children.report_to(spool)
 
     def adopt(self, report: Sequence[Any]) -> None:
@@ -104,12 +151,21 @@ class Tracker:
 
     def end(self, value: object, failed: bool = False) -> Report:
         recorder, node = self._recorder, self._recorder.node
+        self.advice = ""
+        if recorder.is_filtered:
+            recorder.observe(self._kernel.catch_up)
         for finish in recorder.current.at_end if recorder.current else ():
             recorder.observe(finish)
         # A thread that outlives the step must not add to it while it is summed up.
         recorder.active = False
         try:
-            self._children.drain()
+            self._kernel.end()
+            for _, note in self._children.take():
+                recorder.note(note)
+            if recorder.tracks and self._kernel.obstacle and (packages := set(self._native.unwatched())):
+                recorder.step.unwatched |= packages
+            if failed and recorder.current and recorder.current.privileged:
+                self.advice = _NO_PRIVILEGES.format(recorder.current.privileged)
             if node and (texts := _dotted_texts(value)) and recorder.tracks:
                 from barca_core.tracking.returned import note_texts
 
@@ -123,6 +179,11 @@ class Tracker:
             return self._plain_reports[node.id]
         finally:
             recorder.node, recorder.in_sink, recorder.current, recorder.active = None, False, None, True
+
+    def _shared_places(self, node: Node) -> list[Place]:
+        """Keys that run as a loop may keep what they read in any value that remembers, and not only in a memo."""
+        places = [Place(file, first) for file, first, _ in node.holders] if node.isolation == "node" else []
+        return list(filter(self._recorder.remembers, places))
 
     def _prepare(self, node: Node) -> None:
         recorder = self._recorder
@@ -177,8 +238,16 @@ class Tracker:
         if wanted and recorder.tracks:
             accesses += step.results(changes, value)
         ignored = recorder.names.is_ignored
-        accesses = [each for each in accesses if not (each.kind in AccessKind.PATHS and ignored(each.name))]
-        return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests())
+        accesses = [
+            each
+            for each in accesses
+            if not (each.kind in AccessKind.PATHS and ignored(each.name))
+            and not (each.kind == AccessKind.SERVICE and is_store(each.name, recorder.stores))
+        ]
+        unwatched = ""
+        if step.unwatched and wanted:
+            unwatched = f"{', '.join(sorted(step.unwatched))}: {self._kernel.obstacle or 'its memory is protected'}"
+        return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests(), unwatched)
 
     def _review_held(self, step: StepAccesses) -> None:
         """Later steps inherit no temporary file, and no content that changed under its reader."""
@@ -205,13 +274,14 @@ def _start_child(
     node: Node | None,
     environ: Mapping[str, str],
     modules: Sequence[Module],
-    ignore_env: Sequence[str],
+    settings: TrackingSettings,
+    is_filtered: bool,
 ) -> None:
     """Runs in a child that `multiprocessing` has started as a fresh interpreter, or from its fork server."""
     tracker = Tracker(root, registry)
     tracker.install()
-    tracker.start(environ, modules, ignore_env, ())
-    tracker.report_to(FileIO(spool.detach(), "r+"), node)
+    tracker.start(environ, modules, settings, ())
+    tracker.report_to(FileIO(spool.detach(), "r+"), node, is_filtered=is_filtered)
 
 
 def _dotted_texts(value: object) -> list[str]:

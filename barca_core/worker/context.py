@@ -12,10 +12,11 @@ from typing import Any
 
 from barca_core.host.registry import Registry
 from barca_core.model import markers
-from barca_core.model.messages import STOP, Channel, Setup
+from barca_core.model.messages import STOP, Channel, Setup, TrackingSettings
 from barca_core.model.nodes import Module, Node, Reader
 from barca_core.model.results import FileDigest, Result
 from barca_core.model.serializing import FormatTrait
+from barca_core.tracking.kernel.events import EventSpool
 from barca_core.tracking.tracker import Tracker
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.errors import LossKind, Lost
@@ -57,7 +58,7 @@ class _MonitoredArtifactIO(ArtifactIO):
 class WorkerContext:
     """All that a worker holds from one job to the next. Each of its step processes starts with a copy."""
 
-    def __init__(self, channel: Channel, setup: Setup, early: Tracker | None = None) -> None:
+    def __init__(self, channel: Channel, setup: Setup, spool: EventSpool | None, early: Tracker | None = None) -> None:
         """A spare worker has installed its tracker `early`, and keeps the variables that its imports have set."""
         self.channel = channel
         self.setup = setup
@@ -93,13 +94,13 @@ class WorkerContext:
         signal.signal(signal.SIGINT, self._interrupt)
         os.register_at_fork(after_in_child=self._hang_up)
         registry = Registry.of(setup.registry)
-        self.tracker = early or Tracker(setup.root, registry)
-        sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules))
+        self.tracker = early or Tracker(setup.root, registry, spool)
+        sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules, self.tracker))
         if not early:
             self.tracker.install()
         known = list(map(FileDigest._make, setup.file_digests))
-        self.tracker.start(setup.environ, list(self.modules.values()), setup.ignore_env, known)
-        self.monitor = IsolationMonitor(self.modules, registry, may_fork=setup.may_fork)
+        self.tracker.start(setup.environ, list(self.modules.values()), TrackingSettings(*setup.tracking), known)
+        self.monitor = IsolationMonitor(self.modules, registry, self.tracker.scope, may_fork=setup.may_fork)
         self.artifact_io = _MonitoredArtifactIO(registry, setup, self.monitor)
 
     def function_of(self, node: Node) -> Any:
@@ -127,7 +128,7 @@ class WorkerContext:
         name = node.runner.partition(":")[0] or node.module
         if name not in sys.modules:
             self.node = None
-            self.tracker.begin(node)
+            self.tracker.begin(node, only_imports=True)
             try:
                 self.module(name)
             except LibraryNeeded:

@@ -104,6 +104,8 @@ def _attempt(
             if isinstance(made, SerializedValue):
                 made.staged.discard()
         fault = fault_of(error, context)
+        if advice := context.tracker.advice:
+            fault = fault._replace(message=f"{fault.message}\n{advice}")
         if context.setup.post_mortem and fault.traceback and not context.interrupted:
             post_mortem(error, context)
         drafts = [fault] * len(steps)

@@ -15,13 +15,14 @@ import weakref
 from _socket import socketpair
 from collections import Counter
 from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from barca_core.host.leaving import leave
 from barca_core.model.messages import DONE, RELEASE, STOP, Channel, Reuse
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.isolation.monitor import LibraryNeeded
 from barca_core.worker.jobs import JobRequest
+from barca_core.worker.listener import die_with, exit_status
 from barca_core.worker.spin_wait import SpinWait
 
 # How long a step process may take over its exit handlers and threads.
@@ -77,7 +78,7 @@ class Supervisor:
             for node_id in list(self._parked):
                 self._release(node_id)
             for pid in self._exiting:
-                _status(pid, 0)
+                exit_status(pid, 0)
 
     def _receive(self) -> Any:
         if self._context.alone:
@@ -122,7 +123,7 @@ class Supervisor:
 
     def _fork(self, job: JobRequest, handler: Any) -> _StepProcess:
         ours, theirs = (Channel(end.detach()) for end in socketpair())
-        self._exiting = [pid for pid in self._exiting if _status(pid, os.WNOHANG) is None]
+        self._exiting = [pid for pid in self._exiting if exit_status(pid, os.WNOHANG) is None]
         # The collector would otherwise write to every page that the two share.
         gc.freeze()
         # Python warns of any thread, and the monitor has seen that there are only libraries' idle ones.
@@ -179,7 +180,7 @@ class Supervisor:
         node, context = job.node, self._context
         if node is None:
             return True
-        if node.id in self._parked or node.isolation:
+        if node.id in self._parked or node.isolation or not context.tracker.can_run(node):
             return False
         if node.module not in sys.modules and (node.effects or node.holders):
             return False
@@ -196,10 +197,10 @@ class Supervisor:
             # A child that native code has forked can keep the socket open.
             while status is None and not control.has_news():
                 if not select.select([control.descriptor], [], [], _POLL_SECONDS)[0]:
-                    status = _status(process.pid, os.WNOHANG)
+                    status = exit_status(process.pid, os.WNOHANG)
             if control.has_news():
                 return control.receive()
-        _die_with(_status(process.pid, 0) if status is None else status)
+        die_with(exit_status(process.pid, 0) if status is None else status)
 
     def _release(self, node_id: str) -> None:
         if process := self._parked.pop(node_id, None):
@@ -216,23 +217,3 @@ class Supervisor:
             os.kill(process.pid, signal.SIGKILL)
         os.close(control.descriptor)
         self._exiting.append(process.pid)
-
-
-def _status(pid: int, flags: int) -> int | None:
-    try:
-        ended, status = os.waitpid(pid, flags)
-    except ChildProcessError:
-        # An import has had SIGCHLD ignored, so the status is gone.
-        return 1
-    return os.waitstatus_to_exitcode(status) if ended else None
-
-
-def _die_with(status: int | None) -> NoReturn:
-    if status and status < 0:
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with suppress(OSError):
-            signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    os._exit(status or 0)

@@ -1,6 +1,7 @@
 """Notes the values that memos are filled with, as they are at that moment."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -11,11 +12,17 @@ from barca_core.worker.isolation.reach import CONSTANTS, Reach
 _MOST_CONSTANTS = 1_000_000
 _MOST_OBJECTS = 10_000
 
+Scope = Callable[[], AbstractContextManager[None]]
+
 
 class MemoFills:
     """What the memos' functions report to. It holds the running step's fills."""
 
-    def __init__(self, modules: Mapping[str, Module], reach_of: Callable[[object], Reach]) -> None:
+    def __init__(
+        self, modules: Mapping[str, Module], reach_of: Callable[[object], Reach], filling: Scope = nullcontext
+    ) -> None:
+        # What a memo is filled inside of, so that what native code reads meanwhile counts for the memo.
+        self.filling = filling
         self._modules = modules
         self._reach_of = reach_of
         self._code: dict[tuple[str, bool], Mapping[tuple[str, int], CodeType]] = {}

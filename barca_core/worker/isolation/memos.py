@@ -2,7 +2,7 @@
 
 A memo is a function under `functools.cache` or `lru_cache`, or a lazy load: `if x is None: x = ...` or
 `if k not in d: d[k] = ...`, on a global or an attribute. Its function gets the same code with a call added, in which
-`PLACEHOLDER` stands for an object with the methods `returned`, `assigned` and `loaded`.
+`PLACEHOLDER` stands for an object with the methods `filling`, `returned`, `assigned` and `loaded`.
 """
 
 import ast
@@ -30,6 +30,8 @@ def reporting_code(module: Module, filename: str, *, cached: bool) -> dict[CodeN
                     _report_load(statement)
                 elif cached and isinstance(statement, ast.Return) and statement.value:
                     statement.value = _call("returned", statement.value)
+            if cached:
+                function.body = [_filling(function.body)]
         codes = [compile(ast.fix_missing_locations(tree), filename, "exec", dont_inherit=True)]
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
@@ -59,8 +61,15 @@ def _report_load(statement: ast.If) -> None:
             assignment.value = _call("assigned", assignment.value)
     ending = ast.Expr(_call("loaded", ast.copy_location(ast.Constant(None), statement.test)))
     statement.body = [
-        ast.copy_location(ast.Try(statement.body, [], [], [ast.copy_location(ending, statement)]), statement)
+        ast.copy_location(
+            ast.Try([_filling(statement.body)], [], [], [ast.copy_location(ending, statement)]), statement
+        )
     ]
+
+
+def _filling(body: list[ast.stmt]) -> ast.stmt:
+    call = ast.Call(ast.Attribute(ast.Constant(PLACEHOLDER), "filling", ast.Load()), [], [])
+    return ast.copy_location(ast.With([ast.withitem(call)], body), body[0])
 
 
 def _assignments(statement: ast.If) -> list[ast.Assign | ast.AnnAssign]:

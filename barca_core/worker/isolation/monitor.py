@@ -16,7 +16,7 @@ from barca_core.model.messages import Reuse
 from barca_core.model.nodes import Module, Node
 from barca_core.plugin.state import LibraryState
 from barca_core.project.debug_log import DEBUG, debug
-from barca_core.worker.isolation.fills import MemoFills
+from barca_core.worker.isolation.fills import MemoFills, Scope
 from barca_core.worker.isolation.generators import Generators
 from barca_core.worker.isolation.imports import is_installed, watch_imports
 from barca_core.worker.isolation.process_state import ProcessState, open_files, python_threads, unshareable
@@ -39,7 +39,7 @@ class LibraryNeeded(BaseException):
 class IsolationMonitor:
     """Watches what imports and steps do to one process."""
 
-    def __init__(self, modules: Mapping[str, Module], registry: Registry, *, may_fork: bool) -> None:
+    def __init__(self, modules: Mapping[str, Module], registry: Registry, scope: Scope, *, may_fork: bool) -> None:
         self.modules = modules
         self.generators = Generators()
         # False once it holds something that a copy of it would break, and from the start where there is no safe fork.
@@ -52,7 +52,7 @@ class IsolationMonitor:
         self._registry = registry
         self._states = {claim: provider.name for provider in registry.providers("library") for claim in provider.claims}
         self._loaded_states: dict[str, LibraryState] = dict(STATES)
-        self._fills = MemoFills(modules, self._reach_of_fill)
+        self._fills = MemoFills(modules, self._reach_of_fill, scope)
         self._reaches: dict[object, Reach] = {}
         self._reach = Reach(self, _MOST_ITEMS)
         # The modules whose import made it unfit to fork, or None if it never was fit.

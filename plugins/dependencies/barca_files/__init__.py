@@ -5,7 +5,7 @@ from barca_core.plugin import Provider, hookimpl
 
 @hookimpl
 def barca_dependencies() -> list[Provider]:
-    paths = ("file", "database", "wrote", "changed", "exists", "size", "mtime", "link")
+    paths = ("file", "database", "wrote", "changed", "exists", "size", "mtime", "link", "mode")
     return [
         *(Provider(kind, "barca_files.paths:PathKind", priority=0) for kind in paths),
         *(Provider(kind, "barca_files.patterns:GlobKind", priority=0) for kind in ("glob", "glob-all")),

@@ -13,6 +13,7 @@ _DEEDS = {
     AccessKind.SIZE: "read the size of {}",
     AccessKind.MTIME: "read the modification time of {}",
     AccessKind.LINK: "followed the link {}",
+    AccessKind.MODE: "asked for the permissions of {}",
     AccessKind.WROTE: "wrote {}",
     AccessKind.CHANGED: "changed {} in place",
 }
@@ -32,6 +33,8 @@ class PathKind(DependencyKind):
         return super().describe(name, state) if was_missing else _DEEDS[self.kind].format(name)
 
     def describe_change(self, name: str, before: str, now: str) -> str:
+        if self.kind == AccessKind.MODE and len(before) == len(now):
+            return f"the permissions of {name} changed"
         # A baseline has a signature after its "@". What was no link may well have been a file.
         if MISSING in before.split("@"):
             before = "" if self.kind == AccessKind.LINK else MISSING

@@ -1,4 +1,4 @@
-"""Environment variables as dependencies of a step."""
+"""What a step takes from its surroundings: variables, the time zone and services."""
 
 from barca_core.plugin import Provider, hookimpl
 
@@ -9,4 +9,5 @@ def barca_dependencies() -> list[Provider]:
         Provider("env", "barca_variables.kinds:VariableKind", priority=0),
         Provider("env-like", "barca_variables.kinds:VariablePatternKind", priority=0),
         Provider("zone", "barca_variables.zone:TimeZoneKind", priority=0),
+        Provider("service", "barca_variables.services:ServiceKind", priority=0),
     ]

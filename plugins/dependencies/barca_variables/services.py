@@ -1,0 +1,15 @@
+"""The services that a step connects to."""
+
+from collections.abc import Sequence
+
+from barca_core.plugin.dependencies import DependencyKind
+
+
+class ServiceKind(DependencyKind):
+    """A "host:port". It is only listed, and always holds: asking a service again could have effects."""
+
+    def states(self, names: Sequence[str]) -> list[str]:
+        return [""] * len(names)
+
+    def describe(self, name: str, state: str) -> str:
+        return f"connected to {name}"
