@@ -11,6 +11,7 @@ from barca_core.cache.pins import PinProtector
 from barca_core.metadata.failures import FailureKind
 from barca_core.model.messages import Answer, Fault, FaultKind, Outcome
 from barca_core.model.results import Result
+from barca_core.scheduler.blind_spots import BlindSpots
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext, error_of
@@ -37,6 +38,7 @@ class StepRunner:
         self._recorder = recorder
         self._state = state
         self._missing = missing
+        self._blind_spots = BlindSpots(recorder)
         self._pins = PinProtector(context.plan)
         self._queues: dict[str, StepQueue] = {}
         # By sensor and label, its last observation.
@@ -121,6 +123,7 @@ class StepRunner:
             outcome = Outcome(outcome.row, 0, b"", Fault(FaultKind.RUN_LOCALLY, ""), None)
         if outcome.report:
             plan.absorb(queue.node, outcome.report)
+            self._blind_spots.warn(queue.node, outcome.report)
         if not outcome.fault:
             self._succeeded(queue, outcome)
         elif not (self.stopping or self._context.resources.cancel.requests):

@@ -111,7 +111,19 @@ def _steps(session: Session) -> Iterator[Finding]:
             usual = f"Check the executor's settings, and that {sys.executable} starts and can import barca."
             yield Finding(name, False, f"a trial step failed {how}: {cause}", remedy or usual)
         else:
-            yield Finding(name, True, f"a trial step ran {how}", "\n".join(warnings) or None)
+            unwatched = warnings.pop("unwatched", "")
+            yield Finding(name, True, f"a trial step ran {how}", "\n".join(warnings.values()) or None)
+            if may_fork:
+                yield _reads(unwatched)
+
+
+def _reads(unwatched: str) -> Finding:
+    """From the trial's warning, if it gave one."""
+    if not unwatched:
+        return Finding("reads", True, "barca sees the files that native code and other programs open")
+    why = unwatched.partition(", since ")[2].rpartition(". ")[0]
+    detail = f"barca can't see the files that native code and other programs open, since {why}"
+    return Finding("reads", True, detail, "Declare those files with files=[...]. See `barca docs files-and-variables`.")
 
 
 def _source(session: Session) -> Iterator[Finding]:

@@ -15,10 +15,13 @@ from barca_core.service.running import execute
 from barca_core.service.session import Session
 
 _PIPELINE = """
+import ctypes
+
 from barca import asset
 
 @asset(timeout_seconds=60)
 def written():
+    ctypes.CDLL(None).getpid()
     return {token!r}
 
 @asset(inputs={{"written": written}}, timeout_seconds=60)
@@ -35,8 +38,8 @@ class _HostWithoutListeners(Host):
         return False
 
 
-def run_trial(project: Project, *, may_fork: bool) -> list[str]:
-    """Raises unless one step's value reaches the next through the configured executor. Returns the run's warnings."""
+def run_trial(project: Project, *, may_fork: bool) -> dict[str, str]:
+    """Raises unless one step's value reaches the next through the configured executor. Returns warnings by kind."""
     token, host = os.urandom(8).hex(), _HostWithoutListeners(project.settings.disable, project.settings.plugins)
     with TemporaryDirectory(prefix="barca-doctor-") as folder, _scratch_remote(project, host, token) as remote_uri:
         root = os.path.realpath(folder)
@@ -49,7 +52,7 @@ def run_trial(project: Project, *, may_fork: bool) -> list[str]:
         raise InfraError(finished.error.message)
     if (value := finished.report["final_output"]) != token:
         raise InfraError(f"a step returned {token!r}, and the next one received {value!r}")
-    return [warning["message"] for warning in finished.report["warnings"]]
+    return {warning["kind"]: warning["message"] for warning in finished.report["warnings"]}
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class StepAccesses:
         self.opened: dict[str, OpenFile] = {}
         # The patterns whose matches may be taken long after the call.
         self.lazy: set[tuple[str, str]] = set()
-        # Those that a library's plugin has named.
+        # Where a library's plugin has said what is read or written, so that the library's own looking adds nothing.
         self.library_patterns: set[tuple[str, str]] = set()
         # The programs whose reads could not be seen, and one that was run to gain privileges.
         self.unwatched: set[str] = set()

@@ -125,6 +125,7 @@ class LibraryRecorder(Tracking):
         names = list(filter(None, map(self._recorder.written_name, local_paths(path))))
         for name in names:
             self._recorder.write(name)
+            self._recorder.step.library_patterns.add((AccessKind.GLOB_ALL, os.path.join(escape(name), "**")))
         return names
 
 

@@ -145,7 +145,8 @@ class PathNames:
 
     def _is_librarys(self, path: str) -> bool:
         is_outside = not f"{path}/".startswith(self._prefix)
-        return (is_outside and f"{path}/".startswith(self._libraries_own)) or self._in_environment(path)
+        is_systems = is_outside and (f"{path}/".startswith(self._libraries_own) or "/lib/python3" in path)
+        return is_systems or self._in_environment(path)
 
     def _in_environment(self, path: str) -> bool:
         """Whether it lies in a virtual environment, this one or another."""
@@ -160,7 +161,7 @@ class PathNames:
     def _is_barcas(self, path: str) -> bool:
         """A child imports barca too, which may be installed from a checkout."""
         folders = (folder + "/" for folder in sys.path if isinstance(folder, str) and folder != self.root)
-        return "barca" in path and any(path.startswith((f"{each}barca/", f"{each}barca_")) for each in folders)
+        return "barca" in path and any(f"{path}/".startswith((f"{each}barca/", f"{each}barca_")) for each in folders)
 
 
 def in_git_folder(path: str) -> bool:

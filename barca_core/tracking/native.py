@@ -34,7 +34,7 @@ class NativeCodeTracker:
             "os.system": lambda command: self._start([command]),
             "os.fork": kernel.require,
             "os.forkpty": kernel.require,
-            "ctypes.dlsym": lambda _library, _name: self._load("ctypes"),
+            "ctypes.dlsym": self._find_function,
         }
 
     def install(self) -> None:
@@ -58,6 +58,10 @@ class NativeCodeTracker:
         if self.packages and self._kernel.obstacle and not recorder.is_filtered:
             claimed = {package for provider in recorder.registry.providers("library") for package in provider.claims}
             yield from (name for name in self.packages - claimed if recorder.stack.mentions(name))
+
+    def _find_function(self, library: object, _name: object) -> None:
+        if library is not getattr(sys.modules.get("ctypes"), "pythonapi", None):
+            self._load("ctypes")
 
     def _load(self, package: str) -> None:
         self.packages.add(package)

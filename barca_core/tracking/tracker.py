@@ -246,7 +246,7 @@ class Tracker:
         ]
         unwatched = ""
         if step.unwatched and wanted:
-            unwatched = f"{', '.join(sorted(step.unwatched))}: {self._kernel.obstacle or 'its memory is protected'}"
+            unwatched = f"{', '.join(sorted(step.unwatched))}, since {self._kernel.obstacle or 'its memory is closed'}"
         return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests(), unwatched)
 
     def _review_held(self, step: StepAccesses) -> None:

@@ -95,9 +95,12 @@ def test_a_listing_forgives_only_the_names_that_later_steps_added(project):
         @sink("data/export.json")
         def out(names):
             Path("data/report").write_text("")
-            os.system("test -e meddle && touch data/stranger")
+            os.system("sh meddle.sh")
             return names
     """)
+    # Without the kernel, what the script does comes from outside.
+    project.env["BARCA_KERNEL_TRACKING"] = "0"
+    project.write("meddle.sh", "test -e meddle && touch data/stranger")
     assert outcome(project) == (["a"], ["names", "out"])
     project.write("meddle", "")
     project.replace("p.py", "data/report", "data/second")

@@ -123,7 +123,7 @@ class EventInterpreter:
             modules = {member for member in members if member.endswith(".py")}
             if modules or event.target in sys.path:
                 # Only a program of the project's may look for a module that the step's own code doesn't name.
-                if not recorder.starts_programs:
+                if not recorder.starts_programs or (name.startswith("/") and name in sys.path):
                     return
                 pattern, members = "*.py", modules
         if not (event.pid == self._pid and self._is_matched(event.target)):
@@ -131,7 +131,7 @@ class EventInterpreter:
             self._read(AccessKind.GLOB_ALL, name, recorder.step.pattern_state(AccessKind.GLOB_ALL, name, members))
 
     def _is_matched(self, path: str) -> bool:
-        """Whether a library is looking there for the matches of a pattern, which its plugin has named."""
+        """Whether a library is looking there for something that its plugin has named."""
         recorder = self._recorder
         return any(f"{path}/".startswith(Glob(recorder.root, *key).prefix) for key in recorder.step.library_patterns)
 

@@ -24,7 +24,7 @@ class KernelTracker:
     def __init__(self, recorder: Recorder, children: ChildTracker, spool: EventSpool | None) -> None:
         self._recorder, self._children, self._spool = recorder, children, spool
         # Why the kernel can't be asked, once that is known.
-        self.obstacle = "" if spool else "only Linux shows them"
+        self.obstacle = "" if spool else "only Linux lets it"
         self.watch = Watch.NONE
         # Whether the running step or import is one to install a filter for.
         self.wanted = False

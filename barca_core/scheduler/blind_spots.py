@@ -1,0 +1,30 @@
+"""Warns of what a step may depend on that barca can't check."""
+
+from typing import Any
+
+from barca_core.model.nodes import Node
+from barca_core.model.results import Report
+from barca_core.scheduler.recorder import RunRecorder
+
+
+class BlindSpots:
+    """Gives each warning once in a run for each node."""
+
+    def __init__(self, recorder: RunRecorder) -> None:
+        self._recorder = recorder
+        self._warned: set[tuple[str, str]] = set()
+
+    def warn(self, node: Node, sent: Any) -> None:
+        """`sent` is the report of one of the node's steps."""
+        report = Report(*sent)
+        if report.unwatched and not node.files:
+            self._warn_once(
+                "unwatched",
+                node,
+                f"in {node.id}, barca can't see the files opened by {report.unwatched}. Declare them with files=[...]",
+            )
+
+    def _warn_once(self, kind: str, node: Node, message: str) -> None:
+        if (kind, node.id) not in self._warned:
+            self._warned.add((kind, node.id))
+            self._recorder.warn(kind, node.id, message)
