@@ -245,6 +245,8 @@ class Plan:
                     _ = keys.labels
 
     def reason(self, decision: Decision) -> Reason:
+        if self.goal.tick and decision.policy.refresh:
+            return Reason("refresh", "it talks to a service, so each tick runs it")
         return why_run(decision, self.metadata, self.graph)
 
     def fans_in(self, node: Node) -> bool:

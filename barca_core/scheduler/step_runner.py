@@ -38,7 +38,7 @@ class StepRunner:
         self._recorder = recorder
         self._state = state
         self._missing = missing
-        self._blind_spots = BlindSpots(recorder)
+        self._blind_spots = BlindSpots(recorder, context.plan.graph)
         self._pins = PinProtector(context.plan)
         self._queues: dict[str, StepQueue] = {}
         # By sensor and label, its last observation.

@@ -65,7 +65,11 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
     host.registry.entry("executor", session.project.settings.executor)
     targets = [graph.nodes[node_id] for node_id in goal.targets]
     if request.command == "tick":
+        from barca_core.cache.services import runs_on_every_tick
+
         targets = targets[:1]
+        if runs_on_every_tick(targets[0], graph, session.metadata(create=True)):
+            goal = goal._replace(refresh={targets[0].id})
     command = events.command = command_of(request, graph)
     events.targets = [graph.find(name).id for name in request.targets]
     show = show or shown_as(request, command)

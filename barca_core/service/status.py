@@ -7,6 +7,7 @@ from barca_core.cache.failures import standing
 from barca_core.cache.latest_results import is_pinnable
 from barca_core.cache.plan import Goal, Plan
 from barca_core.cache.reasons import differences, listed
+from barca_core.cache.services import services_in
 from barca_core.graph.graph import DroppedNode, Graph
 from barca_core.metadata.failures import Failure
 from barca_core.metadata.latest_results import ResultTable
@@ -142,7 +143,7 @@ def mistake_warnings(outlooks: dict[str, Outlook]) -> list[dict[str, Any]]:
 def blocked_entry(graph: Graph, node: DroppedNode) -> dict[str, Any]:
     cache = {"state": "unknown", "reason": "blocked", "detail": graph.problems[node.problem].error().message}
     about = {"id": node.id, "name": node.name, "kind": node.kind, "inputs": list(node.inputs), "partitioned": False}
-    return {**about, "cache": cache, "last_materialization": None, "shape": None}
+    return {**about, "cache": cache, "last_materialization": None, "shape": None, "services": []}
 
 
 def status_entry(plan: Plan, outlook: Outlook, folder: str) -> dict[str, Any]:
@@ -176,6 +177,7 @@ def status_entry(plan: Plan, outlook: Outlook, folder: str) -> dict[str, Any]:
         "cache": cache_state(plan, outlook, behind),
         "last_materialization": last,
         "shape": result and result.shape,
+        "services": services_in(plan.metadata, last_results(plan, outlook).distinct_traces()),
     }
     if node.dimensions and outlook.decision:
         missing = sorted({*outlook.running, *outlook.unknown})

@@ -8,6 +8,7 @@ from barca_core.cache.changes import Change
 from barca_core.cache.latest_results import keeps_latest
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
+from barca_core.cache.services import services_in
 from barca_core.model.nodes import Node
 from barca_core.model.results import AccessKind
 from barca_core.scheduler.forecast import Outlook
@@ -39,6 +40,7 @@ def why(session: Session, name: str) -> dict[str, Any]:
     return {
         **{key: chain[0][key] for key in ("id", "name", "kind", "state", "reason", "detail")},
         "chain": chain,
+        "services": services_in(plan.metadata, last_results(plan, outlooks[node.id]).distinct_traces()),
         "covers": _covers(plan, outlooks[node.id]),
         "warnings": [*notices(session, ()), *mistake_warnings(outlooks)],
     }

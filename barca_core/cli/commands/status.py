@@ -80,6 +80,8 @@ def _why(node: dict[str, Any]) -> str:
     for state in ("missing", "failed", "behind"):
         if ranges := node.get("partitions", {}).get(f"{state}_ranges"):
             said.append(f"{state}: {listed(ranges)}")
+    if node.get("services"):
+        said.append(f"talks to {', '.join(node['services'])}")
     return "; ".join(said)
 
 
