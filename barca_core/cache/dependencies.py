@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from barca_core.host.registry import Registry
 from barca_core.metadata.reads import EDITORS, SHARED_FILES, Reads, ServedTrace
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange
-from barca_core.plugin.dependencies import DependencyContext, DependencyKind
+from barca_core.plugin.dependencies import DependencyContext, DependencyKind, Unchecked
 from barca_core.plugin.files import NO_FILE, FileStates, locate, look
 from barca_core.project.project import Project
 
@@ -47,6 +47,11 @@ class DependencyKinds:
                 self._failures[kind] = str(error) or type(error).__name__
                 states.update(dict.fromkeys(names, UNSTABLE))
         return states[name]
+
+    def why_unchecked(self, access: Access) -> str:
+        """Why the latest look at the thing found nothing out, or "" if it did."""
+        now = self._states.get(access.kind, {}).get(access.name)
+        return now.why if isinstance(now, Unchecked) and access.state != UNSTABLE else ""
 
     def describe(self, access: Access) -> str:
         """What the step did, such as "read data/orders.csv"."""
@@ -97,6 +102,8 @@ class DependencyChecker:
         self._stale_baselines: dict[str, set[str]] = {}
         # The nodes with a result whose written file a later step has removed or rewritten.
         self.overwritten: set[str] = set()
+        # By node, the things that were taken to be unchanged since they can't be checked, and why they can't.
+        self.unchecked: dict[str, dict[Access, str]] = {}
         self._at_start = self._shared_signatures()
 
     def forget(self) -> None:
@@ -118,7 +125,11 @@ class DependencyChecker:
         if not differences:
             return ""
         baseline = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
+        unchecked = {}
         for access in differences:
+            if why := self.kinds.why_unchecked(access):
+                unchecked[access] = why
+                continue
             latest = baseline.get(access[:2], access.state)
             accepted = {latest} if access.kind == AccessKind.CHANGED else {latest, access.state}
             before = self._before(node_id, access)
@@ -130,6 +141,8 @@ class DependencyChecker:
                 return self.kinds.describe_change(access, latest)
             if access.kind == AccessKind.WROTE:
                 self.overwritten.add(node_id)
+        if unchecked:
+            self.unchecked.setdefault(node_id, {}).update(unchecked)
         return ""
 
     def served(self, node_id: str, scope: str, trace_id: str) -> None:
@@ -195,7 +208,8 @@ class DependencyChecker:
                 for access in trace
                 if access.kind in AccessKind.DATABASES
                 or access.state == UNSTABLE
-                or self.kinds.state(access.kind, access.name) != access.state
+                or (now := self.kinds.state(access.kind, access.name)) != access.state
+                or isinstance(now, Unchecked)
             ]
         return self._differences[trace_id]
 

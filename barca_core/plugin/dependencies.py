@@ -7,7 +7,19 @@ from barca_core.host.interfaces import Options
 from barca_core.model.results import MISSING, UNSTABLE
 from barca_core.plugin.files import FileStates
 
-__all__ = ["MISSING", "UNSTABLE", "DependencyContext", "DependencyKind"]
+__all__ = ["MISSING", "UNSTABLE", "DependencyContext", "DependencyKind", "Unchecked"]
+
+
+class Unchecked(str):
+    """The state of a thing that can't be asked about just now. A result that read it is served, with a warning."""
+
+    # Such as "the store did not answer". It is shown, and never stored with a result.
+    why: str
+
+    def __new__(cls, why: str) -> "Unchecked":
+        state = super().__new__(cls, "unchecked")
+        state.why = why
+        return state
 
 
 class DependencyContext(NamedTuple):
@@ -26,7 +38,7 @@ class DependencyKind:
         self.kind, self.context, self.options = kind, context, options
 
     def states(self, names: Sequence[str]) -> Sequence[str]:
-        """For each name, a text that differs once the thing has changed, or MISSING. It is stored and shared."""
+        """For each name, a text that differs once the thing has changed, MISSING or Unchecked. It is shared."""
         raise NotImplementedError
 
     def describe(self, name: str, state: str) -> str:

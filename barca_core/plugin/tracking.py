@@ -4,7 +4,7 @@ The module `tracking` of the plugin's package has a `TRACKING`. A worker imports
 not import the library itself.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple, Protocol
@@ -104,6 +104,12 @@ class Tracking(Protocol):
 
     def depend(self, kind: str, name: str, state: str | None = None) -> None:
         """Something of a kind from `barca_dependencies` is read. With no `state`, the kind is asked for it."""
+
+    def states(self, kind: str, names: Sequence[str]) -> Sequence[str] | None:
+        """Ask a kind about many names at once, recording nothing. None if no read would be recorded here."""
+
+    def recheck(self, kind: str, altered: Callable[[str], bool]) -> None:
+        """The step has itself altered what it read under some names, so those take the state that they have now."""
 
     def use_time_zone(self) -> None:
         """What the step computes depends on the local time zone."""

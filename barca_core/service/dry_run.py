@@ -6,7 +6,7 @@ from barca_core.model.nodes import Sink
 from barca_core.model.results import Result
 from barca_core.scheduler.forecast import Outlook, forecast_run
 from barca_core.scheduler.run_context import RunContext
-from barca_core.service.notices import notices
+from barca_core.service.notices import notices, unchecked
 from barca_core.service.outputs import MOST_LISTED
 from barca_core.service.reports import partition_counts
 from barca_core.service.requests import Request, resolve
@@ -33,7 +33,7 @@ def dry_run(session: Session, request: Request) -> dict[str, Any]:
             "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,
             "unknown": unknown,
         },
-        "warnings": list(notices(session, run_context.cone, request.batch)),
+        "warnings": [*notices(session, run_context.cone, request.batch), *unchecked(run_context.plan)],
     }
 
 

@@ -1,8 +1,9 @@
-"""The warnings that a command gives before anything runs."""
+"""The warnings that a command gives before anything runs, and about what it has checked."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from barca_core.cache.plan import Plan
 from barca_core.model.nodes import Node
 from barca_core.service.session import Session
 
@@ -27,3 +28,16 @@ def notices(session: Session, nodes: Sequence[Node], batch: Sequence[str] = ()) 
                 f"Remove it, or rename it '_{param}' if it is only for ordering"
             )
             yield {"kind": "unused_input", "node": node.id, "param": param, "message": message}
+
+
+def unchecked(plan: Plan) -> Iterator[dict[str, Any]]:
+    """One for each node with a result that was taken to be current without all of its reads being checked."""
+    for node_id, reasons in plan.dependencies.unchecked.items():
+        access, why = min(reasons.items())
+        more = f" (and {len(reasons) - 1:,} more)" if len(reasons) > 1 else ""
+        name = plan.graph.nodes[node_id].name
+        message = (
+            f"'{name}' may be out of date. It {plan.dependencies.kinds.describe(access)}{more}, "
+            f"which could not be checked: {why}. `--refresh {name}` runs it again"
+        )
+        yield {"kind": "unchecked", "node": node_id, "message": message}

@@ -16,7 +16,7 @@ from barca_core.scheduler.loop import FailedFast, Scheduler
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.service.events import RunEvents
-from barca_core.service.notices import notices
+from barca_core.service.notices import notices, unchecked
 from barca_core.service.outputs import Show, final_output, show_pointers, show_values
 from barca_core.service.reports import failure_error, step_entries, target_entry
 from barca_core.service.requests import Request, command_of, resolve
@@ -90,6 +90,8 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
     with session.cancel.on_signals():
         recorder.start()
         outputs = _drive(notices(session, run_context.cone, request.batch), run_context, scheduler, recorder, deliver)
+        for notice in unchecked(run_context.plan):
+            recorder.warn(**notice)
         report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
         error = recorder.failure and failure_error(session, run_context.plan, recorder)
         if recorder.failure:

@@ -16,7 +16,7 @@ from barca_core.model.results import Result
 from barca_core.scheduler.forecast import Outlook, forecast, with_losses
 from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.service.listing import page, sound_ids
-from barca_core.service.notices import notices
+from barca_core.service.notices import notices, unchecked
 from barca_core.service.outputs import state_folder
 from barca_core.service.reports import MOST_KEYS_NAMED
 from barca_core.service.session import Session
@@ -47,7 +47,7 @@ def status(
     for node in nodes[:limit] if sample else ():
         if node["id"] in outlooks:
             _add_sample(run_context, outlooks[node["id"]], node, sample or 0)
-    warnings = [*notices(session, ()), *mistake_warnings(outlooks)]
+    warnings = [*notices(session, ()), *mistake_warnings(outlooks), *unchecked(plan)]
     return {**page("nodes", nodes[:limit], len(nodes)), "summary": summary, "warnings": warnings}
 
 

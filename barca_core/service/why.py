@@ -12,7 +12,7 @@ from barca_core.cache.services import services_in
 from barca_core.model.nodes import Node
 from barca_core.model.results import AccessKind
 from barca_core.scheduler.forecast import Outlook
-from barca_core.service.notices import notices
+from barca_core.service.notices import notices, unchecked
 from barca_core.service.session import Session
 from barca_core.service.status import all_changes, behind_rows, cache_state, last_results, mistake_warnings, survey
 
@@ -42,7 +42,7 @@ def why(session: Session, name: str) -> dict[str, Any]:
         "chain": chain,
         "services": services_in(plan.metadata, last_results(plan, outlooks[node.id]).distinct_traces()),
         "covers": _covers(plan, outlooks[node.id]),
-        "warnings": [*notices(session, ()), *mistake_warnings(outlooks)],
+        "warnings": [*notices(session, ()), *mistake_warnings(outlooks), *unchecked(plan)],
     }
 
 

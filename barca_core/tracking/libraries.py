@@ -1,6 +1,6 @@
 """Turns what library plugins tell into notes. A path that native code is given may stand for many files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from barca_core.model.messages import NO_STEP, SAME_NODE
@@ -91,6 +91,17 @@ class LibraryRecorder(Tracking):
     def depend(self, kind: str, name: str, state: str | None = None) -> None:
         if self.caller():
             self._recorder.depend(kind, name, state)
+
+    def states(self, kind: str, names: Sequence[str]) -> Sequence[str] | None:
+        recorder = self._recorder
+        counts = self.caller() and (recorder.tracks or recorder.readers().places)
+        return recorder.kind(kind).states(names) if counts else None
+
+    def recheck(self, kind: str, altered: Callable[[str], bool]) -> None:
+        reads = self._recorder.step.reads
+        if names := [name for each, name in list(reads) if each == kind and altered(name)]:
+            states = self._recorder.kind(kind).states(names)
+            reads.update(((kind, name), str(state)) for name, state in zip(names, states, strict=True))
 
     def use_time_zone(self) -> None:
         if self.caller():

@@ -264,12 +264,15 @@ class Recorder:
         readers = readers or self.readers()
         if readers.places or self.tracks:
             if state is None:
-                if kind not in self._kinds:
-                    context = DependencyContext(self.root, self.environ, self.files)
-                    build = self.registry.load("dependency", kind)
-                    self._kinds[kind] = build(kind, context, self.registry.options.get(kind, {}))
-                [state] = self._kinds[kind].states([name])
+                state = str(self.kind(kind).states([name])[0])
             self._note_state(kind, name, state, readers)
+
+    def kind(self, kind: str) -> DependencyKind:
+        if kind not in self._kinds:
+            context = DependencyContext(self.root, self.environ, self.files)
+            build = self.registry.load("dependency", kind)
+            self._kinds[kind] = build(kind, context, self.registry.options.get(kind, {}))
+        return self._kinds[kind]
 
     def replay(self, sources: Iterable[Place]) -> None:
         """A remembered value is being used, so what was read for it is read again."""
