@@ -1,4 +1,3 @@
-from limits import URL_READS
 from scenarios import Scenario, Stage
 
 
@@ -25,7 +24,7 @@ SCENARIO = Scenario(
     [
         Stage("new", put(fares="zone,fare\na,2\nb,3", trips="zone,km\na,10\nb,4"), {"fares", "trips", "report"}),
         Stage("sensed_object_edited", put(fares="zone,fare\na,2\nb,5"), {"fares", "report"}),
-        Stage("other_object_edited", put(trips="zone,km\na,10\nb,9"), {"trips", "report"}, stale=URL_READS),
+        Stage("other_object_edited", put(trips="zone,km\na,10\nb,9"), {"trips", "report"}),
     ],
     left_behind=priced,
     needs=("s3",),

@@ -4,11 +4,14 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from barca_arrow.locations import Locations, locate
 from barca_core.plugin.globs import escape
-from barca_core.plugin.tracking import Afterwards, LibraryCall, LibraryTracking, Tracking, local_paths
+from barca_core.plugin.tracking import Afterwards, Handler, LibraryCall, LibraryTracking, Tracking
+from barca_core.plugin.url_tracking import UrlTracker
+from barca_core.plugin.urls import Question
 
 _PATH_KEYWORDS = (
-    *("source", "input_file", "path", "where", "path_or_paths", "metadata_path"),
+    *("source", "input_file", "path", "where", "path_or_paths", "metadata_path", "paths", "file"),
     *("output_file", "dest", "sink", "base_dir"),
 )
 
@@ -17,60 +20,104 @@ def _patch_files(module: ModuleType, tracking: Tracking) -> None:
     """Whatever is given a path and no file system opens it by one of these."""
     tracking.wrap(module, "memory_map", partial(_open, tracking, 0))
     tracking.wrap(module.OSFile, "__new__", partial(_open, tracking, 1))
-    tracking.wrap(module, "create_memory_map", lambda call: tracking.write(_paths(call, 0)))
+    tracking.wrap(module, "create_memory_map", lambda call: _write(tracking, _given(call, 0)))
 
 
 def _patch_filesystems(module: ModuleType, tracking: Tracking) -> None:
-    def paths(call: LibraryCall) -> list[str]:
-        return _on(call.args[0], call.argument(1, "path"))
+    def own(call: LibraryCall, position: int = 1, name: str = "path") -> Locations:
+        return locate(call.args[0], call.argument(position, name))
 
     def ask(call: LibraryCall) -> None:
         asked, caller = call.argument(1, "paths_or_selector"), tracking.caller()
-        if caller and not caller.through:
-            if isinstance(asked, module.FileSelector):
-                for folder in _on(call.args[0], asked.base_dir):
-                    tracking.list_matches(f"{escape(folder)}/{'**' if asked.recursive else '*'}")
-            tracking.read_size(_on(call.args[0], asked))
+        if not caller or any(frame.f_globals.get("__name__", "").startswith("pyarrow") for frame in caller.through):
+            return
+        urls = UrlTracker(tracking)
+        if isinstance(asked, module.FileSelector):
+            folders, pattern = locate(call.args[0], asked.base_dir), "**" if asked.recursive else "*"
+            tracking.list_matches([f"{escape(folder)}/{pattern}" for folder in folders.paths])
+            urls.ask(Question.VERSIONS, [url.below(pattern) for url in folders.urls])
+        else:
+            found = locate(call.args[0], asked)
+            tracking.read_size(found.paths)
+            urls.ask(Question.VERSION, found.urls)
+            urls.ask(Question.EXISTS, found.urls)
 
-    owner = module.FileSystem
-    tracking.wrap(owner, "open_input_file open_input_stream", lambda call: tracking.read(paths(call)))
-    tracking.wrap(owner, "open_output_stream delete_file delete_dir", lambda call: tracking.write(paths(call)))
+    def copy(call: LibraryCall) -> Afterwards:
+        _read(tracking, own(call, 1, "src"))
+        return _write(tracking, own(call, 2, "dest"))
+
+    def move(call: LibraryCall) -> Afterwards:
+        afterwards = copy(call), _write(tracking, own(call, 1, "src"))
+        return lambda: [function() for function in afterwards]
+
+    def copy_files(call: LibraryCall) -> Afterwards:
+        _read(tracking, locate(call.argument(2, "source_filesystem"), call.argument(0, "source")))
+        return _write(tracking, locate(call.argument(3, "destination_filesystem"), call.argument(1, "destination")))
+
+    owner, writers = module.FileSystem, "open_output_stream delete_file delete_dir delete_dir_contents"
+    tracking.wrap(owner, "open_input_file open_input_stream", lambda call: _read(tracking, own(call)))
+    tracking.wrap(owner, writers, lambda call: _write(tracking, own(call)))
     tracking.wrap(owner, "get_file_info", ask)
+    tracking.wrap(owner, "copy_file", copy)
+    tracking.wrap(owner, "move", move)
+    tracking.wrap(module, "copy_files", copy_files)
 
 
 def _patch_datasets(module: ModuleType, tracking: Tracking) -> None:
-    tracking.wrap(module, "dataset parquet_dataset", lambda call: tracking.read(_paths(call, 0)))
+    def reader(position: int, filesystem: int | None = None) -> Handler:
+        return lambda call: _read(tracking, _given(call, position, filesystem))
+
+    def discover(call: LibraryCall) -> None:
+        given = call.argument(2, "paths_or_selector")
+        _read(tracking, locate(call.argument(1, "filesystem"), getattr(given, "base_dir", given)))
+
+    def from_paths(call: LibraryCall) -> None:
+        # Whether the class is among the arguments depends on how pyarrow was compiled.
+        start = int(bool(call.args) and isinstance(call.args[0], type))
+        _read(tracking, _given(call, start, start + 3))
+
+    tracking.wrap(module, "dataset", reader(0, 3))
+    tracking.wrap(module, "parquet_dataset", reader(0, 2))
     tracking.wrap(module, "write_dataset", partial(_visit_written, tracking))
+    tracking.wrap(module.FileSystemDataset, "from_paths", from_paths)
+    tracking.wrap(module.FileSystemDatasetFactory, "__init__", discover)
+    tracking.wrap(module.FileFormat, "inspect make_fragment", reader(1, 2))
+    if "make_fragment" in vars(parquet := getattr(module, "ParquetFileFormat", object)):
+        tracking.wrap(parquet, "make_fragment", reader(1, 2))
 
 
 def _patch_parquet(module: ModuleType, tracking: Tracking) -> None:
-    for reader in (module.ParquetFile, module.ParquetDataset):
-        tracking.wrap(reader, "__init__", lambda call: tracking.read(_paths(call, 1)))
+    tracking.wrap(module.ParquetFile, "__init__", lambda call: _read(tracking, _given(call, 1)))
+    tracking.wrap(module.ParquetDataset, "__init__", lambda call: _read(tracking, _given(call, 1, 2)))
 
 
 def _open(tracking: Tracking, position: int, call: LibraryCall) -> Afterwards | None:
-    mode, paths = str(call.argument(position + 1, "mode") or "r"), _paths(call, position)
+    mode, paths = str(call.argument(position + 1, "mode") or "r"), _given(call, position).paths
     if "w" not in mode and "a" not in mode:
         tracking.read(paths)
     return tracking.write(paths) if "w" in mode or "+" in mode else None
 
 
-def _paths(call: LibraryCall, position: int) -> list[str]:
-    return _on(call.options.get("filesystem"), call.argument(position, *_PATH_KEYWORDS))
+def _given(call: LibraryCall, position: int, filesystem: int | None = None) -> Locations:
+    files = call.options.get("filesystem") if filesystem is None else call.argument(filesystem, "filesystem")
+    return locate(files, call.argument(position, *_PATH_KEYWORDS))
 
 
-def _on(filesystem: Any, given: object) -> list[str]:
-    paths = list(local_paths(given))
-    while getattr(filesystem, "type_name", "") == "subtree":
-        paths, filesystem = [filesystem.base_path + path for path in paths], filesystem.base_fs
-    # That of fsspec has the same name.
-    is_local = filesystem is None or any(each.__name__ == "LocalFileSystem" for each in type(filesystem).__mro__)
-    return paths if is_local else []
+def _read(tracking: Tracking, locations: Locations) -> None:
+    tracking.read(locations.paths)
+    UrlTracker(tracking).read(locations.urls)
+
+
+def _write(tracking: Tracking, locations: Locations) -> Afterwards:
+    UrlTracker(tracking).write(locations.urls)
+    return tracking.write(locations.paths)
 
 
 def _visit_written(tracking: Tracking, call: LibraryCall) -> Afterwards:
     """Ask for each file's name: many keys may write to one dataset, and it may be large."""
-    add, visitor, written = tracking.write_in(_paths(call, 1)), call.options.get("file_visitor"), []
+    folder, visitor, written = _given(call, 1), call.options.get("file_visitor"), []
+    add = tracking.write_in(folder.paths)
+    UrlTracker(tracking).write(folder.urls)
 
     def visit(file: Any) -> None:
         written.append(file.path)
@@ -78,7 +125,7 @@ def _visit_written(tracking: Tracking, call: LibraryCall) -> Afterwards:
             visitor(file)
 
     call.options["file_visitor"] = visit
-    return lambda: add(_on(call.options.get("filesystem"), written))
+    return lambda: add(locate(call.options.get("filesystem"), written).paths)
 
 
 TRACKING = LibraryTracking(

@@ -18,7 +18,9 @@ _TOKEN = re.compile(
 )
 _READER = re.compile(r"read_\w+|\w+_scan|parquet_\w+|sniff_csv|st_read\w*|glob")
 _FILE_NAME = re.compile(r"[^\n]{1,1000}\.[A-Za-z]\w{0,9}")
-_DATA_FILE = re.compile(r".+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|txt|arrow|avro|db|duckdb)(\.gz|\.zst)?", re.I)
+_DATA_FILE = re.compile(
+    r".+\.(csv|tsv|parquet|json|jsonl|ndjson|xlsx|txt|arrow|avro|db|duckdb)(\.gz|\.zst)?(\?.*)?", re.I
+)
 
 
 class PathUse(Enum):

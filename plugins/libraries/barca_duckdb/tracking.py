@@ -1,4 +1,4 @@
-"""The database files that DuckDB opens, and the paths in its queries and functions."""
+"""The database files that DuckDB opens, and the paths and URLs in its queries and functions."""
 
 import re
 from collections.abc import Callable
@@ -6,10 +6,13 @@ from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from barca_core.plugin.tracking import Afterwards, DatabaseUse, LibraryCall, LibraryTracking, Tracking, local_paths
 from barca_core.plugin.unmocked import os
+from barca_core.plugin.url_tracking import UrlTracker, url_texts
+from barca_core.plugin.urls import ObjectUrl, Question
+from barca_duckdb import stores
 from barca_duckdb.query_paths import PathUse, paths_in, words
 
 _DEFINITION = re.compile(
@@ -19,7 +22,9 @@ _STORED_DEFINITIONS = "select view_name, sql from duckdb_views() where not inter
 _LEAVES_BEHIND = re.compile(
     r"(?:^|;)\s*(?:create\s+(?!secret|persistent)(or\s+replace\b)?|attach\b|(set|use)\s)", re.IGNORECASE
 )
+_STATEMENT = re.compile(r"^\W*\w+[\s('\"*]|^\w*$|--|/\*.*\*/")
 _SEARCH_PATH = re.compile(r"file_search_path\s*(?:=|to)\s*'([^']*)'", re.IGNORECASE)
+_WRITERS = "to_csv write_csv to_parquet write_parquet"
 _PATH_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs", "path", "file_name")
 
 
@@ -35,6 +40,7 @@ class DuckDBTracker:
 
     def __init__(self, module: ModuleType, tracking: Tracking) -> None:
         self._module, self._tracking = module, tracking
+        self._urls = UrlTracker(tracking)
         self._plain_connect = module.connect
         # The SQL of views and macros that name files, which are read whenever those are used.
         self._definitions: dict[str, set[str]] = {}
@@ -42,7 +48,9 @@ class DuckDBTracker:
         self._checkpoints: dict[str, Callable[[], None]] = {}
         self._search_path: set[str] = set()
         self._databases: WeakKeyDictionary[Any, set[DatabaseFile]] = WeakKeyDictionary()
-        # The step that last used each.
+        # The connection that was last given a statement. A relation doesn't tell its own.
+        self._latest: Callable[[], Any] = lambda: None
+        # The step that last used each database.
         self._steps: dict[DatabaseFile, object] = {}
         # DuckDB looks for the `df` of `FROM df` among its caller's variables.
         wrap, wrap_query = tracking.wrap, partial(tracking.wrap, in_callers_scope=True)
@@ -52,12 +60,20 @@ class DuckDBTracker:
             wrap(owner, "read_csv from_csv_auto read_json read_parquet from_parquet", partial(self._read_argument, at))
             wrap(owner, "table_function", partial(self._table_function, at))
         wrap_query(module.DuckDBPyRelation, "query", partial(self._query, 2))
-        wrap(module.DuckDBPyRelation, "to_csv write_csv to_parquet write_parquet", self._write)
+        wrap_query(module, "query_df", partial(self._query, 2))
+        wrap(module.DuckDBPyRelation, _WRITERS, self._write)
         wrap(module, "write_csv", self._write)
         wrap(module, "connect", self._connect)
+        # Almost any method of a relation takes an expression, and that may have a subquery.
+        methods = {name for name, member in vars(module.DuckDBPyRelation).items() if callable(member)}
+        others = [name for name in methods - {"query", *_WRITERS.split()} if not name.startswith("_")]
+        wrap_query(module.DuckDBPyRelation, " ".join(others), self._expressions)
+        wrap_query(module, "filter project aggregate order SQLExpression sql_expr", self._expressions)
+        wrap(module.DuckDBPyConnection, "cursor duplicate", self._duplicate)
 
     def _connect(self, call: LibraryCall) -> Afterwards | None:
         path, config = call.argument(0, "database"), call.argument(2, "config") or {}
+        self._search_path.update(filter(None, str(config.get("file_search_path", "")).split(",")))
         read_only = call.argument(1, "read_only") or str(config.get("access_mode")).lower() == "read_only"
         if not (database := self._open(path, bool(read_only))):
             return None
@@ -72,7 +88,11 @@ class DuckDBTracker:
         text = query if isinstance(query, str) else getattr(query, "query", None)
         if not isinstance(text, str):
             return None
-        connection = call.args[0] if position == 1 else call.options.get("connection") or self._module
+        connection = self._connection(position, call)
+        self._use(connection)
+        if not _STATEMENT.search(text):
+            # The name of a table may be that of a file.
+            text = "from '{}'; from {}".format(text.replace("'", "''"), text)
         if (left := _LEAVES_BEHIND.findall(text)) and self._is_default(connection):
             self._tracking.leave_state(repeatable=all(map(any, left)))
         # A pool or a global may have kept the connection from an earlier step.
@@ -86,18 +106,58 @@ class DuckDBTracker:
 
     def _many(self, position: int, call: LibraryCall) -> None:
         text, rows = call.argument(position, "query"), call.argument(position + 1, "parameters")
+        self._use(self._connection(position, call))
         if isinstance(text, str) and isinstance(rows, list | tuple) and "from" in words(text):
             for row in rows:
                 self._follow(text, row, None)
 
     def _read_argument(self, position: int, call: LibraryCall) -> None:
+        self._use(self._connection(position, call))
         self._read(call.argument(position, *_PATH_KEYWORDS))
 
     def _table_function(self, position: int, call: LibraryCall) -> None:
+        self._use(self._connection(position, call))
         self._follow(f"from {call.argument(position, 'name')}(?)", call.argument(position + 1, "parameters"), None)
 
     def _write(self, call: LibraryCall) -> Afterwards:
-        return self._tracking.write(call.argument(1, "file_name", "filename"))
+        self._use(None)
+        return self._write_to(call.argument(1, "file_name", "filename"))
+
+    def _expressions(self, call: LibraryCall) -> None:
+        self._use(None)
+        for text in (*call.args, *call.options.values()):
+            if isinstance(text, str) and "from" in words(text):
+                self._follow(f"select {text}", None, None)
+
+    def _duplicate(self, call: LibraryCall) -> Afterwards | None:
+        """A cursor is another connection to the same databases."""
+        databases = self._databases.get(call.args[0])
+        return (lambda: call.result and self._databases.setdefault(call.result, databases)) if databases else None
+
+    def _connection(self, position: int, call: LibraryCall) -> Any:
+        return call.args[0] if position == 1 else call.options.get("connection") or self._module
+
+    def _use(self, connection: Any) -> None:
+        """Casts between instants and dates follow the local time zone, and nothing shows whether a query has one."""
+        if self._tracking.caller():
+            self._tracking.use_time_zone()
+            if connection is not None and connection is not self._module:
+                self._latest = ref(connection)
+            elif connection is not None:
+                self._latest = lambda: None
+
+    def _locate(self, given: object) -> list[ObjectUrl]:
+        if not (texts := url_texts(given)) or not self._tracking.caller():
+            return []
+        try:
+            return stores.locate(self._latest() or self._module, texts)
+        except self._module.ConnectionException:
+            # It is closed, which the step is about to be told.
+            return []
+
+    def _write_to(self, given: object) -> Afterwards:
+        self._urls.write(self._locate(given))
+        return self._tracking.write(given)
 
     def _checkpoint(self, path: str, config: object) -> None:
         """Empty the log of a database that is still open, or closing it would change the file after the step."""
@@ -112,8 +172,10 @@ class DuckDBTracker:
     def _read(self, given: object) -> None:
         searched = [os.path.join(folder, path) for folder in self._search_path for path in local_paths(given)]
         self._tracking.read([*local_paths(given), *searched], globs=True)
+        self._urls.read(self._locate(given), globs=True)
 
     def _open(self, given: object, read_only: bool) -> DatabaseFile | None:
+        self._urls.ask(Question.VERSION, self._locate(given))
         use = DatabaseUse.ONLY_READS if read_only else DatabaseUse.MAY_WRITE
         path = re.sub(r"^(duckdb|sqlite):", "", next(local_paths(given), ""))
         name = None if re.match(r"\w*:|\w+=", path) else self._tracking.open_database(path, use)
@@ -131,9 +193,10 @@ class DuckDBTracker:
                 if use is PathUse.READ:
                     self._read(path)
                 elif use is PathUse.WRITE:
-                    afterwards.append(self._tracking.write(path))
+                    afterwards.append(self._write_to(path))
                 elif use is PathUse.LIST:
                     self._tracking.list_matches(path)
+                    self._urls.ask(Question.NAMES, self._locate(path))
                 elif (database := self._open(path, "read_only" in words(each))) and connection:
                     afterwards.append(partial(self._connected, connection, database))
         for statement in text.split(";"):

@@ -4,6 +4,9 @@ import re
 from types import ModuleType
 
 from barca_core.plugin.tracking import Afterwards, LibraryCall, LibraryTracking, Tracking
+from barca_core.plugin.unmocked import os
+from barca_core.plugin.url_tracking import UrlTracker, azure_endpoint, parse_all, s3_endpoint, url_texts
+from barca_core.plugin.urls import ObjectUrl
 
 _FORMATS = (
     *("csv", "csv_batched", "parquet", "parquet_schema", "parquet_metadata", "ipc", "ipc_schema", "ipc_stream"),
@@ -14,26 +17,48 @@ _PATH_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)
 
 
 def _patch(module: ModuleType, tracking: Tracking) -> None:
+    urls = UrlTracker(tracking)
+
     def read(call: LibraryCall) -> None:
-        tracking.read(call.argument(0, "source"), globs=call.options.get("glob", True))
+        source, globs = call.argument(0, "source"), call.options.get("glob", True)
+        tracking.read(source, globs=globs)
+        urls.read(_urls(source, call), globs=globs)
 
     def write(call: LibraryCall) -> Afterwards:
         target = call.argument(1, "file", "path", "target", "workbook")
         if type(target).__name__.startswith("Partition"):
             target = [value for value in _fields(target) if isinstance(value, str) or hasattr(value, "__fspath__")][:1]
+        urls.write(_urls(target, call))
         find_files = tracking.write(target)
         if call.options.get("lazy"):
             tracking.at_step_end(find_files)
         return find_files
 
     def query(call: LibraryCall) -> None:
-        paths = _PATH_IN_SQL.findall(str(call.argument(1, "query")))
-        tracking.read([path.replace("''", "'") for path in paths], globs=True)
+        paths = [path.replace("''", "'") for path in _PATH_IN_SQL.findall(str(call.argument(1, "query")))]
+        tracking.read(paths, globs=True)
+        urls.read(_urls(paths, call), globs=True)
 
     tracking.wrap(module, " ".join(f"read_{name} scan_{name}" for name in _FORMATS), read)
     tracking.wrap(module.DataFrame, " ".join(f"write_{name}" for name in _FORMATS), write)
     tracking.wrap(module.LazyFrame, " ".join(f"sink_{name}" for name in _FORMATS), write)
     tracking.wrap(module.SQLContext, "execute", query)
+
+
+def _urls(given: object, call: LibraryCall) -> list[ObjectUrl]:
+    """A setting may be spelled in either case, and with or without its provider's name."""
+    if not (texts := url_texts(given)):
+        return []
+    settings = (call.options.get("storage_options") or {}).items()
+    options = {re.sub("^(aws|azure|google)_(storage_)?", "", name.lower()): value for name, value in settings}
+    endpoint = options.get("endpoint_url") or options.get("endpoint")
+    endpoints = {
+        "s3": endpoint or options.get("client_kwargs", {}).get("endpoint_url") or s3_endpoint(),
+        "gs": endpoint or options.get("base_url"),
+        "abfs": endpoint or azure_endpoint(options.get("account_name")),
+    }
+    endpoints["s3"] = endpoints["s3"] or os.environ.get("AWS_ENDPOINT")
+    return parse_all(texts, endpoints)
 
 
 def _fields(target: object) -> list[object]:
