@@ -1,7 +1,7 @@
 """Runs the manual's examples, each page in a project of its own.
 
-A python or toml block whose first line is a comment naming a file is written to that file. Each `$ ` line of a console
-block is run, and must exit 0, or N if it ends in `# exit N`.
+A python, toml or sql block whose first line is a comment naming a file is written to that file. Each `$ ` line of a
+console block is run, and must exit 0, or N if it ends in `# exit N`.
 """
 
 import os
@@ -22,7 +22,7 @@ NAMED = "assets big-inputs cache discovery partitions remote server-mode sql sta
 def run_examples(page, project):
     env = {**project.env, "PATH": os.pathsep.join((os.path.dirname(sys.executable), project.env["PATH"]))}
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language in ("python", "toml") and (file := re.match(r"# ([\w./-]+\.\w+)\n", text)):
+        if language in ("python", "toml", "sql") and (file := re.match(r"(?:#|--) ([\w./-]+\.\w+)\n", text)):
             project.write(file[1], text)
         for line in re.findall(r"^\$ (.*)", text, re.MULTILINE) if language == "console" else ():
             options = {"cwd": project.root, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}

@@ -38,8 +38,9 @@ def keyed_input(
     elif selector == NO_SELECTOR and not parameter.is_table:
         return Input(source.id, "collect", parameter.name, parameter.reader)
     else:
-        mode, selector = "over", selector._replace(over=tuple(names))
-    selector = selector._replace(as_table=parameter.is_table and mode != "pick" and not selector.keys)
+        mode, selector = "over", selector._replace(over=tuple(names if reference.collected else lacked))
+    as_table = parameter.is_table and mode != "pick" and (parameter.takes_dict or not selector.keys)
+    selector = selector._replace(as_table=as_table, keys=selector.keys or (as_table and parameter.takes_dict))
     return Input(source.id, mode, parameter.name, parameter.reader, tuple(selector))
 
 

@@ -34,7 +34,7 @@ class Selector(NamedTuple):
     # Pairs of a dimension and a key's text.
     picked: tuple[tuple[str, str], ...] = ()
     skip_failed: bool = False
-    # In place of a list: a dict by key, or one table.
+    # In place of a list: a dict by key, or one table. With both, the table if all results are tables.
     keys: bool = False
     as_table: bool = False
 

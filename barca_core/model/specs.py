@@ -44,6 +44,8 @@ class Parameter(NamedTuple):
     positional_only: bool = False
     # Given several keys' tables, it takes them as one and not as a list.
     is_table: bool = False
+    # With `is_table`: results that are not all tables arrive as a dict by key.
+    takes_dict: bool = False
 
 
 class Signature(NamedTuple):

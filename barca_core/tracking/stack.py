@@ -61,6 +61,8 @@ class CallStack:
             *(p for p in sys.path if p.endswith(("site-packages", "dist-packages"))),
         ]
         self.installed = tuple(folder + "/" for folder in folders if not f"{root}/".startswith(folder + "/"))
+        # The package of the step's `Node.runner`. It reads on the user's behalf, whatever it is called.
+        self.runner_package = ""
         self._roles: dict[str, int] = {}
         self._recorded: dict[str, set[str]] = {}
 
@@ -86,7 +88,7 @@ class CallStack:
             role = self._role(frame)
             if role == _USER:
                 break
-            if role == _LIBRARY:
+            if role == _LIBRARY or (role == _BARCA and package_of(frame) == self.runner_package):
                 through.append(frame)
             elif role == _RUNNER:
                 return Caller(None, through)

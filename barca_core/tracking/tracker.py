@@ -133,6 +133,7 @@ class Tracker:
             recorder.quietly(self._review_held, recorder.step)
         recorder.node, recorder.in_sink, recorder.current, recorder.step_thread = node, not node, None, get_ident()
         self._began_ns = time.time_ns()
+        recorder.stack.runner_package = node.runner.partition(":")[0].partition(".")[0] if node else ""
         if node and (node.files or (node.holders and recorder.held)):
             recorder.quietly(self._prepare, node)
         wanted = recorder.tracks and (not only_imports or bool(recorder.settings.holders))

@@ -61,11 +61,15 @@ def _value(context: WorkerContext, edge: Input, results: Sequence[bytes], step: 
         return _load_all(context, results, edge)
     keys = [tuple(map(decode, key)) for key in step.input_keys[edge.param]]
     context.monitor.note_input(keys, holds_objects=True)
-    if edge.selector.as_table:
+    if edge.selector.as_table and (not edge.selector.keys or _are_tables(results)):
         return _one_table(context, edge, edge.selector.over, keys, results)
     if len(by_key := _by_key(keys, _load_all(context, results, edge))) < len(keys):
         raise Unstorable(f"Two keys of '{edge.param}' are equal, as 1 and 1.0 are, so they make no dict. Drop keys=.")
     return by_key
+
+
+def _are_tables(results: Sequence[bytes]) -> bool:
+    return all(Result.of(packed).shape.get("type") == "table" for packed in results)
 
 
 def load_entries(context: WorkerContext, node: Node, shared: Shared) -> None:

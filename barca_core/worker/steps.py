@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from time import perf_counter
 from types import CoroutineType
 from typing import Any
@@ -90,7 +91,10 @@ def _attempt(
         if node.timeout_seconds:
             context.channel.send((BEGAN,))
         given = arguments(context, node, shared, steps, batched)
-        if any(edge.reader for edge in node.inputs + node.previous):
+        if node.runner and isinstance(function, AbstractContextManager):
+            with function, context.artifact_io.libraries.during_step(given):
+                value = _call(context, node, steps, batched, function, given, drafts)
+        elif any(edge.reader for edge in node.inputs + node.previous):
             with context.artifact_io.libraries.during_step(given):
                 value = _call(context, node, steps, batched, function, given, drafts)
         else:

@@ -4,7 +4,7 @@ import duckdb
 import pandas as pd
 from pipelines.sources import orders, products, targets
 
-from barca import asset, collect, partitions_from
+from barca import asset, asset_ref, collect, partitions_from
 
 
 @asset(inputs={"orders": orders, "products": products})
@@ -19,12 +19,6 @@ def sales(orders: duckdb.DuckDBPyRelation, products: duckdb.DuckDBPyRelation) ->
     """)
 
 
-@asset(inputs={"sales": sales})
-def categories(sales: pd.DataFrame) -> pd.DataFrame:
-    totals = sales.groupby("category", as_index=False)[["revenue", "margin"]].sum()
-    return totals.sort_values("revenue", ascending=False, ignore_index=True)
-
-
 # A change to one region's target reruns that region alone.
 @asset(partitions={"region": partitions_from(targets)}, inputs={"sales": sales})
 def attainment(region: str, targets: int, sales: pd.DataFrame) -> dict:
@@ -32,7 +26,7 @@ def attainment(region: str, targets: int, sales: pd.DataFrame) -> dict:
     return {"region": region, "revenue": revenue, "percent": round(100 * revenue / targets)}
 
 
-@asset(inputs={"regions": collect(attainment), "categories": categories})
+@asset(inputs={"regions": collect(attainment), "categories": asset_ref("categories.sql")})
 def summary(regions: list[dict], categories: pd.DataFrame) -> dict:
     return {
         "revenue": sum(region["revenue"] for region in regions),

@@ -1,0 +1,8 @@
+"""Assets in `.sql` files."""
+
+from barca_core.plugin import Provider, hookimpl
+
+
+@hookimpl
+def barca_parsers() -> list[Provider]:
+    return [Provider("sqlfiles", "barca_sqlfiles.parser:SqlParser", (".sql",), priority=0)]

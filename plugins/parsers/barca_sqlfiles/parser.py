@@ -1,0 +1,131 @@
+"""Makes a node of each `.sql` file whose opening comments declare one."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
+
+from barca_core.plugin import Options, read_options
+from barca_core.plugin.parsers import (
+    Code,
+    Invalid,
+    NodeRef,
+    NodeSpec,
+    Parameter,
+    Parsed,
+    Signature,
+    Sources,
+    read_decorators,
+)
+from barca_sqlfiles.header import Header, read_header
+from barca_sqlfiles.query import Outline, Query, folded, unknown_parameter
+
+if TYPE_CHECKING:
+    from barca_sqlfiles.outline import QueryReader
+
+
+class SqlParser:
+    """The parser of `.sql` files. It imports DuckDB only for a query that has changed."""
+
+    def __init__(self, options: Options) -> None:
+        read_options("sqlfiles", options)
+
+    def parse(self, paths: Sequence[str], sources: Sources) -> Parsed:
+        with ExitStack() as resources:
+            files = _SqlFiles(sources, resources)
+            nodes, problems = [], []
+            for path in paths:
+                try:
+                    nodes += [files.node(path, header)] if (header := files.header(path)) else []
+                except Invalid as invalid:
+                    problems.append(invalid.problem(path))
+        return Parsed(nodes, problems, notes=files.notes)
+
+
+class _SqlFiles:
+    """One reading of a project's SQL files."""
+
+    def __init__(self, sources: Sources, resources: ExitStack) -> None:
+        # By the digest of a file: None if it declares no node, or else DuckDB's version and the `Outline` that it gave.
+        self.notes: dict[str, Any] = {}
+        self._earlier: dict[str, Any] = sources.notes or {}
+        self._sources = sources
+        self._resources = resources
+        self._reader: QueryReader | None = None
+
+    def header(self, path: str) -> Header | None:
+        """Another tool's file, such as a dump, may be of any size or unreadable, and is never shown as source."""
+        disk = self._sources.disk
+        if (digest := disk.digest(path)) and self._earlier.get(digest, True):
+            try:
+                data = disk.read(path)
+            except OSError:
+                return None
+            if b"@" in data and read_header(data.decode("utf-8-sig", "replace")):
+                return read_header(self._sources.text(path))
+        self.notes[disk.digest(path)] = None
+        return None
+
+    def node(self, path: str, header: Header) -> NodeSpec:
+        text = self._sources.shown[path].decode()
+        name = posixpath.basename(path).removesuffix(".sql")
+        spec = read_decorators(header.decorators, self._sources, path, name, header.line)
+        spec = spec._replace(end_line=text.rstrip().count("\n") + 1)
+        try:
+            _refuse_what_is_lacking(spec, header)
+            return spec if spec.problem else _with_query(spec, text, header, self._outline(path, text, header))
+        except Invalid as invalid:
+            return spec._replace(problem=invalid.problem(path))
+
+    def _outline(self, path: str, text: str, header: Header) -> Outline:
+        installed, digest = self._sources.packages.distribution("duckdb"), self._sources.disk.digest(path)
+        version, noted = installed.version if installed else "", self._earlier.get(digest)
+        if noted and noted[0] == version:
+            outline = Outline(*noted[1])
+        else:
+            outline = self._query_reader(header).outline(text, header.query_line)
+            if outline.has_odd_bytes and "\ufffd".encode() not in self._sources.disk.read(path):
+                line = text.count("\n", 0, text.rindex("\ufffd")) + 1
+                raise Invalid(line, "the query is not UTF-8.", "Save the file as UTF-8.")
+        self.notes[digest] = version, tuple(outline)
+        return outline
+
+    def _query_reader(self, header: Header) -> "QueryReader":
+        if self._reader is None:
+            try:
+                from barca_sqlfiles.outline import QueryReader
+            except ImportError:
+                raise Invalid(header.line, "a SQL asset needs the library duckdb.", "Run: pip install duckdb") from None
+            self._reader = self._resources.enter_context(closing(QueryReader()))
+        return self._reader
+
+
+def _refuse_what_is_lacking(spec: NodeSpec, header: Header) -> None:
+    if check := re.search(r"^@check\b", header.decorators, re.MULTILINE):
+        line = header.line + header.decorators.count("\n", 0, check.start())
+        remedy = "Make it an @asset that fails on an offending row, as with: select error('...') from orders where ..."
+        raise Invalid(line, "this version of barca has no @check.", remedy)
+    if spec.options.get("batch") is not None:
+        raise Invalid(spec.line, "a query runs for one key at a time, so it takes no batch=.", "Remove batch=.")
+
+
+def _with_query(spec: NodeSpec, text: str, header: Header, outline: Outline) -> NodeSpec:
+    # `partitions_from` may bring dimensions that the decorator doesn't name. Then only the runner can tell.
+    if not any(isinstance(source, NodeRef) for source in spec.partitions.values()):
+        for name, line in outline.parameters.items():
+            if name not in spec.partitions:
+                raise Invalid(line, *unknown_parameter(name))
+    inputs = dict(spec.inputs)
+    views = {name: folded(name) for name in (*inputs, *spec.previous) if not name.startswith("_")}
+    if len(declared := set(views.values())) < len(views):
+        raise Invalid(spec.line, "two names in inputs= differ only in case, which SQL ignores.", "Rename one of them.")
+    for table, line in sorted(outline.tables.items()):
+        if table not in declared:
+            # An input whose name starts with "_" is not loaded.
+            name = f"table {table}" if table.startswith("_") or table in spec.partitions else table
+            inputs[name], views[name] = NodeRef(table, line, inferred=True), table
+    query = Query(text, header.query_line, views, outline.parameters)
+    code = Code(outline.digest, "barca_sqlfiles.runner:QueryRunner", query.packed(), packages=("duckdb",))
+    parameters = [Parameter(name, "duckdb", has_default=True, is_table=True, takes_dict=True) for name in views]
+    return spec._replace(inputs=inputs, code=code, signature=Signature(parameters))

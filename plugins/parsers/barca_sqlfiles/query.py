@@ -1,0 +1,49 @@
+"""The records that pass between the parts of this plugin."""
+
+import json
+from string import ascii_lowercase, ascii_uppercase
+from typing import NamedTuple
+
+_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+
+
+class Outline(NamedTuple):
+    """What a query means and what it needs."""
+
+    digest: str
+    # The folded names of the nodes that it reads, and its `$name`s, each with a line where it stands.
+    tables: dict[str, int]
+    parameters: dict[str, int]
+    # Whether U+FFFD is part of its meaning, which is what bytes that are not UTF-8 become.
+    has_odd_bytes: bool
+
+
+class Query(NamedTuple):
+    """What a worker needs to run a SQL file. It travels as the node's payload."""
+
+    # The whole file, so that DuckDB's line numbers are the file's.
+    text: str
+    line: int
+    # By input, the name that the query knows it by.
+    views: dict[str, str]
+    parameters: dict[str, int]
+
+    def packed(self) -> bytes:
+        return json.dumps(self).encode()
+
+    @staticmethod
+    def of(payload: bytes) -> "Query":
+        return Query(*json.loads(payload))
+
+
+def folded(name: str) -> str:
+    """DuckDB ignores the case of ASCII letters only."""
+    return name.translate(_LOWER)
+
+
+def unknown_parameter(name: str) -> tuple[str, str]:
+    """A message and its remedy."""
+    return (
+        f"${name} is not a dimension of this asset, and a query takes no other parameters.",
+        "Name it in partitions=, write the value into the query, or select it from an asset that returns it.",
+    )
