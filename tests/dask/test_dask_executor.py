@@ -17,12 +17,12 @@ LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, workers=("one", "two")):
         self.folder = folder
         self.processes = {}
         file = folder / "scheduler.json"
         self.start("scheduler", "scheduler", "--port", "0", "--scheduler-file", str(file))
-        self.workers = ["one", "two"]
+        self.workers = workers
         while not (file.exists() and file.read_text().endswith("}")):
             assert self.processes["scheduler"].poll() is None
             time.sleep(0.05)
@@ -46,14 +46,17 @@ class Cluster:
                 stderr=log,
             )
 
+    def close(self):
+        for process in self.processes.values():
+            process.kill()
+            process.wait()
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("cluster"))
     yield cluster
-    for process in cluster.processes.values():
-        process.kill()
-        process.wait()
+    cluster.close()
 
 
 @pytest.fixture
@@ -244,6 +247,46 @@ def test_cancelling_lets_the_step_clean_up(joined, tmp_path):
 def test_a_cluster_needs_a_remote(joined):
     joined.pipeline("@asset()\ndef one():\n    return 1\n")
     assert "BARCA_REMOTE_URI" in joined.error("get", env={"BARCA_REMOTE": "off"})
+
+
+def test_a_sql_file_runs_on_the_cluster(joined):
+    joined.pipeline("""
+        @asset(partitions={"n": partitions([1, 2])})
+        def part(n):
+            return {"square": n * n}
+
+        @asset(inputs={"rows": asset_ref("total.sql")})
+        def shown(rows):
+            return int(rows.total[0])
+    """)
+    joined.write("total.sql", "-- @asset\nselect sum(n * square) as total from part")
+    done = joined.get("shown")
+    assert (done.value, done.json["warnings"]) == (9, [])
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_lost_scheduler_ends_the_command_with_an_error_that_names_it(joined, tmp_path, how):
+    (tmp_path / "own").mkdir()
+    own = Cluster(tmp_path / "own", ["one"])
+    joined.env["DASK_SCHEDULER_ADDRESS"] = own.address
+    joined.write("barca.toml", "[plugins.dask]\nwait_seconds = 3\n")
+    joined.pipeline(f"""
+        @asset
+        def slow():
+            Path({str(tmp_path / "began")!r}).touch()
+            time.sleep(60)
+    """)
+    try:
+        process = joined.start("get", "slow", "--json")
+        joined.wait_until((tmp_path / "began").exists)
+        own.processes["scheduler"].send_signal(how)
+        began = time.monotonic()
+        done = joined.finish(process)
+    finally:
+        own.close()
+    assert time.monotonic() - began < 15
+    assert (done.code, "Traceback" in done.stderr) == (3, False), done.stderr
+    assert f"scheduler at {own.address} was lost" in done.envelope["error"]
 
 
 def test_a_killed_worker_costs_its_step_one_attempt(joined, cluster, tmp_path):

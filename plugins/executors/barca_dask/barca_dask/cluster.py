@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 
 from barca_core.plugin import InfraError, Launch, UsageError
 from barca_core.worker.process import cores
+from barca_dask.link import SchedulerLink
 from barca_dask.proxy import WorkerProxy
 
 _WATCH_SECONDS = 0.3
@@ -31,6 +32,7 @@ class Cluster:
         self._checked: set[str] = set()
         self._lock = Lock()
         self._closed = Event()
+        self._link: SchedulerLink | None = None
         self._resources = ExitStack()
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -42,7 +44,8 @@ class Cluster:
         except (OSError, RuntimeError, TypeError) as error:
             self._resources.close()
             raise self._unreachable(error) from None
-        self._resources.callback(self._client.close)
+        self._link = SchedulerLink(self._client, self._name, wait)
+        self._resources.callback(self._link.close)
         Thread(target=self._watch, daemon=True).start()
 
     def threads(self) -> int:
@@ -50,6 +53,7 @@ class Cluster:
 
     def start(self, launch: Launch | None) -> WorkerProxy:
         """A worker on the Dask worker that has the most room. Without `launch`, one that has no checkout."""
+        assert self._link
         threads = self._workers()
         with self._lock:
             taken = Counter(proxy.address for proxy in self._proxies if not proxy.ended)
@@ -57,7 +61,7 @@ class Cluster:
         try:
             if launch is None:
                 self._check(address)
-            proxy = WorkerProxy(self._client, address, launch, self._lock)
+            proxy = WorkerProxy(self._client, self._link, address, launch, self._lock)
         except (OSError, RuntimeError) as error:
             raise self._unreachable(error) from None
         with self._lock:
@@ -130,6 +134,8 @@ class Cluster:
                 proxy.beat()
 
     def _unreachable(self, error: Exception) -> InfraError:
+        if self._link and self._link.is_lost:
+            return self._link.error()
         return InfraError(
             f"The Dask scheduler at {self._name} can't be reached: {error}",
             "Start it, correct [plugins.dask] scheduler or DASK_SCHEDULER_ADDRESS, or use --executor pool.",

@@ -11,6 +11,7 @@ from distributed import Queue
 
 from barca_core.plugin import Launch
 from barca_dask import wire
+from barca_dask.link import SchedulerLink
 
 # Dask is sent no function of ours, since the scheduler would have to import it.
 _TASK = "__import__('barca_dask.worker_task').worker_task.run_worker(*arguments)"
@@ -20,11 +21,12 @@ _KILL_SECONDS = 5
 class WorkerProxy:
     """A `Worker` whose process is on the cluster. It relays the three streams through Dask's queues."""
 
-    def __init__(self, client: Any, address: str, launch: Launch | None, ending: Lock) -> None:
+    def __init__(self, client: Any, link: SchedulerLink, address: str, launch: Launch | None, ending: Lock) -> None:
         """`ending` is held while the relays of a lost Dask worker are ended."""
         name = f"barca-{os.urandom(8).hex()}"
         self.address = address
         self._ending = ending
+        self._link = link
         self._out: Any = Queue(f"{name}-out", client)
         self._in: Any = Queue(f"{name}-in", client)
         arguments = self._out.name, self._in.name, launch and (launch.root, dict(launch.environ))
@@ -52,6 +54,9 @@ class WorkerProxy:
         self._send(wire.KILL)
 
     def poll(self) -> int | None:
+        if self._status is None and self.ended:
+            # Without a scheduler no step can go on, so that is the command's error and not this step's.
+            self._link.report_loss()
         return self._status
 
     def close(self) -> None:
@@ -92,9 +97,15 @@ class WorkerProxy:
             try:
                 if frames:
                     self._out.put(frames)
-            except Exception:
-                self.end()
+            except Exception as error:
+                self._fail(error)
             return not closed
+
+    def _fail(self, error: Exception) -> None:
+        """The queues are on the scheduler, so one that can't be reached says nothing about the worker."""
+        if isinstance(error, OSError) and not self.ended:
+            self._link.lose()
+        self.end()
 
     def _send_all(self) -> None:
         while wire.readable([self._socket.fileno()], None) and self._send():
@@ -102,7 +113,7 @@ class WorkerProxy:
 
     def _receive_all(self) -> None:
         starts = 0
-        with suppress(Exception):
+        try:
             while not self.ended:
                 for kind, data in self._in.get():
                     starts += kind == wire.STARTED
@@ -113,6 +124,8 @@ class WorkerProxy:
                     elif kind in self._ends:
                         with suppress(ConnectionError):
                             wire.write_all(self._ends[kind], data)
+        except Exception as error:
+            self._fail(error)
         self.end()
         self._sender.join()
         with self._sending:
