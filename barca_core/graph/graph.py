@@ -102,8 +102,8 @@ class Graph:
         remedy = did_you_mean(name, {spelling for each in known for spelling in (each.id, each.function)})
         if not remedy and self.problems:
             remedy = f"It may be in a file with a mistake: {self.problems[0].error().message}"
-        if not remedy and not self.suffixes:
-            remedy = "No parser is loaded, so no file was read. `barca plugins` lists what is disabled."
+        if not remedy and ".py" not in self.suffixes:
+            remedy = "No parser is loaded for Python files. `barca plugins` lists what is disabled."
         if not remedy and not known:
             remedy = f"No file that was read under {self._project.root} declares a node with @asset, @sensor or @task."
         raise NotFound(f"There is no asset, sensor or task named '{name}'.", remedy or "`barca list` shows them all.")

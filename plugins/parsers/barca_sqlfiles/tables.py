@@ -16,7 +16,8 @@ _PLAIN = (dict, list, str, bytes, int, float, Decimal, date, time, timedelta, ty
 def as_relation(value: Any, edge: Input) -> Any:
     if isinstance(value, duckdb.DuckDBPyRelation):
         return value
-    values, keys = [[] if value is None and edge.mode == "previous" else value], {}
+    values: list[Any] = [[] if value is None and edge.mode == "previous" else value]
+    keys = {}
     if edge.selector.as_table:
         values, names = list(value.values()), edge.selector.over
         keys = {name: [key[at] if len(names) > 1 else key for key in value] for at, name in enumerate(names)}
