@@ -4,7 +4,7 @@ A process runs a second step only if barca can show that the first changed nothi
 can't, so the next step gets a new process. That is always right, and costs a fork.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 # From `LibraryState.content`, for a value that the plugin can't compare.
@@ -42,6 +42,10 @@ class LibraryState:
     def settings(self) -> object:
         """A copy of the library's global settings, which is compared after each step that reaches the library."""
         return None
+
+    def held(self) -> Iterable[object]:
+        """What the user has registered with it, such as a log's handlers. Using the library may change those."""
+        return ()
 
     def content(self, value: Any) -> object:
         """For one of the library's objects at the top level of a module, something that differs once it is changed."""

@@ -26,6 +26,31 @@ CHANGES = {
     "array": ("import numpy as np\nA = np.zeros(3)", "A[1] += 1", "A.tolist()"),
     "frame": ("import pandas as pd\nF = pd.DataFrame({'a': [1]})", "F.loc[0, 'a'] = 9", "F['a'].tolist()"),
     "duckdb": ("import duckdb", "duckdb.sql('create table t (n int)')", "len(duckdb.sql('show tables'))"),
+    "dict key": ("class K:\n    n = 0\nD = {K(): 1}", "for key in D: key.n += 1", "[key.n for key in D]"),
+    "buffer": ("import io\nB = io.StringIO('abc')", "B.write('x'); B.seek(0)", "B.getvalue()"),
+    "log filter": (
+        "import logging\nclass Count:\n    n = 0\n    def filter(self, record):\n        self.n += 1\n"
+        "L = logging.getLogger('x')\nL.addFilter(Count())",
+        "L.warning('x')",
+        "L.filters[0].n",
+    ),
+    "log format": (
+        "import logging\nlogging.basicConfig()",
+        "logging.root.handlers[0].formatter.datefmt = '%H'",
+        "logging.root.handlers[0].formatter.datefmt",
+    ),
+    "library class": (
+        "from pandas.tseries.holiday import USFederalHolidayCalendar as U",
+        "U.rules.pop()",
+        "len(U.rules)",
+    ),
+    "frame attribute": ("import pandas as pd\nF = pd.DataFrame({'a': [1]})", "F.note = 1", "hasattr(F, 'note')"),
+    "polars seed": ("import polars as pl\npl.set_random_seed(1)", "pass", "pl.Series(range(999)).sample(3).to_list()"),
+    "memo that draws": (
+        "import functools, random\nrandom.seed(1)\n@functools.cache\ndef weights():\n    return [random.random()]",
+        "pass",
+        "[*weights(), random.random()]",
+    ),
     "large list": ("L = [[n] for n in range(60_000)]", "L[-1].append(1)", "len(L[-1])"),
     "slots": ("class C:\n    __slots__ = ('n',)\nO = C()\nO.n = 0", "O.n += 1", "O.n"),
 }
@@ -184,3 +209,10 @@ def test_a_steps_processes_end_with_the_command(project, number):
     project.wait_until("pids")
     command.send_signal(number)
     project.wait_until(lambda: not any(map(is_running, project.read("pids").split())), 20)
+
+
+def test_with_no_fork_a_changed_setting_reaches_no_other_key(project):
+    project.write("barca.toml", "[plugins.pool]\nfork = false")
+    level = "logging.getLogger('x').level"
+    project.pipeline(f"import logging\n{KEYS}def a(k):\n    {level} += 1\n    return {level}")
+    assert list(project.get("a", "-j", "1").value.values()) == [1] * 3

@@ -11,6 +11,7 @@ from barca_core.worker.isolation.reach import CONSTANTS, Reach
 # A step that fills more than this is not loading anything. Its process ends if it keeps any of the rest.
 _MOST_CONSTANTS = 1_000_000
 _MOST_OBJECTS = 10_000
+_MOST_WITH_DRAWS = 20
 
 Scope = Callable[[], AbstractContextManager[None]]
 
@@ -19,8 +20,14 @@ class MemoFills:
     """What the memos' functions report to. It holds the running step's fills."""
 
     def __init__(
-        self, modules: Mapping[str, Module], reach_of: Callable[[object], Reach], filling: Scope = nullcontext
+        self,
+        modules: Mapping[str, Module],
+        reach_of: Callable[[object], Reach],
+        draws: Callable[[], object],
+        filling: Scope = nullcontext,
     ) -> None:
+        """`draws` says how far the seeded generators have moved."""
+        self._draws = draws
         # What a memo is filled inside of, so that what native code reads meanwhile counts for the memo.
         self.filling = filling
         self._modules = modules
@@ -38,6 +45,9 @@ class MemoFills:
         self.cached: list[int] = []
         self.overflowed = False
         self._assigned: list[object] = []
+        # What `draws` said as the last fill ended.
+        self.draws: object = None
+        self._fills = 0
 
     def watch(self, function: FunctionType, *, cached: bool) -> bool:
         code = function.__code__
@@ -63,6 +73,7 @@ class MemoFills:
         return True
 
     def returned(self, value: Any) -> Any:
+        self._note_draws()
         if self.active and type(value) not in CONSTANTS:
             self._note(value)
             self.cached.append(id(value))
@@ -74,12 +85,17 @@ class MemoFills:
         return value
 
     def loaded(self, _: None) -> None:
+        self._note_draws()
         while self._assigned:
             self._note(self._assigned.pop())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A function that is pickled with its code, for another process, reports to nobody there."""
-        return MemoFills, ({}, None)
+        return MemoFills, ({}, None, None)
+
+    def _note_draws(self) -> None:
+        if self.active and self._fills < _MOST_WITH_DRAWS:
+            self._fills, self.draws = self._fills + 1, self._draws()
 
     def _note(self, value: object) -> None:
         constant = type(value) in CONSTANTS

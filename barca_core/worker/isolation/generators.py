@@ -59,6 +59,11 @@ class Generators:
             if (state := baseline.generator.get_state()) != baseline.state:
                 self._baselines[key] = _Baseline(baseline.generator, baseline.generator.is_seeded(), state)
 
+    def moved(self) -> dict[Hashable, object]:
+        """The states of the seeded ones that have been drawn from."""
+        states = ((key, each.generator.get_state(), each.state) for key, each in self._baselines.items() if each.seeded)
+        return {key: state for key, state, start in states if state != start}
+
     def restore(self) -> None:
         for key, baseline in self._baselines.items():
             if baseline.generator.get_state() != baseline.state:

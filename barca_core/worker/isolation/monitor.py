@@ -52,7 +52,7 @@ class IsolationMonitor:
         self._registry = registry
         self._states = {claim: provider.name for provider in registry.providers("library") for claim in provider.claims}
         self._loaded_states: dict[str, LibraryState] = dict(STATES)
-        self._fills = MemoFills(modules, self._reach_of_fill, scope)
+        self._fills = MemoFills(modules, self._reach_of_fill, self.generators.moved, scope)
         self._reaches: dict[object, Reach] = {}
         self._reach = Reach(self, _MOST_ITEMS)
         # The modules whose import made it unfit to fork, or None if it never was fit.
@@ -166,7 +166,8 @@ class IsolationMonitor:
                 return Reuse.NO_STEP
             self.generators.restore()
             vouched = vouched and python_threads() <= self._threads
-            vouched = vouched and all(state.settings() == before for state, before in reach.libraries.items())
+            if any(state.settings() != before for state, before in reach.libraries.items()):
+                vouched = must_share = False
         # The import of such a module changes what is outside it, and is in the hash of this node only.
         if imported and not (node and set(node.effects).isdisjoint(imported)):
             vouched = False
@@ -190,9 +191,11 @@ class IsolationMonitor:
             cache.cache_info().misses != before for cache, before in zip(reach.caches, self._misses, strict=False)
         )
         self._holds_memo |= missed or change is Difference.FILLED
+        # The next key would skip what the fill drew, and so draw other numbers than this one did after it.
+        shifted = fills.draws and fills.draws != self.generators.moved()
         overflowed = fills.overflowed and missed
         fills.clear()
-        return Difference.CHANGED if overflowed else change
+        return Difference.CHANGED if overflowed or shifted else change
 
     def _must_share(self, node: Node) -> bool:
         """Whether a new process for it would have to import everything again."""

@@ -68,6 +68,7 @@ class Reach:
         self._states: dict[str, LibraryState] = {}
         self._names: set[str] = set()
         self._modules: list[ModuleType] = []
+        self._library_classes: list[type] = []
         # Modules, classes and functions, which are compared only if some code assigns to an attribute.
         self._owners: list[Any] = []
         self._stores_attribute = False
@@ -102,6 +103,9 @@ class Reach:
             resolved = len(self._names) + len(self._modules)
             if self._imports or self._modules:
                 self._follow_modules()
+            for kind in self._library_classes:
+                named = (vars(kind)[name] for name in self._names.intersection(vars(kind)) if name[:1] != "_")
+                self._follow(each for each in named if type(each) in (dict, list, set) and self._is_new(each))
         while self._stores_attribute and self._owners:
             self.snapshot.add_mapping(partial(vars, self._owners.pop()))
 
@@ -110,6 +114,7 @@ class Reach:
         state = self._states[package] = self._process.state_of(package)
         if state not in self.libraries:
             self.libraries[state] = state.settings()
+            self._follow(state.held())
         return state
 
     def _visit(self, value: Any) -> None:
@@ -129,6 +134,9 @@ class Reach:
 
     def _follow(self, values: Iterable[object]) -> None:
         self._waiting += [value for value in values if type(value) not in CONSTANTS]
+
+    def _is_new(self, value: object) -> bool:
+        return id(value) not in self.seen and id(value) not in self._others
 
     def _has_room(self, size: int) -> bool:
         if self.snapshot.size + size > self._limit:
@@ -218,13 +226,14 @@ class Reach:
             if not own:
                 # The rest of a library is its plugin's to vouch for.
                 values = [each for each in values if isinstance(each, ModuleType | type | dict | list | set)]
-            self._follow(each for each in values if id(each) not in self.seen and id(each) not in self._others)
+            self._follow(each for each in values if self._is_new(each))
 
     def _class(self, kind: type) -> None:
         self._owners.append(kind)
         if not _is_of(kind.__module__, self._process.modules):
             self.add_library(kind.__module__)
             self._names.add(kind.__name__)
+            self._library_classes.append(kind)
             return
         self._follow((*kind.__bases__, type(kind)))
         # Python and the libraries that build classes keep records of their own in them.

@@ -30,7 +30,7 @@ class Snapshot:
     def add_mapping(self, read: Callable[[], Mapping[Any, Any]]) -> Iterable[Any]:
         self._mappings.append((read, saved := dict(read().items())))
         self.size += len(saved) + 1
-        return saved.values()
+        return *saved, *saved.values()
 
     def add_sequence(self, sequence: Any) -> Iterable[Any]:
         self._sequences.append((sequence, saved := list(sequence)))

@@ -18,6 +18,8 @@ class _Stateless(LibraryState):
         self.stateful_names = frozenset(stateful_names.split())
 
     def content(self, value: Any) -> object:
+        if isinstance(value, io.StringIO | io.BytesIO):
+            return value.closed or (value.tell(), value.getvalue())
         if isinstance(value, io.IOBase):
             return value.closed or not (value.readable() and value.seekable()) or value.tell()
         return bytes(value) if type(value) is bytearray else None if value is os.environ else UNKNOWN
@@ -44,14 +46,27 @@ class _Logging(_Stateless):
         root = sys.modules["logging"].root
         loggers = [root, *root.manager.loggerDict.values()]
         return root.manager.disable, [
-            (each, each.level, each.propagate, each.disabled, [*each.filters], [vars(h).copy() for h in each.handlers])
+            (each, each.level, each.propagate, each.disabled, [*each.filters], [*map(_handler_settings, each.handlers)])
             for each in loggers
             if hasattr(each, "level")
             and (each.level or each.handlers or each.filters or each.disabled or not each.propagate)
         ]
 
+    def held(self) -> list[object]:
+        root = sys.modules["logging"].root
+        loggers = [each for each in (root, *root.manager.loggerDict.values()) if hasattr(each, "level")]
+        handlers = [handler for each in loggers for handler in each.handlers]
+        filters = [test for each in (*loggers, *handlers) for test in each.filters]
+        parts = [*handlers, *filters, *(each.formatter for each in handlers)]
+        buffers = [each.stream for each in handlers if isinstance(vars(each).get("stream"), io.StringIO)]
+        return [each for each in parts if type(each).__module__ != "logging"] + buffers
+
     def content(self, value: Any) -> object:
         return None if isinstance(value, sys.modules["logging"].Logger) else UNKNOWN
+
+
+def _handler_settings(handler: Any) -> object:
+    return vars(handler).copy(), [*handler.filters], handler.formatter and vars(handler.formatter).copy()
 
 
 _PURE = """

@@ -40,7 +40,17 @@ class NumpyState(LibraryState):
     """Vouches for numpy."""
 
     vouched = True
-    stateful_names = frozenset(("set_bit_generator", "set_string_function", "setbufsize", "seterrcall", "spawn"))
+    stateful_names = frozenset(
+        (
+            "masked_print_option",
+            "set_bit_generator",
+            "set_default_printstyle",
+            "set_string_function",
+            "setbufsize",
+            "seterrcall",
+            "spawn",
+        )
+    )
 
     def settings(self) -> object:
         return np.geterr(), np.get_printoptions()

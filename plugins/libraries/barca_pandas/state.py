@@ -20,7 +20,10 @@ class PandasState(LibraryState):
         return _copied(vars(pd.options)["d"])
 
     def content(self, value: Any) -> object:
-        return pickled_content(value) if isinstance(value, pd.DataFrame | pd.Series | pd.Index) else UNKNOWN
+        if not isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+            return UNKNOWN
+        # Its pickle leaves out the attributes that code has given it.
+        return pickled_content((value, {name: each for name, each in vars(value).items() if name[0] != "_"}))
 
 
 def _copied(options: dict[str, Any]) -> dict[str, Any]:

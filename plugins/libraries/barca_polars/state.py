@@ -20,7 +20,9 @@ class PolarsState(LibraryState):
             "enable_string_cache",
             "plot",
             "plugins",
+            "sample",
             "set_random_seed",
+            "shuffle",
             "style",
         )
     )

@@ -1,8 +1,10 @@
 """PyTorch's generators, and the weights of a model. It keeps too much else for barca to vouch for it."""
 
+import sys
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from barca_core.plugin.state import UNKNOWN, LibraryState, RandomGenerator
 
@@ -32,7 +34,7 @@ class TorchState(LibraryState):
 
     def content(self, value: Any) -> object:
         if isinstance(value, torch.nn.Module):
-            return value.training, [_version(each) for each in (*value.parameters(), *value.buffers())]
+            return [*map(_settings, value.modules()), *map(_version, (*value.parameters(), *value.buffers()))]
         return _version(value) if isinstance(value, torch.Tensor) else UNKNOWN
 
     def generator(self, value: Any) -> RandomGenerator | None:
@@ -43,9 +45,30 @@ class TorchState(LibraryState):
         return {"torch": TorchGenerator(torch.default_generator, torch.initial_seed())}
 
 
+def _settings(module: Any) -> object:
+    """Its plain attributes, such as `training`, and the sizes of its tables, such as those of its hooks."""
+    plain = (bool, int, float, str, type(None))
+    attributes = vars(module).items()
+    return id(module), {
+        name: len(each) if isinstance(each, dict) else each
+        for name, each in attributes
+        if isinstance(each, dict) or (type(each) in plain and name[0] != "_")
+    }
+
+
 def _version(tensor: Any) -> object:
-    """Autograd counts the changes that are made in place, under a private name. It doesn't in inference mode."""
-    return id(tensor), tensor.is_inference() or tensor._version, tensor.grad is None, tensor.dtype, tensor.device
+    """Autograd counts changes in place under a private name, but not in inference mode, through `.data` or numpy."""
+    changes = tensor.is_inference() or tensor._version
+    return id(tensor), changes, tensor.grad is None, tensor.requires_grad, tensor.dtype, tensor.device, _sum(tensor)
+
+
+def _sum(tensor: Any) -> object:
+    """Of its memory, which is as fast as reading it. A sum by torch would start threads that a fork then lacks."""
+    if "numpy" not in sys.modules or not tensor.is_cpu or tensor.layout != torch.strided or is_lazy(tensor):
+        return None
+    data = torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage()).numpy()
+    whole = len(data) // 8 * 8
+    return int(data[:whole].view("u8").sum()), data[whole:].tobytes(), data[:: len(data) // 64 + 1].tobytes()
 
 
 STATE = TorchState()
