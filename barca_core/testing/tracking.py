@@ -37,7 +37,10 @@ class TrackingSuite:
 
     @pytest.fixture
     def scratch(self, tmp_path: Path) -> ScratchProject:
-        return ScratchProject(tmp_path)
+        project = ScratchProject(tmp_path)
+        # Or the kernel would see the files that the plugin misses, on Linux only.
+        project.environ["BARCA_KERNEL_TRACKING"] = "false"
+        return project
 
     @pytest.fixture
     def provider(self) -> Provider:

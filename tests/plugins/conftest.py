@@ -1,4 +1,7 @@
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from textwrap import dedent
+from threading import Thread
+from zlib import crc32
 
 import pytest
 
@@ -28,3 +31,31 @@ def install(project, tmp_path):
         return site
 
     return install
+
+
+class FileHandler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        content = self.server.files.get(self.path)
+        self.send_response(200 if content else 404)
+        self.send_header("Content-Length", str(len(content or b"")))
+        if content:
+            self.send_header("ETag", f'"{crc32(content)}"')
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.server.files.get(self.path) or b"")
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def web(monkeypatch):
+    """A server on loopback at `url`, whose `files` are bytes by path."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), FileHandler) as server:
+        server.files, server.url = {}, f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.shutdown()

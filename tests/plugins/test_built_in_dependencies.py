@@ -80,3 +80,14 @@ class TestVariablePattern(TestVariable):
 
     def put(self, project, name, text):
         super().put(project, name.replace("*", "x"), text)
+
+
+class TestUrl(DependencySuite):
+    kind = "url"
+
+    @pytest.fixture(autouse=True)
+    def site(self, web):
+        self.web, self.names = web, [f"{web.url}/{path}" for path in ("one.csv", "a%20b/two", "three?year=2030")]
+
+    def put(self, project, name, text):
+        self.web.files[name.removeprefix(self.web.url)] = text and text.encode()

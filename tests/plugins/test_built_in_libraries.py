@@ -103,6 +103,18 @@ class TestPydanticTracking(TrackingSuite):
         project.environ["SHOP_SIZE"] = str(version)
 
 
+class TestFsspecTracking(TrackingSuite):
+    library = "filesystems"
+    reads = ["fsspec.filesystem('http').cat_file(URL).decode()"]
+
+    @pytest.fixture(autouse=True)
+    def site(self, web):
+        self.web, self.imports = web, f"import fsspec\nURL = '{web.url}/rows.csv'"
+
+    def put(self, project, version):
+        self.web.files["/rows.csv"] = b"%d" % version
+
+
 class TestNumpyState(StateSuite):
     library = "numpy"
     imports = "import numpy as np"
