@@ -6,10 +6,10 @@ from typing import Any
 from barca_core.analysis.sources import Sources
 from barca_core.graph.graph import DroppedNode, GraphContents
 from barca_core.graph.groups import finish_groups
-from barca_core.graph.joining import NodeJoiner, PendingNode, PendingNodes
+from barca_core.graph.joining import NodeJoiner, PendingNodes
 from barca_core.host.registry import Registry
 from barca_core.model.errors import BarcaError, InfraError, UsageError
-from barca_core.model.specs import Parsed
+from barca_core.model.specs import NodeSpec, Parsed
 from barca_core.plugin.parsers import Parser
 
 
@@ -78,7 +78,11 @@ def build(
         named=named,
         groups=groups,
         problems=problems,
-        dropped=[_dropped(pending, numbers[pending.problem]) for pending in pending_nodes.all if pending.problem],
+        dropped=[
+            _dropped(each.spec, numbers[each.problem], pending_nodes.inputs_of(each))
+            for each in pending_nodes.all
+            if each.problem
+        ],
         sources=sorted(sources.shown),
         warnings=[warning for each in parsed for warning in each.warnings],
         parts=lambda: parts,
@@ -86,7 +90,6 @@ def build(
     )
 
 
-def _dropped(pending: PendingNode, problem: int) -> DroppedNode:
-    spec, inputs = pending.spec, list(dict.fromkeys(child.spec.id for child in pending.children))
+def _dropped(spec: NodeSpec, problem: int, inputs: list[str]) -> DroppedNode:
     cron = spec.options.get("schedule")
     return DroppedNode(spec.id, spec.file, spec.name, problem, spec.kind, spec.line, inputs, cron and cron.expression)

@@ -82,6 +82,11 @@ class PendingNodes:
         remedy = did_you_mean(name, names, "Decorate it with @asset.")
         raise Invalid(reference.line, f"{what} is not an asset, sensor or task.", remedy)
 
+    def inputs_of(self, pending: PendingNode) -> list[str]:
+        """The ids of the nodes that it reads, of those that can be told. It may have a mistake itself."""
+        matches = ([each for each in self._match(reference) if each is not pending] for reference in pending.references)
+        return list(dict.fromkeys(found[0].spec.id for found in matches if len(found) == 1))
+
     def fail(self, pending: PendingNode, invalid: Invalid) -> None:
         pending.problem = invalid.problem(pending.spec.file)
         self.problems.append(pending.problem)

@@ -80,7 +80,7 @@ def preview(session: Session, name: str, label: str | None = None) -> dict[str, 
 
 
 def durations(session: Session, name: str) -> dict[str, Any]:
-    """The latest runs that worked on the node, oldest first. A run's time is the sum over the keys that ended.
+    """The latest runs that worked on the node, oldest first. A run's time is the sum over its keys.
 
     `status` is "success" or "failed" if the node got to its end, and otherwise "running" or "stopped".
     """
@@ -100,8 +100,8 @@ def durations(session: Session, name: str) -> dict[str, Any]:
     for run, unfinished in history.leaving_unfinished(node):
         own = entry(run.run_id, unfinished.since)
         own.update(status="running" if run.status == RunStatus.RUNNING else "stopped", planned=unfinished.steps)
-        if not own["steps"] and run.finished:
-            own["seconds"] = run.finished - unfinished.since
+        if run.finished:
+            own["seconds"] = max(own["seconds"], run.finished - unfinished.since)
     return {"runs": sorted(runs.values(), key=lambda run: run["started"])[-_MOST_RUNS:], "total": len(runs)}
 
 

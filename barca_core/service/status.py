@@ -114,7 +114,7 @@ def stale_reads(plan: Plan, outlook: Outlook) -> dict[str, str]:
 
 
 def all_changes(plan: Plan, outlook: Outlook) -> list[str]:
-    """Everything that differs from when its last results were computed. Any one of them would make it stale."""
+    """Everything that differs from when its last results were computed."""
     node, decision, latest = outlook.node, outlook.decision, plan.metadata.latest_results.all().get(outlook.node.id)
     if not decision or not latest:
         return []

@@ -57,7 +57,8 @@ def _link(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     # After going back to earlier code, the result for that code is served, and the latest is of no interest.
     current = cache["state"] == "cached" and not cache.get("behind")
     changes = [] if current else code_changes(outlook.decision, node, plan.metadata, plan.graph)
-    causes = {"reasons": [] if current else all_changes(plan, outlook), "changes": list(map(_change, changes))}
+    reasons = [] if current else all_changes(plan, outlook)[:_MOST_READS]
+    causes = {"reasons": reasons, "changes": list(map(_change, changes))}
     return {"id": node.id, "name": node.name, "kind": node.kind, **cache, **causes}
 
 

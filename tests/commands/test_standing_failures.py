@@ -107,5 +107,6 @@ def test_a_mistake_in_keys_or_in_a_file_marks_only_the_nodes_that_need_it(projec
     assert reasons == {"fine": "materialized", "typo": "blocked", "raw": "blocked", "below": "blocked"}
     assert "lisdir" in done.by_name["typo"]["cache"]["detail"]
     assert done.by_name["below"]["cache"]["detail"].startswith("raw.py:6")
+    assert done.by_name["below"]["inputs"] == ["raw.py:raw"]
     assert [warning["kind"] for warning in done.json["warnings"]] == ["broken_file", "broken_node"]
     assert "lisdir" in project.error("get", "typo", "--dry-run")

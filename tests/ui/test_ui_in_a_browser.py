@@ -139,14 +139,14 @@ def test_a_guarded_server_from_an_empty_project_to_a_large_one_to_its_end(projec
 
     project.write("bad.py", "from barca import asset\n@asset\ndef oops(:\n")
     expect(page.locator(".banner")).to_contain_text("bad.py:3")
-    expect(page.get_by_text("No node could be read")).to_be_visible()
+    expect(button(page, "oops: Blocked")).to_be_visible()
 
     # 2,000 nodes in 40 files, each reading a node of the file before.
     for file in range(40):
         wiring = f'inputs={{{{"x": asset_ref("f{file - 1}.py:n{file - 1}_{{}}")}}}}' if file else ""
         nodes = [f"@asset({wiring.format(n)})\ndef n{file}_{n}(x=0):\n    return x\n" for n in range(50)]
         project.pipeline("".join(nodes), f"f{file}.py")
-    expect(page.locator(".toolbar .chip")).to_have_text(["2,000 never run"])
+    expect(page.locator(".toolbar .chip")).to_have_text(["1 blocked", "2,000 never run"])
     page.reload()
     expect(box(page, "f0.py")).to_contain_text("50 nodes")
     button(page, "None").click()

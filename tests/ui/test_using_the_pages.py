@@ -91,6 +91,21 @@ def test_a_click_and_the_focus_survive_a_refresh_of_the_table(site, visit):
     expect(page.locator("footer")).to_contain_text("51 to")
 
 
+def test_no_page_is_wider_than_a_phone_during_a_run(project, visit):
+    project.pipeline("@task\ndef slow():\n    while not os.path.exists('go'): time.sleep(0.02)")
+    project.pipeline("@asset\ndef wrong(: ...", "a_file_with_a_long_name_and_a_mistake.py")
+    served = Served(project)
+    run_id = served.start("run", "slow")
+    for address in ("graph?node=slow", "nodes", "nodes/slow", "runs", f"runs/{run_id}", "schedules"):
+        page = visit(served, address)
+        page.set_viewport_size({"width": 360, "height": 700})
+        expect(page.locator(".top .badge")).to_contain_text("running")
+        expect(page.locator(".loading")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+    project.write("go", "")
+    served.stop()
+
+
 def test_a_filter_box_follows_the_address(site, visit):
     page = visit(site, "runs")
     button(page, "Older").click()

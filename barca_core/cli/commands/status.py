@@ -5,6 +5,7 @@ from typing import Any
 from barca_core.cache.reasons import listed
 from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names, warn
 from barca_core.model.commands import AS_OF, Command, Grid, Option, Reply
+from barca_core.model.errors import StepFailed
 from barca_core.model.kinds import TRAITS
 from barca_core.service.call import Call
 from barca_core.service.status import STATES, status
@@ -16,6 +17,7 @@ _IN_A_TABLE = 100
 def _status(call: Call) -> Reply:
     targets, files = call.targets_and_files()
     asked = {name: call.options[name] for name in ("state", "problems", "sample")}
+    asked["problems"] = asked["problems"] or call.options["check"]
     limit = call.limit(_IN_A_TABLE)
     if server := call.server(files):
         report = server.ask("status", target=targets, limit=limit, as_of=call.as_of, **asked)
@@ -23,7 +25,9 @@ def _status(call: Call) -> Reply:
         with call.session(files) as session:
             report = status(session, targets, asked["state"], asked["problems"], asked["sample"], limit)
     warn(report)
-    return Reply(report, lambda: _lines(report))
+    found = report["total"] if call.options["check"] else 0
+    error = StepFailed(f"{counted(found, 'node')} {'has' if found == 1 else 'have'} a problem.") if found else None
+    return Reply(report, lambda: _lines(report), error)
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
@@ -99,6 +103,7 @@ COMMAND = Command(
     (
         Option("--state", f"Only nodes in these states: {', '.join(STATES)}.", "A,B", "list", STATES),
         Option("--problems", "Only assets that are not cached, pins that are behind, and failures."),
+        Option("--check", "As --problems, and exit 1 if there are any."),
         Option("--sample", "Add the first rows of each result.", "N", "limit"),
         AS_OF,
         *limit_options("nodes", _IN_A_TABLE),

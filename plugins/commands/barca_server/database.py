@@ -89,6 +89,8 @@ class ScheduleState(NamedTuple):
     # Firings that got no tick at their time: as no server could fire them, and as the last tick was still going.
     missed: int = 0
     skipped: int = 0
+    # When the last tick that succeeded was fired.
+    last_success: float | None = None
 
     @property
     def paused(self) -> bool:

@@ -4,12 +4,14 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 from starlette.concurrency import run_in_threadpool
+from starlette.responses import PlainTextResponse
 
 from barca_core import __version__
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service import history, listing
 from barca_core.service.session import Session
 from barca_core.service.status import STATES, status
+from barca_server.metrics import CONTENT_TYPE
 from barca_server.responses import JsonResponse
 from barca_server.server import Server
 
@@ -39,6 +41,14 @@ def router(server: Server) -> APIRouter:
         errors = [error._asdict() for error in workspace.load_errors]
         state = {"scheduler": options.schedule, "draining": server.runs.draining, "load_errors": errors}
         return JsonResponse({"status": "degraded" if degraded else "ok", **facts, **state})
+
+    @routes.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> PlainTextResponse:
+        """Runs, steps, the queue and the schedules, for Prometheus."""
+        statuses = [run.status for run in list(server.runs.active.values())]
+        waiting = statuses.count(history.RunStatus.PENDING)
+        text = server.runs.metrics.text(len(statuses) - waiting, waiting, schedules())
+        return PlainTextResponse(text.encode(errors="replace"), media_type=CONTENT_TYPE)
 
     @routes.get("/assets")
     def assets() -> JsonResponse:

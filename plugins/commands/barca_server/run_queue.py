@@ -6,6 +6,7 @@ import traceback
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed
@@ -19,6 +20,7 @@ from barca_core.service.workspace import Workspace
 from barca_server.console import print_status
 from barca_server.database import ServerDatabase, Submission
 from barca_server.event_stream import EventStream, last_frame
+from barca_server.metrics import Metrics
 from barca_server.responses import Busy, Stopping
 from barca_server.spare import SpareWorker
 
@@ -64,6 +66,7 @@ class RunQueue:
     def __init__(self, workspace: Workspace, database: ServerDatabase, limits: RunLimits) -> None:
         self.active: dict[str, ActiveRun] = {}
         self.spare = SpareWorker()
+        self.metrics = Metrics()
         self.draining = False
         self._workspace = workspace
         self._database = database
@@ -133,6 +136,7 @@ class RunQueue:
                 self._add_to_history(run, RunStatus.INTERRUPTED, "Its server was killed.")
                 self._tell_plugins(run, RunStatus.INTERRUPTED, InfraError("Its server was killed."))
                 self._database.end_run(run.run_id, RunStatus.INTERRUPTED)
+                self.metrics.count_run(RunStatus.INTERRUPTED)
 
     def stop_overdue(self) -> None:
         for run in list(self._running):
@@ -167,8 +171,13 @@ class RunQueue:
         request = run.submission.request._replace(run_id=run.run_id)
         with self._workspace.session(run.submission.files) as session:
             self.spare.offer(session)
-            outcome = self._runner.execute(session, request, run.on_event, run.control)
+            outcome = self._runner.execute(session, request, partial(self._on_event, run), run.control)
         self._end(run, outcome)
+
+    def _on_event(self, run: ActiveRun, event: Event) -> None:
+        if event["type"] == "step_finished" and not event.get("cached"):
+            self.metrics.count_step(event)
+        run.on_event(event)
 
     def _fail(self, run: ActiveRun, error: BarcaError) -> None:
         status = status_of(error)
@@ -196,6 +205,7 @@ class RunQueue:
         except BarcaError as error:
             print_status(f"error: {error.message}")
             self._unstored[run.run_id] = report["status"]
+        self.metrics.count_run(report["status"])
         del self.active[run.run_id]
         run.events.close(last_frame(run.run_id, report))
         what = f"{summary.command} {summary.target or 'all assets'} ({summary.triggered_by})"

@@ -96,6 +96,7 @@ class CronTicker:
             "last_fire": state.last_fire and int(state.last_fire),
             "last_run_id": state.last_run_id,
             "last_status": state.last_status,
+            "last_success": state.last_success and int(state.last_success),
             "failures": state.failures,
             "failing": state.failures > 0,
             "paused": state.paused,
@@ -176,11 +177,11 @@ class CronTicker:
         return first <= (state.last_fire or 0) and self._next(state, first) > state.through
 
     def _with_last_status(self, state: ScheduleState) -> ScheduleState:
-        if not (state.last_run_id and state.last_status in UNFINISHED):
-            return state
-        status = self._database.status(state.last_run_id) or RunStatus.INTERRUPTED
-        failures = state.failures + (status in (RunStatus.FAILED, RunStatus.ERROR))
-        return state._replace(last_status=status, failures=0 if status == RunStatus.SUCCESS else failures)
+        if state.last_run_id and state.last_status in UNFINISHED:
+            status = self._database.status(state.last_run_id) or RunStatus.INTERRUPTED
+            failures = state.failures + (status in (RunStatus.FAILED, RunStatus.ERROR))
+            state = state._replace(last_status=status, failures=0 if status == RunStatus.SUCCESS else failures)
+        return state._replace(last_success=state.last_fire) if state.last_status == RunStatus.SUCCESS else state
 
 
 def _scheduled(session: Session) -> dict[str, Cron]:

@@ -36,7 +36,7 @@ export function header() {
     const ids = pulse.runs.map((run) => run.run_id);
     const address = ids.length === 1 ? href("runs", ids[0]) : href("runs", "", { status: "running" });
     const link = () =>
-      h("a.badge", { href: address, "data-state": "running" }, icon("spinner"), `${ids.length} running`);
+      h("a.badge", { href: address, "data-state": "running" }, icon("spinner"), ids.length, h("span.word", " running"));
     refill(activity, ids, () => ids.length > 0 && link());
   });
 
