@@ -78,6 +78,10 @@ def awaited(value: Any) -> Any:
     return asyncio.run(value)
 
 
+def _is_interrupted(context: WorkerContext) -> bool:
+    return context.interrupted or (context.channel.descriptor >= 0 and context.channel.has_news())
+
+
 def _attempt(
     context: WorkerContext, node: Node, shared: Shared, steps: list[Step], batched: bool
 ) -> tuple[list[SerializedValue | Fault], Report]:
@@ -91,6 +95,9 @@ def _attempt(
         if node.timeout_seconds:
             context.channel.send((BEGAN,))
         given = arguments(context, node, shared, steps, batched)
+        # A signal that came while this process was being forked, or that an import swallowed, has not stopped it.
+        if _is_interrupted(context):
+            raise KeyboardInterrupt
         if node.runner and isinstance(function, AbstractContextManager):
             with function, context.artifact_io.libraries.during_step(given):
                 value = _call(context, node, steps, batched, function, given, drafts)
@@ -99,7 +106,7 @@ def _attempt(
                 value = _call(context, node, steps, batched, function, given, drafts)
         else:
             value = _call(context, node, steps, batched, function, given, drafts)
-        if context.interrupted or (context.channel.descriptor >= 0 and context.channel.has_news()):
+        if _is_interrupted(context):
             raise StepError("the step was interrupted, so what it returned may be incomplete")
         report = context.tracker.end(value)
     except BaseException as error:

@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from mishaps import pipeline, wait_for_call
+from mishaps import calls, pipeline, wait_for_call
 
 
 @pytest.mark.parametrize(("second", "said"), [("slow", "is computing"), ("other", "holds")])
@@ -64,6 +64,26 @@ def test_a_cancelled_run_keeps_its_log_going_and_records_what_it_stopped(project
     project.barca("gc")
     stopped = project.barca("history", run["run_id"]).json["unfinished"]
     assert stopped == [{"node_id": "p.py:keyed", "steps": 5, "steps_executed": 2}]
+
+
+def test_a_step_does_not_start_after_an_interrupt_that_its_import_swallowed(project):
+    pipeline(
+        project,
+        """
+        try:
+            note("importing")
+            time.sleep(600)
+        except KeyboardInterrupt:
+            pass
+        @task
+        def ship(): note("shipped")
+        """,
+    )
+    command = project.start("run", "ship")
+    wait_for_call(project, "importing")
+    command.send_signal(signal.SIGINT)
+    assert project.finish(command).code == 130
+    assert "shipped" not in calls(project)
 
 
 def test_a_run_says_which_current_results_it_evicted(project):
