@@ -4,7 +4,9 @@ import json
 from threading import Timer
 from typing import Any
 
+from barca_core.cache.keys import Keys
 from barca_core.model.errors import Cancelled, InfraError, NotFound
+from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.model.serializing import FormatTrait
 from barca_core.scheduler.run_context import LostResults, RunContext
@@ -51,7 +53,7 @@ def key_states(session: Session, name: str) -> dict[str, Any]:
     for row in outlook.running:
         states[row] = "a" if not node.traits.cached else "s" if table.results[row] else "n"
     letters = ("f" if label in failures else state for label, state in zip(table.labels, states, strict=True))
-    return {"labels": table.labels, "states": "".join(letters)}
+    return {"labels": table.labels, "states": "".join(letters), "time": _periods(node, outlook.decision.served.keys)}
 
 
 def preview(session: Session, name: str, label: str | None = None) -> dict[str, Any]:
@@ -103,6 +105,16 @@ def durations(session: Session, name: str) -> dict[str, Any]:
         if run.finished:
             own["seconds"] = max(own["seconds"], run.finished - unfinished.since)
     return {"runs": sorted(runs.values(), key=lambda run: run["started"])[-_MOST_RUNS:], "total": len(runs)}
+
+
+def _periods(node: Node, keys: Keys) -> dict[str, Any] | None:
+    """The texts of a time dimension's periods, oldest first, and for each key the place of its own among them."""
+    if not (dimension := node.time_dimension):
+        return None
+    texts = [text for (text,) in keys.texts_in([dimension.name])]
+    places = {text: place for place, (_, text) in enumerate(sorted(set(zip(keys.periods, texts, strict=True))))}
+    about = {"dimension": dimension.name, "unit": dimension.unit}
+    return {**about, "periods": list(places), "places": list(map(places.get, texts))}
 
 
 def _value(run_context: RunContext, packed: bytes) -> Any:

@@ -155,8 +155,9 @@ class _SharingSession(Session):
 
     @cached_property
     def graph(self) -> Graph:
-        graph = self._workspace._current_graph()
+        graph, as_of = self._workspace._current_graph(), self.project.settings.as_of
         self.project, self.host = self._workspace._project, self._workspace._host
+        self.configure(as_of=as_of)
         return graph
 
 

@@ -2,6 +2,7 @@ import json
 import pickle
 
 import pytest
+from serving import Served
 
 
 def test_health_assets_and_the_schema_describe_the_project(shared):
@@ -140,3 +141,16 @@ def test_another_web_page_is_refused(shared, headers):
 def test_the_servers_own_page_is_heard(shared):
     own = shared.url.replace("127.0.0.1", "localhost")
     assert shared.http.get("/status", headers={"Origin": own, "Host": own[7:]}).status_code == 200
+
+
+def test_a_run_and_status_take_their_own_clock_and_a_limit(project):
+    project.pipeline('@asset(partitions={"day": daily("2025-01-01")})\ndef visits(day): return day.day')
+    served = Served(project)
+    flags = ("--as-of", "2025-01-04", "--server", served.url)
+    assert project.barca("get", "visits", "--dry-run", "--json", *flags).json["summary"]["will_run"] == 3
+    assert project.get("visits", "--limit", "2", *flags).steps == 2
+    assert project.barca("status", *flags).by_name["visits"]["partitions"]["missing_keys"] == ["day=2025-01-01"]
+    assert served.get("/status")["nodes"][0]["partitions"]["total"] > 3
+    assert "--as-of" in served.get("/status", 400, as_of="soon")["error"]
+    assert "--as-of" in served.post("get", "visits", as_of="soon", status=400)["error"]
+    served.stop()

@@ -83,9 +83,11 @@ def router(server: Server) -> APIRouter:
         problems: bool = False,
         sample: Count = None,
         limit: Count = None,
+        as_of: str | None = None,
     ) -> JsonResponse:
         """The JSON of `barca status`."""
         with session_of(file) as session:
+            session.set_clock(as_of)
             return JsonResponse(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
 
     @routes.get("/history/{run_id}")

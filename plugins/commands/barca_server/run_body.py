@@ -24,6 +24,8 @@ class RunBody(BaseModel):
     output: Literal["path", "value"] | None = Field(None, description="What `final_output` holds.")
     every_key: bool = Field(False, description="List every key in `final_output`, however many there are.")
     fail_fast: bool = False
+    limit: int | None = Field(None, description="As for --limit.")
+    as_of: str | None = Field(None, description="As for --as-of.")
     triggered_by: Literal["api", "client"] = "api"
 
     def request(self) -> Request:
@@ -40,6 +42,8 @@ class RunBody(BaseModel):
             every_key=self.every_key,
             fail_fast=self.fail_fast,
             triggered_by=self.triggered_by,
+            limit=self.limit,
+            as_of=self.as_of,
         )
 
 

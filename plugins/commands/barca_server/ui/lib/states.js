@@ -40,12 +40,14 @@ export function stateOf(node) {
   return node.cache.behind ? "behind" : node.cache.state;
 }
 
-/** Pairs of a state and its number of nodes, the most urgent first. */
-export function tally(nodes) {
-  const counts = Object.fromEntries(Object.keys(STATES).map((state) => [state, 0]));
-  for (const node of nodes) counts[stateOf(node)]++;
+/** Pairs of a state and how many of these have it, the most urgent first. */
+export function byUrgency(items, state = (item) => item.state) {
+  const counts = Object.fromEntries(Object.keys(STATES).map((name) => [name, 0]));
+  for (const item of items) counts[state(item)]++;
   return Object.entries(counts).filter(([, number]) => number);
 }
+
+export const tally = (nodes) => byUrgency(nodes, stateOf);
 
 /** As a patch of colour, what needs no attention is paler. The rest then stands out to colour-blind eyes too. */
 export const strength = (state) => ({ cached: 0.45, never_run: 0.35 })[state] ?? 1;

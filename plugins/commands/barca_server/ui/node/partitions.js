@@ -6,11 +6,12 @@ import { distinguished } from "../lib/labels.js";
 import { follow, nowAndThen } from "../lib/live.js";
 import { project } from "../lib/project.js";
 import { onQuery, param, setParams } from "../lib/route.js";
-import { STATES } from "../lib/states.js";
+import { byUrgency } from "../lib/states.js";
 import { filterBox, mark, stateChips } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
 import { keyed } from "../parts/waiting.js";
 import { lastFailure } from "../run/failure.js";
+import { calendar, chosenRange } from "./calendar.js";
 import { keyGrid } from "./key_grid.js";
 import { previewCard } from "./preview.js";
 
@@ -20,10 +21,11 @@ const MOST_NAMED = 24;
 const ROOM = 32;
 
 export function partitionsTab(signal, id) {
-  let all = null;
+  let [all, time] = [null, null];
   let most = MOST_NAMED;
   const choose = (key) => setParams({ key: key === param("key") ? "" : key });
   const grid = keyGrid(signal, choose);
+  const periods = calendar(id);
   const [chips, names, note] = [h(".chips"), h(".key-names"), h(".slot", loading())];
   const [preview, updatePreview] = keyed(signal, () => param("key"));
   const failedKey = () => all.find(({ label, state }) => state === "failed" && label === param("key"))?.label ?? "";
@@ -37,14 +39,20 @@ export function partitionsTab(signal, id) {
     updateFailure((own) => failedKey() && lastFailure(own, id, failedKey()));
     const [text, wanted, chosen] = [param("q").toLowerCase(), param("state"), param("key")];
     const named = text ? all.filter((key) => key.label.toLowerCase().includes(text)) : all;
-    const byState = Object.groupBy(named, (key) => key.state);
-    const counts = Object.keys(STATES).flatMap((state) => (byState[state] ? [[state, byState[state].length]] : []));
-    const keys = wanted ? named.filter((key) => key.state === wanted) : named;
+    const counts = byUrgency(named);
+    const passed = wanted ? named.filter((key) => key.state === wanted) : named;
+    const range = time && chosenRange(time);
+    const keys = range ? passed.filter(({ period }) => period >= range[0] && period <= range[1]) : passed;
+    periods.element.hidden = !time;
+    if (time) periods.show(time, passed, all);
     refill(chips, [counts, wanted], () => stateChips(counts, wanted, (state) => setParams({ state })));
-    grid.element.hidden = keys.length <= MOST_NAMED;
-    grid.show(keys, chosen);
+    grid.element.hidden = Boolean(time) || keys.length <= MOST_NAMED;
+    grid.show(time ? [] : keys, chosen);
+    // In a calendar, names add something only where a chosen period has several keys.
+    names.hidden = Boolean(time) && (!range || all.length === time.periods.length);
     // Where they can't all be named, those that need attention come first.
-    const first = (grid.element.hidden || wanted ? keys : counts.flatMap(([state]) => byState[state])).slice(0, most);
+    const byState = Object.groupBy(keys, (key) => key.state);
+    const first = (keys.length <= MOST_NAMED ? keys : counts.flatMap(([state]) => byState[state] ?? [])).slice(0, most);
     const short = distinguished(
       first.map((key) => key.label),
       ROOM,
@@ -59,7 +67,7 @@ export function partitionsTab(signal, id) {
     const onclick = () => draw((most += 10 * MOST_NAMED));
     const more = keys.length > most && h("button.button", { onclick }, `and ${count(keys.length - most)} more`);
     refill(names, [first, chosen, keys.length], () => [first.map(button), more]);
-    fill(note, !keys.length && (all.length ? noMatch(all.length) : noKeys(project.nodes.get(id))));
+    fill(note, !passed.length && (all.length ? noMatch(all.length) : noKeys(project.nodes.get(id))));
     detail.hidden = !chosen;
     if (chosen !== revealed) detail.scrollIntoView({ block: "nearest" });
     revealed = chosen;
@@ -67,8 +75,9 @@ export function partitionsTab(signal, id) {
 
   follow(signal, {
     load: () => get("ui/api/keys", { node: id }),
-    show({ labels, states }) {
-      all = labels.map((label, place) => ({ label, state: BY_LETTER[states[place]] }));
+    show({ labels, states, time: given }) {
+      time = labels.length ? given : null;
+      all = labels.map((label, place) => ({ label, state: BY_LETTER[states[place]], period: time?.places[place] }));
       draw();
     },
     fail: (error) => fill(note, errorNote(error)),
@@ -77,7 +86,7 @@ export function partitionsTab(signal, id) {
   onQuery(signal, draw);
   draw();
   const filter = filterBox(signal, "Filter keys", "q");
-  return [h("section.card", h("header", filter, chips), grid.element, names, note), detail];
+  return [h("section.card", h("header", filter, chips), periods.element, grid.element, names, note), detail];
 }
 
 const noMatch = (total) => empty("search", `None of the ${plural(total, "key")} matches`);

@@ -9,19 +9,19 @@ import { confirmed } from "./dialog.js";
 import { icon } from "./icons.js";
 import { errorNote, toast } from "./notes.js";
 
-/** With `partition`, a text as for `--partition`, they act on that key alone. */
-export function nodeActions(node, partition) {
+/** With `partition`, a text as for `--partition`, they act on that `part` alone. */
+export function nodeActions(node, partition, part = "key") {
   if (isBlocked(node)) return [];
   const request = {
     command: node.kind === "task" ? "run" : "get",
     targets: [node.id],
     ...(partition && { partition }),
   };
-  const suffix = partition ? " key" : "";
+  const suffix = partition ? ` ${part}` : "";
   const refresh = async () => {
     const pinned = node.freshness === "manual" ? " This replaces its pinned result." : "";
     const effect = `It runs again even if it is cached, and all that reads it becomes stale.${pinned}`;
-    const subject = partition ? `this key of ${node.name}` : node.name;
+    const subject = partition ? `this ${part} of ${node.name}` : node.name;
     if (await confirmed(`Refresh ${subject}?`, effect, "Refresh")) await start({ ...request, refresh: [node.id] });
   };
   return [
