@@ -5,8 +5,10 @@ from collections.abc import Collection
 from enum import IntEnum
 
 from barca_core.cache.latest_results import is_pinnable
+from barca_core.cache.services import services_in
 from barca_core.graph.graph import Graph
-from barca_core.metadata.latest_results import LatestResults, LatestResultsIndex
+from barca_core.metadata.latest_results import LatestResults
+from barca_core.metadata.metadata import Metadata
 from barca_core.model.results import Result
 
 
@@ -19,14 +21,17 @@ class EvictionPriority(IntEnum):
     CURRENT = 2
     # Waiting to be uploaded to the remote.
     UNSENT = 3
-    KEPT = 4
+    # Current, and computed from what a service said, which it may never say again.
+    FROM_SERVICE = 4
+    KEPT = 5
 
 
 class EvictionRanking:
     """The `EvictionPriority` of each artifact that some node's latest results name."""
 
-    def __init__(self, latest_results: LatestResultsIndex, graph: Graph, root: str, in_use: Collection[str]) -> None:
+    def __init__(self, metadata: Metadata, graph: Graph, root: str, in_use: Collection[str]) -> None:
         """`in_use` names the nodes whose latest results a command has just served."""
+        latest_results = metadata.latest_results
         self._graph = graph
         self._root = root
         self._broken = {problem.file for problem in graph.problems}
@@ -47,10 +52,12 @@ class EvictionRanking:
             table = latest_results.table(latest)
             paths = [Result.of(packed).path for packed in table.results if packed] if table else []
             priority = EvictionPriority.KEPT if latest.pinned or latest.node in in_use else self._priority_of(latest)
-            self.priority.update((path, max(priority, self.priority.get(path, priority))) for path in paths)
             self.traces[latest.node] = set(table.traces if table else ())
             if priority == EvictionPriority.CURRENT:
                 self.current[latest.node] = paths
+                if services_in(metadata, self.traces[latest.node] - {""}):
+                    priority = EvictionPriority.FROM_SERVICE
+            self.priority.update((path, max(priority, self.priority.get(path, priority))) for path in paths)
             if priority == EvictionPriority.OUTDATED and latest.node not in graph.nodes:
                 self.removed[latest.node] = paths
 

@@ -34,7 +34,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
         metadata.latest_results.forget()
         leases, stored = metadata.eviction.leases(), metadata.eviction.rows()
         live = [lease for lease in leases if lease.live]
-        ranking = EvictionRanking(metadata.latest_results, graph, project.root, served or ())
+        ranking = EvictionRanking(metadata, graph, project.root, served or ())
         priority = _priorities(ranking, stored, live, project.settings)
         files = dict(_files(project.state))
         sizes = {path: stat.st_size for path, stat in files.items()}
@@ -51,7 +51,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             absent = [row for row in stored if row.path not in left]
             transaction.delete_results(row.id for row in absent if priority[row.path] < EvictionPriority.CURRENT)
             # One that the remote has may come back, and then counts again.
-            known = (row for row in absent if priority[row.path] in (EvictionPriority.CURRENT, EvictionPriority.UNSENT))
+            known = (row for row in absent if EvictionPriority.CURRENT <= priority[row.path] < EvictionPriority.KEPT)
             transaction.clear_sizes([row.id for row in known if not row.shared])
             transaction.delete_leases([lease.run_id for lease in leases if not lease.live])
             gone = {node for node, paths in ranking.removed.items() if left.isdisjoint(paths)}

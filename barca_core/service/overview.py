@@ -59,6 +59,7 @@ def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:
         "dimensions": [dimension.name for dimension in node.dimensions],
         "schedule": node.schedule and node.schedule.expression,
         "cache": state["cache"],
+        "services": state["services"],
         "last": last and {name: value for name, value in last.items() if name != "artifact"},
         "shape": shape and {"type": shape["type"], "rows": shape.get("rows"), "columns": len(shape.get("columns", ()))},
         "keys": keys and {name: keys[name] for name in ("total", "cached", "failed", "behind")},

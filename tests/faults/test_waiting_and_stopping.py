@@ -1,6 +1,7 @@
 """A command says whom it waits for, what it stopped, and what it evicted."""
 
 import signal
+import socket
 
 import pytest
 from mishaps import calls, pipeline, wait_for_call
@@ -94,3 +95,20 @@ def test_a_run_says_which_current_results_it_evicted(project):
     assert (warning["kind"], warning["nodes"]) == ("evicted", ["p.py:first"])
     project.replace("p.py", "second(): return os.urandom(20_000)", "second(): return os.urandom(20_001)")
     assert project.barca("get", "second", "--json").json["warnings"] == []
+
+
+def test_a_result_that_came_from_a_service_is_evicted_last(project):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        project.pipeline(f"""
+            import socket
+            @asset
+            def fetched():
+                socket.create_connection({service.getsockname()}).close()
+                return os.urandom(20_000)
+            @asset
+            def computed(): return os.urandom(20_000)
+        """)
+        project.barca("get", "fetched")
+    project.barca("get", "computed")
+    assert project.barca("gc", "--max-size", "30kB").json["evicted_nodes"] == ["p.py:computed"]
+    assert project.barca("gc", "--max-size", "0").json["evicted_nodes"] == ["p.py:fetched"]

@@ -1,6 +1,7 @@
 """Failures, stopped runs and mistakes stay in view, and hide nothing else."""
 
 import re
+import socket
 
 import pytest
 from serving import Served
@@ -199,6 +200,16 @@ def test_nodes_below_a_syntax_error_stay_and_get_all_gets_the_others(project, vi
     expect(button(page, "Get")).to_be_visible()
     expect(page.locator(".tabs a")).to_have_count(3)
     served.stop()
+
+
+def test_a_service_is_named_and_not_among_what_makes_a_node_run_again(site, visit):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        address = service.getsockname()
+        site.project.pipeline(f"import socket\n@asset\ndef asks(): socket.create_connection({address}).close()", "q.py")
+        site.project.get("asks")
+    page = visit(site, "nodes/asks")
+    expect(page.get_by_text("It runs again when")).to_be_visible()
+    expect(page.locator(".card", has_text=f"127.0.0.1:{address[1]}").locator("h2")).to_have_text(["About"])
 
 
 def test_a_result_that_is_only_on_the_remote_has_a_preview(new_project, tmp_path, visit):

@@ -36,6 +36,7 @@ export function nodeFacts(node) {
       ["Result", !keys && shape && shapeText(shape)],
       ["Stored as", !keys && last?.format && `${last.format}, ${bytes(last.size_bytes)}`],
       ["Tags", node.tags.length && node.tags.map(([name, value]) => h("span.tag", value ? `${name}: ${value}` : name))],
+      ["Services", node.services?.length && node.services.map((address) => h("code.pill", address))],
       ["Inputs", nodeList(node.inputs)],
       ["Consumers", nodeList(node.consumers)],
     ].filter(([, value]) => value),

@@ -69,11 +69,13 @@ function covers(why, { code, packages, variables, files, files_total: total }) {
       "span",
       firstOf(items, MOST, (item) => h("code.pill", item)),
     );
+  // A service is never checked, so it makes nothing run again.
+  const checked = files.filter((file) => file.kind !== "service");
   const unlisted = total > files.length && ` and ${count(total - files.length)} that are not listed`;
   return card(h("h2", coversTitle(why)), [
     facts([
       ["Code", some(code)],
-      ["Files", total > 0 && [some(files.map((file) => file.path)), unlisted]],
+      ["Reads", checked.length > 0 && [some(checked.map((file) => file.path)), unlisted]],
       ["Variables", some(variables)],
       ["Versions", some(packages.map(({ name, version }) => `${name} ${version}`))],
     ]),
