@@ -21,7 +21,7 @@ from barca._declarations import (
     weekly,
     window,
 )
-from barca._steps import context, duckdb_connection, parallel, parallel_map, secret
+from barca._steps import checkpoint_dir, context, duckdb_connection, output_dir, parallel, parallel_map, secret
 from barca_core import __version__ as __version__
 from barca_core.model.markers import Always, BranchResultError, Failed, Group, Manual, ParallelError, Schedule
 
@@ -52,6 +52,7 @@ __all__ = [
     "asset_ref",
     "batches",
     "batches_by",
+    "checkpoint_dir",
     "collect",
     "context",
     "daily",
@@ -61,6 +62,7 @@ __all__ = [
     "history",
     "hourly",
     "monthly",
+    "output_dir",
     "parallel",
     "parallel_map",
     "partitions",

@@ -7,6 +7,7 @@ from barca_core.model import markers
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+    from pathlib import Path
     from typing import Any, TypeVar
 
     from duckdb import DuckDBPyConnection
@@ -34,6 +35,29 @@ def parallel_map(fn: Callable[..., T], items: Iterable[Any], **kwargs: Any) -> l
 def context() -> markers.StepContext:
     """The running step's `period`, `env`, `run_id`, `node`, `key` and `attempt`. Outside barca, placeholders."""
     return markers.running.context() if markers.running else markers.StepContext(None, "default", "", "", None, 1)
+
+
+def output_dir() -> Path:
+    """An empty folder whose files are stored with the step's result. Return its path, or paths into it."""
+    return _folder(markers.running.output_dir() if markers.running else None)
+
+
+def checkpoint_dir() -> Path:
+    """A folder that the step finds again after a failure or a kill, while its code, inputs and reads are the same."""
+    return _folder(markers.running.checkpoint_dir() if markers.running else None)
+
+
+def _folder(given: str | None) -> Path:
+    """Outside barca, a new one that is removed when the program ends."""
+    from pathlib import Path
+
+    if not given:
+        import atexit
+        import shutil
+        import tempfile
+
+        atexit.register(shutil.rmtree, given := tempfile.mkdtemp(prefix="barca-"), ignore_errors=True)
+    return Path(given)
 
 
 def secret(name: str, /) -> str:

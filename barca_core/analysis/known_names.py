@@ -17,7 +17,7 @@ MARKERS = (
     | _words("""
     Always Manual Schedule asset_ref batches batches_by collect group partitions partitions_from
     Failed Group ParallelError BranchResultError duckdb_connection parallel parallel_map secret
-    context pick previous window
+    checkpoint_dir context output_dir pick previous window
 """)
     | TIME_UNITS
 )

@@ -35,6 +35,10 @@ class ResultIndex:
         rows = self._database.read_each("SELECT definition FROM results WHERE slot IN", slots) if slots else ()
         return {definition for (definition,) in rows}
 
+    def stored_as(self, paths: Iterable[str]) -> list[Result]:
+        rows = self._database.read_each("SELECT packed FROM results WHERE path IN", paths)
+        return [Result.of(packed) for (packed,) in rows]
+
     def add(
         self, definition: str, result: Result, packed: bytes, *, may_replace: bool, scope: str, shared: str | None
     ) -> None:

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
         def context(self) -> StepContext: ...
 
+        def output_dir(self) -> str: ...
+
+        def checkpoint_dir(self) -> str: ...
+
 
 # Per module and line, the arguments that only importing can evaluate: `partitions=` and `batch=`.
 declared: dict[str, dict[int, dict[str, Any]]] = {}

@@ -6,6 +6,9 @@ from typing import Protocol
 # Among a serializer's claims: every type of table that a plugin provides, lazy ones included.
 ANY_TABLE = "*table"
 
+# The format of a result that holds files. The core reads and writes it, and the value inside has a format of its own.
+ARCHIVE = "files"
+
 # Two roles, which a type of table takes with a second provider that has this name, the same target and no claims.
 # The type that a parameter with no annotation receives.
 DEFAULT_TABLE = "default"

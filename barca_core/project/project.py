@@ -8,6 +8,8 @@ from barca_core.model.errors import InfraError, UsageError
 from barca_core.project.settings import Settings, read_settings
 
 DEFAULT_ENV = "default"
+# In an environment's folder.
+CHECKPOINTS = "checkpoints"
 
 
 class Project(NamedTuple):

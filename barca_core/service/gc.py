@@ -10,9 +10,12 @@ from typing import Any
 from barca_core.cache.eviction import EvictionPriority, EvictionRanking
 from barca_core.graph.load import load_graph
 from barca_core.metadata.eviction import MAX_SUPERSEDED, Lease, ResultRow
+from barca_core.metadata.metadata import Metadata
+from barca_core.project.project import CHECKPOINTS
 from barca_core.project.settings import Settings
 from barca_core.scheduler.launcher import scratch_folder
 from barca_core.service.session import Session
+from barca_core.values import unpacked
 
 # Only files that barca could have written are ever deleted: artifacts, and drafts of them.
 _OURS = re.compile(r"[0-9a-f]{32}\.")
@@ -53,6 +56,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             # One that the remote has may come back, and then counts again.
             known = (row for row in absent if EvictionPriority.CURRENT <= priority[row.path] < EvictionPriority.KEPT)
             transaction.clear_sizes([row.id for row in known if not row.shared])
+            _delete_folders(project.state, left, metadata, checkpoints=served is None and not live)
             transaction.delete_leases([lease.run_id for lease in leases if not lease.live])
             gone = {node for node, paths in ranking.removed.items() if left.isdisjoint(paths)}
             transaction.delete_nodes(gone)
@@ -133,6 +137,15 @@ def _delete(state: str, paths: Sequence[str], is_live: Callable[[str], bool], *,
     for folder in set(map(os.path.dirname, paths)) if folders else ():
         with suppress(OSError):
             os.rmdir(f"{state}/{folder}")
+
+
+def _delete_folders(state: str, left: Collection[str], metadata: Metadata, *, checkpoints: bool) -> None:
+    """The unpacked copies of archives that are gone and, if asked, every checkpoint."""
+    if os.path.isdir(f"{state}/{unpacked.FOLDER}"):
+        archives = metadata.results.stored_as(path for path in left if path.endswith(".tar"))
+        unpacked.remove_copies(state, {result.digest for result in archives}.__contains__)
+    if checkpoints:
+        rmtree(f"{state}/{CHECKPOINTS}", ignore_errors=True)
 
 
 def _report(

@@ -11,7 +11,7 @@ from typing import Any
 from barca_core.host.registry import Registry
 from barca_core.model.messages import NO_STEP, TrackingSettings, Watch
 from barca_core.model.nodes import Module, Node
-from barca_core.model.results import UNSTABLE, AccessKind, FileDigest, Report, WriteMode
+from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Report, WriteMode
 from barca_core.plugin.files import locate, look
 from barca_core.plugin.tracking import DatabaseUse
 from barca_core.plugin.unmocked import os, time
@@ -149,6 +149,34 @@ class Tracker:
     def adopt(self, report: Sequence[Any]) -> None:
         """Count what a `parallel` branch did in another worker as the running step's."""
         self._recorder.quietly(self._adopt, Report.of(report))
+
+    def reads_so_far(self) -> tuple[Access, ...]:
+        """Those of the running step, without the files that it writes. Any thread may ask."""
+        recorder = self._recorder
+        return recorder.observe(self._reads_so_far) or () if recorder.tracks else ()
+
+    def _reads_so_far(self) -> tuple[Access, ...]:
+        recorder, step = self._recorder, self._recorder.step
+        reads = {**self._inherit(recorder.node), **step.reads} if recorder.node else {}
+        for path, file in step.opened.copy().items():
+            if file.use is not DatabaseUse.WRITES:
+                reads[AccessKind.MTIME, file.name] = recorder.files.state(AccessKind.MTIME, path)
+        accesses = (Access(kind, name, state) for (kind, name), state in reads.items())
+        return tuple(
+            a for a in accesses if a.kind not in AccessKind.PATHS or locate(step.root, a.name) not in step.writes
+        )
+
+    def repeat_reads(self, reads: Sequence[Access]) -> bool:
+        """Count an earlier attempt's reads as the running step's, if they all still hold."""
+
+        def holds(access: Access) -> bool:
+            return (
+                access.state != UNSTABLE and self._recorder.kind(access.kind).states([access.name])[0] == access.state
+            )
+
+        if held := self._recorder.quietly(lambda: all(map(holds, reads))):
+            self.adopt(Report(tuple(reads)))
+        return bool(held)
 
     def end(self, value: object, failed: bool = False) -> Report:
         recorder, node = self._recorder, self._recorder.node

@@ -3,10 +3,11 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 from barca_core.host.interfaces import Store
 from barca_core.host.registry import Registry
@@ -16,7 +17,7 @@ from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Reader
 from barca_core.model.providers import Provider
 from barca_core.model.results import Artifact, Result, Shape
-from barca_core.model.serializing import ANY_TABLE, FormatTrait, Stored, Unfit
+from barca_core.model.serializing import ANY_TABLE, ARCHIVE, FormatTrait, Stored, Unfit
 from barca_core.plugin.serializers import BaseSerializer
 from barca_core.project.stats import settled, signature
 from barca_core.values.errors import LossKind, Lost, Unstorable, type_name
@@ -24,6 +25,9 @@ from barca_core.values.libraries import DataLibraries, is_claimed
 from barca_core.values.reading import born_old, collector_paused, read_one, read_together
 from barca_core.values.shapes import shape_of
 from barca_core.values.spool import SMALL, Spool
+
+if TYPE_CHECKING:
+    from barca_core.values.unpacked import UnpackedCopies
 
 # A result has the fields of its artifact.
 Reference = Artifact | Result
@@ -98,6 +102,19 @@ class _MinimalSerializer(BaseSerializer):
         return self._serializer.load(stored, reader)
 
 
+class _ArchiveFormat(BaseSerializer):
+    """The defaults of `BaseSerializer`, for a result that holds files. `ArtifactIO` itself reads and writes those."""
+
+    extension = "tar"
+    sampled = False
+
+    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
+        raise Unfit("only a step's own folders make an archive")
+
+    def load(self, stored: Stored, reader: Reader) -> Any:
+        raise Unfit("an archive has to be unpacked")
+
+
 class _KnownFile(NamedTuple):
     """A large file's digest, and the stat signature that it had then."""
 
@@ -120,6 +137,8 @@ class ArtifactIO:
         self._known: dict[str, _KnownFile] = {}
         self._ahead: dict[str, bytes] = {}
         self._offers: dict[type, list[str]] = {}
+        # Whether archives are being loaded for a step, which has its copies to itself, and whether any has been.
+        self.is_for_step = self.has_copies = False
 
     def stage(self, value: Any, serializer: str | None = None) -> StagedArtifact:
         """Write `value` in the named format, or else in the first that gives it back exactly."""
@@ -137,6 +156,23 @@ class ArtifactIO:
         if serializer:
             raise Unstorable(f"A value of type {type_name(value)} can't be stored as {serializer}: {why}.")
         raise Unstorable(f"A value of type {type_name(value)} can't be stored: {why}. Return plain data instead.")
+
+    def stage_with_files(self, value: Any, serializer: str | None, folders: Mapping[str, str]) -> StagedArtifact:
+        """Write an archive of these folders, by their names in it, and of a value that has placeholders for them."""
+        from barca_core.values import archives
+
+        inner, spool = self.stage(value, serializer), Spool(self.scratch)
+        try:
+            with inner.open() as file:
+                files = archives.write(cast("BinaryIO", spool), inner.format, file, inner.size, folders)
+            staged = StagedArtifact(self, spool, ARCHIVE, "tar")
+        except BaseException:
+            spool.discard()
+            raise
+        finally:
+            inner.discard()
+        staged.shape = {"type": "files", "rows": files}
+        return staged
 
     def adopt(self, name: str, source: str, content: str) -> None:
         """Move a large file into the store and note its digest, so that reading it back needs no hashing."""
@@ -178,7 +214,36 @@ class ArtifactIO:
 
     def restore(self, artifact: Reference, reader: Reader) -> Any:
         """The value as its serializer gives it back, for which `reader` is only a wish."""
-        stored = self.check(artifact)
+        if artifact.format != ARCHIVE:
+            return self._decode(artifact, self.check(artifact), reader)
+        from barca_core.values import archives
+
+        folder = self._unpacked(artifact)
+        path, format = archives.value_file(folder)
+        inner = Artifact(artifact.path, format, "", os.path.getsize(path))
+        return archives.with_paths(self._decode(inner, CheckedArtifact(path, None), reader), folder)
+
+    @cached_property
+    def copies(self) -> "UnpackedCopies":
+        from barca_core.values.unpacked import UnpackedCopies
+
+        self.has_copies = True
+        return UnpackedCopies(self._prefix, self.scratch)
+
+    def _unpacked(self, artifact: Reference) -> str:
+        from tarfile import TarError
+
+        from barca_core.values import archives
+
+        def fill(folder: str) -> None:
+            try:
+                archives.unpack(self.check(artifact).path, folder)
+            except (TarError, ValueError, FileExistsError) as error:
+                raise Lost(f"{artifact.path} can't be unpacked: {error}", LossKind.UNLOADABLE) from None
+
+        return (self.copies.borrow if self.is_for_step else self.copies.show)(artifact.digest, fill)
+
+    def _decode(self, artifact: Reference, stored: CheckedArtifact, reader: Reader) -> Any:
         serializer = self.serializer_of(artifact)
         if reader:
             # A library that is missing or too old is no fault of the artifact's.
@@ -212,6 +277,8 @@ class ArtifactIO:
         return self._serializers[name]
 
     def serializer_of(self, artifact: Reference) -> BaseSerializer:
+        if artifact.format == ARCHIVE:
+            return _ArchiveFormat()
         try:
             return self.serializer(artifact.format)
         except BarcaError:

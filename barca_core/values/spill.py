@@ -1,6 +1,7 @@
-"""A temporary file that a thread hashes and writes while the serializer goes on encoding."""
+"""A temporary file that threads hash and write while the serializer goes on encoding."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Queue
 from threading import Thread
@@ -11,7 +12,7 @@ _WAITING = 8
 
 
 class Spill:
-    """The temporary file of a large artifact, with the thread that writes it."""
+    """The temporary file of a large artifact, with a thread that writes it and one that hashes it."""
 
     def __init__(self, folder: str) -> None:
         os.makedirs(folder, exist_ok=True)
@@ -19,14 +20,19 @@ class Spill:
         self._file = open(self.path, "xb")  # noqa: SIM115
         self._hasher = new_hasher()
         self._fault: Exception | None = None
-        self._queue: Queue[list[bytes] | None] = Queue(_WAITING)
-        self._thread = Thread(target=self._drain, name="barca-spill", daemon=True)
-        self._thread.start()
+        self._queues: list[Queue[bytes | None]] = [Queue(_WAITING), Queue(_WAITING)]
+        jobs = zip(self._queues, (self._hasher.update, self._file.write), strict=True)
+        self._threads = [Thread(target=self._drain, args=job, name="barca-spill", daemon=True) for job in jobs]
+        for thread in self._threads:
+            thread.start()
 
     def add(self, pieces: list[bytes]) -> None:
         if self._fault:
             raise self._fault
-        self._queue.put(pieces)
+        # Few large calls, as each has to win the interpreter's lock back.
+        chunk = b"".join(pieces)
+        for queue in self._queues:
+            queue.put(chunk)
 
     def finish(self) -> str:
         """The file's digest."""
@@ -44,16 +50,14 @@ class Spill:
             os.unlink(self.path)
 
     def _stop(self) -> None:
-        if self._thread.is_alive():
-            self._queue.put(None)
-            self._thread.join()
+        for queue, thread in zip(self._queues, self._threads, strict=True):
+            if thread.is_alive():
+                queue.put(None)
+                thread.join()
 
-    def _drain(self) -> None:
-        while (pieces := self._queue.get()) is not None:
+    def _drain(self, queue: "Queue[bytes | None]", take: Callable[[bytes], object]) -> None:
+        while (chunk := queue.get()) is not None:
             try:
-                # Few large calls, as each has to win the interpreter's lock back.
-                chunk = b"".join(pieces)
-                self._hasher.update(chunk)
-                self._file.write(chunk)
+                take(chunk)
             except Exception as error:
                 self._fault = error

@@ -79,7 +79,6 @@ class WorkerContext:
         self._sockets = [channel]
         self._forking = False
         self._asking = allocate_lock()
-        self.running = markers.running = RunningStep(setup, self.ask)
 
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
@@ -102,6 +101,7 @@ class WorkerContext:
         self.tracker.start(setup.environ, list(self.modules.values()), TrackingSettings(*setup.tracking), known)
         self.monitor = IsolationMonitor(self.modules, registry, self.tracker.scope, may_fork=setup.may_fork)
         self.artifact_io = _MonitoredArtifactIO(registry, setup, self.monitor)
+        self.running = markers.running = RunningStep(setup, channel, self.ask, self.artifact_io, self.tracker)
 
     def function_of(self, node: Node) -> Any:
         module, _, attribute = node.runner.partition(":")
@@ -188,7 +188,6 @@ class WorkerContext:
         """A step's forked child must not keep the sockets open, or a crash of its parent would go unseen."""
         if not self._forking:
             markers.run_branches = None
-            self.running.can_ask = False
             while self._sockets:
                 channel = self._sockets.pop()
                 os.close(channel.descriptor)

@@ -3,7 +3,7 @@
 import errno
 import re
 import sys
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from barca_core.cache import hashes
@@ -14,6 +14,7 @@ from barca_core.model.results import Result, Trace
 from barca_core.model.serializing import FormatTrait
 from barca_core.plugin.unmocked import time
 from barca_core.values.artifact_io import StagedArtifact
+from barca_core.values.errors import Unstorable
 from barca_core.values.formats import has_trait
 from barca_core.values.libraries import DataLibraries
 from barca_core.worker.context import WorkerContext
@@ -34,13 +35,32 @@ class SerializedValue(NamedTuple):
     signal: bool | None
 
 
-def draft(context: WorkerContext, node: Node, value: Any) -> SerializedValue:
+def without_paths(context: WorkerContext, value: Any) -> tuple[Any, dict[str, str]]:
+    """The value as it is stored, and the folders to store with it: `output_dir()`, and any input's that it names."""
+    if not (folders := context.running.folders):
+        return value, folders
+    from barca_core.values import archives
+
+    value, used = archives.with_placeholders(value, folders)
+    own = folders.get(archives.OWN_FOLDER)
+    if own and not context.artifact_io.libraries.is_lazy(value) and archives.mentions(value, own.split("/")[-2]):
+        raise Unstorable(
+            "the result has a path into output_dir() inside an object or a table, where it would lead nowhere. "
+            "Return such paths alone, or in lists, tuples and dicts, and give others relative to the folder"
+        )
+    return value, {name: path for name, path in folders.items() if name in used or path == own}
+
+
+def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, str]) -> SerializedValue:
     registry, libraries = context.artifact_io.registry, context.artifact_io.libraries
     signal = None
     if node.traits.observes:
         signal, value = _observation(value, libraries)
     try:
-        staged = context.artifact_io.stage(value, node.serializer)
+        if folders:
+            staged = context.artifact_io.stage_with_files(value, node.serializer, folders)
+        else:
+            staged = context.artifact_io.stage(value, node.serializer)
     except OSError as error:
         ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(context.setup.state)
         raise _disk_fault(error, context.setup.state) if ours else error from None
@@ -49,7 +69,7 @@ def draft(context: WorkerContext, node: Node, value: Any) -> SerializedValue:
         from barca_core.values.fingerprint import fingerprint
 
         # JSON's text says all that a consumer can see, the order of dicts included.
-        by_text = node.cutoff and has_trait(registry, staged.format, FormatTrait.JSON_TEXT)
+        by_text = folders or (node.cutoff and has_trait(registry, staged.format, FormatTrait.JSON_TEXT))
         content = staged.digest if by_text or libraries.is_lazy(value) else fingerprint(value, libraries, node.cutoff)
     may_name_code = bool(node.classes) and not has_trait(registry, staged.format, FormatTrait.DATA_ONLY)
     names_code = may_name_code and is_of_the_project(value, context.modules, bool(content))

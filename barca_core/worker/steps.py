@@ -15,7 +15,7 @@ from barca_core.tracking.tracker import Report
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import StepError, fault_of, post_mortem
 from barca_core.worker.inputs import Shared, arguments, dict_key, key_values
-from barca_core.worker.saving import SerializedValue, draft, folder_of, keep
+from barca_core.worker.saving import SerializedValue, draft, folder_of, keep, without_paths
 
 # After this long the rest of a job is handed back, so that slow keys spread over the workers.
 _JOB_SECONDS = 0.25
@@ -40,8 +40,9 @@ def run_steps(
         ended = perf_counter()
         seconds = ended - started
         news = report if any(report) else None
-        for step, made in zip(steps, drafts, strict=True):
-            result, fault = _kept(context, node, folder, step, made, report)
+        kept = [_kept(context, node, folder, step, made, report) for step, made in zip(steps, drafts, strict=True)]
+        context.running.end(succeeded=all(result for result, _ in kept))
+        for step, made, (result, fault) in zip(steps, drafts, kept, strict=True):
             unchanged = isinstance(made, SerializedValue) and made.signal is False
             send = context.channel.send_with_next if step.row == calls[-1][-1][0] else context.channel.send
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
@@ -120,7 +121,6 @@ def _attempt(
         if context.setup.post_mortem and fault.traceback and not context.interrupted:
             post_mortem(error, context)
         drafts = [fault] * len(steps)
-    context.running.begin(None)
     context.streams.flush()
     if os.getpid() != context.pid:
         # The step forked, and its child ran on past the end of the function.
@@ -138,15 +138,21 @@ def _call(
     given: dict[str, Any],
     drafts: list[SerializedValue | Fault],
 ) -> Any:
-    value = awaited(function(**given))
+    try:
+        value = awaited(function(**given))
+    finally:
+        context.running.returned()
     # Inputs that the value doesn't hold can go before it is serialized.
     given.clear()
+    stored = []
     for part in _split(context, node, steps, value) if batched else [value]:
         if isinstance(part, Failed):
             drafts.append(Fault(FaultKind.STEP, part.reason or "the step returned Failed() for this key"))
         else:
-            drafts.append(draft(context, node, part))
-    return value
+            part, folders = without_paths(context, part)
+            drafts.append(draft(context, node, part, folders))
+            stored.append(part)
+    return stored if batched or not stored else stored[0]
 
 
 def _split(context: WorkerContext, node: Node, steps: list[Step], value: Any) -> list[Any]:

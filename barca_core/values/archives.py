@@ -1,0 +1,139 @@
+"""A result that holds files: one tar archive of its value and its folders, so that it is stored and shared like any.
+
+value.<format>   the value, with a placeholder for the start of each path into a folder
+files/...        what the step left in `output_dir()`
+input-<n>/...    the files of an input whose path the value hands on
+"""
+
+import os
+import pickle
+import tarfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePath
+from shutil import copyfileobj
+from typing import Any, BinaryIO
+
+from barca_core.values.errors import Unstorable
+
+OWN_FOLDER = "files"
+_VALUE = "value."
+# No real path holds a NUL. The first is for a `Path`, and the second for text.
+_PATH, _TEXT = "\0barca-path/", "\0barca-text/"
+_CHUNK = 1 << 20
+
+
+def with_placeholders(value: Any, folders: Mapping[str, str]) -> tuple[Any, set[str]]:
+    """The value as it is stored, and the folders that it has paths into. Each is named as in the archive."""
+    used: set[str] = set()
+
+    def replaced(leaf: Any) -> Any:
+        for name, folder in folders.items() if type(leaf) is str or isinstance(leaf, PurePath) else ():
+            if folder in (text := str(leaf)):
+                used.add(name)
+                leaf = text.replace(folder, (_TEXT if type(leaf) is str else _PATH) + name)
+        return leaf
+
+    try:
+        stored = _mapped(value, replaced)
+    except RecursionError:
+        return value, set()
+    return stored if used else value, used
+
+
+def with_paths(value: Any, folder: str) -> Any:
+    """The value as the step returned it, for an archive that is unpacked in this folder."""
+
+    def replaced(leaf: Any) -> Any:
+        if type(leaf) is not str or "\0" not in leaf:
+            return leaf
+        return Path(folder, leaf.removeprefix(_PATH)) if leaf.startswith(_PATH) else leaf.replace(_TEXT, f"{folder}/")
+
+    try:
+        return _mapped(value, replaced)
+    except RecursionError:
+        return value
+
+
+def mentions(value: Any, word: str) -> bool:
+    """Whether any text inside the value holds a word. Its pickle shows that, whatever kind of object it is."""
+    search = _Search(word)
+    # A value that can't be pickled has a format of its own, which may well hold no text.
+    with suppress(Exception):
+        pickle.dump(value, search, 5)
+    return search.found
+
+
+def write(output: BinaryIO, format: str, value: BinaryIO, size: int, folders: Mapping[str, str]) -> int:
+    """Returns the number of files. The same files give the same bytes, and links are stored as what they point to."""
+    count = 0
+    with tarfile.TarFile(fileobj=output, mode="w", copybufsize=_CHUNK) as archive:
+        archive.addfile(_member(_VALUE + format, size, 0o644), value)
+        for name, path in (each for top in sorted(folders) for each in _walk(top, folders[top], ())):
+            if os.path.isdir(path):
+                archive.addfile(_member(name, None, 0o755))
+                continue
+            count += 1
+            with open(path, "rb", buffering=0) as file:
+                stat = os.fstat(file.fileno())
+                archive.addfile(_member(name, stat.st_size, 0o755 if stat.st_mode & 0o100 else 0o644), file)
+    return count
+
+
+def unpack(path: str, folder: str) -> None:
+    """An archive may come from a remote, so only plain files and folders inside `folder` are ever made."""
+    with tarfile.TarFile(path) as archive:
+        for member in archive:
+            if not {"", ".", ".."}.isdisjoint(member.name.split("/")) or not (member.isfile() or member.isdir()):
+                raise ValueError(f"it holds {member.name!r}")
+            target = os.path.join(folder, member.name)
+            os.makedirs(target if member.isdir() else os.path.dirname(target), exist_ok=True)
+            if source := archive.extractfile(member):
+                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+                with open(os.open(target, flags, 0o777 if member.mode & 0o100 else 0o666), "wb") as file:
+                    copyfileobj(source, file, _CHUNK)
+
+
+def value_file(folder: str, format: str = "") -> tuple[str, str]:
+    """The path and the format of the value in an unpacked archive, or of where one in `format` belongs."""
+    name = _VALUE + format if format else next(name for name in os.listdir(folder) if name.startswith(_VALUE))
+    return os.path.join(folder, name), name.removeprefix(_VALUE)
+
+
+class _Search:
+    """A file that keeps nothing of what is written to it, and looks for a word."""
+
+    def __init__(self, word: str) -> None:
+        # The second is how numpy holds text.
+        self._spellings = word.encode(), word.encode("utf-32-le")
+        self._tail = b""
+        self.found = False
+
+    def write(self, data: Any) -> None:
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), _CHUNK):
+            chunk = self._tail + view[start : start + _CHUNK]
+            self.found |= any(spelling in chunk for spelling in self._spellings)
+            self._tail = chunk[-len(self._spellings[1]) :]
+
+
+def _mapped(value: Any, replaced: Callable[[Any], Any]) -> Any:
+    if type(value) is dict:
+        return {_mapped(key, replaced): _mapped(item, replaced) for key, item in value.items()}
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)([_mapped(item, replaced) for item in value])
+    return replaced(value)
+
+
+def _member(name: str, size: int | None, mode: int) -> tarfile.TarInfo:
+    member = tarfile.TarInfo(name)
+    member.type, member.size, member.mode = tarfile.DIRTYPE if size is None else tarfile.REGTYPE, size or 0, mode
+    return member
+
+
+def _walk(name: str, path: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    if not (os.path.isdir(path) or os.path.isfile(path)) or (real := os.path.realpath(path)) in above:
+        raise Unstorable(f"{name.partition('/')[2]!r} in output_dir() is no file or folder, or is a link to none.")
+    yield name, path
+    for child in sorted(os.listdir(path)) if os.path.isdir(path) else ():
+        yield from _walk(f"{name}/{child}", os.path.join(path, child), (*above, real))

@@ -1,0 +1,193 @@
+import io
+import json
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from barca_core.values import archives
+
+MODEL = """
+    RATE = 1
+
+    @asset
+    def model():
+        os.system(f"cd '{output_dir()}' && mkdir -p empty deep && echo {RATE} > 'deep/wéights' && ln -s deep link")
+        return output_dir()
+
+    @asset(inputs={"folder": model})
+    def score(folder):
+        return [(folder / "link/wéights").read_text().strip(), sorted(os.listdir(folder))]
+"""
+SCORE = ["1", ["deep", "empty", "link"]]
+
+
+def copies(project):
+    return [path for path in (project.root / ".barca/files").glob("*") if path.is_dir()]
+
+
+def test_files_are_served_again_on_going_back(project, executor):
+    project.pipeline(MODEL)
+    assert project.get("score").value == SCORE
+    project.replace("p.py", "RATE = 1", "RATE = 2")
+    assert project.get("score").value[0] == "2"
+    project.replace("p.py", "RATE = 2", "RATE = 1")
+    project.replace("p.py", ".strip()", ".rstrip()")
+    done = project.get("score")
+    assert (done.value, done.ran) == (SCORE, ["score"])
+    assert project.get("score").steps == 0
+
+
+def test_files_reach_another_checkout_through_the_remote(project, new_project, tmp_path):
+    other, remote = new_project("other"), {"BARCA_REMOTE_URI": str(tmp_path / "remote")}
+    for each in (project, other):
+        each.pipeline(MODEL)
+    project.barca("get", "model", env=remote)
+    done = other.get("score", env=remote)
+    assert (done.value, done.ran) == (SCORE, ["score"])
+
+
+def test_paths_keep_their_types_and_places_and_can_be_handed_on(project):
+    project.pipeline("""
+        @asset
+        def made():
+            (file := output_dir() / "a.txt").write_text("text")
+            return {"both": (file, [str(file)]), file: f"saved to {file}", "other": Path("elsewhere")}
+
+        @asset(inputs={"made": made})
+        def passed(made):
+            return made
+    """)
+    script = """if True:
+        import barca, pathlib
+        value = barca.get("passed")
+        path, [text] = value["both"]
+        assert (path.read_text(), text, value[path]) == ("text", str(path), f"saved to {path}")
+        assert value["other"] == pathlib.Path("elsewhere")
+    """
+    project.barca("get", "passed")
+    for path in (project.root / ".barca/artifacts/p.py--made").iterdir():
+        path.unlink()
+    project.barca("gc")
+    subprocess.run([sys.executable, "-c", script], cwd=project.root, env=project.env, check=True)
+
+
+def test_a_consumer_that_alters_its_copy_harms_no_other(project):
+    project.pipeline(
+        MODEL
+        + """
+    @asset(partitions={"k": partitions([1, 2, 3, 4])}, inputs={"folder": model})
+    def a(k, folder):
+        with open(folder / "deep/wéights", "r+") as file:
+            found = file.read(1)
+            file.seek(0)
+            file.write(str(k + 1))
+        time.sleep(0.1)
+        return [found, (folder / "deep/wéights").read_text()[0]]
+    """
+    )
+    assert list(project.get("a", "-j", "2").value.values()) == [["1", str(k)] for k in (2, 3, 4, 5)]
+    assert Path(project.get("model").value, "deep/wéights").read_text() == "1\n"
+    assert len(copies(project)) == 1
+
+
+def test_a_damaged_archive_is_computed_again_and_an_evicted_one_loses_its_copy(project):
+    project.pipeline(MODEL)
+    archive = project.root / project.barca("get", "model", "-o", "path").stdout.strip()
+    archive.write_bytes(archive.read_bytes().replace(b"1\n", b"7\n"))
+    assert project.get("score").value == SCORE
+    assert len(copies(project)) == 1
+    project.barca("gc", "--max-size", "1")
+    assert copies(project) == []
+
+
+def test_cutoff_compares_the_files(project):
+    project.pipeline(MODEL.replace("@asset\n", "@asset(cutoff=True)\n"))
+    project.get("score")
+    assert project.get("score", "--refresh", "model").ran == ["model"]
+    project.replace("p.py", "RATE = 1", "RATE = 2")
+    assert project.get("score").ran == ["model", "score"]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "body", "words"),
+    [
+        ("", "__import__('types').SimpleNamespace(path=output_dir())", "inside an object or a table"),
+        ("", "__import__('pandas').DataFrame({'path': [str(output_dir())]})", "inside an object or a table"),
+        ("", "(output_dir() / 'loop').symlink_to('.')", "'loop' in output_dir() is no file"),
+        ("partitions={'k': partitions([1])}, batch=2", "output_dir()", "can't be used with batch="),
+    ],
+)
+def test_what_can_not_be_stored_fails_the_step(project, keywords, body, words):
+    project.pipeline(f"@asset({keywords})\ndef a(k=None):\n    return {body}")
+    assert words in project.error("get", "a", code=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("../out", tarfile.REGTYPE), ("/out", tarfile.REGTYPE), ("in", tarfile.SYMTYPE)]
+)
+def test_an_archive_makes_nothing_but_files_inside_its_folder(tmp_path, name, kind):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        member = tarfile.TarInfo(name)
+        member.type = kind
+        archive.addfile(member, io.BytesIO())
+    with pytest.raises(ValueError, match="it holds"):
+        archives.unpack(str(tmp_path / "a.tar"), str(tmp_path / "in"))
+
+
+TRAINING = """
+    @asset
+    def model():
+        state = checkpoint_dir() / "epochs.json"
+        import json
+        epochs = json.loads(state.read_text()) if state.exists() else [os.popen("cat data").read()]
+        state.write_text(json.dumps([*epochs, len(epochs)]))
+        if len(epochs) == 1:
+            time.sleep(0.6)
+            Path(checkpoint_dir(), "../../../halfway").touch()
+            time.sleep(60)
+        assert len(epochs) == 3
+        return epochs
+"""
+
+
+def killed(project):
+    running = project.start("get", "model")
+    project.wait_until(".barca/halfway")
+    running.kill()
+    project.finish(running)
+    (project.root / ".barca/halfway").unlink()
+
+
+def test_a_checkpoint_outlasts_a_kill_and_a_failure_and_its_reads_count(project):
+    project.pipeline(TRAINING)
+    project.write("data", "old")
+    killed(project)
+    project.write("data", "new")
+    killed(project)
+    project.get("model", code=1)
+    assert project.get("model").value == ["new", 1, 2]
+    assert list((project.root / ".barca/checkpoints").iterdir()) == []
+    assert project.get("model").steps == 0
+    project.write("data", "newer")
+    assert project.barca("status").by_name["model"]["cache"]["detail"] == "data changed"
+
+
+def test_an_edit_and_gc_each_leave_no_checkpoint_to_resume(project):
+    project.pipeline("""
+        @asset
+        def a():
+            (checkpoint_dir() / str(time.time_ns())).touch()
+            raise ValueError(len(os.listdir(checkpoint_dir())))
+    """)
+
+    def found():
+        return json.loads(project.get("a", code=1).stdout)["error"]
+
+    assert [found(), found()] == ["ValueError: 1", "ValueError: 2"]
+    project.barca("gc")
+    assert found() == "ValueError: 1"
+    project.replace("p.py", "ValueError", "KeyError")
+    assert found() == "KeyError: 1"
