@@ -70,19 +70,19 @@ class Calendar(NamedTuple):
                 day += timedelta(7 if self.unit == "weekly" else 1)
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     """A stretch of time that includes its start and not its end."""
 
     start: float
     end: float
 
 
-def merged(spans: list[Span]) -> tuple[Span, ...]:
+def merged(spans: list[TimeSpan]) -> tuple[TimeSpan, ...]:
     """The same time in as few spans as can be, in order."""
-    found: list[Span] = []
+    found: list[TimeSpan] = []
     for span in sorted(spans):
         if found and span.start <= found[-1].end:
-            found[-1] = Span(found[-1].start, max(found[-1].end, span.end))
+            found[-1] = TimeSpan(found[-1].start, max(found[-1].end, span.end))
         elif span.start < span.end:
             found.append(span)
     return tuple(found)
@@ -110,7 +110,7 @@ def key_value(text: str) -> date:
     return datetime.fromisoformat(text) if "T" in text else date.fromisoformat(f"{text}-01"[:10])
 
 
-def span_of(text: str, zone: str) -> Span:
+def span_of(text: str, zone: str) -> TimeSpan:
     """The month, the day or the second that ISO text names. Raises ValueError."""
     text, clocks = text.strip(), zone_named(zone)
     is_month = re.fullmatch(r"\d{4}-\d\d", text)
@@ -122,8 +122,8 @@ def span_of(text: str, zone: str) -> Span:
     if not _EARLIEST <= start < _LATEST:
         raise ValueError(f"{text!r} is not a date or a time")
     if len(text) > len("2025-01-01"):
-        return Span(start, start + 1)
-    return Span(start, Calendar("monthly" if is_month else "daily", zone).shift(start, 1))
+        return TimeSpan(start, start + 1)
+    return TimeSpan(start, Calendar("monthly" if is_month else "daily", zone).shift(start, 1))
 
 
 def time_range(start: Any, end: Any = None, timezone: Any = "UTC", current: Any = False) -> TimeRange:
