@@ -25,6 +25,8 @@ class RunOptions(TypedDict, total=False):
     cascade: bool
     partition: Partition
     batch: int | str | Sequence[str] | Mapping[str, int | str] | None
+    # True for `--sinks`, and False for `--no-sinks`.
+    sinks: bool | None
     # True for the configured server, or a URL.
     server: bool | str
     env: str | None
@@ -38,6 +40,7 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
     "cascade": ((int,), "Give True or False."),
     "partition": ((str, list, tuple, Mapping), 'Give "region=emea,apac" or {"region": ["emea", "apac"]}.'),
     "batch": ((int, str, list, tuple, Mapping), 'Give a size, "all", "none" or {"node": size}.'),
+    "sinks": ((bool,), "Give True to write every sink, or False to write none."),
     "server": ((bool, str), "Give a URL, or True for the configured server."),
     "env": ((str,), "Give the name of an environment."),
     "limit": ((int,), "Give a number of keys, 1 or more."),
@@ -113,6 +116,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         batch=_batch(options.get("batch")),
         every_key=True,
         triggered_by="api",
+        sinks=options.get("sinks"),
         limit=options.get("limit"),
         as_of=_text(options.get("as_of")) or session.project.environ.get("BARCA_AS_OF") or None,
     )

@@ -38,6 +38,8 @@ class Goal(NamedTuple):
     # A tick runs no Manual asset, and fires the `conditional` tasks only if an input has changed.
     tick: bool = False
     conditional: Collection[str] = ()
+    # True for `--sinks`, and False for `--no-sinks`.
+    sinks: bool | None = None
     # The most keys to run of each target.
     limit: int | None = None
     # It looks at every key of every node above the targets, needed or not.

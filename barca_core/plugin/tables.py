@@ -110,11 +110,14 @@ class TableType:
 
     def write_csv(self, table: Any, file: BinaryIO) -> None:
         """An eager table's header and rows, in UTF-8."""
+        import csv
+
         rows = self.to_arrow(table)
         check_flat(rows.num_columns, nested=any(kind.num_fields for kind in rows.schema.types))
-        file.write(_csv_lines([rows.column_names]))
+        writer = csv.writer(CsvLines(file), lineterminator=CsvLines.terminator)
+        writer.writerow(rows.column_names)
         for batch in rows.to_batches(max_chunksize=10_000):
-            file.write(_csv_lines(zip(*(column.to_pylist() for column in batch.columns), strict=True)))
+            writer.writerows(zip(*(column.to_pylist() for column in batch.columns), strict=True))
 
 
 class CommonTableType(TableType):
@@ -209,9 +212,15 @@ def _release(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
 
-def _csv_lines(rows: Iterable[Iterable[Any]]) -> bytes:
-    import csv
+class CsvLines(io.TextIOBase):
+    """What a `csv.writer` writes to. Give that `terminator`, and the file gets UTF-8 lines that end in a line feed."""
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    # Before Python 3.13, a text with a carriage return is quoted only if the terminator has one.
+    terminator = "\r\n"
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, row: str) -> int:
+        self._file.write(f"{row.removesuffix(self.terminator)}\n".encode())
+        return len(row)

@@ -293,7 +293,9 @@ class Scheduler:
         jobs = []
         if (decision := self._plan.decisions.get(node.id)) and "" not in self._recorder.faults(node):
             if decision not in self._exporters:
-                self._exporters[decision] = [SinkExporter(self._context, decision, sink) for sink in node.sinks]
+                self._exporters[decision] = [
+                    SinkExporter(self._context, decision, sink, self._recorder) for sink in node.sinks
+                ]
             jobs = [job for exporter in self._exporters[decision] if (job := exporter.job(rows))]
         elif decision:
             self._plan.withhold(decision)

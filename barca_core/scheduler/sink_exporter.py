@@ -1,27 +1,50 @@
-"""Keeps a sink holding the results that its node serves."""
+"""Keeps a sink holding the results that its node serves, unless that would overwrite another environment's."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import product
+from typing import Any, NamedTuple
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import text
+from barca_core.cache.plan import Plan
+from barca_core.cache.reasons import listed
+from barca_core.metadata.exports import exported_in
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Sink
 from barca_core.model.results import Result
+from barca_core.model.sink_paths import ENV, fill_path
 from barca_core.scheduler.jobs import Job
+from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext
-from barca_core.sinks.paths import shared_suffixes
-from barca_core.sinks.state import sink_states
+from barca_core.sinks.owners import SinkOwner, other_environments
+from barca_core.sinks.paths import folder_name, is_key_folder, is_url, shared_suffixes, without_password
+from barca_core.sinks.state import key_folders, sink_states
+
+
+class Removal(NamedTuple):
+    """The folders of a dataset whose keys are gone."""
+
+    folders: list[str]
+    # How many keys the dataset had before the command.
+    out_of: int
+    # Whether they are too many to delete unasked.
+    kept: bool
 
 
 class SinkExporter:
     """Knows what one sink lacks, and makes the jobs that write it. A run and a dry run both ask here."""
 
-    def __init__(self, context: RunContext, decision: Decision, sink: Sink) -> None:
-        self.sink = sink
-        self.decision = decision
+    def __init__(self, context: RunContext, decision: Decision, sink: Sink, recorder: RunRecorder | None) -> None:
         self._plan = plan = context.plan
+        self.sink = sink = filled(sink, plan)
+        self.decision = decision
+        # A dry run has no recorder, and changes nothing.
+        self._recorder = recorder
+        self.warnings: list[dict[str, Any]] = []
+        self._shown = without_password(sink.path)
         self._registry = context.resources.registry
+        self._owner = SinkOwner(plan.project, sink.path)
         self._table = decision.served.table
         keys = decision.served.keys
         places = list(map(keys.names.index, decision.node.nesting))
@@ -31,10 +54,133 @@ class SinkExporter:
         if places and not sink.path.endswith("/"):
             self._shared = shared_suffixes(keys.names, product(*(map(text, column) for column in keys.load_all())))
         self._exported = plan.metadata.exports.get(decision.node.id, sink.path)
-        # The labels that were exported, and are keys no more.
-        self.removed = set() if keys.narrowed else self._exported.keys() - set(keys.labels)
+        # The labels that were exported and are keys no more, and the folders that an earlier command kept.
+        self._gone = set() if keys.narrowed else self._exported.keys() - set(keys.labels)
+        self._has_written = False
 
-    def due(self, rows: Iterable[int] | None = None) -> list[int]:
+    def forecast(self, will_run: bool) -> str:
+        """What a run would do to the sink: "write", "skip", or nothing, since it is "current"."""
+        if self._is_skipped:
+            return "skip"
+        if not (will_run or self._due(None) or self._gone or self._plan.goal.sinks):
+            return "current"
+        self._report(removal := self._removal)
+        return "write" if will_run or self._due(None) or (removal.folders and not removal.kept) else "current"
+
+    def job(self, rows: Iterable[int] | None) -> "ExportJob | None":
+        """Only a job for all rows removes the keys that are gone."""
+        if self._is_skipped:
+            return None
+        due, whole = self._due(rows), rows is None
+        if not due and not (whole and (self._gone or self._has_written or self._plan.goal.sinks)):
+            return None
+        removal, self._has_written = self._removal, True
+        removes = whole and not removal.kept and not self.decision.served.keys.narrowed
+        if not due and not (removes and self._folders_before - self._folders):
+            self._record([], whole)
+            return None
+        if not self._claim():
+            return None
+        items = [(self._keys[row], self._table.results[row]) for row in due]
+        self._plan.artifacts.fetch(result for _, result in items)
+        node = self.decision.node._replace(sinks=(self.sink,))
+        return ExportJob(self, ("export", node, 0, items, self._keys if removes else None, self._shared), due, whole)
+
+    def written(self, job: "ExportJob") -> None:
+        self._record(job.rows, job.whole)
+
+    @cached_property
+    def _is_skipped(self) -> bool:
+        project, forced = self._plan.project, self._plan.goal.sinks
+        if forced is not None:
+            if forced and self._recorder and self._owner.get():
+                self._claim()
+            return not forced
+        if is_url(self.sink.path) and project.settings.remote_read_only:
+            self._warn_of_skip("it is a URL, and the remote is read-only. `--sinks` writes it anyway")
+            return True
+        return self._is_anothers(self._owner.get() or self._earlier_owner())
+
+    def _claim(self) -> bool:
+        """Whether the sink is this environment's now. That is settled before it is written, since a kill may follow."""
+        self._is_skipped = self._is_anothers(
+            self._owner.claim(self._plan.project.env, take_over=bool(self._plan.goal.sinks))
+        )
+        return not self._is_skipped
+
+    def _is_anothers(self, owner: str | None) -> bool:
+        if owner in (None, self._plan.project.env):
+            return False
+        self._warn_of_skip(
+            f"the environment '{owner}' wrote it last. Put {{env}} in its path to give each environment its own, "
+            "or pass `--sinks` to write it anyway and take it over"
+        )
+        return True
+
+    def _earlier_owner(self) -> str | None:
+        """Of a sink from before owners were recorded: another environment that left it as it is, or alone wrote it."""
+        states = None
+        for other in other_environments(self._plan.project):
+            if theirs := exported_in(other.state, self.sink.path):
+                states = states or set(self._file_states(range(len(self._keys))))
+                if not self._exported or states & theirs:
+                    return other.env
+        return None
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folder_name(self.decision.node.nesting, key) for key in self._keys}
+
+    @cached_property
+    def _folders_before(self) -> set[str]:
+        """The dataset itself is asked, since another checkout may have written it."""
+        node, project = self.decision.node, self._plan.project
+        if not self.sink.path.endswith("/") or not node.nesting or self.decision.served.keys.narrowed:
+            return set()
+        return key_folders(self._registry, self.sink, project.root, project.settings.storage_options, len(node.nesting))
+
+    @cached_property
+    def _removal(self) -> Removal:
+        """Folders of other dimensions than the node's are no keys of this dataset."""
+        nesting = self.decision.node.nesting
+        before = {folder for folder in self._folders_before if is_key_folder(folder, nesting)}
+        gone = sorted(before - self._folders)
+        return Removal(gone, len(before), len(gone) > max(1, len(before) / 2) and not self._plan.goal.sinks)
+
+    def _record(self, rows: list[int], whole: bool) -> None:
+        exported = self._exported | {self._table.labels[row]: state for row, state in self._states(rows).items()}
+        if whole:
+            exported = {label: state for label, state in exported.items() if label not in self._gone}
+            # This has the next command look at them again.
+            self._gone = set(self._removal.folders[: self._removal.kept])
+            exported |= dict.fromkeys(self._gone, ("", ""))
+            self._report(self._removal)
+        if exported != self._exported:
+            self._exported = exported
+            self._plan.metadata.exports.set(self.decision.node.id, self.sink.path, exported)
+
+    def _report(self, removal: Removal) -> None:
+        keys = [folder.rstrip("/") for folder in removal.folders]
+        which = f"{len(keys):,} of its {removal.out_of:,} keys ({listed(keys)})"
+        if removal.kept:
+            message = f"keeps {which}, which '{self.decision.node.name}' no longer has. `--sinks` deletes them"
+            self._warn("sink_kept", message, keys=len(keys))
+        elif keys:
+            self._warn("sink_removed", f"{'lost' if self._recorder else 'would lose'} {which}", keys=len(keys))
+
+    def _warn_of_skip(self, why: str) -> None:
+        self._warn("sink_skipped", f"is left alone, since {why}")
+
+    def _warn(self, kind: str, text: str, **details: Any) -> None:
+        message = f"the sink '{self._shown}' {text}"
+        warning = {"kind": kind, "node": self.decision.node.id, "sink": self._shown, **details, "message": message}
+        if not self._recorder:
+            self.warnings.append(warning)
+        # A node that is planned again gets a new exporter.
+        elif warning not in self._recorder.warnings:
+            self._recorder.warn(**warning)
+
+    def _due(self, rows: Iterable[int] | None) -> list[int]:
         """Those of these rows, or of all, whose results the sink doesn't hold."""
         table = self._table
         states = self._states(
@@ -42,41 +188,32 @@ class SinkExporter:
         )
         return [row for row, state in states.items() if not state[1] or self._exported.get(table.labels[row]) != state]
 
-    def job(self, rows: Iterable[int] | None) -> "ExportJob | None":
-        """Only a job for all rows removes the keys that are gone."""
-        node, due, whole = self.decision.node, self.due(rows), rows is None
-        if not due and not (whole and self.removed):
-            return None
-        items = [(self._keys[row], self._table.results[row]) for row in due]
-        self._plan.artifacts.fetch(result for _, result in items)
-        current = self._keys if whole and not self.decision.served.keys.narrowed else None
-        request = ("export", node, node.sinks.index(self.sink), items, current, self._shared)
-        return ExportJob(self, request, due, self.removed if whole else set())
-
-    def written(self, job: "ExportJob") -> None:
-        self._exported = {label: state for label, state in self._exported.items() if label not in job.removed}
-        self._exported |= {self._table.labels[row]: state for row, state in self._states(job.rows).items()}
-        self._plan.metadata.exports.set(self.decision.node.id, self.sink.path, self._exported)
-
     def _states(self, rows: list[int]) -> dict[int, tuple[str, str]]:
         """For each row, what the sink should hold, and how its files stand."""
-        project, sink, nesting = self._plan.project, self.sink, self.decision.node.nesting
-        options = repr((sink.serializer, sink.partition_by, sink.rows_per_file))
-        keys, shared = [self._keys[row] for row in rows], set(self._shared)
-        states = sink_states(
-            self._registry, sink, project.root, project.settings.storage_options, nesting, keys, shared
-        )
+        options = repr((self.sink.serializer, self.sink.partition_by, self.sink.rows_per_file))
         return {
             row: (digest_of(Result.of(self._table.results[row]).digest, options), state)
-            for row, state in zip(rows, states, strict=True)
+            for row, state in zip(rows, self._file_states(rows), strict=True)
         }
+
+    def _file_states(self, rows: Iterable[int]) -> list[str]:
+        project, nesting, shared = self._plan.project, self.decision.node.nesting, set(self._shared)
+        if not (keys := [self._keys[row] for row in rows]):
+            return []
+        options = project.settings.storage_options
+        return sink_states(self._registry, self.sink, project.root, options, nesting, keys, shared)
 
 
 class ExportJob(Job):
-    """A job that writes some rows to a sink, and removes some labels from it."""
+    """A job that writes some rows to a sink. One that is `whole` is the last, and may remove keys that are gone."""
 
-    def __init__(self, exporter: SinkExporter, request: tuple[object, ...], rows: list[int], removed: set[str]) -> None:
+    def __init__(self, exporter: SinkExporter, request: tuple[object, ...], rows: list[int], whole: bool) -> None:
         super().__init__(request, exporter.decision.node, weight=1, lock=f"sink {exporter.sink.path}")
         self.exporter = exporter
         self.rows = rows
-        self.removed = removed
+        self.whole = whole
+
+
+def filled(sink: Sink, plan: Plan) -> Sink:
+    """The sink with the path that it has in this command."""
+    return sink._replace(path=fill_path(sink.path, {ENV: plan.project.env}))

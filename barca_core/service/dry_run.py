@@ -1,8 +1,8 @@
 """`--dry-run`: what a `get` or a `run` would do."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from barca_core.model.nodes import Sink
 from barca_core.model.results import Result
 from barca_core.scheduler.forecast import Outlook, forecast_run
 from barca_core.scheduler.run_context import RunContext
@@ -25,19 +25,20 @@ def dry_run(session: Session, request: Request) -> dict[str, Any]:
     counted = [outlook for outlook in outlooks if outlook.action != "skipped"]
     will_run = sum(len(outlook.running) for outlook in counted)
     unknown = sum(len(outlook.unknown) for outlook in counted)
+    of_sinks: list[dict[str, Any]] = []
     return {
         "dry_run": True,
-        "steps": [_entry(run_context, outlook) for outlook in outlooks],
+        "steps": [_entry(run_context, outlook, of_sinks) for outlook in outlooks],
         "summary": {
             "will_run": will_run,
             "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,
             "unknown": unknown,
         },
-        "warnings": [*notices(session, run_context.cone, request.batch), *unchecked(run_context.plan)],
+        "warnings": [*notices(session, run_context.cone, request.batch), *unchecked(run_context.plan), *of_sinks],
     }
 
 
-def _entry(run_context: RunContext, outlook: Outlook) -> dict[str, Any]:
+def _entry(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, Any]]) -> dict[str, Any]:
     node, decision = outlook.node, outlook.decision
     entry: dict[str, Any] = {"id": node.id, "kind": node.kind, "action": outlook.action}
     if outlook.reason:
@@ -50,18 +51,20 @@ def _entry(run_context: RunContext, outlook: Outlook) -> dict[str, Any]:
     elif decision and outlook.action == "cached":
         entry["run_hash"] = Result.of(decision.served.table.results[0]).run_hash
     if node.sinks and outlook.action != "skipped":
-        entry["sinks"] = _sinks(run_context, outlook)
+        entry["sinks"] = list(_sinks(run_context, outlook, warnings))
     return entry
 
 
-def _sinks(run_context: RunContext, outlook: Outlook) -> list[dict[str, str]]:
-    from barca_core.scheduler.sink_exporter import SinkExporter
+def _sinks(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, Any]]) -> Iterator[dict[str, str]]:
+    """Adds to `warnings` those that the run would give."""
+    from barca_core.scheduler.sink_exporter import SinkExporter, filled
     from barca_core.sinks.paths import without_password
 
-    def action(sink: Sink) -> str:
-        exporter = outlook.decision and SinkExporter(run_context, outlook.decision, sink)
-        if outlook.running or (exporter and (exporter.due() or (exporter.removed and sink.path.endswith("/")))):
-            return "write"
-        return "unknown" if outlook.unknown else "current"
-
-    return [{"path": without_password(sink.path), "action": action(sink)} for sink in outlook.node.sinks]
+    for sink in outlook.node.sinks:
+        action = "skip" if run_context.plan.goal.sinks is False else "current"
+        if outlook.decision:
+            exporter = SinkExporter(run_context, outlook.decision, sink, None)
+            action = exporter.forecast(bool(outlook.running))
+            warnings += exporter.warnings
+        path = without_password(filled(sink, run_context.plan).path)
+        yield {"path": path, "action": "unknown" if action == "current" and outlook.unknown else action}

@@ -37,6 +37,8 @@ class Request(NamedTuple):
     # As for `--limit` and `--as-of`.
     limit: int | None = None
     as_of: str | None = None
+    # True writes even the sinks that would be left alone, and False writes none.
+    sinks: bool | None = None
 
 
 def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
@@ -66,6 +68,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         tick=request.command == "tick",
         conditional={node.id for node in below if node.traits.acts},
         limit=request.limit,
+        sinks=request.sinks,
     )
     if goal.selection and request.targets:
         _refuse_fan_in(cone, graph, goal.selection)

@@ -1,18 +1,21 @@
 """Finds the folder that a sink writes to: on this machine, or behind a URL that a store handles."""
 
+import errno
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 
 from barca_core.host.registry import Registry
+from barca_core.model.digests import digest_of
 from barca_core.plugin.sinks import TEMPORARY, Destination, SinkLocation, StorageOptions
 from barca_core.project.stats import signature
+from barca_core.sinks.paths import is_url, local_path
 from barca_core.values.errors import Unstorable
 
 
 def locate(registry: Registry, path: str, root: str, storage_options: StorageOptions) -> SinkLocation:
-    if "://" not in path.removeprefix("file://"):
-        folder, name = os.path.split(os.path.join(root, os.path.expanduser(path.removeprefix("file://"))))
+    if not is_url(path):
+        folder, name = os.path.split(local_path(root, path))
         return SinkLocation(LocalFolder(folder), name)
     scheme = path.partition("://")[0]
     claimants = [store for claim in (scheme, "*") for store in registry.providers("store") if claim in store.claims]
@@ -23,14 +26,14 @@ def locate(registry: Registry, path: str, root: str, storage_options: StorageOpt
 
 
 def put_folder(destination: Destination, folder: str, source: str) -> None:
-    """Replace a folder with a local one: at once where it can be renamed, and else the new files before the old go."""
-    if isinstance(destination, LocalFolder) and not destination.is_mount(folder):
-        destination.swap_folder(folder, source)
+    """Replace a folder with a local one: at once where it can be renamed, and else file by file."""
+    if isinstance(destination, LocalFolder) and destination.swap_folder(folder, source):
         return
     names = sorted(LocalFolder(source).files(""))
+    # In this order, no reader finds a row both in an old part and in a new one with another name.
+    destination.remove(destination.files(folder).keys() - {folder + name for name in names})
     for name in names:
         destination.put(folder + name, os.path.join(source, name))
-    destination.remove(destination.files(folder).keys() - {folder + name for name in names})
 
 
 class LocalFolder:
@@ -70,25 +73,46 @@ class LocalFolder:
             with suppress(FileNotFoundError):
                 os.unlink(nearby)
 
-    def is_mount(self, folder: str) -> bool:
-        return os.path.ismount(os.path.realpath(self._prefix + folder))
+    def swap_folder(self, folder: str, source: str) -> bool:
+        """False if it can't be done by renaming.
 
-    def swap_folder(self, folder: str, source: str) -> None:
+        The new files and the old ones wait outside the sink's folder, where no reader finds them even after a crash:
+        beside the source if that is on the same file system, and else beside the sink's folder.
+        """
         import shutil
 
-        target = os.path.realpath(self._prefix + folder)
-        new, old = _beside(target), _beside(target)
+        target, top = os.path.realpath(self._prefix + folder), os.path.realpath(self._prefix)
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        if os.path.lexists(target):
+            if not os.path.isdir(target):
+                raise Unstorable(f"'{os.path.basename(target)}' is there already and is no folder.")
+            shutil.copymode(target, source)
+        # A crash leaves these names to the next export.
+        beside = os.path.join(os.path.dirname(top), TEMPORARY + digest_of(top))
         try:
-            _move(source, new)
-            if os.path.isdir(target):
-                shutil.copymode(target, new)
-                os.rename(target, old)
-            os.rename(new, target)
+            if _swap(source, target, f"{source}.old"):
+                return True
+            if os.path.ismount(top):
+                return False
+            shutil.rmtree(beside, ignore_errors=True)
+            try:
+                os.mkdir(beside)
+            except OSError:
+                return False
+            shutil.copytree(source, f"{beside}/new", copy_function=shutil.copyfile)
+            return _swap(f"{beside}/new", target, f"{beside}/old")
         finally:
-            if os.path.exists(old) and not os.path.exists(target):
-                os.rename(old, target)
-            shutil.rmtree(new, ignore_errors=True)
-            shutil.rmtree(old, ignore_errors=True)
+            shutil.rmtree(f"{source}.old", ignore_errors=True)
+            shutil.rmtree(beside, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove what a killed export has left in the folder."""
+        import shutil
+
+        for parent, folders, files in os.walk(self._prefix):
+            for name in [name for name in (*folders, *files) if name.startswith(TEMPORARY)]:
+                with suppress(OSError):
+                    (shutil.rmtree if name in folders else os.unlink)(os.path.join(parent, name))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
@@ -111,6 +135,24 @@ class LocalFolder:
             return signature(os.stat(self._prefix + name))
         except OSError:
             return ""
+
+
+def _swap(new: str, target: str, old: str) -> bool:
+    """False, with nothing changed, if the three are not on one file system."""
+    try:
+        with suppress(FileNotFoundError):
+            os.rename(target, old)
+        try:
+            os.rename(new, target)
+        except BaseException:
+            with suppress(FileNotFoundError):
+                os.rename(old, target)
+            raise
+    except OSError as error:
+        if error.errno not in (errno.EXDEV, errno.EBUSY):
+            raise
+        return False
+    return True
 
 
 def _beside(target: str) -> str:

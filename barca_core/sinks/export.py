@@ -84,6 +84,8 @@ def _export_dataset(
             _touch(os.path.join(draft, MARKER))
         put_folder(destination, folder_name(dimensions, key), draft)
     if current is not None:
+        if isinstance(destination, LocalFolder):
+            destination.sweep()
         wanted = {folder_name(dimensions, key) for key in current}
         destination.remove(name for name in found if key_folder(name, len(dimensions)) not in wanted)
 

@@ -47,6 +47,14 @@ def _exact_suffix(dimensions: Sequence[str], key: KeyTexts) -> str:
     return "".join(parts)
 
 
+def is_url(path: str) -> bool:
+    return "://" in path.removeprefix("file://")
+
+
+def local_path(root: str, path: str) -> str:
+    return os.path.join(root, os.path.expanduser(path.removeprefix("file://")))
+
+
 def without_password(path: str) -> str:
     scheme, found, rest = path.partition("://")
     login, at, host = rest.partition("/")[0].rpartition("@")
@@ -61,6 +69,10 @@ def folder_name(columns: Sequence[str], texts: Sequence[str | None]) -> str:
 def key_folder(name: str, depth: int) -> str:
     """The folder of the key that a dataset's file belongs to."""
     return "".join(f"{part}/" for part in name.split("/")[:-1][:depth])
+
+
+def is_key_folder(folder: str, dimensions: Sequence[str]) -> bool:
+    return [part.partition("=")[0] for part in folder.split("/")[:-1]] == list(map(_hive, dimensions))
 
 
 def is_part(name: str) -> bool:

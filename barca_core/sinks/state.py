@@ -7,7 +7,7 @@ from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Sink
 from barca_core.plugin.sinks import StorageOptions
 from barca_core.sinks.destinations import locate
-from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, key_folder
+from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, is_part, key_folder
 
 
 def sink_states(
@@ -39,3 +39,12 @@ def sink_states(
     for path, state in sorted(files.items()):
         by_folder.setdefault(key_folder(path, len(dimensions)), []).extend((path, state))
     return [digest_of(*by_folder.get(folder, ())) for folder in folders]
+
+
+def key_folders(registry: Registry, sink: Sink, root: str, storage_options: StorageOptions, depth: int) -> set[str]:
+    """The folder of each key that a dataset holds. One that can't be listed seems to hold none."""
+    try:
+        files = locate(registry, sink.path, root, storage_options).folder.files("")
+    except Exception:
+        return set()
+    return {key_folder(name, depth) for name in files if is_part(name)}

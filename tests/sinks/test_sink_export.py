@@ -1,12 +1,20 @@
+import csv
+import errno
 import json
 import os
 import pickle
+import shutil
 import uuid
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import duckdb
 import fsspec
+import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from storing import Box, version
@@ -198,3 +206,112 @@ def test_a_url_takes_files_and_datasets(site):
         assert site.states(path, ["k"], keys)[0] != before[0]
     names = [name.split("/", 2)[2] for name in memory.find(url)]
     assert names == ["ds/_barca_sink.json", "ds/k=a/part-0.parquet", "f_k_a.json", "f_k_b.json"]
+
+
+@pytest.mark.parametrize("obstacle", ["none", "another file system", "a mount"])
+def test_a_kill_at_any_moment_leaves_a_dataset_no_stray_part(site, monkeypatch, obstacle):
+    dataset = site.root / "lake"
+    site.export("lake/", {("k",): FRAME}, ("d",), partition_by=("g",), rows_per_file=1)
+    old, seen = set(dataset.rglob("*.parquet")), []
+
+    def watched(move):
+        def watch(source, target):
+            inside = [
+                str(path).startswith(str(dataset if obstacle == "a mount" else site.root)) for path in (source, target)
+            ]
+            if obstacle != "none" and inside[0] != inside[1] and os.path.lexists(source):
+                raise OSError(errno.EXDEV, "Invalid cross-device link")
+            seen.append(set(dataset.rglob("*.parquet")))
+            move(source, target)
+            seen.append(set(dataset.rglob("*.parquet")))
+
+        return watch
+
+    monkeypatch.setattr(os, "rename", watched(os.rename))
+    monkeypatch.setattr(os, "replace", watched(os.replace))
+    site.export("lake/", {("k",): FRAME}, ("d",))
+    new = {dataset / "d=k/part-0.parquet"}
+    assert seen[-1] == new and all(parts <= old or parts == new for parts in seen)
+    assert obstacle == "a mount" or all(parts in (old, set(), new) for parts in seen)
+    assert site.files() == ["lake/_barca_sink.json", "lake/d=k/part-0.parquet"]
+
+
+def test_what_a_killed_export_left_in_a_dataset_is_removed(site):
+    site.export("lake/", {("k",): FRAME}, ("d",))
+    shutil.copytree(site.root / "lake/d=k", site.root / "lake/.barca-tmp-0123")
+    site.export("lake/", {("k",): FRAME}, ("d",), current=[("k",)])
+    assert site.files() == ["lake/_barca_sink.json", "lake/d=k/part-0.parquet"]
+
+
+EXACT = {
+    "id": [2**63 - 1, None, -1],
+    "share": [0.1 + 0.2, 1e-300, float("inf")],
+    "price": [Decimal("12345678901234567890.10"), None, Decimal("0.00")],
+    "note": ["=1+1", 'a,"b"\r\nc', "only\rthis"],
+    "code": ["007", " é ", "NaN"],
+}
+
+
+@pytest.mark.parametrize("library", ["arrow", "pandas", "polars", "duckdb", "dicts"])
+def test_a_csv_has_the_exact_values(site, library):
+    table = pa.table(EXACT)
+    tables = {
+        "arrow": lambda: table,
+        "pandas": lambda: table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get),
+        "polars": lambda: pl.from_arrow(table),
+        "duckdb": lambda: duckdb.from_arrow(table),
+        "dicts": table.to_pylist,
+    }
+    site.export("t.csv", tables[library]())
+    with (site.root / "t.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    for (name, cells), read in zip(EXACT.items(), (int, float, Decimal, str, str), strict=True):
+        assert [read(row[name]) if row[name] else None for row in rows] == cells
+
+
+def test_a_csv_keeps_nanoseconds_and_tells_nan_from_null(site):
+    table = pa.table({"at": pa.array([1, 1], pa.timestamp("ns")), "x": [float("nan"), None]})
+    for value in (table, duckdb.from_arrow(table), pl.from_arrow(table)):
+        site.export("t.csv", value)
+        lines = (site.root / "t.csv").read_text().lower().splitlines()[1:]
+        assert [line[19:] for line in lines] == [".000000001,nan", ".000000001,"]
+
+
+def sheet(path):
+    return [[(cell.value, cell.data_type) for cell in row] for row in openpyxl.load_workbook(path).active.rows]
+
+
+def test_a_workbook_has_typed_cells_and_no_formula(site):
+    noon = datetime(2024, 3, 1, 12, 30, 1)
+    cells = {
+        "=name": ("=1+1", "=1+1", "s"),
+        "error": ("#N/A", "#N/A", "s"),
+        "markup": (" <a>&\r\n", " <a>&\r\n", "s"),
+        "count": (7, 7, "n"),
+        "id": (2**53 + 1, "9007199254740993", "s"),
+        "share": (0.1 + 0.2, 0.1 + 0.2, "n"),
+        "price": (Decimal("1.50"), 1.5, "n"),
+        "nan": (float("nan"), None, "n"),
+        "flag": (True, True, "b"),
+        "day": (noon.date(), datetime(2024, 3, 1), "d"),
+        "old": (date(1850, 1, 2), "1850-01-02", "s"),
+        "zoned": (noon.replace(tzinfo=ZoneInfo("Asia/Tokyo")), noon, "d"),
+        "time": (noon.time(), noon.time(), "d"),
+        "span": (timedelta(hours=30), timedelta(hours=30), "d"),
+        "list": (["é"], '["é"]', "s"),
+    }
+    site.export("t.xlsx", pa.table({name: [given] for name, (given, *_) in cells.items()}))
+    assert sheet(site.root / "t.xlsx") == [[(name, "s") for name in cells], [cell[1:] for cell in cells.values()]]
+
+
+def test_a_workbook_takes_mixed_columns_and_refuses_what_a_sheet_cannot_hold(site):
+    site.export("t.xlsx", pd.DataFrame({"year": [2024, "total"], "on": [pd.NaT, pd.NA], "bell": ["\a", "_x0007_"]}))
+    assert [row[:2] for row in sheet(site.root / "t.xlsx")[1:]] == [
+        [(2024, "n"), (None, "n")],
+        [("total", "s"), (None, "n")],
+    ]
+    with pytest.raises(Unstorable, match="1,048,575 rows"):
+        site.export("t.xlsx", pa.table({"n": pa.nulls(1_048_576, pa.int8())}))
+    with pytest.raises(Unstorable, match="A2 would have 40,000"):
+        site.export("t.xlsx", [{"text": "x" * 40_000}])
+    assert len(sheet(site.root / "t.xlsx")) == 3

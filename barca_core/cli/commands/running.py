@@ -22,6 +22,8 @@ OPTIONS = (
     Option("--limit", "Run only the newest N missing or stale keys of each target.", "N", "count"),
     AS_OF,
     Option("--batch", "Keys per call, for nodes that declare batch=.", "[NODE=]none|all|N", "each"),
+    Option("--sinks", "Also write the sinks that barca would leave alone, and take them over."),
+    Option("--no-sinks", "Write no sink."),
     Option("--output -o", "What to print.", "path|value|json|pretty", choices=("path", "value", "json", "pretty")),
     Option("--jobs -j", "The most workers to use. Default: the cores.", "N", "count"),
     Option("--executor", "pool (default), subprocess, or a plugin's.", "NAME"),
@@ -36,6 +38,8 @@ def run_command(call: Call) -> Reply:
     targets, files = call.targets_and_files()
     output = options["output"] if options["output"] in ("path", "value") else None
     bare = output is not None and not (options["json"] or options["fields"])
+    if options["sinks"] and options["no_sinks"]:
+        raise UsageError("--sinks and --no-sinks contradict each other.", "Drop one of them.")
     request = Request(
         "run" if call.command == "run" else "get",
         targets,
@@ -47,6 +51,7 @@ def run_command(call: Call) -> Reply:
         output=output,
         every_key=bare or output == "value",
         fail_fast=options["fail_fast"] or options["pdb"],
+        sinks=False if options["no_sinks"] else options["sinks"] or None,
         limit=options["limit"],
         as_of=call.as_of,
     )

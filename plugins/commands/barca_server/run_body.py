@@ -26,6 +26,7 @@ class RunBody(BaseModel):
     fail_fast: bool = False
     limit: int | None = Field(None, description="As for --limit.")
     as_of: str | None = Field(None, description="As for --as-of.")
+    sinks: bool | None = Field(None, description="True as for --sinks, and false as for --no-sinks.")
     triggered_by: Literal["api", "client"] = "api"
 
     def request(self) -> Request:
@@ -44,6 +45,7 @@ class RunBody(BaseModel):
             triggered_by=self.triggered_by,
             limit=self.limit,
             as_of=self.as_of,
+            sinks=self.sinks,
         )
 
 

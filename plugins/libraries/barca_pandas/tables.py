@@ -9,7 +9,7 @@ import pyarrow as pa
 from barca_core.model.results import Shape
 from barca_core.plugin import Unfit
 from barca_core.plugin.parquet import ParquetInput, ParquetOutput
-from barca_core.plugin.tables import TableType, check_flat, table_shape
+from barca_core.plugin.tables import CsvLines, TableType, check_flat, table_shape
 from barca_pandas import parquet
 from barca_pandas.values import column_cells
 
@@ -87,7 +87,7 @@ class PandasFrames(TableType):
         named = [name for name in table.index.names if name is not None and name not in table.columns]
         frame = table.reset_index(named) if named else table
         check_flat(len(frame.columns), nested=frame.columns.nlevels > 1)
-        frame.to_csv(file, mode="wb", index=False, lineterminator="\n")
+        frame.to_csv(CsvLines(file), index=False, lineterminator=CsvLines.terminator)
 
 
 def _index_columns(frame: Any) -> list[tuple[str, Any]]:
