@@ -27,20 +27,21 @@ def _patch_filesystems(module: ModuleType, tracking: Tracking) -> None:
     def own(call: LibraryCall, position: int = 1, name: str = "path") -> Locations:
         return locate(call.args[0], call.argument(position, name))
 
-    def ask(call: LibraryCall) -> None:
+    def ask(call: LibraryCall) -> Afterwards | None:
         asked, caller = call.argument(1, "paths_or_selector"), tracking.caller()
         if not caller or any(frame.f_globals.get("__name__", "").startswith("pyarrow") for frame in caller.through):
-            return
+            return None
         urls = UrlTracker(tracking)
         if isinstance(asked, module.FileSelector):
             folders, pattern = locate(call.args[0], asked.base_dir), "**" if asked.recursive else "*"
             tracking.list_matches([f"{escape(folder)}/{pattern}" for folder in folders.paths])
             urls.ask(Question.VERSIONS, [url.below(pattern) for url in folders.urls])
-        else:
-            found = locate(call.args[0], asked)
-            tracking.read_size(found.paths)
-            urls.ask(Question.VERSION, found.urls)
-            urls.ask(Question.EXISTS, found.urls)
+            return lambda: tracking.read_size(locate(call.args[0], call.result).paths if folders.paths else None)
+        found = locate(call.args[0], asked)
+        tracking.read_size(found.paths)
+        urls.ask(Question.VERSION, found.urls)
+        urls.ask(Question.EXISTS, found.urls)
+        return None
 
     def copy(call: LibraryCall) -> Afterwards:
         _read(tracking, own(call, 1, "src"))
@@ -71,13 +72,17 @@ def _patch_datasets(module: ModuleType, tracking: Tracking) -> None:
         given = call.argument(2, "paths_or_selector")
         _read(tracking, locate(call.argument(1, "filesystem"), getattr(given, "base_dir", given)))
 
+    def from_metadata(call: LibraryCall) -> Afterwards:
+        _read(tracking, _given(call, 0, 2))
+        return lambda: _read(tracking, locate(call.result.filesystem, call.result.files)) if call.result else None
+
     def from_paths(call: LibraryCall) -> None:
         # Whether the class is among the arguments depends on how pyarrow was compiled.
         start = int(bool(call.args) and isinstance(call.args[0], type))
         _read(tracking, _given(call, start, start + 3))
 
     tracking.wrap(module, "dataset", reader(0, 3))
-    tracking.wrap(module, "parquet_dataset", reader(0, 2))
+    tracking.wrap(module, "parquet_dataset", from_metadata)
     tracking.wrap(module, "write_dataset", partial(_visit_written, tracking))
     tracking.wrap(module.FileSystemDataset, "from_paths", from_paths)
     tracking.wrap(module.FileSystemDatasetFactory, "__init__", discover)

@@ -1,7 +1,7 @@
 """The database files that DuckDB opens, and the paths and URLs in its queries and functions."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
@@ -13,7 +13,7 @@ from barca_core.plugin.unmocked import os
 from barca_core.plugin.url_tracking import UrlTracker, url_texts
 from barca_core.plugin.urls import ObjectUrl, Question
 from barca_duckdb import stores
-from barca_duckdb.query_paths import PathUse, paths_in, words
+from barca_duckdb.query_paths import PathUse, files_named_in, literal, paths_in, words
 
 _DEFINITION = re.compile(
     r"""create\s[\w\s]*?(?:view|macro|function)\s+(?:if\s+not\s+exists\s+)?[\w."]*?(\w+)"?[\s(]""", re.I
@@ -22,7 +22,7 @@ _STORED_DEFINITIONS = "select view_name, sql from duckdb_views() where not inter
 _LEAVES_BEHIND = re.compile(
     r"(?:^|;)\s*(?:create\s+(?!secret|persistent)(or\s+replace\b)?|attach\b|(set|use)\s)", re.IGNORECASE
 )
-_STATEMENT = re.compile(r"^\W*\w+[\s('\"*]|^\w*$|--|/\*.*\*/")
+_VARIABLE = re.compile(r"getvariable \( '(\w+)' \)", re.IGNORECASE)
 _SEARCH_PATH = re.compile(r"file_search_path\s*(?:=|to)\s*'([^']*)'", re.IGNORECASE)
 _WRITERS = "to_csv write_csv to_parquet write_parquet"
 _PATH_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs", "path", "file_name")
@@ -48,14 +48,16 @@ class DuckDBTracker:
         self._checkpoints: dict[str, Callable[[], None]] = {}
         self._search_path: set[str] = set()
         self._databases: WeakKeyDictionary[Any, set[DatabaseFile]] = WeakKeyDictionary()
-        # The connection that was last given a statement. A relation doesn't tell its own.
+        # The connection that was last given statements, and those. A relation doesn't tell its own.
         self._latest: Callable[[], Any] = lambda: None
+        self._script = ""
         # The step that last used each database.
         self._steps: dict[DatabaseFile, object] = {}
         # DuckDB looks for the `df` of `FROM df` among its caller's variables.
         wrap, wrap_query = tracking.wrap, partial(tracking.wrap, in_callers_scope=True)
         for owner, at in ((module, 0), (module.DuckDBPyConnection, 1)):
-            wrap_query(owner, "sql query from_query execute table view", partial(self._query, at))
+            wrap_query(owner, "sql query from_query execute", partial(self._query, at))
+            wrap_query(owner, "table view", partial(self._table, at))
             wrap_query(owner, "executemany", partial(self._many, at))
             wrap(owner, "read_csv from_csv_auto read_json read_parquet from_parquet", partial(self._read_argument, at))
             wrap(owner, "table_function", partial(self._table_function, at))
@@ -84,15 +86,18 @@ class DuckDBTracker:
         return lambda: self._connected(call.result, database) if call.result else None
 
     def _query(self, position: int, call: LibraryCall) -> Afterwards | None:
-        query = call.argument(position, "query", "sql_query", "table_name", "view_name")
+        query = call.argument(position, "query", "sql_query")
         text = query if isinstance(query, str) else getattr(query, "query", None)
-        if not isinstance(text, str):
-            return None
-        connection = self._connection(position, call)
-        self._use(connection)
-        if not _STATEMENT.search(text):
-            # The name of a table may be that of a file.
-            text = "from '{}'; from {}".format(text.replace("'", "''"), text)
+        parameters = call.argument(position + 1, "parameters", "params")
+        return self._run(text, parameters, self._connection(position, call)) if isinstance(text, str) else None
+
+    def _table(self, position: int, call: LibraryCall) -> Afterwards:
+        """The name of a table may be that of a file."""
+        name = call.argument(position, "table_name", "view_name", "name")
+        return self._run(f"from {literal(name)}", None, self._connection(position, call))
+
+    def _run(self, text: str, parameters: object, connection: Any) -> Afterwards:
+        self._use(connection, text)
         if (left := _LEAVES_BEHIND.findall(text)) and self._is_default(connection):
             self._tracking.leave_state(repeatable=all(map(any, left)))
         # A pool or a global may have kept the connection from an earlier step.
@@ -102,14 +107,25 @@ class DuckDBTracker:
                 self._tracking.use_database(*database)
                 if database.use and database.name in self._checkpoints:
                     self._tracking.at_step_end(self._checkpoints[database.name])
-        return self._follow(text, call.argument(position + 1, "parameters", "params"), connection)
+        return self._follow(text, parameters, connection)
 
     def _many(self, position: int, call: LibraryCall) -> None:
         text, rows = call.argument(position, "query"), call.argument(position + 1, "parameters")
         self._use(self._connection(position, call))
-        if isinstance(text, str) and isinstance(rows, list | tuple) and "from" in words(text):
-            for row in rows:
+        if not isinstance(text, str) or "from" not in words(text):
+            return
+        if not isinstance(rows, Iterator):
+            for row in rows if isinstance(rows, list | tuple) else ():
                 self._follow(text, row, None)
+            return
+
+        def followed() -> Iterator[Any]:
+            for row in rows:
+                self._tracking.observe(self._follow, text, row, None)
+                yield row
+
+        call.args = tuple(followed() if each is rows else each for each in call.args)
+        call.options.update({name: followed() for name, each in call.options.items() if each is rows})
 
     def _read_argument(self, position: int, call: LibraryCall) -> None:
         self._use(self._connection(position, call))
@@ -137,22 +153,35 @@ class DuckDBTracker:
     def _connection(self, position: int, call: LibraryCall) -> Any:
         return call.args[0] if position == 1 else call.options.get("connection") or self._module
 
-    def _use(self, connection: Any) -> None:
+    def _use(self, connection: Any, script: str = "") -> None:
         """Casts between instants and dates follow the local time zone, and nothing shows whether a query has one."""
         if self._tracking.caller():
             self._tracking.use_time_zone()
+            self._script = script
             if connection is not None and connection is not self._module:
                 self._latest = ref(connection)
             elif connection is not None:
                 self._latest = lambda: None
 
+    def _evaluate(self, expression: str) -> list[str] | None:
+        """On a cursor, where an error can't end the step's transaction. That has no variables of its own."""
+        connection = self._latest() or self._module
+        with suppress(self._module.Error), connection.cursor() as cursor:
+            for name in _VARIABLE.findall(expression):
+                [(value,)] = connection.execute(f"select getvariable('{name}')").fetchall()
+                cursor.execute(f'set variable "{name}" = ?', [value])
+            [(value,)] = cursor.execute(f"select ({expression})").fetchall()
+            if isinstance(value, str | list):
+                return [value] if isinstance(value, str) else list(map(str, value))
+        return None
+
     def _locate(self, given: object) -> list[ObjectUrl]:
         if not (texts := url_texts(given)) or not self._tracking.caller():
             return []
         try:
-            return stores.locate(self._latest() or self._module, texts)
-        except self._module.ConnectionException:
-            # It is closed, which the step is about to be told.
+            return stores.locate(self._latest() or self._module, texts, self._script)
+        except (self._module.ConnectionException, self._module.TransactionException):
+            # It is closed or its transaction has failed, which the step is about to be told.
             return []
 
     def _write_to(self, given: object) -> Afterwards:
@@ -189,7 +218,7 @@ class DuckDBTracker:
         for each in texts:
             for name in words(each) & self._definitions.keys() if self._definitions else ():
                 texts += self._definitions[name].difference(texts)
-            for use, path in paths_in(each, parameters):
+            for use, path in paths_in(each, parameters, self._evaluate):
                 if use is PathUse.READ:
                     self._read(path)
                 elif use is PathUse.WRITE:
@@ -199,6 +228,8 @@ class DuckDBTracker:
                     self._urls.ask(Question.NAMES, self._locate(path))
                 elif (database := self._open(path, "read_only" in words(each))) and connection:
                     afterwards.append(partial(self._connected, connection, database))
+        if any("macro" in words(each) or "function" in words(each) for each in texts[1:]):
+            self._read(list(files_named_in(text, parameters)))
         for statement in text.split(";"):
             if defined := _DEFINITION.search(statement[:500]):
                 self._definitions[defined[1].lower()] = {statement}

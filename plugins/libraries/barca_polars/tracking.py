@@ -12,8 +12,8 @@ _FORMATS = (
     *("csv", "csv_batched", "parquet", "parquet_schema", "parquet_metadata", "ipc", "ipc_schema", "ipc_stream"),
     *("json", "ndjson", "avro", "lines", "excel", "ods", "delta", "lance"),
 )
-# Its SQL takes a path only as the literal argument of a table function.
-_PATH_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'((?:[^']|'')*)'", re.IGNORECASE)
+# Its SQL takes a path only as a literal: the argument of a table function, or the name of a table.
+_PATH_IN_SQL = re.compile(r"\b(?:read_\w+\s*\(|from|join)\s*'((?:[^']|'')*)'", re.IGNORECASE)
 
 
 def _patch(module: ModuleType, tracking: Tracking) -> None:
@@ -43,6 +43,9 @@ def _patch(module: ModuleType, tracking: Tracking) -> None:
     tracking.wrap(module.DataFrame, " ".join(f"write_{name}" for name in _FORMATS), write)
     tracking.wrap(module.LazyFrame, " ".join(f"sink_{name}" for name in _FORMATS), write)
     tracking.wrap(module.SQLContext, "execute", query)
+    for owner in (module.DataFrame, module.LazyFrame, module.Expr):
+        tracking.wrap(owner, "deserialize", lambda call: tracking.read(call.argument(1, "source")))
+        tracking.wrap(owner, "serialize", lambda call: tracking.write(call.argument(1, "file")))
 
 
 def _urls(given: object, call: LibraryCall) -> list[ObjectUrl]:
