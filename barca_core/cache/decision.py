@@ -1,6 +1,6 @@
 """The one decision, made for every command: which of a node's keys are cached, which must run, and why."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple, TypeVar
 
@@ -110,7 +110,9 @@ class Decider:
         hasher: Hasher,
         partitions: PartitionResolver,
         remote: RemoteCache | None,
+        doubt_old_result: Callable[[Node], str],
     ) -> None:
+        self._doubt_old_result = doubt_old_result
         self._metadata = metadata
         self._dependencies = dependencies
         self._hasher = hasher
@@ -260,6 +262,7 @@ class Decider:
                     why = REFRESHED
                 else:
                     why = expired or self._why_stale(decision.node, decision.hash_inputs.scope, result.trace)
+                    why = why or ("" if result.at else self._doubt_old_result(decision.node))
                     why = why or (LOST if packed in policy.lost else "")
                 if not why:
                     table.put(row, result.data_version, result.trace, packed)

@@ -76,7 +76,10 @@ class Plan:
         # By node: results that this command computed, by label, and results whose artifacts it can't use.
         self.fresh: dict[str, dict[str, bytes]] = {}
         self.lost: dict[str, set[bytes]] = {}
-        self._decider = Decider(metadata, self.dependencies, Hasher(project, graph.nodes), partitions, remote)
+        self._decider = Decider(
+            metadata, self.dependencies, Hasher(project, graph.nodes), partitions, remote, self._doubt_old_result
+        )
+        self._old_results: dict[str, str] = {}
         self._ancestors: dict[str, set[str]] = {}
         # Pinned nodes that have a key to compute after all.
         self._incomplete_pins: set[str] = set()
@@ -302,6 +305,14 @@ class Plan:
 
     def _has_result(self, node_id: str) -> bool:
         return node_id in self.served and bool(self.served[node_id].data_version)
+
+    def _doubt_old_result(self, node: Node) -> str:
+        """Why a result of the node from barca 0.1 is not served, or ""."""
+        from barca_core.cache.old_results import UNSEEN_BY_OLD_VERSION, may_have_unseen_reads
+
+        if node.id not in self._old_results:
+            self._old_results[node.id] = UNSEEN_BY_OLD_VERSION if may_have_unseen_reads(node, self.graph) else ""
+        return self._old_results[node.id]
 
     def _adopt_latest(self, node: Node) -> None:
         if self.remote and node.id not in self.metadata.latest_results.all():

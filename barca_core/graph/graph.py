@@ -1,6 +1,7 @@
 """A project's valid nodes, with all that was read to find them."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from importlib.util import decode_source
@@ -60,6 +61,7 @@ class Graph:
         self.suffixes = suffixes
         # Pairs of a kind and a message.
         self.warnings = contents.warnings
+        self.loaded_at = time.time()
         self._project = project
         self._contents = contents
         self._texts: dict[str, list[str]] = {}
@@ -151,6 +153,12 @@ class Graph:
     def parts(self, node: Node) -> list[Part]:
         """All that its definition covers."""
         return list(map(self.part, reachable([node.definition], lambda digest: self._parts[digest][-1])))
+
+    def externals(self, node: Node) -> set[str]:
+        """The dotted names from outside the project that its code uses, such as "subprocess.run"."""
+        meanings = (self._parts[digest][2] for digest in reachable([node.definition], lambda d: self._parts[d][-1]))
+        names = (name for meaning in meanings for name in meaning.split("external ")[1:])
+        return {name.partition(";")[0] for name in names}
 
     def part(self, digest: str) -> Part:
         kind, name, meaning, path, line, end_line, children = self._parts[digest]

@@ -33,5 +33,12 @@ def _keep_failures_by_key(connection: Connection) -> None:
     connection.execute("DELETE FROM active WHERE run_id NOT LIKE '% output'")
 
 
+def _from_first_format(connection: Connection) -> None:
+    _keep_failures_by_key(connection)
+    # So that each result is looked at once more, in case it has reads that were not seen then.
+    connection.execute("INSERT OR IGNORE INTO generations SELECT DISTINCT definition, 0 FROM results")
+    connection.execute("UPDATE generations SET number = number + 1")
+
+
 # By the format that each starts from.
-_FROM: dict[int, Callable[[Connection], None]] = {1: _keep_failures_by_key}
+_FROM: dict[int, Callable[[Connection], None]] = {1: _from_first_format}

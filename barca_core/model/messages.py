@@ -48,6 +48,8 @@ class TrackingSettings(NamedTuple):
     kernel: bool = True
     # The `holders` of all the nodes whose reads are tracked.
     holders: Sequence[Span] = ()
+    # When the versions of packages were hashed, in seconds since 1970, or None if they don't count.
+    hashed_at: float | None = None
 
 
 class Setup(NamedTuple):

@@ -80,6 +80,8 @@ class AccessKind:
     VARIABLE, VARIABLES_LIKE = "env", "env-like"
     # The local time zone, and a "host:port" that the step connected to.
     ZONE, SERVICE = "zone", "service"
+    # The root's own path, which the result contains.
+    ROOT = "root"
     # Recording failed, with the error as the name.
     UNRECORDED = "unrecorded"
 

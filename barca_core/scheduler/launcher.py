@@ -62,6 +62,7 @@ class WorkerLauncher:
     def _setup(self) -> Setup:
         resources, project = self._resources, self._resources.project
         settings = project.settings
+        hashed_at = resources.graph.loaded_at if settings.packages else None
         holders = list({span for node in self._nodes if node.holders and node.is_tracked for span in node.holders})
         return Setup(
             root=project.root,
@@ -72,7 +73,9 @@ class WorkerLauncher:
             path=[os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
             registry=resources.registry.plain(),
             modules=resources.graph.modules(self._nodes),
-            tracking=TrackingSettings(settings.ignore_env, settings.ignore_files, settings.kernel_tracking, holders),
+            tracking=TrackingSettings(
+                settings.ignore_env, settings.ignore_files, settings.kernel_tracking, holders, hashed_at
+            ),
             file_digests=resources.metadata.reads.large_file_digests(),
             storage_options=project.settings.storage_options,
             interactive=resources.prompt is not None,

@@ -26,6 +26,11 @@ class ChildTracker:
         self._taken = 0
         self._forking_worker = False
 
+    @property
+    def has_started(self) -> bool:
+        """Whether this process has started a child that may import packages."""
+        return self._spool is not None or self._recorder.starts_programs
+
     def install(self) -> None:
         os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
 

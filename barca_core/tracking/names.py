@@ -114,7 +114,9 @@ class PathNames:
         return any(pattern.member(locate(self.root, name), "a file") for pattern in self._ignored)
 
     def leads_to_root(self, name: str) -> bool:
-        return name == "." or self._prefix.startswith(os.path.join(name, ""))
+        """Or to Python. Libraries ask about each folder on the way when they resolve a path."""
+        ends = self.root, sys.prefix, sys.base_prefix, self._home
+        return name == "." or any(f"{end}/".startswith(os.path.join(name, "")) for end in ends)
 
     @cached_property
     def _search_path(self) -> set[str]:

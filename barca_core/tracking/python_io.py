@@ -123,7 +123,7 @@ class FileTracker:
 
     def _open_in_folder(self, call: LibraryCall) -> Afterwards | None:
         """The audit event of `os.open` leaves out `dir_fd`."""
-        if (folder := call.options.get("dir_fd")) is None:
+        if (folder := call.options.get("dir_fd")) in (None, UNWATCHED):
             return None
         self._folders[get_ident()] = folder
         return partial(self._folders.pop, get_ident())

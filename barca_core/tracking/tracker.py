@@ -23,10 +23,13 @@ from barca_core.tracking.kernel.tracker import KernelTracker
 from barca_core.tracking.libraries import expand
 from barca_core.tracking.native import NativeCodeTracker
 from barca_core.tracking.python_io import FileTracker
-from barca_core.tracking.recorder import THE_STEP, Recorder
+from barca_core.tracking.recorder import THE_STEP, ReadNote, Recorder
 from barca_core.tracking.services import ServiceTracker, is_store
 from barca_core.tracking.stack import Place
+from barca_core.tracking.time_zone import TimeZoneTracker
+from barca_core.tracking.upgrades import upgraded_since
 from barca_core.tracking.variables import VariableTracker
+from barca_core.tracking.wrapping import Function, replace
 
 __all__ = ["NOTHING", "Report", "Tracker"]
 
@@ -35,6 +38,8 @@ NOTHING = Report()
 _MOST_PARTS = 32
 # Each step inherits all that a memo has read so far, so without a fresh start the traces would grow quadratically.
 _MOST_REMEMBERING_STEPS = 64
+# Besides the current folder, these give the project's code absolute paths into the root.
+_ROOT_SOURCES = ("__file__", "__path__", "__spec__", "sys.path", "inspect", "resources", "traceback")
 _NO_PRIVILEGES = "It ran {}, which can't gain privileges while barca watches. Give the asset track_reads=False."
 
 
@@ -46,7 +51,11 @@ class Tracker:
         self._children = ChildTracker(self._recorder, _start_child)
         self._kernel = KernelTracker(self._recorder, self._children, spool)
         self._native = NativeCodeTracker(self._recorder, self._kernel)
-        self.scope = self._kernel.scope
+        self._time_zone = TimeZoneTracker(self._recorder)
+        self.scope, self.quietly = self._kernel.scope, self._recorder.quietly
+        self._knows_root = False
+        # How many modules there were when the packages were last found to be the ones that were hashed.
+        self._checked_modules = 0
         # In a step process, the `Watch` flags of the worker that it is a fork of.
         self._parents_watch: int | None = None
         # What may be said about the failure of the step that has just ended.
@@ -65,6 +74,15 @@ class Tracker:
     def workers_watch(self) -> int:
         return self._kernel.watch if self._parents_watch is None else self._parents_watch
 
+    @property
+    def may_know_root(self) -> bool:
+        """Whether a step may have come by the root's path, other than through a read or an input that shows it."""
+        return self._knows_root or self._recorder.starts_programs
+
+    def depend_on_root(self) -> None:
+        [state] = self.quietly(lambda: self._recorder.kind(AccessKind.ROOT).states(["."]))
+        self._recorder.note(ReadNote(THE_STEP, AccessKind.ROOT, ".", state))
+
     def can_run(self, node: Node) -> bool:
         return not self._kernel.watch & Watch.barring(node)
 
@@ -79,6 +97,7 @@ class Tracker:
         }
         for source in (ImportTracker(recorder, patches), VariableTracker(recorder), children, services, self._native):
             source.install()
+        replace(sys.modules["os"], "getcwd getcwdb", self._telling_root)
         files.install(self._native.handlers | services.handlers, self._native.imported)
 
     def start(
@@ -90,6 +109,8 @@ class Tracker:
     ) -> None:
         self.learn(known)
         self._recorder.start(environ, modules, settings)
+        self._knows_root = any(map(self._recorder.stack.mentions, _ROOT_SOURCES))
+        self.quietly(self._time_zone.install)
         if not settings.kernel:
             self._kernel.obstacle = "`kernel_tracking` is turned off"
 
@@ -183,6 +204,10 @@ class Tracker:
         self.advice = ""
         if recorder.is_filtered:
             recorder.observe(self._kernel.catch_up)
+        if self._time_zone.is_looked_up and recorder.tracks:
+            recorder.observe(recorder.read_time_zone)
+        if recorder.tracks and (len(sys.modules) != self._checked_modules or self._children.has_started):
+            recorder.observe(self._check_packages)
         for finish in recorder.current.at_end if recorder.current else ():
             recorder.observe(finish)
         # A thread that outlives the step must not add to it while it is summed up.
@@ -208,6 +233,23 @@ class Tracker:
             return self._plain_reports[node.id]
         finally:
             recorder.node, recorder.in_sink, recorder.current, recorder.active = None, False, None, True
+
+    def _telling_root(self, original: Function) -> Function:
+        recorder = self._recorder
+
+        def current_folder() -> Any:
+            if not self._knows_root and recorder.observe(recorder.caller):
+                self._knows_root = True
+            return original()
+
+        return current_folder
+
+    def _check_packages(self) -> None:
+        """What a child has imported isn't known, so for a step with one, any package may be the one."""
+        recorder, self._checked_modules = self._recorder, len(sys.modules)
+        if (hashed_at := recorder.settings.hashed_at) is not None:
+            for name in upgraded_since(hashed_at, imported_only=not self._children.has_started):
+                recorder.lasting[AccessKind.UNRECORDED, f"{name} was installed or upgraded during the run"] = UNSTABLE
 
     def _shared_places(self, node: Node) -> list[Place]:
         """Keys that run as a loop may keep what they read in any value that remembers, and not only in a memo."""

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import FunctionType, MethodType, ModuleType
+from types import ClassMethodDescriptorType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 Function = Callable[..., Any]
@@ -48,6 +48,8 @@ def _replace_method(owner: type, name: str, wrapper_for: Callable[[Function], Fu
     if isinstance(stored, staticmethod | classmethod):
         function = stored.__func__
         new: Any = type(stored)(_look_alike(function, wrapper_for(function), address, binds=True))
+    elif isinstance(stored, ClassMethodDescriptorType):
+        new = classmethod(_look_alike(stored, wrapper_for(stored), address, binds=True))
     else:
         wrapper = wrapper_for(_native_constructor(home) if name == "__new__" else original)
         new = _look_alike(original, wrapper, address, _binds(stored))

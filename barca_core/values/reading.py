@@ -9,9 +9,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+from barca_core.plugin.unmocked import UNWATCHED
+
 
 def read_one(path: str, size: int) -> bytes:
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDONLY, dir_fd=UNWATCHED)
     try:
         return os.read(descriptor, size + 1)
     finally:
@@ -24,7 +26,7 @@ def read_together(files: Iterable[tuple[str, int]]) -> dict[str, bytes]:
     try:
         with suppress(OSError):
             for path, size in files:
-                opened.append((path, size, descriptor := os.open(path, os.O_RDONLY)))
+                opened.append((path, size, descriptor := os.open(path, os.O_RDONLY, dir_fd=UNWATCHED)))
                 if sys.platform == "linux":
                     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
         with suppress(OSError):

@@ -64,6 +64,11 @@ def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, 
     except OSError as error:
         ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(context.setup.state)
         raise _disk_fault(error, context.setup.state) if ours else error from None
+    if node.traits.cached and context.tracker.may_know_root:
+        from barca_core.worker.root_path import holds_root
+
+        if context.tracker.quietly(holds_root, context.artifact_io, context.setup.root, value, staged):
+            context.tracker.depend_on_root()
     content = ""
     if node.traits.observes or node.cutoff:
         from barca_core.values.fingerprint import fingerprint

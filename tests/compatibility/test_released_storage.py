@@ -218,6 +218,8 @@ DATA = {
     "stock.json": '{"nail": 3, "bolt": 4}',
     "orders.csv": "region,amount\neu,1\nus,2\nus,4\n",
 }
+# These run once more, since version 0.1 could not see all that compiled code reads.
+USING_PACKAGES = {"orders", "large", "summed", "vector", "tabulated"}
 TARGETS = (
     "caption,verdict,note,collected,ordered,heard,scored,after_refresh,declared,looked_up,listed,named,queried,"
     "read_back,tabulated"
@@ -297,10 +299,12 @@ def includes(new, old):
 
 def test_its_results_are_hits_and_its_sinks_are_left_alone(old):
     before = exports(old.project)
+    assert "barca 0.1 stored its result" in old.project.barca("why", "summed").stdout
+    assert assets_run(old.project.get(TARGETS)) == USING_PACKAGES
     done = old.project.get(TARGETS)
     assert (assets_run(done), done.json["warnings"]) == (set(), [])
     assert values(done) == values(old.last)
-    assert run_hashes(done) == run_hashes(old.last)
+    assert {name for name, _ in run_hashes(done).items() ^ run_hashes(old.last).items()} <= USING_PACKAGES
     assert exports(old.project) == before
     assert old.project.barca("remote").json["pending"]["results"] == 0
 
@@ -348,8 +352,8 @@ def test_what_it_recorded_is_still_checked_and_its_artifacts_feed_new_steps(old,
     assert "box.describe()" in project.barca("why", "caption").stdout
     done = project.get(TARGETS)
     assert values(done) == values(old.last) | changed
-    assert assets_run(done) == changed.keys()
-    assert done.steps == len(changed) + len(["stock", "bell", "shelf"])
+    assert assets_run(done) - USING_PACKAGES == changed.keys() - USING_PACKAGES
+    assert done.steps == len(assets_run(done)) + len(["stock", "bell", "shelf"])
 
 
 def test_a_new_checkout_takes_its_results_pins_and_history_from_the_remote(old, project):
@@ -358,7 +362,7 @@ def test_a_new_checkout_takes_its_results_pins_and_history_from_the_remote(old, 
     project.write("summary.txt", "all well")
     project.env = old.project.env | {"BARCA_REMOTE_READ_ONLY": "1"}
     done = project.get(TARGETS)
-    assert (assets_run(done), done.json["warnings"]) == (set(), [])
+    assert (assets_run(done) - USING_PACKAGES, done.json["warnings"]) == (set(), [])
     assert values(done) == values(old.last)
     assert project.read("exports/orders.csv") == old.project.read("exports/orders.csv")
     assert project.barca("remote", "restore").json["runs"] >= len(old.history)

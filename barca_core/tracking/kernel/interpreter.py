@@ -28,8 +28,9 @@ class EventInterpreter:
         self._pid = os.getpid()
         # A file is a database if its log or its journal is looked for too.
         self._databases = {_database_of(event.target) for event in events} - {""}
-        # HDF5 opens a file for update before it writes it anew.
-        self._replaced = {(event.pid, event.target) for event in events if event.operation == Operation.REPLACE}
+        # HDF5 opens a file for update before it writes it anew, and so does a logger that touches its file.
+        self._written = {(e.pid, e.target) for e in events if e.operation in (Operation.REPLACE, Operation.APPEND)}
+        self._opened = {event.target for event in events if event.operation == Operation.READ}
 
     def note(self, event: KernelEvent) -> None:
         recorder, operation = self._recorder, event.operation
@@ -82,7 +83,7 @@ class EventInterpreter:
             self._read(AccessKind.EXISTS, name, MISSING)
         elif operation == Operation.UPDATE or (operation == Operation.READ and event.target in self._databases):
             is_known = is_own_process and path in step.opened
-            if not is_known and not step.made(path) and (event.pid, event.target) not in self._replaced:
+            if not is_known and not step.made(path) and (event.pid, event.target) not in self._written:
                 use = DatabaseUse.MAY_WRITE if operation == Operation.UPDATE else DatabaseUse.ONLY_READS
                 file = OpenFile(name, use, event.database_signature, self._logged_content(event, path), self._owned)
                 recorder.note(OpenNote(self._readers.places, file))
@@ -93,7 +94,7 @@ class EventInterpreter:
                 self._read(AccessKind.MODE, name, mode_state(event.mode))
         elif path not in step.opened and event.target not in self._databases:
             is_explained = is_own_process and (path in recorder.stack.modules or self._is_matched(path))
-            if not is_explained:
+            if not is_explained and event.target not in self._opened:
                 self._glance(event, name, path)
 
     def _glance(self, event: KernelEvent, name: str, path: str) -> None:

@@ -1,4 +1,3 @@
-from limits import CHILD_WRITES
 from scenarios import Scenario, Stage
 
 
@@ -9,10 +8,8 @@ def count_returns_too(project):
 EVERYTHING = {"raw_orders", "models", "report"}
 SCENARIO = Scenario(
     [
-        Stage("new", lambda project: None, EVERYTHING, unsettled=CHILD_WRITES),
-        Stage(
-            "data_edited", lambda project: project.replace("orders.csv", "25", "70"), EVERYTHING, unsettled=CHILD_WRITES
-        ),
-        Stage("model_edited", count_returns_too, {"models", "report"}, needless=CHILD_WRITES, unsettled=CHILD_WRITES),
+        Stage("new", lambda project: None, EVERYTHING),
+        Stage("data_edited", lambda project: project.replace("orders.csv", "25", "70"), EVERYTHING),
+        Stage("model_edited", count_returns_too, {"models", "report"}),
     ]
 )

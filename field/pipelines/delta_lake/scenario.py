@@ -1,4 +1,3 @@
-from limits import EXTERNAL_TABLES, NATIVE_READS
 from scenarios import Scenario, Stage
 
 
@@ -28,8 +27,8 @@ SCENARIO = Scenario(
     [
         Stage("new", append(attic=3, cellar=8), {"totals", "report"}),
         Stage("code_edited", change_least(0, 5), {"totals", "report"}),
-        Stage("code_reverted", change_least(5, 0), {"report"}, stale=EXTERNAL_TABLES),
-        Stage("rows_appended", append(attic=4), {"totals", "report"}, stale=NATIVE_READS),
+        Stage("code_reverted", change_least(5, 0), {"report"}),
+        Stage("rows_appended", append(attic=4), {"totals", "report"}),
     ],
     left_behind=totals,
 )

@@ -1,5 +1,4 @@
 import numpy as np
-from limits import NATIVE_READS
 from scenarios import Scenario, Stage
 
 
@@ -18,6 +17,6 @@ def channels(**frequencies):
 SCENARIO = Scenario(
     [
         Stage("new", channels(left=5, right=12), {"spectra", "report"}),
-        Stage("data_edited", channels(left=5, right=30), {"spectra", "report"}, stale=NATIVE_READS),
+        Stage("data_edited", channels(left=5, right=30), {"spectra", "report"}),
     ]
 )

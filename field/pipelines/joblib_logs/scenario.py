@@ -1,4 +1,3 @@
-from limits import CHILD_READS
 from scenarios import Scenario, Stage
 
 
@@ -10,6 +9,6 @@ SCENARIO = Scenario(
     [
         Stage("new", log("web", "INFO started\nERROR timeout\nERROR timeout\n"), {"errors", "report"}),
         Stage("log_added", log("mail", "ERROR refused\n"), {"errors", "report"}),
-        Stage("log_edited", log("mail", "ERROR timeout\n"), {"errors", "report"}, stale=CHILD_READS),
+        Stage("log_edited", log("mail", "ERROR timeout\n"), {"errors", "report"}),
     ]
 )

@@ -1,4 +1,3 @@
-from limits import LIBRARY_READS
 from scenarios import Scenario, Stage
 
 
@@ -11,11 +10,6 @@ SCENARIO = Scenario(
         Stage("new", lambda project: None, {"prices", "report"}),
         Stage("data_edited", lambda project: project.replace("prices.csv", "91", "80"), {"prices", "report"}),
         Stage("kernel_edited", edit_the_kernel("1 - price / peak", "peak - price"), {"report"}),
-        Stage(
-            "comment_added",
-            edit_the_kernel("peak - price)", "peak - price)  # In euros."),
-            set(),
-            needless=LIBRARY_READS,
-        ),
+        Stage("comment_added", edit_the_kernel("peak - price)", "peak - price)  # In euros."), set()),
     ]
 )

@@ -1,5 +1,4 @@
 import numpy as np
-from limits import NATIVE_READS, NATIVE_WRITES
 from scenarios import Scenario, Stage
 
 
@@ -21,8 +20,8 @@ SCENARIO = Scenario(
     [
         Stage("new", slides(a=2, b=3), {"cells", "report"}),
         Stage("slide_added", slides(c=1), {"cells", "report"}),
-        Stage("mask_removed", lambda project: project.path("masks/a.png").unlink(), {"cells"}, stale=NATIVE_WRITES),
-        Stage("slide_edited", slides(a=5), {"cells", "report"}, stale=NATIVE_READS),
+        Stage("mask_removed", lambda project: project.path("masks/a.png").unlink(), {"cells"}),
+        Stage("slide_edited", slides(a=5), {"cells", "report"}),
     ],
     left_behind=lambda project: {path.name: path.read_bytes() for path in project.path("masks").iterdir()},
 )

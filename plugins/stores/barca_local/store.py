@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from barca_core.plugin import Options, read_options
+from barca_core.plugin.unmocked import UNWATCHED
 
 _DRAFT = ".draft"
 
@@ -22,7 +23,7 @@ class LocalStore:
 
     def write(self, name: str, data: bytes) -> None:
         def fill(draft: str) -> None:
-            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=UNWATCHED)
             try:
                 written = os.write(descriptor, data)
                 while written < len(data):
@@ -66,7 +67,7 @@ class LocalStore:
             if self._fsync:
                 with open(draft, "rb") as file:
                     os.fsync(file)
-            os.replace(draft, path)
+            os.replace(draft, path, src_dir_fd=UNWATCHED)
         except BaseException:
             with suppress(OSError):
                 os.unlink(draft)
@@ -82,6 +83,6 @@ def _raise_unless_absent(error: OSError) -> None:
 def _make_folder(path: str) -> None:
     # makedirs looks at the parent first, which is a tenth of the cost of a tiny step.
     try:
-        os.mkdir(path)
+        os.mkdir(path, dir_fd=UNWATCHED)
     except (FileNotFoundError, FileExistsError):
         os.makedirs(path, exist_ok=True)
