@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from barca_core.cache.decision import Decision
-from barca_core.cache.latest_results import is_pinnable
+from barca_core.cache.latest_results import keeps_latest
 from barca_core.metadata.failures import Failure, FailureIndex, FailureKind
 from barca_core.model.nodes import Node
 
@@ -21,7 +21,7 @@ def standing(
     def stands(label: str, failure: Failure) -> bool:
         if failure.kind == FailureKind.SINK:
             return bool(node.sinks)
-        if failure.kind == FailureKind.REFRESH and (is_pinnable(node) or failure.definition == node.definition):
+        if failure.kind == FailureKind.REFRESH and (keeps_latest(node) or failure.definition == node.definition):
             return label in known
         # A failure with no label, of a node that has keys, is that of any key.
         return label in due or (not label and bool(due))
@@ -36,8 +36,10 @@ def remove_outdated(index: FailureIndex, decision: Decision, failed: Collection[
         return
     unserved = [row for row, result in enumerate(served.table.results) if not result]
     kept = {*failed, *standing(index, node, decision, unserved)}
-    if served.keys.narrowed:
-        kept |= failures.keys() - set(served.keys.labels)
-    elif not unserved and "" not in failed and "" in failures and failures[""].kind == FailureKind.SINK:
+    # An earlier clock leaves keys out too.
+    if served.keys.narrowed or node.time_dimension:
+        kept |= failures.keys() - set(served.keys.labels) - {""}
+    is_whole = not (served.keys.narrowed or unserved or "" in failed)
+    if is_whole and "" in failures and failures[""].kind == FailureKind.SINK:
         kept.discard("")
     index.remove(node.id, failures.keys() - kept)

@@ -1,5 +1,6 @@
 """A node's partition keys, as the coordinator holds them: labelled, sorted, and without the user's objects."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -209,6 +210,11 @@ UNPARTITIONED = Keys({}, "", "")
 
 def step_id(node_id: str, label: str) -> str:
     return f"{node_id}[{label}]" if label else node_id
+
+
+def without_file(step: str) -> str:
+    """Of "models/sales.sql:sales[day=1]", all after the colon. An id that names no file is left as it is."""
+    return re.sub(r"^.*?\.[a-z]+:", "", step, count=1)
 
 
 def period_of(key: Key) -> Period | None:

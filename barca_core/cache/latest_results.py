@@ -111,11 +111,11 @@ def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> 
 
 
 def follow_freshness(metadata: Metadata, graph: Graph, *, store: bool) -> None:
-    """Set aside the pin of a node that is no longer Manual, and give it back once the node is Manual again."""
+    """Set aside the pin of a node that no longer pins its results, and give it back once the node does again."""
     index = metadata.latest_results
     for name in [name for name, latest in index.all().items() if latest.pinned]:
         node = graph.nodes.get(name.removesuffix(_SET_ASIDE))
-        if not node or (keeps_latest(node) if name == node.id else not is_pinnable(node)):
+        if not node or (keeps_latest(node) if name == node.id else not (keeps_latest(node) and node.traits.cached)):
             continue
         if not store:
             if name != node.id:

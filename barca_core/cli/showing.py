@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from barca_core.cache.keys import without_file
 from barca_core.model.commands import Option
 from barca_core.model.errors import UsageError
 from barca_core.service.call import Call, is_file, print_warning
@@ -48,7 +49,7 @@ def rest_of(report: dict[str, Any], key: str) -> Iterator[str]:
 
 def short_names(ids: Iterable[str]) -> dict[str, str]:
     """By id, the function's name, or the id itself where two share a name."""
-    names = {node_id: node_id.partition(".py:")[2] or node_id for node_id in ids}
+    names = {node_id: without_file(node_id) for node_id in ids}
     uses = Counter(names.values())
     return {node_id: name if uses[name] == 1 else node_id for node_id, name in names.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from barca_core.cache.keys import step_id
+from barca_core.cache.keys import step_id, without_file
 from barca_core.metadata.history import Execution, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.service.listing import page
@@ -56,7 +56,7 @@ class _StepFilter(NamedTuple):
 
     def matches(self, step: str) -> bool:
         # A key's text may hold anything, so the name is looked for from the left.
-        for spelling in (step, step.partition(".py:")[2]):
+        for spelling in (step, without_file(step)):
             rest = spelling.removeprefix(self.name)
             if spelling.startswith(self.name) and rest[:1] in ("", "["):
                 return self.key in ("", rest)

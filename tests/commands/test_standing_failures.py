@@ -51,6 +51,13 @@ def test_a_failed_refresh_outlasts_gets_of_the_earlier_result(project, freshness
     assert problems(project) == {}
 
 
+def test_a_run_with_an_earlier_clock_keeps_the_failures_of_later_keys(project):
+    project.pipeline('@asset(partitions={"day": daily("2025-01-01", "2025-01-03")})\ndef ratio(day): 1 / (3 - day.day)')
+    project.get("ratio", code=1)
+    project.get("ratio", "--as-of", "2025-01-03")
+    assert problems(project)["ratio"]["partitions"]["failed_keys"] == ["day=2025-01-03"]
+
+
 def test_going_back_to_code_that_has_a_result_ends_a_failure(project):
     project.pipeline(RATES.format(""))
     project.get("rates")

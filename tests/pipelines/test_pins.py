@@ -66,3 +66,13 @@ def test_refreshing_one_key_leaves_the_others_behind(project):
     assert model["partitions"]["behind_keys"] == ["k=1", "k=3"] and "2 of 3 keys" in model["cache"]["detail"]
     project.get("model", "--refresh", "model", "--partition", "k=1,3")
     assert project.barca("status", "--problems").by_name == {}
+
+
+def test_old_periods_stay_pinned_past_a_branch_without_pin_after(project):
+    text = '@asset(partitions={"day": daily("2025-01-01", "2025-01-02")}%s)\ndef sales(day): return "%s"'
+    project.pipeline(text % (", pin_after=1", "approved"))
+    approved = project.get("sales").value
+    project.pipeline(text % ("", "experiment"))
+    assert project.get("sales").value != approved
+    project.pipeline(text % (", pin_after=1", "edited"))
+    assert project.get("sales").value == {**approved, "day=2025-01-02": "edited"}

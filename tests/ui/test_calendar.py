@@ -23,6 +23,10 @@ def clicks(hour): ...
 
 @asset(partitions={"week": weekly("2024-12-23", "2025-01-12")})
 def digest(week): ...
+
+@task(partitions={"day": daily("2025-01-01", "2025-01-03")})
+def report(day):
+    assert not os.path.exists("down")
 """
 
 
@@ -56,6 +60,8 @@ def test_a_range_of_days_is_chosen_and_run(site, visit):
     expect(page.locator(".traceback")).to_contain_text("unlucky")
     page.get_by_role("button", name="Show earlier").click()
     expect(page.locator(".calendar h3").last).to_have_text("November 2023")
+    page.get_by_role("button", name="1 failed").click()
+    expect(page.locator(".calendar h3")).to_have_text(["March 2025"])
 
 
 def test_a_period_of_several_keys_takes_the_most_urgent_state(site, visit):
@@ -78,3 +84,10 @@ def test_hours_and_weeks_keep_their_own_zone(site, visit):
     expect(page.locator(".period[data-state=cached]")).to_have_text(["02", "02"])
     visit(site, "nodes/digest?tab=partitions")
     expect(page.locator(".period")).to_have_text(["Jan 6", "Dec 23", "Dec 30"])
+
+
+def test_a_tasks_periods_are_done_failed_or_not_yet_run(site):
+    site.finish("run", "report", partition="day=..2025-01-02")
+    site.project.write("down", "")
+    site.finish("run", "report", partition="day=2025-01-02")
+    assert site.get("/ui/api/keys", node="report")["states"] == "cfn"

@@ -282,3 +282,16 @@ def test_latest_median_and_slowest_count_the_same_runs(site, visit):
     figures = visit(site, "nodes/flaky?tab=runs").locator(".figures dd")
     expect(figures.last).to_have_text("1")
     assert len(set(figures.all_inner_texts()[:3])) == 1
+
+
+def test_a_sql_file_is_coloured_as_sql_and_named_like_any_node(project, visit):
+    project.write("models/totals.sql", "-- @asset\nSELECT '#' AS mark, 2 AS n -- it's two\n")
+    served = Served(project)
+    run_id = served.finish("get", "models/totals.sql:totals")["run_id"]
+    page = visit(served, "nodes/totals?tab=source")
+    expect(page.locator(".code").first.locator(".keyword")).to_have_text(["SELECT", "AS", "AS"])
+    expect(page.locator(".code").first.locator(".comment")).to_have_text(["-- @asset", "-- it's two"])
+    visit(served, f"runs/{run_id}")
+    expect(page.locator("h1")).to_contain_text("get totals")
+    assert "\ntotals " in project.barca("status", "--pretty").stdout
+    served.stop()

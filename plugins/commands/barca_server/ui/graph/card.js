@@ -59,5 +59,5 @@ function detail({ state, kind, keys, shape, last, cache, schedule }) {
     unknown: cache.reason === "partitions_pending" ? "Finding its keys" : undefined,
   };
   // "lib/helpers.py:clean changed" would be cut off before it said what.
-  return h("span", own[state]?.replaceAll(/\S+\.py:/g, "") ?? STATES[state][0]);
+  return h("span", own[state]?.replaceAll(/\S+\.[a-z]+:/g, "") ?? STATES[state][0]);
 }

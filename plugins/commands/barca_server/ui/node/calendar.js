@@ -58,7 +58,9 @@ export function calendar(id) {
   function periodBlocks(time, range, keys) {
     const unit = UNITS[time.unit];
     const byPeriod = Map.groupBy(keys, (key) => key.period);
-    const groups = [...Map.groupBy(time.periods.keys(), (place) => time.periods[place].slice(0, unit.shared))];
+    const groups = [...Map.groupBy(time.periods.keys(), (place) => time.periods[place].slice(0, unit.shared))]
+      // A filter leads straight to its keys, however long ago they are.
+      .filter(([, places]) => places.some((place) => byPeriod.has(place)));
     const cell = (place, inBlock) => {
       const text = time.periods[place];
       const counts = byUrgency(byPeriod.get(place) ?? []);
@@ -81,7 +83,7 @@ export function calendar(id) {
         h(".periods", time.unit === "daily" && WEEKDAYS.map((day) => h("small.muted", day)), places.map(cell)),
       ]);
     // A link may lead to a range from long ago.
-    const first = range ? groups.findIndex(([, places]) => places.includes(range[0])) : Infinity;
+    const first = range ? groups.findIndex(([, places]) => places.at(-1) >= range[0]) : Infinity;
     const hidden = Math.max(0, Math.min(first, groups.length - pages * unit.most));
     const earlier = h("button.button", { onclick: () => draw((pages *= 3)) }, "Show earlier");
     return [groups.slice(hidden).reverse().map(block), hidden > 0 && earlier];

@@ -18,9 +18,9 @@ export const sourceTab = (signal, id) =>
 function render({ file, line, text, helpers }, node) {
   const effect = node?.freshness === "manual" ? "leaves the pinned result behind" : "makes the result stale";
   const note = node?.kind === "asset" && h("span.muted.end", `An edit to any of it ${effect}`);
-  const helper = ({ name, text }) => h(".change", h("h3.mono", name), code(text));
+  const helper = ({ name, text }) => h(".change", h("h3.mono", name), code(text, name));
   return [
-    card(h("h2.mono", file), code(text, line)),
+    card(h("h2.mono", file), code(text, file, line)),
     helpers.length > 0 && card([h("h2", "Code that it reaches"), note], h(".cause", firstOf(helpers, MOST, helper))),
   ];
 }

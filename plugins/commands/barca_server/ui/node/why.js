@@ -51,7 +51,7 @@ function cause({ id, needed_by: below, detail, edited, changes, others }) {
         "ul.reasons",
         firstOf(others, MOST, (reason) => h("li", reason)),
       ),
-    changes.map((change) => h(".change", h("h3.mono", change.summary), change.diff && diff(change.diff))),
+    changes.map((change) => h(".change", h("h3.mono", change.summary), change.diff && diff(change.diff, change.name))),
   ]);
 }
 

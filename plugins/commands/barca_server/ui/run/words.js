@@ -6,7 +6,7 @@ const MOST_NAMED = 10;
 export const TRIGGERS = { manual: "Command line", api: "API or UI", schedule: "Schedule", client: "Remote command" };
 
 /** "flows/sales.py:total[year=2024]" as "total[year=2024]". */
-export const shortName = (id) => id.replace(/^[^[]*?\.py:/, "");
+export const shortName = (id) => id.replace(/^[^[]*?\.[a-z]+:/, "");
 
 export function runTitle({ command, target }) {
   const names = target ? target.split(",").map(shortName) : ["all"];
