@@ -31,9 +31,7 @@ def standing(
 
 def remove_outdated(index: FailureIndex, decision: Decision, failed: Collection[str]) -> None:
     """The decision is closed, and `failed` has the labels that failed in its run."""
-    node, served = decision.node, decision.served
-    if not (failures := index.of(node.id)):
-        return
+    node, served, failures = decision.node, decision.served, index.of(decision.node.id)
     unserved = [row for row, result in enumerate(served.table.results) if not result]
     kept = {*failed, *standing(index, node, decision, unserved)}
     # An earlier clock leaves keys out too.

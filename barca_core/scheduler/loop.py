@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from barca_core.cache.decision import Decision, Superseded
-from barca_core.cache.failures import remove_outdated
 from barca_core.cache.latest_results import is_pinnable, record_latest
 from barca_core.model.nodes import Node
 from barca_core.project.debug_log import DEBUG, debug
@@ -328,7 +327,10 @@ class Scheduler:
         while self._closed:
             decision = self._closed.popleft()
             record_latest(metadata, self._plan.graph, decision)
-            remove_outdated(metadata.failures, decision, self._recorder.faults(decision.node))
+            if decision.node.id in metadata.failures.nodes():
+                from barca_core.cache.failures import remove_outdated
+
+                remove_outdated(metadata.failures, decision, self._recorder.faults(decision.node))
 
     def _flush(self, *, final: bool = False) -> None:
         """Unless it is `final`, costly checks of files may be put off."""
