@@ -29,15 +29,15 @@ def standing(
     return {label: failure for label, failure in failures.items() if stands(label, failure)}
 
 
-def remove_outdated(index: FailureIndex, decision: Decision, failed: Collection[str]) -> None:
-    """The decision is closed, and `failed` has the labels that failed in its run."""
+def remove_outdated(index: FailureIndex, decision: Decision, failed: Collection[str], *, exports: bool) -> None:
+    """The decision is closed, and `failed` has the labels that failed in its run, which `exports` to sinks."""
     node, served, failures = decision.node, decision.served, index.of(decision.node.id)
     unserved = [row for row, result in enumerate(served.table.results) if not result]
     kept = {*failed, *standing(index, node, decision, unserved)}
     # An earlier clock leaves keys out too.
     if served.keys.narrowed or node.time_dimension:
         kept |= failures.keys() - set(served.keys.labels) - {""}
-    is_whole = not (served.keys.narrowed or unserved or "" in failed)
+    is_whole = exports and not (served.keys.narrowed or unserved or "" in failed)
     if is_whole and "" in failures and failures[""].kind == FailureKind.SINK:
         kept.discard("")
     index.remove(node.id, failures.keys() - kept)

@@ -330,7 +330,8 @@ class Scheduler:
             if decision.node.id in metadata.failures.nodes():
                 from barca_core.cache.failures import remove_outdated
 
-                remove_outdated(metadata.failures, decision, self._recorder.faults(decision.node))
+                failed, exports = self._recorder.faults(decision.node), self._plan.goal.sinks is not False
+                remove_outdated(metadata.failures, decision, failed, exports=exports)
 
     def _flush(self, *, final: bool = False) -> None:
         """Unless it is `final`, costly checks of files may be put off."""

@@ -24,7 +24,7 @@ def events_of_a_run(run_id: str = "0123456789ab", text: str = "out of paper") ->
         ("run_started", asked),
         ("warning", {"kind": "broken_file", "node": None, "message": text}),
         ("step_finished", {"node_id": "p.py:rates", "ok": True, "cached": True}),
-        ("waiting", {"node_id": node}),
+        ("waiting", {"node_id": node, "holder": {"run_id": None, "pid": 4242}, "message": text}),
         ("node_started", {"node_id": node, "steps": 2, "reason": "no earlier result"}),
         ("step_started", {"node_id": step}),
         ("unfinished_output", {"lines": [line]}),
@@ -33,6 +33,7 @@ def events_of_a_run(run_id: str = "0123456789ab", text: str = "out of paper") ->
         ("step_finished", {"node_id": "p.py:sales[region=apac]", "ok": True, "elapsed_seconds": 0.25}),
         ("step_finished", {"node_id": step, "ok": False, "error": text, "traceback": text}),
         ("progress", {"total": 3, "executed": 2, "cached": 1}),
+        ("stopping", {"steps": [step], "message": text}),
         ("node_finished", {"node_id": node, "steps": 2, "reason": "", "failed": 1, "elapsed_seconds": 0.5}),
         ("run_finished", {**asked, "ok": False, "outcome": outcome}),
     ]

@@ -81,6 +81,7 @@ def test_a_sink_that_failed_is_a_problem_until_it_is_written(project):
     project.pipeline('@asset\n@sink("out/rows.json")\ndef rows(): return [1]')
     project.write("out", "in the way")
     project.get("rows", code=1)
+    project.get("rows", "--no-sinks")
     assert "sink" in problems(project)["rows"]["last_materialization"]["error"]
     (project.root / "out").unlink()
     project.get("rows")
