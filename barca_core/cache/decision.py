@@ -272,7 +272,9 @@ class Decider:
                 if why == LOST:
                     decision.rejected[row] = Rejection(result, why)
                     break
-                decision.rejected.setdefault(row, Rejection(result, why, bool(expired)))
+                newest = decision.rejected.setdefault(row, Rejection(result, why))
+                if expired:
+                    decision.rejected[row] = newest._replace(expired=True)
         return [row for row in rows if not table.results[row]]
 
     def _stale(self, node: Node, scope: str, traces: Collection[str]) -> set[str]:

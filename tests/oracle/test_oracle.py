@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 
-def oracle(*arguments):
-    script = Path(__file__).with_name("oracle.py")
+def oracle(*arguments, name="oracle.py"):
+    script = Path(__file__).with_name(name)
     return subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True, timeout=300)
 
 
@@ -24,3 +24,15 @@ def test_the_oracle_notices_a_broken_hash_or_isolation(sabotage, finding):
     verdict = done.stdout.splitlines()[-1].partition(": ")[2]
     assert done.returncode == 1
     assert verdict.startswith((finding or "needless:", "the dry run said"))
+
+
+@pytest.mark.parametrize("seed", ["0", "1", "2"])
+def test_random_days_give_what_plain_python_gives(seed):
+    done = oracle("--steps", "40", "--seed", seed, name="days.py")
+    assert done.stdout == "40 steps, nothing found\n", done.stdout[-3000:] + done.stderr
+
+
+@pytest.mark.parametrize("sabotage", ["window", "expiry"])
+def test_the_oracle_notices_a_broken_window_or_expiry(sabotage):
+    done = oracle("--sabotage", sabotage, name="days.py")
+    assert ": stale:" in done.stdout.splitlines()[-1]
