@@ -30,6 +30,7 @@ class RunOptions(TypedDict, total=False):
     # True for the configured server, or a URL.
     server: bool | str
     env: str | None
+    checks: bool
     limit: int | None
     as_of: str | date | None
 
@@ -43,6 +44,7 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
     "sinks": ((bool,), "Give True to write every sink, or False to write none."),
     "server": ((bool, str), "Give a URL, or True for the configured server."),
     "env": ((str,), "Give the name of an environment."),
+    "checks": ((int,), "Give True or False."),
     "limit": ((int,), "Give a number of keys, 1 or more."),
     "as_of": ((str, date), 'Give a date, a datetime or text like "2025-03-01T06:00".'),
 }
@@ -117,6 +119,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         every_key=True,
         triggered_by="api",
         sinks=options.get("sinks"),
+        checks=bool(options.get("checks", True)),
         limit=options.get("limit"),
         as_of=_text(options.get("as_of")) or session.project.environ.get("BARCA_AS_OF") or None,
     )

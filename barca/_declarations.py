@@ -103,6 +103,22 @@ task: StepDecorator = _declare
 """A step that does something. It is never cached."""
 
 
+def check(
+    asset: Upstream,
+    /,
+    *,
+    blocking: bool = True,
+    name: str | None = None,
+    inputs: Mapping[str, Upstream] | None = None,
+    description: str | None = None,
+    tags: Mapping[str, str] | Sequence[str] = (),
+    retries: int = 1,
+    timeout_seconds: float | None = None,
+) -> Callable[[F], F]:
+    """A test of each of an asset's results. It passes by returning None, True, or no rows."""
+    return unsafe
+
+
 def sink(
     path: str,
     /,

@@ -87,12 +87,15 @@ class DecoratorReader:
             own = [each for marker, each in markers if marker in KEYWORDS]
             if len(own) > 1:
                 message = f"'{spec.name}' is declared as a node twice."
-                raise Invalid(own[1].line, message, "Keep one of @asset, @sensor and @task.")
-            given = call_arguments(own[0], f"@{spec.kind}", (), KEYWORDS[spec.kind])
+                raise Invalid(own[1].line, message, "Keep one of @asset, @sensor, @task and @check.")
+            judges = TRAITS[spec.kind].judges
+            given = call_arguments(own[0], f"@{spec.kind}", ("asset",) * judges, KEYWORDS[spec.kind])
+            if judges:
+                spec = spec._replace(checked=self.node(given.pop("asset")))
             inputs, partitions = given.pop("inputs", None), given.pop("partitions", None)
             options.update(read_options(self, spec.kind, given))
             for sink in [each for marker, each in markers if marker == "sink"]:
-                if not TRAITS[spec.kind].cached:
+                if judges or not TRAITS[spec.kind].cached:
                     message = f"{spec} has a @sink, which only an asset can have."
                     raise Invalid(sink.line, message, "Remove it, or make this an asset.")
                 options["sinks"] = (*options.get("sinks", ()), read_sink(self, sink))

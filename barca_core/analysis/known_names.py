@@ -10,7 +10,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-DECORATORS = _words("asset sensor task sink unsafe")
+DECORATORS = _words("asset check sensor task sink unsafe")
 TIME_UNITS = _words("hourly daily weekly monthly")
 MARKERS = (
     DECORATORS

@@ -85,7 +85,7 @@ _CHECKS: dict[str, Check] = {
     ),
     **dict.fromkeys(("lookback", "before", "after"), _PERIODS),
     "pin_after": _optional(_PERIODS),
-    **dict.fromkeys(("complete", "keys", "skip_failed"), _SWITCH),
+    **dict.fromkeys(("blocking", "complete", "keys", "skip_failed"), _SWITCH),
     "over": _optional(
         (lambda value: _is_text(value) or (_is_texts(value) and bool(value)), "a dimension's name, or a list of them")
     ),
@@ -98,6 +98,7 @@ KEYWORDS: dict[Kind, tuple[str, ...]] = {
     "asset": (*_SHARED, "batch", "cutoff", "track_reads", "files", "deterministic", "max_age", "lookback", "pin_after"),
     "task": (*_SHARED, "batch"),
     "sensor": _SHARED,
+    "check": ("name", "inputs", "blocking", "description", "tags", "retries", "timeout_seconds"),
 }
 
 

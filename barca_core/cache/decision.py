@@ -91,6 +91,12 @@ class Decision:
         # With a hold and without: the latest results that rows were taken from, their table, and its rows by name.
         self.latest_rows: dict[bool, tuple[LatestResults, ResultTable, dict[str, int]]] = {}
 
+    def serving(self, results: NodeResults) -> "Decision":
+        """A copy with other results, such as those that have passed their checks."""
+        copy = Decision(self.node, self.policy, self.hash_inputs, self.generation, results)
+        vars(copy).update(vars(self), served=results)
+        return copy
+
     @property
     def blocked(self) -> list[int]:
         """The rows that have no result and can't run, because an input lacks one."""

@@ -17,7 +17,23 @@ def propagate(
     partitions: PartitionResolver,
     unpinned: Unpinned,
 ) -> dict[str, list[Slice]]:
-    """By node, the slices that are needed, from the bottom up. `asked` has those of the targets."""
+    """By node, the slices that are needed. `asked` has those of the targets."""
+    checks = [node for node in cone if node.checked]
+    while True:
+        needed = _upwards(cone, asked, partitions, unpinned)
+        # A check has every key that its asset has, and those may need more keys of its other inputs.
+        following = {check.id: needed[check.checked] for check in checks if check.checked in needed}
+        if all(
+            set(map(str, slices)) <= set(map(str, needed.get(each, ()))) and each in needed
+            for each, slices in following.items()
+        ):
+            return needed
+        asked = {**asked, **{each: [*asked.get(each, ()), *slices] for each, slices in following.items()}}
+
+
+def _upwards(
+    cone: Sequence[Node], asked: Mapping[str, Sequence[Slice]], partitions: PartitionResolver, unpinned: Unpinned
+) -> dict[str, list[Slice]]:
     nodes = {node.id: node for node in cone}
     needed = {node_id: list(slices) for node_id, slices in asked.items()}
     for node in reversed(cone):

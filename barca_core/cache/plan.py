@@ -8,6 +8,7 @@ from barca_core.cache.decision import CachePolicy, Decider, Decision, in_waves
 from barca_core.cache.demand import narrowed_collect, propagate, slices_of
 from barca_core.cache.dependencies import DependencyChecker
 from barca_core.cache.expiry import Expiry
+from barca_core.cache.gates import passed, present_checks
 from barca_core.cache.hashes import Hasher, may_hide_code, named_edges, trace_id
 from barca_core.cache.keys import Keys, Slice, step_id
 from barca_core.cache.latest_results import is_pinnable, keeps_latest
@@ -44,10 +45,18 @@ class Goal(NamedTuple):
     limit: int | None = None
     # It looks at every key of every node above the targets, needed or not.
     surveys: bool = False
+    # The checks of all that it may need, and whether it runs them.
+    checks: Collection[str] = ()
+    runs_checks: bool = True
 
     @property
     def wanted(self) -> list[str]:
         return [*self.targets, *self.refresh]
+
+    @property
+    def involved(self) -> list[str]:
+        """The nodes whose cone holds all that it may run."""
+        return [*self.wanted, *self.checks]
 
 
 class Plan:
@@ -81,6 +90,10 @@ class Plan:
         )
         self._old_results: dict[str, str] = {}
         self._ancestors: dict[str, set[str]] = {}
+        sound, broken = present_checks(graph, metadata)
+        self.known_checks = sound + broken
+        self._guarded = {check.checked for check in self.known_checks if check.blocking}
+        self.broken_checks = broken if goal.runs_checks else []
         # Pinned nodes that have a key to compute after all.
         self._incomplete_pins: set[str] = set()
         # By target, the keys that `--limit` leaves. By node, those that are needed, once a node has asked.
@@ -91,13 +104,32 @@ class Plan:
 
     def needed(self, node_ids: Iterable[str]) -> list[Node]:
         """These and all that they wait for, in graph order. Nothing is needed for the sake of a pinned result."""
-        wanted = set(node_ids)
-        for node in reversed(self.graph.nodes.values()):
-            if node.id in wanted:
-                wanted.update(self.waits_for(node))
-        return [node for node in self.graph.nodes.values() if node.id in wanted]
+        nodes = self.graph.nodes
+        wanted = reachable(node_ids, lambda each: self._inputs_needed(nodes[each]) + self.checks_of(each))
+        return [node for node in nodes.values() if node.id in wanted]
+
+    def checks_of(self, node_id: str, *, blocking: bool = False) -> list[str]:
+        """Those that this command runs."""
+        checks = self.graph.checks.get(node_id, ()) if self.goal.checks else ()
+        return [check.id for check in checks if check.blocking or not blocking] if checks else []
+
+    def is_guarded(self, node_id: str) -> bool:
+        """Whether the node has a blocking check, even one that can't run or is skipped."""
+        return node_id in self._guarded
+
+    def passed(self, node_id: str) -> NodeResults:
+        """The node's results that its blocking checks, which have ended, let through."""
+        checks = [self.served.get(check) for check in self.checks_of(node_id, blocking=True)]
+        broken = [None for check in self.broken_checks if check.checked == node_id and check.blocking]
+        return passed(self.served[node_id], [*checks, *broken])
 
     def waits_for(self, node: Node) -> list[str]:
+        inputs = self._inputs_needed(node)
+        if not self._guarded or node.checked:
+            return inputs
+        return inputs + [check for each in inputs for check in self.checks_of(each, blocking=True)]
+
+    def _inputs_needed(self, node: Node) -> list[str]:
         if self.is_pinned(node):
             return list({dimension.origin for dimension in node.dimensions if dimension.listed})
         return node.upstream
@@ -110,6 +142,7 @@ class Plan:
             return set()
         whole = {edge.node for edge in node.inputs if not MAPPINGS[edge.mode].selects_rows}
         sources = [self.graph.nodes[node_id] for node_id in node.upstream if node_id not in whole]
+        sources = [each for each in sources if node.checked or not self.is_guarded(each.id)]
         # What a lock guards is in use until the last key has ended, unless the node waits for the same lock.
         return {each.id for each in sources if each.lock in (None, node.lock) and not may_hide_code(each)}
 
@@ -124,10 +157,14 @@ class Plan:
         """The node's pin lacks a key, which has to be computed."""
         self._incomplete_pins.add(node.id)
 
-    def begin(self, node: Node, *, hold: bool = False, inputs: bool = True) -> Decision | None:
+    def begin(self, node: Node, *, hold: bool = False, inputs: bool = True, gated: bool = True) -> Decision | None:
         """Start to decide a node anew. None if its keys are not known, or it collects keys that are left out."""
         self.discard(node)
-        keys = self.keys(node)
+        keys, served = self.keys(node), self.served
+        if self._guarded and gated and not node.checked:
+            served = {each: self.passed(each) for each in node.upstream if each in served}
+            origins = (served.get(each.origin) for each in node.dimensions if each.listed)
+            keys = None if any(each and not each.data_version for each in origins) else keys
         if keys is None or (self.goal.selection and not self.is_pinned(node) and self.fans_in(node)):
             return None
         refresh = node.id in self.goal.refresh
@@ -137,7 +174,7 @@ class Plan:
         policy = CachePolicy(refresh, hold or is_pinnable(node), fresh, lost)
         if node.dimensions:
             policy = self._by_key(policy, node, keys)
-        decision = self.decisions[node.id] = self._decider.begin(node, keys, self.served if inputs else {}, policy)
+        decision = self.decisions[node.id] = self._decider.begin(node, keys, served if inputs else {}, policy)
         self.served[node.id] = decision.served
         if DEBUG and decision.unchanged:
             debug(node.id, f"cached, since its signature {decision.hash_inputs.signature} and its reads are unchanged")
@@ -149,7 +186,7 @@ class Plan:
             return self.partitions.keys(node, self.served)
         if self._demand is None or any(map(self._has_result, self._demand_awaits)):
             self._demand_awaits.clear()
-            cone = self.graph.cone(self.goal.wanted)
+            cone = self.graph.cone(self.goal.involved)
             left_out = self.left_out(cone)
             asked = {each: self.asked(self.graph.nodes[each]) for each in self.goal.targets if each not in left_out}
             self._demand = propagate(cone, asked, self.partitions, self._unpinned)
@@ -180,8 +217,8 @@ class Plan:
         self.served.pop(node.id, None)
 
     def decide_all(self, node: Node, *, hold: bool) -> Decision | None:
-        """The whole decision at once, for a command that runs nothing."""
-        decision = self.begin(node, hold=hold)
+        """The whole decision at once, for a command that runs nothing. Checks are taken to pass."""
+        decision = self.begin(node, hold=hold, gated=False)
         if decision and not decision.unchanged:
             decision.served.is_forecast = True
             for rows in in_waves(decision):
@@ -224,8 +261,8 @@ class Plan:
 
     def withhold(self, decision: Decision) -> None:
         """Its results stay cached, but nothing more runs below them."""
-        if decision.served is self.served[decision.node.id]:
-            decision.served = decision.served.withhold()
+        if (own := self.decisions[decision.node.id]).served is self.served[decision.node.id]:
+            own.served = own.served.withhold()
 
     def lose(self, node_id: str, results: Collection[bytes]) -> None:
         """These results can't be used, and are not served when the node is next decided."""

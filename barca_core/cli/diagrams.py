@@ -7,8 +7,8 @@ from barca_core.cli.showing import short_names
 
 # A deeper branch starts a tree of its own, so that lines stay short however long a chain is.
 _DEEPEST = 12
-_MERMAID_SHAPES = {"asset": '["{}"]', "sensor": '(["{}"])', "task": '[["{}"]]'}
-_DOT_SHAPES = {"asset": "box", "sensor": "ellipse", "task": "component"}
+_MERMAID_SHAPES = {"asset": '["{}"]', "sensor": '(["{}"])', "task": '[["{}"]]', "check": '{{{{"{}"}}}}'}
+_DOT_SHAPES = {"asset": "box", "sensor": "ellipse", "task": "component", "check": "hexagon"}
 
 
 def tree(graph: dict[str, Any]) -> Iterator[str]:

@@ -97,7 +97,7 @@ def _function(
         return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
     def node_names(incomplete: str) -> list[str]:
-        return complete(incomplete, ("asset", "sensor", "task"))
+        return complete(incomplete, ("asset", "sensor", "task", "check"))
 
     def first_word(ctx: typer.Context, incomplete: str) -> list[str]:
         """With nothing on offer, the shell completes file names."""
@@ -106,7 +106,7 @@ def _function(
         if "TOPIC" in command.arguments:
             return manual.names()
         if "TASK" in command.arguments or name == "get":
-            return complete(incomplete, ("asset", "sensor") if name == "get" else ("task",))
+            return complete(incomplete, ("asset", "sensor", "check") if name == "get" else ("task",))
         return node_names(incomplete) if "TARGET" in command.arguments or "NODE" in command.arguments else []
 
     words = typer.Argument(

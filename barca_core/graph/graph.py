@@ -71,6 +71,30 @@ class Graph:
         self.chosen = list(self.nodes) if named is None else [node.id for node in contents.nodes if node.file in named]
         self.groups = list(contents.groups)
         self.problems = list(contents.problems)
+        self.dropped = contents.dropped
+
+    @cached_property
+    def checks(self) -> dict[str, list[Node]]:
+        """By asset, those of its checks that need no file with a mistake in it."""
+        found: dict[str, list[Node]] = {}
+        for node in self.sound() if self.problems else self.nodes.values():
+            if node.checked:
+                found.setdefault(node.checked, []).append(node)
+        return found
+
+    def checks_for(self, ids: Iterable[str]) -> set[str]:
+        """The checks of these nodes and of all that they, and the checks, need."""
+
+        def needs(node_id: str) -> list[str]:
+            return [*self.nodes[node_id].upstream, *(check.id for check in self.checks.get(node_id, ()))]
+
+        return {node_id for node_id in reachable(ids, needs) if self.nodes[node_id].checked} if self.checks else set()
+
+    def mistake_in(self, file: str) -> Problem:
+        """One that is in the file, or that keeps a node of it from running."""
+        own = [problem for problem in self.problems if problem.file == file]
+        above = [self.problems[node.problem] for node in (*self.dropped, *self.blocked()) if node.file == file]
+        return [*own, *above, *self.problems][0]
 
     @property
     def sources(self) -> list[str]:

@@ -27,7 +27,7 @@ _KEPT = 8
 class IndexedGraph(NamedTuple):
     """A graph, with all that must be unchanged on disk for it to hold."""
 
-    # The files that discovery found, and those of the whole project if they were needed though others were named.
+    # The files that discovery found, and those of the whole project if others were named.
     found: list[str]
     everywhere: list[str] | None
     stamps: dict[str, SourceVersion]

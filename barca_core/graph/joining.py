@@ -35,6 +35,13 @@ class PendingNode:
         self.problem = spec.problem
         # The nodes that the references mean, in their order.
         self.children: list[PendingNode] = []
+        # The blocking checks that it has, if it is an asset.
+        self.gates: list[PendingNode] = []
+
+    def waits_for(self) -> list["PendingNode"]:
+        """Its inputs and, unless it is a check itself, their blocking checks."""
+        gates = [] if self.spec.checked else [gate for child in self.children for gate in child.gates]
+        return self.children + gates if gates else self.children
 
 
 class PendingNodes:
@@ -156,7 +163,9 @@ class NodeJoiner:
                         pending.problem = found
             except Invalid as invalid:
                 pending_nodes.fail(pending, invalid)
-        for members in components(pending_nodes.all):
+            if pending.spec.checked and not pending.problem and pending.spec.options.get("blocking", True):
+                pending.children[-1].gates.append(pending)
+        for members in components(pending_nodes.all, PendingNode.waits_for):
             pending = members[0]
             if len(members) > 1 or pending in pending.children:
                 self._report_cycle(members)
@@ -248,12 +257,15 @@ class NodeJoiner:
         pending = members[0]
         while pending not in path:
             path[pending] = len(path)
-            pending = next(child for child in pending.children if child in inside)
+            pending = next(child for child in pending.waits_for() if child in inside)
         names = [each.spec.name for each in (*list(path)[path[pending] :], pending)]
         if len(names) > _SHOWN_IN_CYCLE:
             names[_SHOWN_IN_CYCLE - 2 : -1] = ["..."]
+        remedy = "Remove one of these inputs."
+        if any(each.spec.checked for each in members):
+            remedy = "A blocking check can't read what waits for it. Give it blocking=False, or check the later asset."
         message = f"these nodes form a cycle, each reading the next: {' -> '.join(names)}."
-        self._pending_nodes.fail(pending, Invalid(pending.spec.line, message, "Remove one of these inputs."))
+        self._pending_nodes.fail(pending, Invalid(pending.spec.line, message, remedy))
         for member in members:
             member.problem = member.problem or pending.problem
 

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError
 from barca_core.project.discovery import discover
 from barca_core.project.project import Project
+
+_CHECK = rb"@[\w. \t]*\bcheck\b|\bcheck\s+as\b|barca\.check\b"
 
 
 def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), *, may_fork: bool = False) -> Graph:
@@ -50,14 +53,28 @@ def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), 
     del indexed, earlier
     reading.read(found)
     pending_nodes, everywhere = reading.read_referred(), None
-    if files and not all(reference.file for reference in pending_nodes.unmatched()):
-        # A node that is known only by its name may be in any file.
-        reading.read(everywhere := discover(project, suffixes)[0])
+    if files:
+        everywhere = discover(project, suffixes)[0]
+        reading.read([path for path in everywhere if _may_hold_check(disk, path)])
         pending_nodes = reading.read_referred()
+        if not all(reference.file for reference in pending_nodes.unmatched()):
+            # A node that is known only by its name may be in any file.
+            reading.read(everywhere)
+            pending_nodes = reading.read_referred()
     contents = build(reading, pending_nodes, sources, found if files else None)
     if contents.nodes or contents.problems or is_indexed:
         index.write(IndexedGraph(found, everywhere, disk.stamps, disk.observations(), disk.verdicts, *pieces(contents)))
     return Graph(project, contents, suffixes)
+
+
+def _may_hold_check(disk: Disk, path: str) -> bool:
+    """An asset's checks run in whichever file they are, and not only in those that were named."""
+    if (key := f"check {disk.digest(path)}") not in disk.verdicts:
+        try:
+            disk.verdicts[key] = bool(re.search(_CHECK, disk.read(path)))
+        except OSError:
+            return False
+    return disk.verdicts[key]
 
 
 def parser_claims(registry: Registry) -> dict[str, str]:

@@ -18,6 +18,13 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
         if node.traits.acts and not TRAITS[spec.kind].acts:
             message = f"{spec} reads task '{node.function}', and a task is never cached."
             raise Invalid(reference.line, message, f"Make '{node.function}' an asset, or make '{spec.name}' a task.")
+        if node.traits.judges:
+            message = f"{spec} reads check '{node.function}', which has no value."
+            raise Invalid(
+                reference.line, message, "Read the asset itself. Its blocking checks come first by themselves."
+            )
+    if spec.checked:
+        return _wire_check(spec, spec.checked, upstream)
     dimensions = _dimensions(spec, upstream) if spec.partitions else {}
     inputs = [
         Input(upstream[each].id, "whole", name, _reader(spec, parameters, name))
@@ -52,6 +59,28 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
     if dimensions or spec.previous or spec.options:
         check_time(spec, dimensions)
     return fields
+
+
+def _wire_check(spec: NodeSpec, checked: NodeRef, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
+    """As an asset that takes its keys and its first input from the one that it checks."""
+    asset, parameters = upstream[checked], spec.signature.parameters
+    if not asset.traits.cached:
+        message = f"{spec} checks {asset.kind} '{asset.function}', and only an asset can be checked."
+        raise Invalid(checked.line, message, "Check an asset that is made from it.")
+    inputs = dict(spec.inputs)
+    if not spec.code.runner:
+        if not parameters or parameters[0].name in inputs:
+            message = f"{spec} has no parameter for the result of '{asset.function}'."
+            raise Invalid(spec.line, message, "Add one, before those of inputs=.")
+        inputs[parameters[0].name] = checked
+    elif not any(upstream[each] is asset for each in inputs.values()):
+        inputs["_checked"] = checked
+    taken = {each.name for each in parameters}
+    unnamed = () if spec.code.runner else tuple(each.name for each in asset.dimensions if each.name not in taken)
+    signature = spec.signature._replace(parameters=[*parameters, *map(Parameter, unnamed)])
+    partitions = dict.fromkeys(asset.nesting[:1], checked)
+    fields = wire(spec._replace(inputs=inputs, partitions=partitions, signature=signature, checked=None), upstream)
+    return {**fields, "checked": asset.id, "unnamed_dimensions": unnamed}
 
 
 def check_order(reference: NodeRef) -> None:

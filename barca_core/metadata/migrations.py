@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from barca_core.metadata.schema import FAILURES, VERSION
+from barca_core.metadata.schema import CHECKS, FAILURES, VERSION
 from barca_core.model.packing import unpack
 
 
@@ -35,6 +35,7 @@ def _keep_failures_by_key(connection: Connection) -> None:
 
 def _from_first_format(connection: Connection) -> None:
     _keep_failures_by_key(connection)
+    connection.execute(CHECKS)
     # So that each result is looked at once more, in case it has reads that were not seen then.
     connection.execute("INSERT OR IGNORE INTO generations SELECT DISTINCT definition, 0 FROM results")
     connection.execute("UPDATE generations SET number = number + 1")

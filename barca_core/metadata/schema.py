@@ -7,6 +7,7 @@ VERSION = 2
 FAILURES = """CREATE TABLE failures (
     node TEXT, label BLOB, at REAL, definition TEXT, error TEXT, kind TEXT, run_id TEXT, PRIMARY KEY (node, label)
 )"""
+CHECKS = "CREATE TABLE checks (node TEXT PRIMARY KEY, file TEXT, checked TEXT, blocking INTEGER) WITHOUT ROWID"
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -32,6 +33,7 @@ CREATE TABLE needs (run_id TEXT PRIMARY KEY, started REAL, packed BLOB);
 CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));
 {FAILURES};
+{CHECKS};
 CREATE TABLE exports (node TEXT, sink TEXT, packed BLOB, PRIMARY KEY (node, sink));
 -- What each remote was last sent of a node's latest results, and of the history.
 CREATE TABLE sent (remote TEXT, subject TEXT, mark TEXT, PRIMARY KEY (remote, subject)) WITHOUT ROWID;

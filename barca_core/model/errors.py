@@ -33,6 +33,12 @@ class StepFailed(BarcaError):
     code = 1
 
 
+class CheckFailed(StepFailed):
+    """A blocking check did not pass."""
+
+    kind = "check_failed"
+
+
 class UsageError(BarcaError):
     """A mistake in a pipeline, a setting or a command line."""
 

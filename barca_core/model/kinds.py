@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["asset", "sensor", "task"]
+Kind = Literal["asset", "sensor", "task", "check"]
 
 
 class Traits(NamedTuple):
@@ -14,6 +14,8 @@ class Traits(NamedTuple):
     observes: bool = False
     # It is run for its effects: each run counts as a change, and only nodes that act may depend on it.
     acts: bool = False
+    # It passes or fails each key of one asset. It runs whenever that is needed, and no node may depend on it.
+    judges: bool = False
 
     @property
     def command(self) -> str:
@@ -21,4 +23,9 @@ class Traits(NamedTuple):
         return "run" if self.acts else "get"
 
 
-TRAITS: dict[Kind, Traits] = {"asset": Traits(cached=True), "sensor": Traits(observes=True), "task": Traits(acts=True)}
+TRAITS: dict[Kind, Traits] = {
+    "asset": Traits(cached=True),
+    "sensor": Traits(observes=True),
+    "task": Traits(acts=True),
+    "check": Traits(cached=True, judges=True),
+}

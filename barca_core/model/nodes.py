@@ -113,7 +113,7 @@ class Cron(NamedTuple):
 
 
 class Node(NamedTuple):
-    """An asset, sensor or task, joined to its inputs and hashed."""
+    """An asset, sensor, task or check, joined to its inputs and hashed."""
 
     id: str
     kind: Kind
@@ -181,6 +181,10 @@ class Node(NamedTuple):
     pin_after: int | None = None
     # The inputs that are `previous()`. They name the node itself, so they are no edges of the graph.
     previous: tuple[Input, ...] = ()
+    # For a check: the id of its asset, whether a failure fails the run, and the dimensions that it is not passed.
+    checked: str = ""
+    blocking: bool = True
+    unnamed_dimensions: tuple[str, ...] = ()
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":

@@ -103,6 +103,8 @@ class NodeSpec(NamedTuple):
     problem: Problem | None = None
     # The parameters that receive `previous()`.
     previous: tuple[str, ...] = ()
+    # For a check, its asset. Unless `inputs` names that too, the first parameter receives it.
+    checked: NodeRef | None = None
 
     def __str__(self) -> str:
         return f"{self.kind} '{self.name}'"
@@ -113,7 +115,8 @@ class NodeSpec(NamedTuple):
 
     @property
     def references(self) -> list[NodeRef]:
-        return [*self.inputs.values(), *[each for each in self.partitions.values() if isinstance(each, NodeRef)]]
+        others = [each for each in (*self.partitions.values(), self.checked) if isinstance(each, NodeRef)]
+        return [*self.inputs.values(), *others]
 
 
 class GroupSpec(NamedTuple):

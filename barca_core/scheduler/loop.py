@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from barca_core.cache.decision import Decision, Superseded
 from barca_core.cache.latest_results import is_pinnable, record_latest
+from barca_core.metadata.checks import CheckIndex
 from barca_core.model.nodes import Node
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.claims import Claims
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import TICK_SECONDS, LostResults, RunContext
-from barca_core.scheduler.state import Action, Instruction, SchedulerState
+from barca_core.scheduler.state import Action, Instruction, SchedulerState, gate_of
 
 if TYPE_CHECKING:
     from barca_core.scheduler.sink_exporter import SinkExporter
@@ -60,6 +61,7 @@ class Scheduler:
         if self._plan.remote:
             # A download can come before any step, and must be as safe from `gc`.
             self._flush()
+        CheckIndex(self._plan.metadata.database).keep_only(self._plan.known_checks)
         self._plan.partitions.expect(self._context.cone)
         if self._plan.goal.limit:
             self._apply_limit()
@@ -133,17 +135,33 @@ class Scheduler:
         apply_limit(plan, [node for node in nodes if node.id not in self._state.nodes])
 
     def _need(self, nodes: Sequence[Node]) -> None:
+        plan = self._plan
+        guarded = {node.id for node in nodes if node.sinks and plan.is_guarded(node.id) and plan.goal.runs_checks}
         for node in nodes:
-            self._state.need(node, self._plan.waits_for(node), self._plan.waits_by_key_for(node))
+            waits = plan.waits_for(node)
+            if guarded and not node.checked:
+                waits += [self._need_gate(each) for each in waits if each in guarded]
+            unsunk = node._replace(sinks=()) if node.sinks and plan.is_guarded(node.id) else node
+            self._state.need(unsunk, waits, plan.waits_by_key_for(node))
             self._recorder.total.setdefault(node.id, 1)
+        for node_id in guarded:
+            self._need_gate(node_id)
+
+    def _need_gate(self, node_id: str) -> str:
+        """The sinks of an asset with blocking checks belong to a node of their own, which waits for those."""
+        gate = self._plan.graph.nodes[node_id]._replace(id=gate_of(node_id))
+        self._state.need(gate, [node_id, *self._plan.checks_of(node_id, blocking=True)])
+        return gate.id
 
     def _carry_out(self, instruction: Instruction) -> None:
         action, node, rows = instruction
         if DEBUG:
             debug(node.id, action.value + (f" {len(rows):,} ready" if rows else ""))
         try:
-            if action is Action.PLAN:
-                self._plan_node(node)
+            if action is Action.PLAN and node.id not in self._plan.graph.nodes:
+                self._state.settled(node.id)
+            elif action is Action.PLAN:
+                self._plan_node(self._plan.graph.nodes[node.id])
             elif action is Action.DECIDE:
                 self._decide(self._open[node.id], rows or ())
             elif action is Action.FINISH:
@@ -289,8 +307,10 @@ class Scheduler:
     def _export(self, node: Node, rows: Sequence[int] | None) -> None:
         from barca_core.scheduler.sink_exporter import SinkExporter
 
-        jobs = []
-        if (decision := self._plan.decisions.get(node.id)) and "" not in self._recorder.faults(node):
+        jobs, asset = [], self._plan.graph.nodes[node.id.removesuffix(gate_of(""))]
+        if (decision := self._plan.decisions.get(asset.id)) and "" not in self._recorder.faults(asset):
+            if asset.id != node.id:
+                decision = decision.serving(self._plan.passed(asset.id))
             if decision not in self._exporters:
                 self._exporters[decision] = [
                     SinkExporter(self._context, decision, sink, self._recorder) for sink in node.sinks

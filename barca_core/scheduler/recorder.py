@@ -114,7 +114,8 @@ class RunRecorder:
     def failed(self, node: Node, label: str, fault: Fault, kind: FailureKind) -> None:
         step = step_id(node.id, label)
         self.stats(node).faults[label] = fault
-        self.failure = self.failure or (step, fault)
+        if node.blocking:
+            self.failure = self.failure or (step, fault)
         failure = Failure(time.time(), node.definition, fault.message, kind, self.run.run_id)
         self._metadata.failures.add(node.id, label, failure)
         self.log.write(step, "stderr", fault.traceback or fault.message, show=False)

@@ -38,7 +38,7 @@ class RunContext:
 
     def __init__(self, resources: RunResources, goal: Goal, recorder: RunRecorder | None) -> None:
         self.resources = resources
-        self.cone = resources.graph.cone(goal.wanted)
+        self.cone = resources.graph.cone(goal.involved)
         evaluate = resources.find_keys or self.evaluate_keys
         partitions = PartitionResolver(
             resources.graph.nodes, goal.selection, resources.clock, evaluate, self._list_keys

@@ -325,3 +325,8 @@ def _release(state: NodeState, mapping: RowMapping, source_rows: Iterable[int]) 
             waits[row] -= 1
             if not waits[row]:
                 state.ready.append(row)
+
+
+def gate_of(node_id: str) -> str:
+    """The id under which an asset's sinks wait for its checks. No node's has a newline."""
+    return f"{node_id}\nchecked"

@@ -86,7 +86,7 @@ class Client:
     def _body(self, request: Request) -> dict[str, Any]:
         body = {**request._asdict(), "files": self._files, "triggered_by": "client"}
         del body["run_id"]
-        return {name: value for name, value in body.items() if value is not None}
+        return {name: value for name, value in body.items() if value != Request._field_defaults.get(name, ())}
 
     def _follow(self, run_id: str, listener: Listener) -> dict[str, Any]:
         with suppress(InfraError), self.connection.open("GET", "runs", run_id, "events") as reply:

@@ -7,13 +7,13 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnec
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed, UsageError
+from barca_core.model.errors import BarcaError, Cancelled, CheckFailed, InfraError, StepFailed, UsageError
 from barca_core.project.project import Project
 
 _CONNECT_SECONDS = 10
 # A stream of events says something every few seconds, but a status may have large files to hash.
 _REPLY_SECONDS = 600
-_KINDS = {kind.kind: kind for kind in (StepFailed, UsageError, Cancelled)}
+_KINDS = {kind.kind: kind for kind in (StepFailed, CheckFailed, UsageError, Cancelled)}
 
 
 class Connection:

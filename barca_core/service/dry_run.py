@@ -62,7 +62,9 @@ def _sinks(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, A
 
     for sink in outlook.node.sinks:
         action = "skip" if run_context.plan.goal.sinks is False else "current"
-        if outlook.decision:
+        if run_context.plan.is_guarded(outlook.node.id) and not run_context.plan.goal.runs_checks:
+            action = "skip"
+        elif outlook.decision:
             exporter = SinkExporter(run_context, outlook.decision, sink, None)
             action = exporter.forecast(bool(outlook.running))
             warnings += exporter.warnings

@@ -99,6 +99,8 @@ def node_entry(node: Node) -> dict[str, Any]:
         entry["next_fire"] = local_timestamp(next_fire(node.schedule.expression, time.time()))
     if node.dimensions:
         entry["dimensions"] = [dimension.name for dimension in node.dimensions]
+    if node.checked:
+        entry |= {"checks": node.checked, "blocking": node.blocking}
     if node.description:
         entry["description"] = node.description
     if node.tags:

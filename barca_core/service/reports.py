@@ -6,7 +6,7 @@ from typing import Any
 from barca_core.cache.keys import step_id
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import FAN_IN, UPSTREAM_FAILED
-from barca_core.model.errors import StepFailed
+from barca_core.model.errors import CheckFailed, StepFailed
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.scheduler.recorder import NodeStats, RunRecorder
@@ -55,8 +55,8 @@ def target_entry(plan: Plan, node: Node, outputs: Mapping[str, Any], recorder: R
     output = {"final_output": outputs[node.id]} if node.id in outputs else {}
     if output and plan.served[node.id].data_version:
         return {"status": "success", **output}
-    for above in plan.graph.cone([node.id]):
-        for label, fault in recorder.faults(above).items():
+    for above in plan.graph.cone([node.id, *plan.graph.checks_for([node.id])]):
+        for label, fault in recorder.faults(above).items() if above.blocking else ():
             return {"status": "failed", "failed_node": step_id(above.id, label), "error": fault.message, **output}
     return {"status": "skipped", **output}
 
@@ -70,9 +70,16 @@ def failure_error(session: Session, plan: Plan, recorder: RunRecorder) -> StepFa
         for label in stats.faults
         if step_id(node_id, label) == step
     )
-    others = sum(len(stats.faults) for stats in recorder.node_stats.values()) - 1
+    others = (
+        sum(len(stats.faults) for each, stats in recorder.node_stats.items() if plan.graph.nodes[each].blocking) - 1
+    )
     more = f" {others:,} more failed too; `barca logs` has their errors." if others else ""
     again = _rerun(session, node, label, refresh=node.id in plan.goal.refresh)
+    if node.checked:
+        asset = session.graph.nodes[node.checked].name
+        stopped = f"What uses '{asset}' did not run, and its sinks are as they were. `barca sql` can show its rows."
+        remediation = f"{stopped}{more} To run just this check again:\n  {again}"
+        return CheckFailed(f"check {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
     remediation = f"Steps that finished are cached.{more} To run just this one again:\n  {again}"
     return StepFailed(f"step {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
 

@@ -39,6 +39,8 @@ class Request(NamedTuple):
     as_of: str | None = None
     # True writes even the sinks that would be left alone, and False writes none.
     sinks: bool | None = None
+    # False for `--no-checks`.
+    checks: bool = True
 
 
 def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
@@ -46,7 +48,9 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         raise UsageError(f"--limit: {request.limit} is not valid.", "Give a whole number, 1 or more.")
     targets = _targets(request, graph)
     below = _always_below(targets[0], graph) if request.command == "tick" else []
-    cone = graph.cone([node.id for node in targets + below])
+    ids = [node.id for node in targets + below]
+    checks = graph.checks_for(ids) if request.checks else ()
+    cone = graph.cone([*ids, *checks])
     formats = registry.names("serializer")
     for node in cone:
         if node.unfilled:
@@ -60,7 +64,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
                 remedy = did_you_mean(name, formats, f"The serializers are: {', '.join(formats)}.")
                 raise UsageError(f"{node.place}: there is no serializer '{name}'.", remedy)
     goal = Goal(
-        [node.id for node in targets + below],
+        ids,
         _refreshed(request, graph, cone),
         request.cascade,
         selection_of(request.partition, cone),
@@ -69,9 +73,11 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         conditional={node.id for node in below if node.traits.acts},
         limit=request.limit,
         sinks=request.sinks,
+        checks=checks,
+        runs_checks=request.checks,
     )
     if goal.selection and request.targets:
-        _refuse_fan_in(cone, graph, goal.selection)
+        _refuse_fan_in(graph.cone(ids), graph, goal.selection)
     return goal
 
 
@@ -102,12 +108,14 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
                 "Decorate a function with @asset in a file that imports barca. `barca docs discovery` says where "
                 "barca looks.",
             )
-        return [node for node in nodes if not node.traits.acts]
+        # A check comes with its asset.
+        chosen = set(graph.chosen)
+        return [node for node in nodes if not node.traits.acts and node.checked not in chosen]
     nodes = list({node.id: node for node in map(graph.find, request.targets)}.values())
     for name, node in zip(request.targets, map(graph.find, request.targets), strict=True):
         right = node.traits.command
         if request.command not in (right, "tick"):
-            kind = "an asset" if node.traits.cached else f"a {node.kind}"
+            kind = f"a{'n' * node.kind.startswith('a')} {node.kind}"
             raise UsageError(
                 f"{node.place}: '{name}' is {kind}, not for `barca {request.command}`.", f"Run: barca {right} {name}"
             )
@@ -118,7 +126,7 @@ def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
     """Without those that need a file with a mistake, which must not stop the rest."""
     below: dict[str, list[str]] = {}
     for node in graph.sound():
-        for above in node.upstream if node.freshness == "always" else ():
+        for above in node.upstream if node.freshness == "always" and not node.checked else ():
             below.setdefault(above, []).append(node.id)
     found = reachable(below.get(scheduled.id, ()), lambda node_id: below.get(node_id, ()))
     return [node for node in graph.nodes.values() if node.id in found]

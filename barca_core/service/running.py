@@ -92,10 +92,14 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
         outputs = _drive(notices(session, run_context.cone, request.batch), run_context, scheduler, recorder, deliver)
         for notice in unchecked(run_context.plan):
             recorder.warn(**notice)
-        report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if recorder.failure else "success"}
-        error = recorder.failure and failure_error(session, run_context.plan, recorder)
-        if recorder.failure:
-            report |= {"failed_node": recorder.failure[0], "error": recorder.failure[1].message}
+        checks, unable = _checks(run_context, recorder)
+        error = failure_error(session, run_context.plan, recorder) if recorder.failure else unable
+        report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if error else "success", "checks": checks}
+        if error:
+            report |= {
+                "failed_node": error.node,
+                "error": recorder.failure[1].message if recorder.failure else error.message,
+            }
         scheduler.finish(report["status"], report.get("failed_node"), report.get("error"))
         run_context.close()
         run_context.upload_pending(finish=True)
@@ -116,6 +120,18 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
         report["skipped_tasks"] = [node_id for node_id in graph.chosen if graph.nodes[node_id].traits.acts]
     recorder.emit("run_finished", ok=not error, outcome={**report, "envelope": error.envelope()} if error else report)
     return Finished(report, error)
+
+
+def _checks(run_context: RunContext, recorder: RunRecorder) -> tuple[list[dict[str, Any]], StepFailed | None]:
+    """Their entries in the report, and the error for a blocking one that could not run. It warns of the others."""
+    if not run_context.plan.known_checks:
+        return [], None
+    from barca_core.service import checks
+
+    entries = checks.check_entries(run_context.plan, recorder)
+    for warning in checks.warnings(entries):
+        recorder.warn(**warning)
+    return entries, checks.broken_check_error(entries)
 
 
 def _drive(

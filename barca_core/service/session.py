@@ -126,7 +126,7 @@ class Session:
             post_mortem=self.post_mortem,
             capacity=self.capacity,
             find_keys=self.find_keys,
-            remote=self.remote(lambda: graph.cone(goal.wanted), stores_results=bool(recorder), recorder=recorder),
+            remote=self.remote(lambda: graph.cone(goal.involved), stores_results=bool(recorder), recorder=recorder),
         )
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
         follow_freshness(metadata, graph, store=bool(recorder))

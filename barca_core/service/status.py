@@ -33,7 +33,7 @@ def status(
     sample: int | None = None,
     limit: int | None = None,
 ) -> dict[str, Any]:
-    run_context, outlooks = survey(session, targets)
+    run_context, outlooks = survey(session, targets, checks=True)
     plan, folder = run_context.plan, state_folder(session.project)
     nodes = [status_entry(plan, outlook, folder) for outlook in outlooks.values()]
     nodes += [blocked_entry(session.graph, node) for node in (() if targets else session.graph.blocked())]
@@ -51,14 +51,17 @@ def status(
     return {**page("nodes", nodes[:limit], len(nodes)), "summary": summary, "warnings": warnings}
 
 
-def survey(session: Session, targets: Sequence[str] = ()) -> tuple[RunContext, dict[str, Outlook]]:
+def survey(
+    session: Session, targets: Sequence[str] = (), *, checks: bool = False
+) -> tuple[RunContext, dict[str, Outlook]]:
     """The outlook of these nodes and all above them, or of every node that no mistake in a file blocks."""
     graph = session.graph
     ids = [node.id for node in map(graph.find, targets)]
     if not ids and graph.problems:
         chosen = set(graph.chosen)
         ids = [node.id for node in graph.sound() if node.id in chosen]
-    run_context = session.run_context(Goal(ids or sound_ids(session), surveys=True))
+    ids = ids or sound_ids(session)
+    run_context = session.run_context(Goal(ids, surveys=True, checks=graph.checks_for(ids) if checks else ()))
     plan = run_context.plan
     outlooks = forecast(plan, run_context.cone, past_mistakes=True)
     for node_id, outlook in outlooks.items():

@@ -27,7 +27,8 @@ def arguments(
     if keys[0] and not all(type(key) is str for key in keys[0]):
         context.monitor.note_input(keys[0], holds_objects=True)
     for place, dimension in enumerate(node.dimensions):
-        given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
+        if dimension.name not in node.unnamed_dimensions:
+            given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
     # A step's own inputs come in the order of their parameters' names.
     edges = node.inputs + node.previous
     keyed = sorted(edge.param for edge in edges if edge.loaded and edge.param not in shared)

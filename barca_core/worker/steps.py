@@ -142,6 +142,10 @@ def _call(
         value = awaited(function(**given))
     finally:
         context.running.returned()
+    if node.checked:
+        from barca_core.worker.verdicts import objection
+
+        value = Failed(why) if (why := objection(value, context.artifact_io.libraries)) else None
     # Inputs that the value doesn't hold can go before it is serialized.
     given.clear()
     stored = []

@@ -27,6 +27,7 @@ OPTIONS = (
     Option("--output -o", "What to print.", "path|value|json|pretty", choices=("path", "value", "json", "pretty")),
     Option("--jobs -j", "The most workers to use. Default: the cores.", "N", "count"),
     Option("--executor", "pool (default), subprocess, or a plugin's.", "NAME"),
+    Option("--no-checks", "Run no check, and so write no sink that has a blocking one."),
     Option("--fail-fast", "Stop at the first step that fails."),
     Option("--pdb", "Open a debugger in a step that fails."),
     Option("--agent", "Report progress in plain lines, one for each step."),
@@ -54,6 +55,7 @@ def run_command(call: Call) -> Reply:
         sinks=False if options["no_sinks"] else options["sinks"] or None,
         limit=options["limit"],
         as_of=call.as_of,
+        checks=not options["no_checks"],
     )
     progress = Progress(explain=not call.json, agent=options["agent"])
     server = call.server(files)

@@ -24,6 +24,7 @@ class RunBody(BaseModel):
     output: Literal["path", "value"] | None = Field(None, description="What `final_output` holds.")
     every_key: bool = Field(False, description="List every key in `final_output`, however many there are.")
     fail_fast: bool = False
+    checks: bool = Field(True, description="False is --no-checks.")
     limit: int | None = Field(None, description="As for --limit.")
     as_of: str | None = Field(None, description="As for --as-of.")
     sinks: bool | None = Field(None, description="True as for --sinks, and false as for --no-sinks.")
@@ -42,6 +43,7 @@ class RunBody(BaseModel):
             output=self.output,
             every_key=self.every_key,
             fail_fast=self.fail_fast,
+            checks=self.checks,
             triggered_by=self.triggered_by,
             limit=self.limit,
             as_of=self.as_of,

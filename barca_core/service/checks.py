@@ -1,0 +1,56 @@
+"""What a run says of its checks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from barca_core.cache.keys import step_id
+from barca_core.cache.plan import Plan
+from barca_core.cache.reasons import listed
+from barca_core.metadata.checks import SeenCheck
+from barca_core.model.errors import CheckFailed
+from barca_core.scheduler.recorder import RunRecorder
+from barca_core.service.reports import MOST_KEYS_NAMED
+
+
+def check_entries(plan: Plan, recorder: RunRecorder) -> list[dict[str, Any]]:
+    """Those that failed or ran. Of each check, the failures and the first passes."""
+    entries = []
+    for node_id, stats in recorder.node_stats.items():
+        if (node := plan.graph.nodes[node_id]).checked:
+            check = SeenCheck(node.id, node.file, node.checked, node.blocking)
+            entries += [_entry(check, label, fault.message) for label, fault in stats.faults.items()]
+            passes = [label for label in stats.executed if label not in stats.faults]
+            entries += [_entry(check, label, None) for label in passes[:MOST_KEYS_NAMED]]
+    for check in plan.broken_checks:
+        if check.checked in plan.decisions:
+            entries.append(_entry(check, "", f"it can't run: {plan.graph.mistake_in(check.file).error().message}"))
+    return entries
+
+
+def warnings(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """One for each check that failed and doesn't block."""
+    failed: dict[str, list[dict[str, Any]]] = {}
+    for entry in entries:
+        if not (entry["passed"] or entry["blocking"]):
+            failed.setdefault(entry["id"], []).append(entry)
+    for node_id, (first, *others) in failed.items():
+        keys = f" for {listed([each['key'] for each in (first, *others)])}" if first["key"] else ""
+        message = f"the check {node_id} of {first['node']} failed{keys}: {first['message']}"
+        yield {"kind": "check_failed", "node": node_id, "message": message}
+
+
+def broken_check_error(entries: list[dict[str, Any]]) -> CheckFailed | None:
+    """For a run in which no step failed. A blocking check that failed all the same could not run."""
+    for entry in entries:
+        if entry["blocking"] and not entry["passed"]:
+            step = step_id(entry["id"], entry["key"])
+            remedy = (
+                f"Correct that file. Until then, what uses {entry['node']} doesn't run, and its sinks stay as they are."
+            )
+            return CheckFailed(f"check {step} failed: {entry['message']}", remedy, node=step)
+    return None
+
+
+def _entry(check: SeenCheck, label: str, message: str | None) -> dict[str, Any]:
+    about = {"id": check.node, "node": check.checked, "key": label or None}
+    return {**about, "passed": message is None, "blocking": check.blocking, "message": message}
