@@ -22,6 +22,9 @@ class Destination(Protocol):
     def files(self, folder: str) -> dict[str, str]:
         """The state of every file below `folder`, which is "" or ends with a slash."""
 
+    def read(self, name: str) -> bytes:
+        """A small file's content. Only the sink of an `output_dir()` needs this, for its list of files."""
+
     def put(self, name: str, source: str) -> None:
         """Replace a file, whole or not at all, with a local one that is not needed afterwards."""
 

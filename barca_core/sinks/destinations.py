@@ -9,7 +9,7 @@ from barca_core.host.registry import Registry
 from barca_core.model.digests import digest_of
 from barca_core.plugin.sinks import TEMPORARY, Destination, SinkLocation, StorageOptions
 from barca_core.project.stats import signature
-from barca_core.sinks.paths import is_url, local_path
+from barca_core.sinks.paths import MARKER, is_mark, is_url, local_path
 from barca_core.values.errors import Unstorable
 
 
@@ -29,9 +29,10 @@ def put_folder(destination: Destination, folder: str, source: str) -> None:
     """Replace a folder with a local one: at once where it can be renamed, and else file by file."""
     if isinstance(destination, LocalFolder) and destination.swap_folder(folder, source):
         return
-    names = sorted(LocalFolder(source).files(""))
+    # A mark lists the files beside it, and so comes before them.
+    names = sorted(LocalFolder(source).files(""), key=lambda name: (name != MARKER, name))
     # In this order, no reader finds a row both in an old part and in a new one with another name.
-    destination.remove(destination.files(folder).keys() - {folder + name for name in names})
+    destination.remove(sorted(destination.files(folder).keys() - {folder + name for name in names}, key=is_mark))
     for name in names:
         destination.put(folder + name, os.path.join(source, name))
 
@@ -58,6 +59,10 @@ class LocalFolder:
                     else:
                         found[inside + entry.name] = signature(entry.stat(follow_symlinks=False))
         return found
+
+    def read(self, name: str) -> bytes:
+        with open(self._prefix + name, "rb") as file:
+            return file.read()
 
     def put(self, name: str, source: str) -> None:
         target = os.path.realpath(self._prefix + name)
@@ -99,7 +104,7 @@ class LocalFolder:
                 os.mkdir(beside)
             except OSError:
                 return False
-            shutil.copytree(source, f"{beside}/new", copy_function=shutil.copyfile)
+            shutil.copytree(source, f"{beside}/new", copy_function=shutil.copy)
             return _swap(f"{beside}/new", target, f"{beside}/old")
         finally:
             shutil.rmtree(f"{source}.old", ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Exports cached results to a sink: a file for each key, or a dataset in Hive's layout."""
+"""Exports cached results to a sink: a file for each key, or a folder for each in Hive's layout."""
 
 import os
 import shutil
@@ -10,7 +10,8 @@ from barca_core.model.nodes import Sink
 from barca_core.plugin.sinks import Destination, StorageOptions
 from barca_core.sinks.destinations import LocalFolder, locate, put_folder
 from barca_core.sinks.files import format_of, write_file, write_parts
-from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, is_part, key_folder
+from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, is_mark, is_part, key_folder
+from barca_core.sinks.result_files import copy_file, copy_folder, listed_in
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.errors import Lost, Unstorable
 
@@ -46,7 +47,8 @@ def export(
                 return
             format = sink.serializer or format_of(artifact_io, name)
             for key, artifact in items:
-                write_file(artifact_io, artifact, format or artifact.format, draft)
+                if not copy_file(artifact_io, artifact, sink, draft):
+                    write_file(artifact_io, artifact, format, draft)
                 destination.put(file_name(name, dimensions, key, shared), draft)
     except Lost:
         raise
@@ -71,23 +73,29 @@ def _export_dataset(
     found = [name for folder in folders for name in destination.files(folder) if name != MARKER]
     # Another worker may have marked the folder and written to it since.
     marked = marked or (bool(found) and bool(destination.states([MARKER])[0]))
-    if foreign := sorted(name for name in found if not (marked and is_part(name))):
-        raise Unstorable(f"it holds '{foreign[0]}', which barca did not write. Move that, or choose an empty folder.")
+    foreign = {name for name in found if not (marked and is_part(name))}
+    for mark in (MARKER, *filter(is_mark, found)) if marked and foreign else ():
+        foreign -= listed_in(destination, mark)
+    if foreign:
+        raise Unstorable(f"it holds '{min(foreign)}', which barca did not write. Move that, or choose an empty folder.")
     if not marked:
         _touch(draft + MARKER)
         destination.put(MARKER, draft + MARKER)
     for key, artifact in items:
         shutil.rmtree(draft, ignore_errors=True)
         os.mkdir(draft)
-        write_parts(artifact_io, artifact, sink, dict(zip(dimensions, key, strict=True)), draft)
-        if not key:
-            _touch(os.path.join(draft, MARKER))
+        if not copy_folder(artifact_io, artifact, sink, draft):
+            write_parts(artifact_io, artifact, sink, dict(zip(dimensions, key, strict=True)), draft)
+            if not key:
+                _touch(os.path.join(draft, MARKER))
         put_folder(destination, folder_name(dimensions, key), draft)
     if current is not None:
         if isinstance(destination, LocalFolder):
             destination.sweep()
         wanted = {folder_name(dimensions, key) for key in current}
-        destination.remove(name for name in found if key_folder(name, len(dimensions)) not in wanted)
+        destination.remove(
+            sorted((name for name in found if key_folder(name, len(dimensions)) not in wanted), key=is_mark)
+        )
 
 
 def _check_case(destination: LocalFolder, names: list[str]) -> None:

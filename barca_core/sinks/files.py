@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from barca_core.model.nodes import Sink
-from barca_core.model.serializing import ANY_TABLE, FormatTrait
+from barca_core.model.serializing import ANY_TABLE, ARCHIVE, FormatTrait
 from barca_core.sinks.paths import folder_name
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.errors import Unstorable
@@ -26,7 +26,10 @@ def format_of(artifact_io: ArtifactIO, name: str) -> str | None:
     return next((format for format in reversed(formats) if artifact_io.serializer(format).extension == extension), None)
 
 
-def write_file(artifact_io: ArtifactIO, artifact: Reference, format: str, path: str) -> None:
+def write_file(artifact_io: ArtifactIO, artifact: Reference, format: str | None, path: str) -> None:
+    """With no format, it is the one that the value is stored in."""
+    if artifact.format != ARCHIVE:
+        format = format or artifact.format
     serializer, stored = artifact_io.serializer_of(artifact), artifact_io.check(artifact)
     if format == artifact.format:
         serializer.export(stored, path)
@@ -36,11 +39,11 @@ def write_file(artifact_io: ArtifactIO, artifact: Reference, format: str, path: 
     if writer := serializer.written_by(stored):
         value = libraries.convert(value, writer)
     is_table = libraries.type_of(value) is not None
-    if is_table and has_trait(registry, format, FormatTrait.JSON_TEXT):
+    if is_table and format and has_trait(registry, format, FormatTrait.JSON_TEXT):
         with open(path, "wb") as file:
             file.write(to_json(value, libraries))
         return
-    if not is_table and has_trait(registry, format, FormatTrait.TABLES):
+    if not is_table and format and has_trait(registry, format, FormatTrait.TABLES):
         value = as_arrow(libraries, value)
     artifact_io.stage(value, format).move(path)
 

@@ -10,7 +10,7 @@ from barca_core.model.digests import digest_of
 # A key as the text of each dimension.
 KeyTexts = tuple[str, ...]
 
-# Empty, so that readers of the whole folder pass over it.
+# A dataset's is empty, so that readers of the whole folder pass over it. That of an `output_dir()` lists its files.
 MARKER = "_barca_sink.json"
 NULL = "__HIVE_DEFAULT_PARTITION__"
 # File systems allow 255 bytes.
@@ -73,6 +73,10 @@ def key_folder(name: str, depth: int) -> str:
 
 def is_key_folder(folder: str, dimensions: Sequence[str]) -> bool:
     return [part.partition("=")[0] for part in folder.split("/")[:-1]] == list(map(_hive, dimensions))
+
+
+def is_mark(name: str) -> bool:
+    return name.rpartition("/")[2] == MARKER
 
 
 def is_part(name: str) -> bool:

@@ -7,7 +7,7 @@ from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Sink
 from barca_core.plugin.sinks import StorageOptions
 from barca_core.sinks.destinations import locate
-from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, is_part, key_folder
+from barca_core.sinks.paths import MARKER, KeyTexts, file_name, folder_name, is_mark, is_part, key_folder
 
 
 def sink_states(
@@ -47,4 +47,4 @@ def key_folders(registry: Registry, sink: Sink, root: str, storage_options: Stor
         files = locate(registry, sink.path, root, storage_options).folder.files("")
     except Exception:
         return set()
-    return {key_folder(name, depth) for name in files if is_part(name)}
+    return {key_folder(name, depth) for name in files if is_part(name) or (is_mark(name) and name != MARKER)}

@@ -48,6 +48,9 @@ class FsspecFolder:
             if path.startswith(self._prefix + folder) and not path.endswith("/") and TEMPORARY not in path
         }
 
+    def read(self, name: str) -> bytes:
+        return bytes(self._filesystem.cat_file(self._prefix + name))
+
     def put(self, name: str, source: str) -> None:
         # These drivers are for object stores, which have no folders and replace an object whole.
         if self._filesystem.async_impl:
