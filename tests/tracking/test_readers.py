@@ -8,6 +8,7 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 IMPORTS = """
@@ -54,6 +55,13 @@ import duckdb, numpy as np, pandas as pd, polars as pl, pyarrow as pa, pyarrow.d
 from pyarrow import csv, fs, json
 def one(query, *parameters):
     return duckdb.connect().execute(query, parameters).fetchall()[0][0]
+FS, X = fs.LocalFileSystem, pa.schema({"x": pa.int64()})
+def x(rows):
+    return (rows.to_table() if isinstance(rows, ds.Dataset) else rows)["x"][0].as_py()
+def first(relation):
+    return relation.fetchall()[0][0]
+def after(statement, query):
+    return first(duckdb.connect().execute(statement).execute(query))
 def from_a_local():
     df = pd.read_csv("t.csv")
     return duckdb.connect().execute("from df").fetchall()[0][0] + duckdb.sql("select 0 from df").fetchall()[0][0]
@@ -80,6 +88,26 @@ LIBRARIES = {
     "duckdb_database": "(db := duckdb.connect('t.duckdb', read_only=True)).sql('from t').fetchall()[0][0]",
     "duckdb_stored_view": "(db := duckdb.connect('views.duckdb', read_only=True)).table('v').fetchall()[0][0]",
     "duckdb_local": "from_a_local()",
+    "arrow_copy": "(FS().copy_file('t.csv', p := tempfile.mkdtemp() + '/c'), read(p))[1]",
+    "arrow_copy_files": "(fs.copy_files(os.path.abspath('parts'), p := tempfile.mkdtemp()), x(pq.read_table(p)))[1]",
+    "arrow_fragment": "x(ds.ParquetFileFormat().make_fragment('t.parquet', FS()).to_table())",
+    "arrow_from_paths": "x(ds.FileSystemDataset.from_paths(['t.csv'], X, ds.CsvFileFormat(), FS()).to_table())",
+    "arrow_factory": "x(ds.FileSystemDatasetFactory(FS(), fs.FileSelector('parts'), ds.ParquetFileFormat()).finish())",
+    "arrow_url_as_root": "x(ds.dataset('t.parquet', filesystem=Path.cwd().as_uri()).to_table())",
+    "arrow_infos": "x(ds.dataset(FS().get_file_info(fs.FileSelector('parts'))).to_table())",
+    "arrow_sizes": "FS().get_file_info(fs.FileSelector('sized'))[0].size",
+    "polars_table": "pl.sql(\"select * from 't.csv'\").collect().item()",
+    "polars_deserialize": "pl.DataFrame.deserialize('t.frame').item()",
+    "duckdb_filter": "first(duckdb.sql('from range(3) t(v)').filter(\"v in (from 't.csv')\"))",
+    "duckdb_expression": "first(duckdb.sql('select 1').project(\"(from 't.csv')\"))",
+    "duckdb_query_df": "first(duckdb.query_df(pd.DataFrame({'v': [1]}), 'd', \"from 't.csv'\"))",
+    "duckdb_table": "first(duckdb.table('t.csv'))",
+    "duckdb_search_path": "first((db := duckdb.connect(config={'file_search_path': 'parts'})).sql(\"from 'a.parquet'\"))",
+    "duckdb_nested": "one(\"from query('from ''t.csv''')\")",
+    "duckdb_second_table": "one('select x from range(1), \"t.csv\"')",
+    "duckdb_function_call": "one(\"from read_csv(lower('T.CSV'))\")",
+    "duckdb_variable": "after(\"set variable p = (from glob('parts/*'))\", \"from read_parquet(getvariable('p'))\")",
+    "duckdb_macro": "after('create macro m(p) as table from read_csv(p)', \"from m('plain')\")",
 }
 
 
@@ -91,6 +119,10 @@ def write_data(root, number):
     frame.to_feather(root / "t.arrow")
     frame.to_parquet(root / "t.parquet")
     frame.to_parquet(root / "parts/a.parquet")
+    frame.to_csv(root / "plain", index=False)
+    pl.from_pandas(frame).serialize(root / "t.frame")
+    (root / "sized").mkdir(exist_ok=True)
+    (root / "sized/a").write_text("x" * number)
     np.save(root / "t.npy", [number])
     with closing(sqlite3.connect(root / "t.db")) as db:
         frame.to_sql("t", db, if_exists="replace", index=False)
@@ -107,7 +139,9 @@ def write_steps(project, imports, expressions):
     )
 
 
-def test_every_reader_follows_its_file(project):
+@pytest.mark.parametrize("kernel", ["1", "0"], ids=["kernel", "fallback"])
+def test_every_reader_follows_its_file(project, kernel):
+    project.env["BARCA_KERNEL_TRACKING"] = kernel
     readers = {name: f"int({code})" for name, code in {**PYTHON, **LIBRARIES}.items()}
     write_steps(project, IMPORTS + LIBRARY_IMPORTS, readers)
     write_data(project.root, 1)

@@ -5,7 +5,7 @@ from barca_core.plugin import Provider, hookimpl
 
 @hookimpl
 def barca_libraries() -> list[Provider]:
-    return [Provider("duckdb", "barca_duckdb", ("duckdb",), priority=0)]
+    return [Provider("duckdb", "barca_duckdb", ("duckdb", "_duckdb"), priority=0)]
 
 
 @hookimpl
