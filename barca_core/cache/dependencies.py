@@ -27,6 +27,9 @@ class DependencyKinds:
         self._expected: dict[str, set[str]] = {}
         # By kind, why it can't be checked. All of its names are then UNSTABLE.
         self._failures: dict[str, str] = {}
+        # Gives the accesses that the command is likely to check, and the kinds that have had their share of those.
+        self.likely: Callable[[], Iterable[Access]] = tuple
+        self._asked: set[str] = set()
 
     def forget(self) -> None:
         self._states.clear()
@@ -40,6 +43,10 @@ class DependencyKinds:
     def state(self, kind: str, name: str) -> str:
         states = self._states.setdefault(kind, {})
         if name not in states:
+            if kind not in self._asked:
+                self._asked.add(kind)
+                if self._is_remote(kind):
+                    self.expect(each for each in self.likely() if each.kind == kind)
             names = [each for each in self._expected.pop(kind, set()) | {name} if each not in states]
             try:
                 states.update(zip(names, self._kind(kind).states(names), strict=True))
@@ -73,6 +80,13 @@ class DependencyKinds:
 
     def has(self, kind: str) -> bool:
         return kind in self._provided
+
+    def _is_remote(self, kind: str) -> bool:
+        try:
+            return self._kind(kind).is_remote
+        except Exception:
+            # Its check fails in the same way, and reports that.
+            return False
 
     def _kind(self, kind: str) -> DependencyKind:
         if kind not in self._kinds:

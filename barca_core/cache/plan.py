@@ -1,6 +1,6 @@
 """One command's view of the cache: which nodes it needs, and what has been decided about each."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from barca_core.cache.artifacts import Artifacts
@@ -21,7 +21,7 @@ from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
-from barca_core.model.results import Report, Result
+from barca_core.model.results import Access, Report, Result
 from barca_core.model.walking import reachable
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.project.project import Project
@@ -79,6 +79,7 @@ class Plan:
         self.partitions = partitions
         self.remote = remote
         self.dependencies = DependencyChecker(project, registry, metadata.reads, self.is_upstream)
+        self.dependencies.kinds.likely = self._latest_accesses
         self.artifacts = Artifacts(project.state, remote, self.dependencies.digest)
         self.decisions: dict[str, Decision] = {}
         self.served: dict[str, NodeResults] = {}
@@ -122,6 +123,15 @@ class Plan:
         checks = [self.served.get(check) for check in self.checks_of(node_id, blocking=True)]
         broken = [None for check in self.broken_checks if check.checked == node_id and check.blocking]
         return passed(self.served[node_id], [*checks, *broken])
+
+    def _latest_accesses(self) -> Iterator[Access]:
+        """Those of the needed nodes that may be served again. A node with keys checks them together by itself."""
+        latest = self.metadata.latest_results.all()
+        for node in self.needed(self.goal.wanted):
+            may_serve = not (node.dimensions or is_pinnable(node) or node.id in self.goal.refresh)
+            if may_serve and node.id in latest and latest[node.id].definition == node.definition:
+                for trace in filter(None, latest[node.id].traces):
+                    yield from self.metadata.reads.trace(trace)
 
     def waits_for(self, node: Node) -> list[str]:
         inputs = self._inputs_needed(node)

@@ -1,7 +1,7 @@
 """A kind of dependency: how to check the things of one sort that steps read, and how to word a change to one."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from barca_core.host.interfaces import Options
 from barca_core.model.results import MISSING, UNSTABLE
@@ -33,6 +33,9 @@ class DependencyContext(NamedTuple):
 
 class DependencyKind:
     """The base class for the target of a `barca_dependencies` provider, whose name is the `kind` of its accesses."""
+
+    # Whether a check waits for a network. Its first one in a command is then for all nodes, and not for one.
+    is_remote: ClassVar[bool] = False
 
     def __init__(self, kind: str, context: DependencyContext, options: Options) -> None:
         self.kind, self.context, self.options = kind, context, options

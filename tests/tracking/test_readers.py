@@ -102,7 +102,7 @@ LIBRARIES = {
     "duckdb_expression": "first(duckdb.sql('select 1').project(\"(from 't.csv')\"))",
     "duckdb_query_df": "first(duckdb.query_df(pd.DataFrame({'v': [1]}), 'd', \"from 't.csv'\"))",
     "duckdb_table": "first(duckdb.table('t.csv'))",
-    "duckdb_search_path": "first((db := duckdb.connect(config={'file_search_path': 'parts'})).sql(\"from 'a.parquet'\"))",
+    "duckdb_search_path": "first(duckdb.connect(config={'file_search_path': 'parts'}).execute(\"from 'a.parquet'\"))",
     "duckdb_nested": "one(\"from query('from ''t.csv''')\")",
     "duckdb_second_table": "one('select x from range(1), \"t.csv\"')",
     "duckdb_function_call": "one(\"from read_csv(lower('T.CSV'))\")",

@@ -192,3 +192,13 @@ def test_files_on_the_web_count_and_other_pages_are_never_asked_again(project, s
     assert holders(project, "A-SECRET") == []
     web.body = b"x\n2\n"
     assert project.get("out").value == dict.fromkeys(readers, 2) | {"api": 1, "signed": 1}
+
+
+def test_the_objects_of_different_steps_are_checked_together(s3, project, steps):
+    read = "boto3.client('s3').get_object(Bucket=B, Key='in/{}')['ETag']"
+    steps({f"n{number}": read.format(number) for number in range(6)}, "import boto3\n")
+    for number in range(6):
+        s3.put(f"in/{number}")
+    project.get("out")
+    s3.requests.clear()
+    assert (ran(project), s3.requests) == (set(), ["LIST"])

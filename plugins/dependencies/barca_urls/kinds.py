@@ -20,6 +20,8 @@ _SECONDS_TO_LEAVE_ALONE = 30
 class UrlKind(DependencyKind):
     """An object's version, or what a listing gives. It never downloads an object."""
 
+    is_remote = True
+
     def __init__(self, kind: str, context: DependencyContext, options: Options) -> None:
         super().__init__(kind, context, options)
         # By process too, since connections don't survive a fork.
