@@ -111,6 +111,9 @@ class Tracking(Protocol):
     def recheck(self, kind: str, altered: Callable[[str], bool]) -> None:
         """The step has itself altered what it read under some names, so those take the state that they have now."""
 
+    def masked(self, text: str) -> str:
+        """With "***" for each credential that barca knows of, so that it may be part of a name."""
+
     def use_time_zone(self) -> None:
         """What the step computes depends on the local time zone."""
 

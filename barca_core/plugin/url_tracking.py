@@ -51,11 +51,11 @@ class UrlTracker:
     def saw(self, url: ObjectUrl, version: str) -> None:
         """The library was sent an object of this version, or was told that it is MISSING."""
         if not self._is_own(url):
-            self._record(UrlRead(Question.VERSION, url), version)
+            self._record(UrlRead(Question.VERSION, self._storable(url)), version)
 
     def ask(self, question: Question, urls: Iterable[ObjectUrl]) -> list[str]:
         """Record the stores' present answers, and give them. A web server only has versions."""
-        return self._ask([UrlRead(Question.VERSION if url.is_web else question, url) for url in urls])
+        return self._ask([UrlRead(Question.VERSION if url.is_web else question, self._storable(url)) for url in urls])
 
     def read(self, urls: Sequence[ObjectUrl], *, globs: bool = False) -> None:
         """Each URL is that of an object, of a folder whose objects are all read or, with `globs`, of a pattern."""
@@ -68,7 +68,7 @@ class UrlTracker:
 
     def write(self, urls: Iterable[ObjectUrl]) -> None:
         """Each URL is that of an object or a folder that is written or removed."""
-        for url in urls if self._tracking.caller() else ():
+        for url in map(self._storable, urls) if self._tracking.caller() else ():
             if str(url).startswith(tuple(_records)):
                 continue
             step = self._step()
@@ -125,6 +125,12 @@ class UrlTracker:
         if url.scheme == "s3" and url.endpoint == (s3_endpoint() or "").rstrip("/"):
             for variable in _S3_ENDPOINT_VARIABLES:
                 self._tracking.read_variable(variable)
+
+    def _storable(self, url: ObjectUrl) -> ObjectUrl:
+        """Some sites take a key as a part of the path."""
+        if not url.is_web or (key := self._tracking.masked(url.key)) == url.key:
+            return url
+        return url._replace(key=key.partition("?")[0] + SIGNED)
 
     def _step(self) -> _StepUrls:
         step = self._tracking.current_step()

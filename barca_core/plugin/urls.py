@@ -52,7 +52,8 @@ class ObjectUrl(NamedTuple):
             return _parse_web(scheme, rest)
         authority, _, key = rest.partition("/")
         login, _, bucket = authority.rpartition("@")
-        if scheme not in _STORES or not bucket:
+        # A colon is the rest of a login whose password has a slash.
+        if scheme not in _STORES or not bucket or ":" in bucket:
             return None
         if scheme == "abfs" and login:
             bucket, endpoint = login, endpoint or f"https://{bucket.replace('.dfs.', '.blob.')}"

@@ -85,6 +85,7 @@ class Outposts:
             # Where a worker does share a folder, the step's own writes account for how its files now stand.
             edits = [edit for edit in report.changes if _is_seen_here(edit)]
             edited = {edit.path for edit in edits if edit.after not in NO_FILE}
+            dependencies.kinds.expect(report.trace)
             for kind, name, state in report.trace:
                 if name not in edited and dependencies.kinds.state(kind, name) != state:
                     what = f"the variable {name}" if kind in AccessKind.VARIABLES else name

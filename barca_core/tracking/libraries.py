@@ -103,6 +103,9 @@ class LibraryRecorder(Tracking):
             states = self._recorder.kind(kind).states(names)
             reads.update(((kind, name), str(state)) for name, state in zip(names, states, strict=True))
 
+    def masked(self, text: str) -> str:
+        return self._recorder.credentials.mask(text)
+
     def use_time_zone(self) -> None:
         if self.caller():
             self._recorder.read_time_zone()

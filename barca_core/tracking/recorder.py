@@ -4,9 +4,9 @@ import sys
 from _thread import _local, get_ident, get_native_id  # `threading` would add to every worker's start.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from barca_core.host.registry import Registry
 from barca_core.model.messages import ANY_STEP, TrackingSettings
@@ -22,6 +22,9 @@ from barca_core.tracking.kernel.events import Claim
 from barca_core.tracking.names import PathNames
 from barca_core.tracking.stack import CallStack, Place
 from barca_core.tracking.wrapping import Function, call_in_callers_scope, replace
+
+if TYPE_CHECKING:
+    from barca_core.project.credentials import Credentials
 
 _QUICK_TO_HASH = 1 << 20
 
@@ -149,6 +152,12 @@ class Recorder:
         if self.current is None:
             self.current = StepAccesses(self.root, self.files)
         return self.current
+
+    @cached_property
+    def credentials(self) -> "Credentials":
+        from barca_core.project.credentials import Credentials
+
+        return Credentials(self.root, self.environ)
 
     @property
     def tracks(self) -> bool:

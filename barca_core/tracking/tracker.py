@@ -135,6 +135,10 @@ class Tracker:
         holders = self._recorder.settings.holders if self._kernel.wanted and not self._kernel.obstacle else ()
         return [span[1:] for span in holders if span[0] == module.path]
 
+    def hide(self, secret: str) -> None:
+        """No recorded name may hold this."""
+        self._recorder.credentials.hide(secret)
+
     def learn(self, file_digests: Iterable[FileDigest]) -> None:
         """Take in digests that another worker has taken and reported."""
         self._recorder.files.know(file_digests)

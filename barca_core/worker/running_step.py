@@ -98,7 +98,9 @@ class RunningStep:
         own = VARIABLES.get(os.fsencode(name))
         if (name, own) not in self._secrets and not self._is_child:
             self._secrets[name, own] = self._ask((SECRET, name, None if own is None else os.fsdecode(own)))[1]
-        return self._secrets.get((name, own))
+        if value := self._secrets.get((name, own)):
+            self._tracker.hide(value)
+        return value
 
     def context(self) -> StepContext:
         node, steps = self._running("context"), self._steps

@@ -180,18 +180,21 @@ def test_files_on_the_web_count_and_other_pages_are_never_asked_again(project, s
         "opened": f"number(fsspec.open('{web.url}/dated.csv').open().read())",
         "polars": f"pl.read_csv('{web.url}/d.csv', use_pyarrow=True).item()",
         "api": f"pd.read_csv('{web.url}/api').x[0]",
+        "keyed": f"pd.read_csv('{web.url}/' + secret('LOGIN') + '/d.csv').x[0]",
         "signed": f"pd.read_csv('{web.url}/d.csv?sig=' + 'a secret'.upper().replace(' ', '-')).x[0]",
     }
     steps({name: f"int({code})" for name, code in readers.items()})
+    project.write(".env", "LOGIN=hunter2-hunter2")
     assert project.get("out").value == dict.fromkeys(readers, 1)
+    project.write(".env", "LOGIN=rotated-rotated")
     web.requests.clear()
     done = project.get("out")
-    assert (done.steps, warnings(done)) == (0, ["unchecked"])
+    assert (done.steps, warnings(done)) == (0, ["unchecked"] * 2)
     assert "signed" in done.json["warnings"][0]["message"]
     assert set(web.requests) == {("HEAD", path) for path in ("/d.csv?format=csv", "/dated.csv", "/moved.csv", "/d.csv")}
-    assert holders(project, "A-SECRET") == []
+    assert holders(project, "A-SECRET") == holders(project, "hunter2") == []
     web.body = b"x\n2\n"
-    assert project.get("out").value == dict.fromkeys(readers, 2) | {"api": 1, "signed": 1}
+    assert project.get("out").value == dict.fromkeys(readers, 2) | {"api": 1, "keyed": 1, "signed": 1}
 
 
 def test_the_objects_of_different_steps_are_checked_together(s3, project, steps):

@@ -1,4 +1,3 @@
-from limits import LIBRARY_READS
 from scenarios import Scenario, Stage
 
 
@@ -18,7 +17,7 @@ SCENARIO = Scenario(
     [
         Stage("new", start, EVERYTHING),
         Stage("data_edited", lambda project: project.replace("points.csv", "16.8", "25.0"), EVERYTHING),
-        Stage("committed", commit, set(), needless=LIBRARY_READS),
+        Stage("committed", commit, set()),
     ],
     # Two first trials at once would each create the experiment.
     options=("-j", "1"),
