@@ -28,6 +28,10 @@ def test_five_thousand_objects_under_one_prefix_take_five_requests(s3):
     s3.requests.clear()
     assert states([*names, name(s3, "lake/**", Question.NAMES), name(s3, "lake/*/*", Question.VERSIONS)])[:-2] == etags
     assert s3.requests == ["LIST"] * 5
+    s3.requests.clear()
+    days = [name(s3, f"lake/day={number}/**", Question.VERSIONS) for number in range(2500)]
+    *listed, folder = states([*days, name(s3, "lake/day=7", Question.EXISTS)])
+    assert (len(set(listed)), folder, s3.requests) == (2500, "folder", ["LIST"] * 5)
 
 
 def test_credentials_that_may_not_list_still_check_objects(s3):
@@ -50,9 +54,10 @@ def test_a_batch_gives_what_each_read_gives_alone(s3, seed, monkeypatch):
     objects = [name(s3, path() + generator.choice(["", ".csv"])) for _ in range(20)]
     looks = [name(s3, path(), generator.choice([Question.EXISTS, Question.FIRST])) for _ in range(5)]
     patterns = [name(s3, path("*", "**", "a*", "[ab]"), Question.VERSIONS) for _ in range(8)]
-    alone = {each: states([each])[0] for each in objects + looks + patterns}
+    folders = [name(s3, f"{path()}/{path('*', '**')}", Question.VERSIONS) for _ in range(20)]
+    alone = {each: states([each])[0] for each in objects + looks + patterns + folders}
     assert not any(isinstance(state, Unchecked) for state in alone.values())
-    for batch in (objects, objects + looks + patterns):
+    for batch in (objects, objects + looks + patterns, folders + looks):
         assert states(batch) == [alone[each] for each in batch]
 
 

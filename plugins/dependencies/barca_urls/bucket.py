@@ -25,6 +25,10 @@ class Bucket:
         """Everything whose key has the prefix: at any depth, or up to the next slash."""
         raise NotImplementedError
 
+    def tree(self, prefix: str, most_requests: int) -> Entries | None:
+        """Everything whose key has the prefix, at any depth, or None if that takes more requests."""
+        return None
+
     def first(self, prefix: str) -> Entries:
         """The first object that has the prefix, if any does."""
         return dict(sorted(self.entries(prefix, deep=True).items())[:1])

@@ -2,8 +2,9 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import botocore.session
@@ -29,14 +30,15 @@ class S3Bucket(Bucket):
         return str(reply.get("ETag", MISSING)).strip('"')
 
     def entries(self, prefix: str, deep: bool) -> Entries:
+        return {key: version for page in self._pages(prefix, deep) for key, version in _entries(page).items()}
+
+    def tree(self, prefix: str, most_requests: int) -> Entries | None:
         found: Entries = {}
-        options = {} if deep else {"Delimiter": "/"}
-        while True:
-            page = self._call("list_objects_v2", Prefix=prefix, **options)
+        for page in islice(self._pages(prefix, deep=True), most_requests):
             found |= _entries(page)
             if not page.get("IsTruncated"):
                 return found
-            options["ContinuationToken"] = page["NextContinuationToken"]
+        return None
 
     def first(self, prefix: str) -> Entries:
         return _entries(self._call("list_objects_v2", Prefix=prefix, MaxKeys=1))
@@ -56,6 +58,14 @@ class S3Bucket(Bucket):
                 end, passed = end + passed, passed * 2
             start = end
         return found
+
+    def _pages(self, prefix: str, deep: bool) -> Iterator[Any]:
+        options = {} if deep else {"Delimiter": "/"}
+        while True:
+            yield (page := self._call("list_objects_v2", Prefix=prefix, **options))
+            if not page.get("IsTruncated"):
+                return
+            options["ContinuationToken"] = page["NextContinuationToken"]
 
     def _call(self, operation: str, **parameters: Any) -> Any:
         """The reply, which is empty if the object or the bucket is missing."""
