@@ -68,6 +68,9 @@ class ReferenceGraph:
         self.modules = names.modules
         self.count_packages = count_packages
         self.python = Vertex("package", "Python", f"{sys.version_info[0]}.{sys.version_info[1]}")
+        # It tells a step its node's id, which holds the file.
+        self._context = Vertex("code", "barca.context", "barca.context")
+        self._context.traits = UnitFlag.ASKS_PLACE
         self._others: dict[object, Vertex] = {}
         self._barcas: dict[object, bool] = {}
         self._pending: list[tuple[Callable[[Vertex, SourceModule], None], Vertex, SourceModule]] = []
@@ -183,6 +186,8 @@ class ReferenceGraph:
             target.values.append((module, STAR))
         elif name.startswith("importlib.metadata."):
             edge.vertices += self._installed("")
+        elif name == "barca.context":
+            edge.vertices.append(self._context)
         elif name.startswith(words.SEES_MODULES) and not edge.use & Use.READ:
             edge.loads = tuple(self.modules.loaded_by(module, ANY_MODULE))
             module.may_load.update(dict.fromkeys(edge.loads))

@@ -127,6 +127,13 @@ def test_context_names_the_step_and_counts_attempts(project, at):
     assert list(at("2025-03-04", "b")[0].values()) == [[1, 4]] * 3
 
 
+def test_the_same_function_in_two_files_is_told_its_own_node(project, at):
+    project.write("helper.py", "import barca\ndef whose():\n    return barca.context().node\n")
+    for file in ("one.py", "two.py"):
+        project.write(file, "from barca import asset\nfrom helper import whose\n@asset()\ndef a():\n    return whose()\n")
+    assert [at("2025-03-04", node)[0] for node in ("one.py:a", "two.py:a")] == ["one.py:a", "two.py:a"]
+
+
 def test_a_task_with_periods_runs_each_key_once_unless_it_is_named_or_its_input_changes(project):
     project.pipeline(
         DAYS
