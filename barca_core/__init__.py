@@ -1,3 +1,3 @@
 """The orchestrator behind the `barca` command. docs/architecture.md maps its layers."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -129,8 +129,9 @@ def test_context_names_the_step_and_counts_attempts(project, at):
 
 def test_the_same_function_in_two_files_is_told_its_own_node(project, at):
     project.write("helper.py", "import barca\ndef whose():\n    return barca.context().node\n")
+    code = "from barca import asset\nfrom helper import whose\n@asset()\ndef a():\n    return whose()\n"
     for file in ("one.py", "two.py"):
-        project.write(file, "from barca import asset\nfrom helper import whose\n@asset()\ndef a():\n    return whose()\n")
+        project.write(file, code)
     assert [at("2025-03-04", node)[0] for node in ("one.py:a", "two.py:a")] == ["one.py:a", "two.py:a"]
 
 
