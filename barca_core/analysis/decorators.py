@@ -1,20 +1,21 @@
 """Turns the decorators of a node into its spec, in a Python file or in the comments of any other."""
 
 import ast
-import builtins
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from barca_core.analysis.arguments import ArgumentScanner
+from barca_core.analysis.evaluation import evaluate
 from barca_core.analysis.facts import Argument, ArgumentForm, as_argument
 from barca_core.analysis.known_names import MARKERS, TIME_UNITS
 from barca_core.analysis.options import KEYWORDS, UNKNOWN, call_arguments, not_imported, read_options, read_sink
+from barca_core.analysis.size_budget import OverBudget
 from barca_core.analysis.sources import Sources
 from barca_core.analysis.times import read_selector, read_time_dimension
 from barca_core.model.errors import did_you_mean
 from barca_core.model.kinds import TRAITS
-from barca_core.model.nodes import PURE_BUILTINS, Dimension
+from barca_core.model.nodes import Dimension
 from barca_core.model.problems import Invalid
 from barca_core.model.specs import NodeRef, NodeSpec
 
@@ -46,13 +47,13 @@ class DecoratorReader:
         if argument.form == ArgumentForm.LITERAL:
             return argument.content
         if code := self.pure(argument):
-            space: dict[str, Any] = {"__builtins__": {name: getattr(builtins, name) for name in PURE_BUILTINS}}
             try:
-                exec(code, space)
+                return evaluate(code)
+            except OverBudget as error:
+                raise Invalid(argument.line, f"this argument {error}.", "Make it smaller.") from None
             except Exception as error:
                 message = f"this argument raises {type(error).__name__}: {error}"
                 raise Invalid(argument.line, message, "Correct it.") from None
-            return space["__keys__"]
         if argument.form == ArgumentForm.LIST:
             items = [self.constant(item) for item in argument.items]
             return UNKNOWN if UNKNOWN in items else items

@@ -1,12 +1,12 @@
 """Turns what a user wrote or returned as partition keys into a `KeyListing`."""
 
-import builtins
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from barca_core.analysis.evaluation import evaluate
+from barca_core.analysis.size_budget import OverBudget, length_of
 from barca_core.cache.keys import KeyListing, encode
-from barca_core.graph.graph import PURE_BUILTINS
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.keys import MAX_KEYS, too_many_keys
 from barca_core.model.markers import Periods
@@ -22,10 +22,9 @@ def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = Non
             f"{node.place}: the partition keys from '{node.name}' are of type {type(values).__name__}.",
             'Give a list of keys, like ["emea", "apac"].',
         )
-    keys = [value if type(value) is str else encode(value, libraries) for value in islice(values, MAX_KEYS + 1)]
-    if len(keys) > MAX_KEYS:
+    if (length_of(values) or 0) > MAX_KEYS or len(listed := list(islice(values, MAX_KEYS + 1))) > MAX_KEYS:
         raise too_many_keys(node.place)
-    return KeyListing(keys)
+    return KeyListing([value if type(value) is str else encode(value, libraries) for value in listed])
 
 
 def list_periods(declared: Periods, node: Node) -> KeyListing:
@@ -59,18 +58,13 @@ def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None
 
 def list_pure(code: str, node: Node) -> KeyListing:
     """Evaluate an expression that reaches only literals and pure builtins, which needs no import."""
-
-    def bounded_range(*arguments: int) -> range:
-        if (numbers := range(*arguments))[MAX_KEYS * 2 :]:
-            raise too_many_keys(node.place)
-        return numbers
-
-    names: dict[str, Any] = {
-        "__builtins__": {name: getattr(builtins, name) for name in PURE_BUILTINS} | {"range": bounded_range}
-    }
     try:
-        exec(code, names)
-        return list_values(names["__keys__"], node)
+        return list_values(evaluate(code), node)
+    except OverBudget as error:
+        raise UsageError(
+            f"{node.place}: the expression in partitions(...) {error}. The limit is {MAX_KEYS:,} partition keys.",
+            "Use fewer, coarser keys.",
+        ) from None
     except BarcaError:
         raise
     except Exception as error:

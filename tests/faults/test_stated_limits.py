@@ -36,11 +36,14 @@ def test_an_expression_of_2_500_terms_is_hashed_and_run(project, executor):
     [
         ("@asset(partitions={'k': partitions(range(10**12))})\ndef f(k): ...", "5,000,000 partition keys"),
         ("@asset(partitions={'j': partitions(range(9999)), 'k': partitions(range(9999))})\ndef f(j, k): ...", "keys"),
+        ("@asset(partitions={'k': partitions(['a'] * 10**9)})\ndef f(k): ...", "5,000,000 partition keys"),
+        ("import os\n@asset(partitions={'k': partitions(range(len(os.sep), 10**30))})\ndef f(k): ...", "5,000,000"),
+        ("@asset(description='a' * 10**10)\ndef f(): ...", "p.py:2: this argument builds a value of more than"),
         ("@asset\ndef f(): return " + "[" * 5000 + "]" * 5000, "nested"),
         ("@asset\ndef f(): return " + "+a" * 100_000, "p.py"),
         ("@asset\ndef f(): ...\n" + "#" * 2**24, "16 MiB"),
     ],
-    ids=["keys", "product", "nesting", "terms", "source"],
+    ids=["keys", "product", "repeated", "imported", "option", "nesting", "terms", "source"],
 )
 def test_what_is_beyond_a_limit_is_refused_within_little_memory(project, text, said):
     project.write("p.py", HEADER + text)
