@@ -8,11 +8,15 @@ import sqlite3
 from _thread import allocate_lock
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from barca_core.metadata.locks import lock_error, require_locks
 from barca_core.metadata.schema import APPLICATION_ID, SCHEMA, VERSION
 from barca_core.model.errors import BarcaError, InfraError
 from barca_core.project.project import Project, unwritable
+
+if TYPE_CHECKING:
+    from barca_core.metadata.read_only import ReadOnlyView
 
 _BUSY_SECONDS = 120
 _SLICE_MILLISECONDS = 200
@@ -26,7 +30,8 @@ class Database:
     """The SQLite connection to one environment's metadata.db. It connects on first use, and explains its errors."""
 
     def __init__(self, project: Project, create: bool, while_locked: Callable[[], None]) -> None:
-        """Without `create`, a project that has never run reads as empty, and nothing is left on disk.
+        """Without `create`, a project that has never run reads as empty, and nothing is left on disk. One that
+        can't be written to is read all the same, and `flush` changes only what this object sees.
 
         `while_locked` is called during a wait for another writer, and raises to end it.
         """
@@ -34,16 +39,22 @@ class Database:
         self._project = project
         self._create = create
         self._connection: sqlite3.Connection | None = None
+        self._read_only: ReadOnlyView | None = None
         self._connections = 0
         self._exclusive = False
         self._while_locked = while_locked
         self._pending: dict[str, list[Sequence[object]]] = {}
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
-        try:
-            return (self._connection or self._connect()).execute(sql, parameters).fetchall()
-        except sqlite3.DatabaseError as error:
-            raise self._explained(error) from None
+        while True:
+            try:
+                rows = (self._connection or self._connect()).execute(sql, parameters).fetchall()
+                if not (self._read_only and self._is_outdated()):
+                    return rows
+            except sqlite3.DatabaseError as error:
+                if not self._is_outdated():
+                    raise self._explained(error) from None
+            self.close()
 
     def read_each(self, sql: str, values: Iterable[object]) -> list[Any]:
         """For a query that ends in `IN`, the rows for any number of values."""
@@ -58,7 +69,7 @@ class Database:
             return
         pending, self._pending = self._pending, {}
         try:
-            with self.transaction() as connection:
+            with self._transaction_or_copy() as connection:
                 for sql in sorted(pending, key=lambda sql: sql[0]):
                     connection.executemany(sql, pending[sql])
         except InfraError:
@@ -69,6 +80,8 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         connection = self._connection or self._connect()
+        if self._read_only:
+            raise self._refused()
         if connection.in_transaction:
             yield connection
             return
@@ -82,11 +95,16 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads inside it see one state, whatever other commands commit."""
+        if self._read_only and self._is_outdated():
+            self.close()
         self.read("SAVEPOINT snapshot")
         try:
             yield
         finally:
-            self.read("RELEASE snapshot")
+            assert self._connection
+            self._connection.execute("RELEASE snapshot")
+        if self._read_only and self._read_only.may_be_torn:
+            raise InfraError(f"{self.path} changed while it was being read.", "Run the command again.")
 
     def version(self) -> tuple[int, int]:
         """Changes whenever another connection may have committed."""
@@ -108,7 +126,21 @@ class Database:
         """The next use connects again. A connection must not be open across a fork."""
         if self._connection:
             self._connection.close()
-            self._connection = None
+            self._connection = self._read_only = None
+
+    def _is_outdated(self) -> bool:
+        view = self._read_only
+        return bool(view and not view.connection.in_transaction and view.is_outdated)
+
+    @contextmanager
+    def _transaction_or_copy(self) -> Iterator[sqlite3.Connection]:
+        self._connection = self._connection or self._connect()
+        if self._read_only:
+            with self._read_only.changing_a_copy() as self._connection:
+                yield self._connection
+        else:
+            with self.transaction() as connection:
+                yield connection
 
     def _begin(self, connection: sqlite3.Connection) -> None:
         """SQLite hears no signal while it waits for another writer, so it waits a little at a time."""
@@ -126,14 +158,24 @@ class Database:
             connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def _connect(self) -> sqlite3.Connection:
+        view = None
         try:
             if self._create and not os.path.exists(self.path):
                 self._start()
             if os.path.exists(self.path):
                 self._recognize()
-                connection = sqlite3.connect(
-                    self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-                )
+                if os.access(self.path, os.W_OK) and os.access(self._project.state, os.W_OK):
+                    connection = sqlite3.connect(
+                        self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                    )
+                elif self._create:
+                    # SQLite would first leave files of this user's beside it, which its owner then can't write to.
+                    raise self._refused()
+                else:
+                    from barca_core.metadata.read_only import ReadOnlyView
+
+                    view = ReadOnlyView(self.path, _BUSY_SECONDS)
+                    connection = view.connection
             else:
                 connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
                 connection.executescript(SCHEMA)
@@ -145,7 +187,10 @@ class Database:
                     connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
                 ]
                 self._check(*marks)
-                if marks[1] < VERSION:
+                if marks[1] < VERSION and view:
+                    with view.changing_a_copy() as connection:
+                        self._migrate(connection)
+                elif marks[1] < VERSION:
                     self._migrate(connection)
             except BaseException:
                 connection.close()
@@ -154,7 +199,7 @@ class Database:
             raise self._explained(error) from None
         except OSError as error:
             raise unwritable(self.path, error) from None
-        self._connection = connection
+        self._connection, self._read_only = connection, view
         self._connections += 1
         return connection
 
@@ -171,11 +216,17 @@ class Database:
         draft = f"{self.path}.new"
         folder = os.open(self._project.state, os.O_RDONLY)
         try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            except OSError as error:
+                raise lock_error(self._project.state, error) from None
             if os.path.exists(self.path):
                 return
             # A log left behind by a database that was moved away would be replayed into the new one.
             _remove(draft, f"{self.path}-wal", f"{self.path}-shm")
+            # SQLite would make it unwritable for the group, whatever the umask. Its other files copy this one's mode.
+            with open(draft, "x+b") as file:
+                require_locks(file.fileno(), self._project.state)
             connection = sqlite3.connect(draft)
             try:
                 connection.executescript(
@@ -196,6 +247,7 @@ class Database:
             if (stat.st_dev, stat.st_ino) not in _recognized:
                 with open(self.path, "rb", buffering=0) as file:
                     header = file.read(100)
+                    require_locks(file.fileno(), self.path)
                 if len(header) < 100 or not header.startswith(b"SQLite format 3\0"):
                     raise self.damaged("it is not an SQLite database")
                 self._check(int.from_bytes(header[68:72]), int.from_bytes(header[60:64]))
@@ -220,6 +272,9 @@ class Database:
         if name.startswith(("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_PERM")):
             return unwritable(self.path, _state_of_disk(self._project.state) or error)
         return self.damaged(str(error))
+
+    def _refused(self) -> InfraError:
+        return unwritable(self.path, _state_of_disk(self._project.state) or os.strerror(errno.EACCES))
 
     def damaged(self, why: str) -> InfraError:
         return InfraError(

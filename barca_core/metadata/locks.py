@@ -10,6 +10,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from barca_core.model.digests import digest_of
+from barca_core.model.errors import InfraError
 from barca_core.project.project import Project, unwritable
 
 # Each name has a range of this many bytes, one for each hash of a member.
@@ -85,6 +86,8 @@ class Locks:
     def is_held(self, name: str) -> bool:
         start = _start(name)
         with _guard:
+            if not (self._file or os.path.exists(self._path)):
+                return False
             file = self._file or self._open()
             # Shared, so that two who ask at once don't take each other for the holder.
             if start in file.held or not self._try(file, fcntl.LOCK_SH, (_WIDTH, start)):
@@ -115,9 +118,12 @@ class Locks:
     def _open(self) -> _LockFile:
         file = _files.get(_identity(os.stat(self._path))) if os.path.exists(self._path) else None
         if file is None:
-            self._project.make_folder(self._project.home)
+            # Who holds a lock can be asked without the right to write.
+            may_only_ask = os.path.exists(self._path) and not os.access(self._path, os.W_OK)
+            if not may_only_ask:
+                self._project.make_folder(self._project.home)
             try:
-                file = _LockFile(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666))
+                file = _LockFile(os.open(self._path, os.O_RDONLY if may_only_ask else os.O_RDWR | os.O_CREAT, 0o666))
             except OSError as error:
                 raise unwritable(self._path, error) from None
             _files[_identity(os.fstat(file.descriptor))] = file
@@ -126,13 +132,36 @@ class Locks:
         return file
 
     def _try(self, file: _LockFile, mode: int, span: tuple[int, int]) -> bool:
-        try:
-            fcntl.lockf(file.descriptor, mode | fcntl.LOCK_NB, *span)
-        except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EAGAIN):
-                raise unwritable(self._path, error) from None
-            return False
-        return True
+        return _try_lock(file.descriptor, mode, span, self._path)
+
+
+def require_locks(descriptor: int, path: str) -> None:
+    """Raises if an open file's system has none. SQLite would take that for a busy database, and wait."""
+    if _try_lock(descriptor, fcntl.LOCK_SH, (1, 0), path):
+        fcntl.lockf(descriptor, fcntl.LOCK_UN, 1, 0)
+
+
+def lock_error(path: str, error: OSError) -> InfraError:
+    if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, errno.EINVAL):
+        # EBADF: the file could be opened only for reading.
+        return unwritable(path, os.strerror(errno.EACCES) if error.errno == errno.EBADF else error)
+    from barca_core.project.mounts import mount_of
+
+    named = f" ({mount.type} at {mount.point})" if (mount := mount_of(path)) else ""
+    return InfraError(
+        f"{path} is on a file system without working locks{named}: {error.strerror}.",
+        "metadata.db is unsafe there. Mount it with locks, or make .barca a link to a folder on a local disk.",
+    )
+
+
+def _try_lock(descriptor: int, mode: int, span: tuple[int, int], path: str) -> bool:
+    try:
+        fcntl.lockf(descriptor, mode | fcntl.LOCK_NB, *span)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EAGAIN):
+            raise lock_error(path, error) from None
+        return False
+    return True
 
 
 def _start(name: str) -> int:

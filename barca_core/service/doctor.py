@@ -13,6 +13,7 @@ from barca_core.model.errors import BarcaError, Cancelled
 from barca_core.model.nodes import Module
 from barca_core.project.project import find_project
 from barca_core.service.client import Client
+from barca_core.service.file_system import check_file_system
 from barca_core.service.remote import remote_status
 from barca_core.service.session import Session, host_of
 from barca_core.service.trial_run import run_trial
@@ -185,6 +186,7 @@ def _storage(session: Session) -> Iterator[Finding]:
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         yield Finding("storage", False, f"can't write in {folder}", "Make it a folder that you can write in.")
         return
+    yield Finding("file_system", True, *check_file_system(folder))
     metadata.database.verify()
     used, limit, disk = metadata.results.total_bytes(), project.size_limit(), os.statvfs(folder)
     free = disk.f_bavail * disk.f_frsize

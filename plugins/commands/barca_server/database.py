@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 from barca_core.model.errors import InfraError
@@ -200,6 +200,9 @@ class ServerDatabase:
         absent = self._read_only and not os.path.exists(self._path)
         if not self._read_only:
             self._lease.take()
+            # SQLite would make it unwritable for the group, whatever the umask.
+            with suppress(OSError):
+                open(self._path, "x").close()
         with self._explaining():
             self._connection = sqlite3.connect(
                 ":memory:" if absent else self._path, timeout=60, isolation_level=None, check_same_thread=False
