@@ -7,6 +7,7 @@ from textwrap import wrap
 from unicodedata import combining, east_asian_width
 
 from barca_core.model.commands import Grid
+from barca_core.model.escaping import one_line
 
 _GAP = "  "
 _NARROWEST = 12
@@ -61,5 +62,4 @@ def _width(text: str) -> int:
 
 
 def _cell(value: object) -> str:
-    text = "" if value is None else str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return "" if value is None else one_line(str(value))

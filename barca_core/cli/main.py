@@ -10,6 +10,8 @@ from typing import NoReturn
 
 from barca_core.cli.binding import bind
 from barca_core.cli.printing import print_error, print_reply, wants_json
+from barca_core.cli.streams import set_up_streams
+from barca_core.host.hangup import treat_hangup_as_sigterm
 from barca_core.host.leaving import leave
 from barca_core.host.plugins import Host
 from barca_core.model.commands import Command
@@ -22,13 +24,13 @@ from barca_core.service.call import Call, Prepare, print_warning
 def main() -> NoReturn:
     # A command builds many small objects and no garbage to speak of. One that runs for long turns this back on.
     gc.disable()
+    if os.getpid() == 1:
+        from barca_core.cli.init_process import fork_from_init
+
+        fork_from_init()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        # It was closed, and the first file that barca opens must not take its number.
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.open(os.devnull, os.O_RDWR), mode, closefd=False))  # noqa: SIM115
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    treat_hangup_as_sigterm()
+    set_up_streams()
     leave(run(sys.argv[1:]))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from barca_core.model.commands import Command, Grid, Reply
 from barca_core.model.errors import BarcaError, UsageError, did_you_mean
+from barca_core.model.escaping import escaped, one_line
 
 
 def wants_json(argv: Sequence[str], setting: str | None) -> bool:
@@ -28,7 +29,7 @@ def print_reply(command: Command, reply: Reply, fields: Sequence[str] | None, as
                 from barca_core.cli.grids import draw
 
                 block = draw(block)
-            sys.stdout.write(f"{block}\n")
+            sys.stdout.write(f"{escaped(block)}\n")
     elif reply.data is not None:
         data = _trimmed(reply.data, command.listing, fields) if fields else reply.data
         sys.stdout.write(json.dumps(data, indent=2 if sys.stdout.isatty() else None) + "\n")
@@ -39,8 +40,9 @@ def print_error(error: BarcaError, as_json: bool) -> None:
     if as_json:
         sys.stderr.write(json.dumps(error.envelope()) + "\n")
     else:
-        parts = (error.traceback, f"error: {error.message}", error.remediation)
-        sys.stderr.write("\n".join(filter(None, parts)) + "\n")
+        message = error.message.replace(error.node, one_line(error.node)) if error.node else error.message
+        parts = (error.traceback, f"error: {message}", error.remediation)
+        sys.stderr.write(escaped("\n".join(filter(None, parts))) + "\n")
 
 
 def _trimmed(data: Any, listing: str, fields: Sequence[str]) -> Any:

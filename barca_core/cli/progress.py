@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from barca_core.cache.reasons import listed
+from barca_core.model.escaping import StepOutput, escaped, one_line
 from barca_core.model.events import Event
 
 # Beyond this many, nodes that ran are only counted.
@@ -39,7 +40,7 @@ class Progress:
         self._debugging = False
 
     def __call__(self, event: Event) -> None:
-        node = event.get("node_id")
+        node = one_line(event.get("node_id") or "")
         match event["type"]:
             case "output":
                 self.write(self._labelled(event))
@@ -51,13 +52,14 @@ class Progress:
             case "waiting":
                 self.write(f"[barca] {event.get('message', f'waiting for {node}')}")
             case "stopping":
-                self.write(f"[barca] stopping {listed(event['steps'])}. Another Ctrl-C kills what is still running")
+                steps = one_line(listed(event["steps"]))
+                self.write(f"[barca] stopping {steps}. Another Ctrl-C kills what is still running")
             case "queued":
                 self.write(f"[barca] run {event['run_id']} is waiting for its turn on the server")
             case "node_started":
                 self._running[event["node_id"]] = None
                 if self._agent:
-                    self.write(f"[barca] running {node}: {event['reason']}")
+                    self.write(f"[barca] running {node}: {one_line(event['reason'])}")
             case "node_finished":
                 self._node_finished(event)
             case "step_finished" if self._agent:
@@ -75,7 +77,7 @@ class Progress:
     def write(self, text: str, end: str = "\n") -> None:
         # A closed standard error must not fail the run.
         with suppress(OSError):
-            self._footer.write(text + end)
+            self._footer.write(escaped(text) + end)
 
     def clear(self) -> None:
         """Erase the bars and the counts, so that others can write to the terminal."""
@@ -85,19 +87,22 @@ class Progress:
     def prompt(self, text: str) -> str:
         self._debugging = True
         self.clear()
-        self.write(text, end="")
-        return sys.stdin.readline()
+        self.write(StepOutput(text), end="")
+        # A terminal that has gone is at the end of its input.
+        with suppress(OSError):
+            return sys.stdin.readline()
+        return ""
 
     def _labelled(self, output: Event) -> str:
-        prefix = "" if self._debugging else f"[{output['node_id']}] "
-        return prefix + str(output["text"]).replace("\n", f"\n{prefix}")
+        prefix = "" if self._debugging else f"[{one_line(output['node_id'])}] "
+        return StepOutput(prefix + str(output["text"]).replace("\n", f"\n{prefix}"))
 
     def _node_finished(self, event: Event) -> None:
         self._running.pop(event["node_id"], None)
         self._finished_nodes += 1
         if self._explain and not self._agent and (self._finished_nodes <= _MOST_NODES or event["failed"]):
             keys = f", {event['steps']:,} keys" if event["steps"] > 1 else ""
-            verb, why = ("failed", "") if event["failed"] else ("ran", f": {event['reason']}")
+            verb, why = ("failed", "") if event["failed"] else ("ran", f": {one_line(event['reason'])}")
             self.write(f"[barca] {verb} {event['node_id']} ({event['elapsed_seconds']:.2f}s{keys}){why}")
 
     def _draw(self) -> None:
@@ -111,7 +116,7 @@ class Progress:
         elif changed := [line for line in self._unfinished if line not in self._printed]:
             if sys.stderr.isatty() or time.monotonic() - self._printed_at > _PIPED_SECONDS:
                 self._printed, self._printed_at = self._unfinished, time.monotonic()
-                self.write("\n".join(changed))
+                self.write(StepOutput("\n".join(changed)))
         elif not self._unfinished:
             self._printed_at = time.monotonic()
 

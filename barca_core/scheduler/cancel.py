@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from barca_core.host.hangup import treat_hangup_as_sigterm
 from barca_core.model.errors import BarcaError, Cancelled
 
 # `timeout` and `uv run` can deliver one signal twice.
@@ -36,9 +37,11 @@ class Cancel:
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:
-        """Ctrl-C and SIGTERM become requests, so that they never cut the bookkeeping short. Main thread only."""
+        """Ctrl-C, SIGTERM and SIGHUP become requests, which never cut the bookkeeping short. Main thread only."""
         try:
             before = {number: signal.signal(number, self._on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+            if treat_hangup_as_sigterm():
+                before[signal.SIGHUP] = signal.SIG_DFL
         except ValueError:
             before = {}
         try:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from barca_core.host.plugins import Host
 from barca_core.model.errors import UsageError
+from barca_core.model.escaping import escaped
 from barca_core.project.project import Project
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ def targets_and_files(command: str, words: Sequence[str], host: Host) -> tuple[l
 
 
 def print_warning(message: str) -> None:
-    print(f"[barca] warning: {message}", file=sys.stderr)
+    print(f"[barca] warning: {escaped(message)}", file=sys.stderr)
 
 
 def is_file(word: str, host: Host) -> bool:

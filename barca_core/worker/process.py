@@ -8,10 +8,12 @@ import sys
 from _socket import socketpair
 from collections.abc import Iterator
 from contextlib import suppress
+from select import select
 from typing import NoReturn
 
 from barca_core.host.interfaces import Launch
 from barca_core.host.leaving import leave
+from barca_core.worker.cpu_quota import within_quota
 from barca_core.worker.orphan_reaper import OrphanReaper
 
 # Where a worker finds its two other descriptors.
@@ -88,7 +90,7 @@ class LocalWorker:
 
 def cores() -> int:
     """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return within_quota(len(os.sched_getaffinity(0))) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def main() -> NoReturn:
@@ -128,7 +130,8 @@ def _fork(descriptors: list[int]) -> int:
         for number, descriptor in enumerate(descriptors):
             os.dup2(descriptor, number)
         os.closerange(len(descriptors), max(map(int, os.listdir("/proc/self/fd"))) + 1)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for handled in (each for each in (signal.SIGTERM, signal.SIGHUP) if callable(signal.getsignal(each))):
+            signal.signal(handled, signal.SIG_DFL)
         atexit._clear()
         main()
     finally:
@@ -151,6 +154,8 @@ def _die_with_coordinator() -> None:
         fcntl.fcntl(_LIFELINE, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(_LIFELINE, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(_LIFELINE, fcntl.F_SETFL, os.O_ASYNC)
+        if select([_LIFELINE], [], [], 0)[0]:  # It closed while this was starting, so no signal will come.
+            os.killpg(0, signal.SIGKILL)
     else:
         from threading import Thread
 

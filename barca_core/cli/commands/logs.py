@@ -9,6 +9,7 @@ from typing import Any
 from barca_core.cli.progress import Footer
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.model.errors import UsageError
+from barca_core.model.escaping import StepOutput, escaped, one_line
 from barca_core.service.call import Call
 from barca_core.service.history import LogPage, follow_logs, history
 
@@ -23,7 +24,7 @@ def _logs(call: Call) -> Reply:
         newest = [] if call.words else (server.ask("runs", limit=1) if server else history(session, 1))["runs"]
         for run in newest:
             run_id, asked = run["run_id"], f"{run['command']} {run['target'] or ''}".strip()
-            print(f"[barca] run {run_id}: {asked}, {run['status']}", file=sys.stderr)
+            print(f"[barca] run {run_id}: {one_line(asked)}, {run['status']}", file=sys.stderr)
         follow = server.follow_logs if server else partial(follow_logs, session)
         pages = iter(()) if run_id is None else follow(run_id, options["step"], options["stream"])
         if options["follow"]:
@@ -42,7 +43,8 @@ def _follow(call: Call, pages: Iterable[LogPage]) -> None:
         if fields:
             entries = [{field: entry[field] for field in fields if field in entry} for entry in entries]
         if entries:
-            footer.write("\n".join(map(json.dumps, entries) if call.json else _lines(entries, call)) + "\n")
+            lines = map(json.dumps, entries) if call.json else map(escaped, _lines(entries, call))
+            footer.write("\n".join(lines) + "\n")
 
     unfinished: list[dict[str, Any]] = []
     try:
@@ -58,7 +60,8 @@ def _follow(call: Call, pages: Iterable[LogPage]) -> None:
 
 def _lines(entries: list[dict[str, Any]], call: Call) -> Iterator[str]:
     for entry in entries:
-        yield f"{entry['ts']} [{entry['node_id']}] {entry['line']}" if call.options["timestamps"] else entry["line"]
+        prefix = f"{entry['ts']} [{one_line(entry['node_id'])}] " if call.options["timestamps"] else ""
+        yield StepOutput(prefix + entry["line"])
 
 
 COMMAND = Command(

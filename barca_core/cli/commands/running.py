@@ -9,6 +9,7 @@ from typing import Any
 from barca_core.cli.progress import Progress
 from barca_core.model.commands import AS_OF, Grid, Option, Reply
 from barca_core.model.errors import UsageError
+from barca_core.model.escaping import one_line
 from barca_core.service.call import Call
 from barca_core.service.requests import Request
 from barca_core.service.running import execute
@@ -123,7 +124,7 @@ def _summary(report: dict[str, Any], request: Request, call: Call) -> Iterator[s
         if (request.output or ("value" if request.command == "run" else "path")) == "value":
             yield f"Value:\n{_value(output)}"
         else:
-            yield from (f"{label}: {path}" if label else path for label, path in _paths(output, call))
+            yield from (f"{one_line(label)}: {path}" if label else path for label, path in _paths(output, call))
 
 
 def _value(value: Any) -> str:

@@ -3,8 +3,10 @@
 import sys
 from contextlib import suppress
 
+from barca_core.model.escaping import escaped
+
 
 def print_status(text: str) -> None:
     with suppress(OSError):
-        sys.stderr.write(f"[barca] {text}\n")
+        sys.stderr.write(f"[barca] {escaped(text)}\n")
         sys.stderr.flush()
