@@ -1,6 +1,7 @@
 """SQL files as assets, from end to end."""
 
 import json
+import re
 
 import pytest
 from serving import Served
@@ -190,3 +191,15 @@ def test_time_dimensions_windows_and_previous(project):
         ("2025-01-03", "2025-01-01", 3, 3),
         ("2025-01-04", "2025-01-02", 5, 6),
     ]
+
+
+def test_queries_share_a_process_unless_one_may_leave_something_behind(project):
+    project.pipeline(SOURCES)
+    project.write("a.sql", "-- @asset\nfrom orders")
+    project.write("b.sql", "-- @asset\nselect setseed(0.5) is null as seeded from a")
+    project.write("c.sql", "-- @asset\nselect view_name from b, duckdb_views() where not internal")
+    project.write("d.sql", "-- @asset\nselect count(*) from a, minimum, range(2)")
+    project.write("e.sql", "-- @asset\nselect view_name from d, duckdb_views() where not internal")
+    log = project.barca("get", "-j", "1", env={"BARCA_LOG": "debug"}).stderr
+    assert sorted(re.findall(r"(\w)\.sql:\w: its process ends", log)) == ["b", "c", "e"]
+    assert rows(project, "e") == [("d",)]

@@ -57,7 +57,7 @@ class IsolationMonitor:
         self._reach = Reach(self, _MOST_ITEMS)
         # The modules whose import made it unfit to fork, or None if it never was fit.
         self._unforkable: set[str] | None = set() if self.can_fork else None
-        self._importing = self._holds_memo = self._stepping = False
+        self._importing = self._holds_memo = self._stepping = self._has_runner = False
         self._imported: list[str] = []
         self._misses: list[int] = []
         # How much of `unshareable` came with libraries, whose idle threads and handlers are made to survive a fork.
@@ -121,6 +121,7 @@ class IsolationMonitor:
 
     def begin(self, node: Node | None, function: object = None) -> None:
         """A step is about to run or, with no node, a job that only loads values."""
+        self._has_runner = bool(node and node.runner)
         self._reach = self.reach_of(node, function) if node else Reach(self, _MOST_ITEMS)
         self.used = self._stepping = True
         self._fills.active = self._reach.has_memo
@@ -131,6 +132,9 @@ class IsolationMonitor:
         if not self._stepping:
             return
         if not holds_objects:
+            # What a runner does with a table is for its own plugin to vouch for.
+            if self._has_runner:
+                return
             if id(type(value)) not in self._reach.seen and type(value).__module__ != "builtins":
                 self._reach.add([type(value)])
             return

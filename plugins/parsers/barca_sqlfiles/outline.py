@@ -16,6 +16,8 @@ _PLACES = ("query_location", "query_location_length")
 _NAMING = ("select_list", "aggregates", "pivots")
 # Keywords that the tree has as columns.
 _CLOCKS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
+# Any other table function may do anything, as `enable_logging` and `dbgen` do.
+_READING = re.compile(r"read_(csv|json|ndjson|parquet|text|blob)\w*|range|generate_series|unnest|glob")
 _ONE_QUERY = "Write one SELECT, FROM, WITH or PIVOT. barca stores its rows, and a @sink exports them."
 
 
@@ -47,7 +49,9 @@ class QueryReader:
             statement, source = self._statement(text.encode(), line)
             tables: dict[str, int] = {}
             parameters: dict[str, int] = {}
+            only_reads = True
             for branch in _branches(statement):
+                only_reads = only_reads and _only_reads(branch.fields)
                 fields, position = branch.fields, branch.fields.get("query_location", len(source))
                 where = source.count(b"\n", 0, position) + 1 if position < len(source) else line
                 if fields.get("type") == "BASE_TABLE" and not re.match(rb"[eE]?'|\$\w*\$", source[position:][:64]):
@@ -65,7 +69,7 @@ class QueryReader:
             meaning = json.dumps(statement)
         except RecursionError:
             raise Invalid(line, "the query is nested too deeply.", "Split it into several files.") from None
-        return Outline(digest_of("sql", meaning), tables, parameters, has_odd_bytes="\\ufffd" in meaning)
+        return Outline(digest_of("sql", meaning), tables, parameters, "\\ufffd" in meaning, only_reads)
 
     def _statement(self, source: bytes, line: int) -> tuple[dict[str, Any], bytes]:
         """The tree, and the text that its positions are in."""
@@ -115,6 +119,12 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
     elif isinstance(value, list):
         for item in value:
             yield from _objects(item)
+
+
+def _only_reads(fields: dict[str, Any]) -> bool:
+    if fields.get("type") == "TABLE_FUNCTION":
+        return bool(_READING.fullmatch(folded(fields["function"].get("function_name", ""))))
+    return folded(fields.get("function_name", "")) != "setseed"
 
 
 def _node_name(branch: _Branch, line: int) -> str | None:

@@ -125,7 +125,7 @@ def _with_query(spec: NodeSpec, text: str, header: Header, outline: Outline) -> 
             # An input whose name starts with "_" is not loaded.
             name = f"table {table}" if table.startswith("_") or table in spec.partitions else table
             inputs[name], views[name] = NodeRef(table, line, inferred=True), table
-    query = Query(text, header.query_line, views, outline.parameters)
+    query = Query(text, header.query_line, views, outline.parameters, outline.only_reads)
     code = Code(outline.digest, "barca_sqlfiles.runner:QueryRunner", query.packed(), packages=("duckdb",))
     parameters = [Parameter(name, "duckdb", has_default=True, is_table=True, takes_dict=True) for name in views]
     return spec._replace(inputs=inputs, code=code, signature=Signature(parameters))

@@ -16,6 +16,8 @@ class Outline(NamedTuple):
     parameters: dict[str, int]
     # Whether U+FFFD is part of its meaning, which is what bytes that are not UTF-8 become.
     has_odd_bytes: bool
+    # Whether it is sure to leave DuckDB as it found it.
+    only_reads: bool
 
 
 class Query(NamedTuple):
@@ -27,6 +29,7 @@ class Query(NamedTuple):
     # By input, the name that the query knows it by.
     views: dict[str, str]
     parameters: dict[str, int]
+    only_reads: bool
 
     def packed(self) -> bytes:
         return json.dumps(self).encode()

@@ -1,6 +1,7 @@
 """Runs a SQL file's query in a worker."""
 
 import re
+from contextlib import suppress
 from typing import Any, Self
 
 import duckdb
@@ -26,6 +27,8 @@ class QueryRunner:
         self._dimensions = [dimension.name for dimension in node.dimensions]
         self._edges = {edge.param: edge for edge in node.inputs + node.previous}
         self._query = Query.of(node.payload)
+        self._views: list[str] = []
+        self.only_reads = self._query.only_reads
 
     def __call__(self, /, **given: Any) -> Any:
         query, key = self._query, {name: given[name] for name in self._dimensions}
@@ -37,6 +40,7 @@ class QueryRunner:
             # barca has made views of the inputs that are relations already, under their own names.
             if name != view or not isinstance(given[name], duckdb.DuckDBPyRelation):
                 duckdb.register(view, as_relation(given[name], self._edges[name]))
+                self._views.append(view)
         values = {name: key[name] for name in query.parameters} or None
         try:
             return duckdb.sql(query.text, params=values)
@@ -49,6 +53,9 @@ class QueryRunner:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        while self._views:
+            with suppress(duckdb.Error):
+                duckdb.unregister(self._views.pop())
         if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.InterruptException):
             raise StepFailed(self._placed(str(error))) from None
 
