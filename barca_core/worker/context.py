@@ -139,6 +139,8 @@ class WorkerContext:
                 report = self.tracker.end(None, failed=True)
             self.import_report = report if any(report) else None
             self.streams.flush(native=True)
+        if node.runner and name in sys.modules and self.monitor.state_of(name.partition(".")[0]).vouched:
+            return self.function_of(node)
         return None if node.runner else getattr(sys.modules.get(name), node.function, None)
 
     def fork(self, control: Channel) -> int:
