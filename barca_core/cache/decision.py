@@ -281,6 +281,8 @@ class Decider:
                 newest = decision.rejected.setdefault(row, Rejection(result, why))
                 if expired:
                     decision.rejected[row] = newest._replace(expired=True)
+                if newest.result is not result:
+                    self._metadata.reads.release(result.trace)
         return [row for row in rows if not table.results[row]]
 
     def _stale(self, node: Node, scope: str, traces: Collection[str]) -> set[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
-from barca_core.model.results import Access, FileDigest, Trace
+from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Trace
 
 # The files lately changed in place are kept as the baseline of this scope and trace.
 SHARED_FILES = ("", "shared files")
@@ -14,6 +14,8 @@ SHARED_FILES = ("", "shared files")
 EDITORS = "editors"
 
 _CHUNK = 900
+# Stands for a trace that was released, and then evicted by another command. It never holds.
+_EVICTED = (Access(AccessKind.UNRECORDED, "the result was evicted", UNSTABLE),)
 
 
 class ServedTrace(NamedTuple):
@@ -30,6 +32,9 @@ class Reads:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._traces: dict[str, Trace] = {"": ()}
+        # Those that were read from the table, and so can be again; and those of them that are no longer in memory.
+        self._stored: set[str] = set()
+        self._released: set[str] = set()
         self._baselines: dict[str, dict[str, Trace]] = {}
 
     def add(self, trace_id: str, trace: Trace) -> None:
@@ -41,14 +46,25 @@ class Reads:
         if wanted := {trace_id for trace_id in trace_ids if trace_id not in self._traces}:
             rows = self._database.read_each("SELECT digest, packed FROM traces WHERE digest IN", wanted)
             self._traces.update((digest, _accesses(packed)) for digest, packed in rows)
+            self._stored.update(digest for digest, _ in rows)
+
+    def release(self, trace_id: str) -> None:
+        """Free a trace that is unlikely to be needed again, as a long history has many."""
+        if trace_id in self._stored:
+            self._traces.pop(trace_id, None)
+            self._released.add(trace_id)
 
     def known(self, trace_id: str) -> bool:
         """A trace is removed with the last result that has it, which another command may have just evicted."""
+        if trace_id in self._released:
+            return True
         self.prefetch([trace_id])
         return trace_id in self._traces
 
     def trace(self, trace_id: str) -> Trace:
-        return self._traces[trace_id] if self.known(trace_id) else ()
+        if trace_id not in self._traces:
+            self.prefetch([trace_id])
+        return self._traces.get(trace_id, _EVICTED if trace_id in self._released else ())
 
     def baseline(self, scope: str, trace_id: str) -> Trace:
         return self._baselines_of(scope).get(trace_id, ())

@@ -108,3 +108,26 @@ LocalStore.names = list_and_move
 """
     assert run_each(clone(READER), [0], move_once) == [4]
     assert len(packs(bucket)) == before
+
+
+def test_a_miss_needs_no_more_memory_after_more_edits_and_an_old_result_is_still_served(project):
+    project.pipeline("@asset\ndef total():\n    return sum(int(path.read_text()) for path in Path('data').iterdir())")
+    for number in range(300):
+        project.write(f"data/{number}", "0")
+    script = """
+import barca, pathlib, tracemalloc
+for value in range(12):
+    pathlib.Path("data/0").write_text(str(value))
+    if value in (3, 11):
+        tracemalloc.start()
+    barca.get("total")
+    if value in (3, 11):
+        print(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=project.root, env=project.env)
+    early, late = map(int, said.split())
+    assert late < early + 200_000
+    project.write("data/0", "1")
+    done = project.get("total")
+    assert (done.value, done.steps) == (1, 0)

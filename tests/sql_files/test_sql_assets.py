@@ -164,13 +164,15 @@ def test_watch_follows_an_edit(project):
     assert watch.value() == 2
 
 
-def test_a_new_match_of_a_glob_counts(project):
+def test_a_new_match_of_a_glob_and_the_time_zone_count(project):
     project.write("data/a.csv", "at\n2024-01-01 23:00:00+00\n")
     project.write("days.sql", """-- @asset\nselect "at"::date::varchar from 'data/*.csv'""")
     project.env["TZ"] = "UTC"
     assert rows(project, "days") == [("2024-01-01",)]
     project.write("data/b.csv", "at\n2024-01-05 23:00:00+00\n")
     assert len(rows(project, "days")) == 2
+    project.env["TZ"] = "Asia/Tokyo"
+    assert rows(project, "days") == [("2024-01-02",), ("2024-01-06",)]
 
 
 def test_time_dimensions_windows_and_previous(project):
@@ -203,3 +205,20 @@ def test_queries_share_a_process_unless_one_may_leave_something_behind(project):
     log = project.barca("get", "-j", "1", env={"BARCA_LOG": "debug"}).stderr
     assert sorted(re.findall(r"(\w)\.sql:\w: its process ends", log)) == ["b", "c", "e"]
     assert rows(project, "e") == [("d",)]
+
+
+def test_a_file_whose_path_is_computed_is_recorded_and_another_querys_is_not(project):
+    for name in "ab":
+        project.write(f"data/{name}.csv", "n\n1\n")
+    project.write(
+        "files.sql",
+        """
+        -- @asset(partitions={"name": partitions(["a", "b"])})
+        from read_csv(($name).replace('a', 'data/a').replace('b', 'data/b') || '.csv')
+    """,
+    )
+    project.write("other.sql", "-- @asset\nfrom 'data/b.csv'")
+    project.barca("get", "-j", "1")
+    project.write("data/a.csv", "n\n2\n")
+    assert project.barca("get", "-j", "1").ran == ["files"]
+    assert rows(project, "files")[0][:2] == ("name=a", 2)
