@@ -53,6 +53,7 @@ class _SqlFiles:
         self._sources = sources
         self._resources = resources
         self._reader: QueryReader | None = None
+        self._not_utf8: set[str] = set()
 
     def header(self, path: str) -> Header | None:
         """Another tool's file, such as a dump, may be of any size or unreadable, and is never shown as source."""
@@ -63,6 +64,8 @@ class _SqlFiles:
             except OSError:
                 return None
             if b"@" in data and read_header(data.decode("utf-8-sig", "replace")):
+                if data.decode(errors="replace").encode() != data:
+                    self._not_utf8.add(path)
                 return read_header(self._sources.text(path))
         self.notes[disk.digest(path)] = None
         return None
@@ -85,7 +88,7 @@ class _SqlFiles:
             outline = Outline(*noted[1])
         else:
             outline = self._query_reader(header).outline(text, header.query_line)
-            if outline.has_odd_bytes and "\ufffd".encode() not in self._sources.disk.read(path):
+            if outline.has_odd_bytes and path in self._not_utf8:
                 line = text.count("\n", 0, text.rindex("\ufffd")) + 1
                 raise Invalid(line, "the query is not UTF-8.", "Save the file as UTF-8.")
         self.notes[digest] = version, tuple(outline)
