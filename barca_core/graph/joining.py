@@ -102,7 +102,7 @@ class PendingNodes:
     def _by_folded_name(self) -> dict[str, list[PendingNode]]:
         found = defaultdict(list)
         for pending in self.all:
-            for name in {pending.spec.name.casefold(), pending.spec.options.get("id", pending.spec.name).casefold()}:
+            for name in {pending.spec.name.casefold(), pending.spec.id.casefold()}:
                 found[name].append(pending)
         return found
 

@@ -26,8 +26,17 @@ PIPELINE = """
     def other(): ...
 """
 NIGHTLY = """
-    @task(freshness=Schedule("* * * * * *"%s))
-    def nightly():
+    @asset
+    @sink("rows.json")
+    def rows():
+        return ["bad"] if os.path.exists("bad") else []
+
+    @check(rows)
+    def sound(rows):
+        return rows
+
+    @task(freshness=Schedule("* * * * * *"%s), inputs={"_rows": rows})
+    def nightly(_rows):
         if os.path.exists("trouble"):
             raise ValueError("no rows")
         Path("began").touch()
@@ -76,6 +85,26 @@ def test_each_target_counts_by_itself_and_a_bare_get_names_only_the_step_that_fa
     trouble(project, False)
     project.get()
     assert news(inbox) == ["report failed", "load failed", "load recovered", "report recovered"]
+
+
+def test_a_blocking_check_fails_its_own_target_and_another_check_fails_none(project, inbox):
+    configure(project, inbox)
+    checks = """
+    @check(other)
+    def hard(other):
+        return not os.path.exists("bad")
+
+    @check(load, blocking=False)
+    def soft(load):
+        return False
+    """
+    project.pipeline(PIPELINE + checks)
+    (project.root / "bad").touch()
+    project.get("other,report", code=1)
+    project.get(code=1)
+    (project.root / "bad").unlink()
+    project.get()
+    assert sorted(news(inbox)) == ["hard failed", "hard recovered", "other failed", "other recovered"]
 
 
 def test_a_mistake_in_a_file_is_a_failure(project, inbox):
@@ -132,6 +161,12 @@ def test_a_night_in_which_each_trouble_gives_one_alert_and_one_recovery(project,
     server = Served(project)
     assert "no rows" in hear("failed")
     trouble(project, False)
+    hear("recovered")
+
+    (project.root / "bad").touch()
+    assert "check p.py:sound failed" in hear("failed")
+    assert json.loads(project.read("rows.json")) == []
+    (project.root / "bad").unlink()
     hear("recovered")
 
     project.pipeline(NIGHTLY % "" + "    def (\n")

@@ -17,7 +17,7 @@ def test_the_quick_start(project):
 
 def test_the_shop_reruns_only_what_each_edit_reaches(project):
     copy("shop", project)
-    assert project.barca("run", "report").steps == 10
+    assert project.barca("run", "report").steps == 11
     assert project.read("reports/sales.md").startswith("Revenue: $8,718.00, led by kitchen\n- north: 90% of target")
     assert project.barca("run", "report").ran == ["report", "targets"]
     project.replace("data/targets.json", "400000", "200000")
@@ -29,6 +29,9 @@ def test_the_shop_reruns_only_what_each_edit_reaches(project):
         "cached",
         "data/products.csv changed",
     )
+    orders = project.read("data/orders.csv")
+    project.write("data/orders.csv", orders + orders.splitlines()[1])
+    assert "1 offending row" in project.error("run", "report", code=1)
 
 
 def test_the_daily_project_follows_a_late_file(project):

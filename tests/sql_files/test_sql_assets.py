@@ -107,7 +107,6 @@ def test_inputs_gives_a_name_and_a_pivot_runs(shop):
         ("-- @asset\nfrom bad", "bad.sql:2: 'bad' is not an asset"),
         ("-- @asset\nselect 1,\n from where", "bad.sql:3: syntax error"),
         ("-- @asset\nselect\n$train.lr", "bad.sql:3: $train is not a dimension"),
-        ("--\n-- @check(orders)\nfrom orders", "bad.sql:2: this version of barca has no @check"),
         ("-- @asset(inputs={'w': window(orders, before=6)})\nfrom w", "bad.sql:1: window needs periods"),
         ("-- @asset\n-- @snik('a')\nselect 1", "Did you mean 'sink'"),
         ("-- @asset(\nselect 1", "bad.sql:1: syntax error"),
@@ -222,3 +221,21 @@ def test_a_file_whose_path_is_computed_is_recorded_and_another_querys_is_not(pro
     project.write("data/a.csv", "n\n2\n")
     assert project.barca("get", "-j", "1").ran == ["files"]
     assert rows(project, "files")[0][:2] == ("name=a", 2)
+
+
+def test_a_check_returns_the_offending_rows_of_each_key_and_stops_what_is_below(project):
+    project.pipeline(BY_DAY)
+    project.pipeline("@asset\ndef events(): ...", "other.py")
+    project.write("total.sql", '-- @asset\n-- @sink("total.csv")\nselect sum(n) as n from "p.py:events"')
+    project.write(
+        "checks/small.sql", '-- @check(asset_ref("p.py:events"))\nselect $day as d, n from events where n > 3'
+    )
+    done = project.barca("get", "total", code=1)
+    failed = [(check["key"], check["message"]) for check in done.json["checks"] if not check["passed"]]
+    assert [key for key, _ in failed] == ["day=it's,shop=1", "day=it's,shop=2"] and "1 offending row" in failed[0][1]
+    assert done.envelope["kind"] == "check_failed" and not (project.root / "total.csv").exists()
+    project.replace("checks/small.sql", "> 3", ">> >")
+    assert project.barca("get", "total", code=1).envelope["kind"] == "check_failed"
+    project.replace("checks/small.sql", ">> >", "> 4")
+    assert project.barca("get", "total", "total.sql").ran == ["small", "total"]
+    assert project.barca("get", "total").steps == 0

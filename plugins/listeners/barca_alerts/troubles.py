@@ -93,11 +93,15 @@ def _errors(event: Event) -> dict[str, str]:
         return {}
     error = outcome["envelope"]["error"]
     if not event["target"]:
-        failed = {step["id"]: step["error"] for step in outcome.get("steps", ()) if step["status"] == "failed"}
-        return failed or {_EVERYTHING: error}
-    if entries := _entries(event):
-        return {target: entry.get("error", error) for target, entry in entries.items() if entry["status"] != "success"}
-    return dict.fromkeys(event["targets"], error)
+        warned = {check["id"] for check in outcome.get("checks", ()) if not check["blocking"]}
+        steps = (step for step in outcome.get("steps", ()) if step["status"] == "failed" and step["id"] not in warned)
+        return {step["id"]: step["error"] for step in steps} or {_EVERYTHING: error}
+    failed = {name: each.get("error", error) for name, each in _entries(event).items() if each["status"] != "success"}
+    # An asset whose own check has failed still has its result.
+    for check in outcome.get("checks", ()) if _entries(event) else ():
+        if check["blocking"] and not check["passed"] and check["node"] in event["targets"]:
+            failed.setdefault(check["node"], f"check {check['id']} failed: {check['message']}")
+    return failed or dict.fromkeys(event["targets"], error)
 
 
 def _succeeded(event: Event) -> list[str]:

@@ -1,7 +1,6 @@
 """Makes a node of each `.sql` file whose opening comments declare one."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
@@ -72,11 +71,9 @@ class _SqlFiles:
 
     def node(self, path: str, header: Header) -> NodeSpec:
         text = self._sources.shown[path].decode()
-        name = posixpath.basename(path).removesuffix(".sql")
-        spec = read_decorators(header.decorators, self._sources, path, name, header.line)
+        spec = read_decorators(header.decorators, self._sources, path, _stem(path), header.line)
         spec = spec._replace(end_line=text.rstrip().count("\n") + 1)
         try:
-            _refuse_what_is_lacking(spec, header)
             return spec if spec.problem else _with_query(spec, text, header, self._outline(path, text, header))
         except Invalid as invalid:
             return spec._replace(problem=invalid.problem(path))
@@ -104,18 +101,15 @@ class _SqlFiles:
         return self._reader
 
 
-def _refuse_what_is_lacking(spec: NodeSpec, header: Header) -> None:
-    if check := re.search(r"^@check\b", header.decorators, re.MULTILINE):
-        line = header.line + header.decorators.count("\n", 0, check.start())
-        remedy = "Make it an @asset that fails on an offending row, as with: select error('...') from orders where ..."
-        raise Invalid(line, "this version of barca has no @check.", remedy)
-    if spec.options.get("batch") is not None:
-        raise Invalid(spec.line, "a query runs for one key at a time, so it takes no batch=.", "Remove batch=.")
+def _stem(path: str) -> str:
+    return posixpath.basename(path).removesuffix(".sql")
 
 
 def _with_query(spec: NodeSpec, text: str, header: Header, outline: Outline) -> NodeSpec:
-    # `partitions_from` may bring dimensions that the decorator doesn't name. Then only the runner can tell.
-    if not any(isinstance(source, NodeRef) for source in spec.partitions.values()):
+    if spec.options.get("batch") is not None:
+        raise Invalid(spec.line, "a query runs for one key at a time, so it takes no batch=.", "Remove batch=.")
+    # Another node may bring dimensions that the decorator doesn't name. Then only the runner can tell.
+    if not spec.checked and not any(isinstance(source, NodeRef) for source in spec.partitions.values()):
         for name, line in outline.parameters.items():
             if name not in spec.partitions:
                 raise Invalid(line, *unknown_parameter(name))
@@ -127,7 +121,9 @@ def _with_query(spec: NodeSpec, text: str, header: Header, outline: Outline) -> 
         if table not in declared:
             # An input whose name starts with "_" is not loaded.
             name = f"table {table}" if table.startswith("_") or table in spec.partitions else table
-            inputs[name], views[name] = NodeRef(table, line, inferred=True), table
+            is_checked = spec.checked and table == folded(spec.checked.name or _stem(spec.checked.file))
+            inputs[name] = spec.checked if spec.checked and is_checked else NodeRef(table, line, inferred=True)
+            views[name] = table
     query = Query(text, header.query_line, views, outline.parameters, outline.only_reads)
     code = Code(outline.digest, "barca_sqlfiles.runner:QueryRunner", query.packed(), packages=("duckdb",))
     parameters = [Parameter(name, "duckdb", has_default=True, is_table=True, takes_dict=True) for name in views]

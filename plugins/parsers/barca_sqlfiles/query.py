@@ -47,6 +47,6 @@ def folded(name: str) -> str:
 def unknown_parameter(name: str) -> tuple[str, str]:
     """A message and its remedy."""
     return (
-        f"${name} is not a dimension of this asset, and a query takes no other parameters.",
+        f"${name} is not a dimension of this node, and a query takes no other parameters.",
         "Name it in partitions=, write the value into the query, or select it from an asset that returns it.",
     )
