@@ -51,6 +51,8 @@ class DecoratorReader:
                 return evaluate(code)
             except OverBudget as error:
                 raise Invalid(argument.line, f"this argument {error}.", "Make it smaller.") from None
+            except MemoryError:
+                raise
             except Exception as error:
                 message = f"this argument raises {type(error).__name__}: {error}"
                 raise Invalid(argument.line, message, "Correct it.") from None

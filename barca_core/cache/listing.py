@@ -1,6 +1,7 @@
 """Turns what a user wrote or returned as partition keys into a `KeyListing`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -8,12 +9,32 @@ from barca_core.analysis.evaluation import evaluate
 from barca_core.analysis.size_budget import OverBudget, length_of
 from barca_core.cache.keys import KeyListing, encode
 from barca_core.model.errors import BarcaError, UsageError
-from barca_core.model.keys import MAX_KEYS, too_many_keys
+from barca_core.model.keys import MAX_KEYS, Key, too_many_keys
 from barca_core.model.markers import Periods
 from barca_core.model.nodes import Node
 
 if TYPE_CHECKING:
     from barca_core.values.libraries import DataLibraries
+
+
+class _NumberKeys(Sequence[Key]):
+    """The keys of a `range`. They are built on first use, which comes after a node's dimensions have been counted."""
+
+    def __init__(self, numbers: range) -> None:
+        self._numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._keys)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._keys[place]
+
+    @cached_property
+    def _keys(self) -> list[Key]:
+        return [encode(number, None) for number in self._numbers]
 
 
 def list_values(values: Any, node: Node, libraries: "DataLibraries | None" = None) -> KeyListing:
@@ -59,13 +80,16 @@ def list_result(value: Any, node: Node, libraries: "DataLibraries | None" = None
 def list_pure(code: str, node: Node) -> KeyListing:
     """Evaluate an expression that reaches only literals and pure builtins, which needs no import."""
     try:
-        return list_values(evaluate(code), node)
+        values = evaluate(code)
+        if type(values) is range and len(values) <= MAX_KEYS:
+            return KeyListing(_NumberKeys(values))
+        return list_values(values, node)
     except OverBudget as error:
         raise UsageError(
             f"{node.place}: the expression in partitions(...) {error}. The limit is {MAX_KEYS:,} partition keys.",
             "Use fewer, coarser keys.",
         ) from None
-    except BarcaError:
+    except (BarcaError, MemoryError):
         raise
     except Exception as error:
         raise UsageError(

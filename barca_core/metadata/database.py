@@ -164,7 +164,7 @@ class Database:
                 self._start()
             if os.path.exists(self.path):
                 self._recognize()
-                if os.access(self.path, os.W_OK) and os.access(self._project.state, os.W_OK):
+                if may_write(self.path):
                     connection = sqlite3.connect(
                         self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
                     )
@@ -281,6 +281,11 @@ class Database:
             f"{self.path} is damaged: {why}. It has not been changed.",
             "Restore it from a backup, or move it away to start with an empty cache; pinned results are then lost.",
         )
+
+
+def may_write(path: str) -> bool:
+    """To a database, which takes files beside it too."""
+    return os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)
 
 
 def storable(text: str) -> str:

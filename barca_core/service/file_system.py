@@ -1,12 +1,19 @@
-"""Whether the file system under `.barca/` can keep SQLite databases safe."""
+"""What the file system under `.barca/` allows its SQLite databases."""
 
 from tempfile import TemporaryFile
 
+from barca_core.metadata.database import may_write
 from barca_core.metadata.locks import require_locks
+from barca_core.metadata.read_only import ReadOnlyView
 from barca_core.project.mounts import mount_of
 
 # SQLite's processes share memory through a file, which these don't keep in step between machines. Any FUSE may be one.
 _SHARED = ("nfs", "cifs", "smb", "9p", "virtiofs", "vboxsf", "fuse", "ceph", "lustre", "gpfs", "beegfs", "afs", "gfs")
+
+
+def view_if_read_only(path: str, timeout: float) -> ReadOnlyView | None:
+    """For a database that exists. None if it can be opened in the usual way."""
+    return None if may_write(path) else ReadOnlyView(path, timeout)
 
 
 def check_file_system(folder: str) -> tuple[str, str | None]:

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 from mishaps import pipeline, wait_for_call
 
@@ -90,6 +91,23 @@ def test_a_reader_sees_a_run_that_is_going_and_then_that_it_was_killed(used):
     with read_only(used) as look:
         assert [run["status"] for run in look("history").json["runs"]] == ["interrupted", "success"]
         assert look("logs").json[0]["line"] == "begun"
+
+
+def test_a_read_only_server_needs_no_right_to_write(used):
+    def serving(*command):
+        used.started.append(
+            subprocess.Popen([*command, "--port", "0"], cwd=used.root, env=used.env, stderr=subprocess.PIPE, text=True)
+        )
+        return used.started[-1], used.started[-1].stderr.readline().split()[-1]
+
+    server, url = serving(BARCA, "serve")
+    run_id = used.get("one", "--server", url).json["run_id"]
+    server.terminate()
+    used.finish(server)
+    with read_only(used) as look:
+        server, url = serving(*AS_A_USER, BARCA, "serve", "--read-only")
+        assert look("history", "--server", url).json["runs"][0]["run_id"] == run_id
+        assert httpx.get(f"{url}/runs/{run_id}", trust_env=False).json()["outcome"]["final_output"] == "1"
 
 
 def test_a_reader_without_locks_follows_a_writer_that_comes_later(used, monkeypatch):

@@ -35,7 +35,10 @@ def test_an_expression_of_2_500_terms_is_hashed_and_run(project, executor):
     ("text", "said"),
     [
         ("@asset(partitions={'k': partitions(range(10**12))})\ndef f(k): ...", "5,000,000 partition keys"),
-        ("@asset(partitions={'j': partitions(range(9999)), 'k': partitions(range(9999))})\ndef f(j, k): ...", "keys"),
+        (
+            "@asset(partitions={'j': partitions(range(4**11)), 'k': partitions(range(4**11))})\ndef f(j, k): ...",
+            "5,000",
+        ),
         ("@asset(partitions={'k': partitions(['a'] * 10**9)})\ndef f(k): ...", "5,000,000 partition keys"),
         ("import os\n@asset(partitions={'k': partitions(range(len(os.sep), 10**30))})\ndef f(k): ...", "5,000,000"),
         ("@asset(description='a' * 10**10)\ndef f(): ...", "p.py:2: this argument builds a value of more than"),

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from barca_core.model.errors import InfraError
 from barca_core.model.results import Artifact
+from barca_core.service.file_system import view_if_read_only
 from barca_core.service.history import RunStatus
 from barca_core.service.requests import Request
 from barca_core.service.serving import RunOutcome, RunSummary, ServerLease
@@ -120,7 +121,7 @@ class ServerDatabase:
     def reopen_if_replaced(self) -> None:
         """Start afresh if the file has been deleted, as with all of `.barca/`, or replaced."""
         with self._lock:
-            if inode_of(self._path) != self._inode:
+            if inode_of(self._path) != self._inode or (self._view and self._view.is_outdated):
                 self.close()
                 self._connect()
 
@@ -204,9 +205,13 @@ class ServerDatabase:
             with suppress(OSError):
                 open(self._path, "x").close()
         with self._explaining():
-            self._connection = sqlite3.connect(
-                ":memory:" if absent else self._path, timeout=60, isolation_level=None, check_same_thread=False
-            )
+            self._view = view_if_read_only(self._path, 60) if self._read_only and not absent else None
+            if self._view:
+                self._connection = self._view.connection
+            else:
+                self._connection = sqlite3.connect(
+                    ":memory:" if absent else self._path, timeout=60, isolation_level=None, check_same_thread=False
+                )
             if (version := self._execute("PRAGMA user_version")[0][0]) > VERSION:
                 raise InfraError(
                     f"{self._path} has format {version}, newer than this barca's {VERSION}. It has not been changed.",
