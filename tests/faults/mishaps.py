@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing
 from textwrap import dedent
 
-# Appending to a file counts for nothing in a hash, and neither does what a child process looks at.
+# Appending to a file counts for nothing in a hash. The file that `hold` waits for does, unless it is ignored.
 HELPERS = """
 def note(text):
     with open("calls.log", "a") as log:

@@ -79,6 +79,7 @@ def test_overlapping_selections_share_keys_and_disjoint_ones_do_not_wait(project
             return k
         """,
     )
+    project.write("barca.toml", '[cache]\nignore_files = ["go"]')
     first = project.start("get", "keyed", "--partition", "k=a,b")
     wait_for_call(project, "holding go")
     assert project.get("keyed", "--partition", "k=d").value == {"k=d": "d"}

@@ -6,12 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from mishaps import assert_all_ended, calls, pipeline, wait_for_call
 
 from barca_core.worker.cpu_quota import within_quota
+from barca_core.worker.process import LocalWorker
 
 BARCA = str(Path(sys.executable).with_name("barca"))
 CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -113,3 +116,10 @@ def test_a_worker_whose_command_was_killed_as_it_started_runs_no_step(project):
     assert project.start("get", "one", "-j", "1", "--executor", "subprocess").wait(60) == -9
     assert_all_ended(project)
     assert "imported" not in calls(project)
+
+
+def test_a_worker_ends_if_its_lifeline_closed_before_it_could_watch_it(project):
+    """A command that is killed within milliseconds of starting a worker has not yet given it a reaper."""
+    with closing(LocalWorker(SimpleNamespace(environ=project.env))) as worker, open(os.devnull) as null:
+        os.dup2(null.fileno(), worker._lifeline)
+        assert project.wait_until(worker.poll, 20) == -signal.SIGKILL
