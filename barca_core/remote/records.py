@@ -26,6 +26,8 @@ _UPLOADED = "uploaded"
 PACK_NAME = re.compile(rf"{RECORDS}/[0-9a-f]/[0-9a-f]{{14}}-([0-9a-f]{{8}})-(?:[0-9a-f]{{8}})+")
 
 _RESULT_TYPES = str, str, str, int, str, str, str, str, str, dict, bool, float, (float, type(None))
+# Version 0.1 wrote only this many.
+_FIRST_FIELDS = 11
 _PATH = re.compile(r"artifacts/[\w-][\w.-]{0,200}/([0-9a-f]{32})\.[\w.-]{1,40}")
 _DIGESTS = re.compile(r"[0-9a-f]{32} [0-9a-f]{32} [0-9a-f]{32}")
 
@@ -80,7 +82,8 @@ def parse_record(plain: Any) -> tuple[RemoteRecord, Result]:
     """Raises MalformedPack unless it is a record whose artifact lies inside the cache."""
     cache_key, created, packed, accesses, data = with_types(plain, str, float, bytes, tuple, (bytes, type(None)))
     try:
-        result = Result(*with_types(tuple(Result(*unpack(packed))), *_RESULT_TYPES))
+        fields = unpack(packed)
+        result = Result(*with_types(fields, *_RESULT_TYPES[: max(len(fields), _FIRST_FIELDS)]))
         json.dumps(result.shape)
     except (ValueError, TypeError, RecursionError):
         raise MalformedPack("holds a malformed record") from None

@@ -57,11 +57,12 @@ def test_no_field_of_a_record_is_taken_on_trust(clone, bucket):
     name = result[0].rpartition("/")[2]
     paths = [f"{folder}/{name}" for folder in ("artifacts/..", "/etc", "artifacts/a/../../b", "artifacts", "envs/x")]
     results = [(path, *result[1:]) for path in (*paths, f"artifacts/a/{'0' * 32}.json", f"{result[0]}/../x")]
-    results += [(*result[:place], None, *result[place + 1 :]) for place in range(len(result))]
-    results += [(*result[:2], "../../x", *result[3:]), (*result[:9], {"rows": b"1"}, False), result[:-1]]
+    results += [(*result[:place], b"", *result[place + 1 :]) for place in range(len(result))]
+    results += [(*result[:2], "../../x", *result[3:]), (*result[:9], {"rows": b"1"}, False), result[:10], (*result, 1)]
     records = [(*record[:2], pack(each), *record[3:]) for each in results]
     records += [(*record[:2], b"\xc1", *record[3:]), (*record[:3], (("file", "a", "b"),), None), record[1:], 7]
     assert parse_record(record)[1].path == result[0]
+    assert parse_record((*record[:2], pack(result[:11]), *record[3:]))[1].path == result[0]
     for each in records:
         with pytest.raises(MalformedPack):
             parse_record(each)
