@@ -4,12 +4,11 @@ Each read asks for one byte more than the size, which shows a file that has grow
 """
 
 import gc
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from barca_core.plugin.unmocked import UNWATCHED
+from barca_core.plugin.unmocked import UNWATCHED, os
 
 
 def read_one(path: str, size: int) -> bytes:

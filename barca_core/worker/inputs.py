@@ -24,14 +24,14 @@ def arguments(
     """Each call loads its own copy of every input, so a step that changes one affects no other."""
     keys = [key_values(node, step) for step in steps]
     given: dict[str, Any] = {}
-    if keys[0] and not all(type(key) is str for key in keys[0]):
-        context.monitor.note_input(keys[0], holds_objects=True)
     for place, dimension in enumerate(node.dimensions):
+        if type(keys[0][place]) not in (str, int):
+            context.monitor.note_input(keys[0][place], holds_objects=True)
         if dimension.name not in node.unnamed_dimensions:
             given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
     # A step's own inputs come in the order of their parameters' names.
     edges = node.inputs + node.previous
-    keyed = sorted(edge.param for edge in edges if edge.loaded and edge.param not in shared)
+    keyed = sorted([edge.param for edge in edges if edge.loaded and edge.param not in shared])
     for edge in edges:
         mapping = MAPPINGS[edge.mode]
         if not edge.loaded:
@@ -84,10 +84,8 @@ def load_entries(context: WorkerContext, node: Node, shared: Shared) -> None:
 
 def key_values(node: Node, step: Step) -> tuple[Any, ...]:
     """The keys as the function receives them."""
-    return tuple(
-        text(key) if dimension.name in node.text_dimensions else decode(key)
-        for dimension, key in zip(node.dimensions, step.key, strict=True)
-    )
+    pairs = zip(node.dimensions, step.key, strict=True)
+    return tuple([text(key) if each.name in node.text_dimensions else decode(key) for each, key in pairs])
 
 
 def dict_key(key: tuple[Any, ...]) -> Any:

@@ -27,7 +27,7 @@ _LARGE_BYTES = 1_000_000
 def run_steps(
     context: WorkerContext, node: Node, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool
 ) -> Answer:
-    context.alone, batched = alone, node.batch is not None
+    context.alone = alone
     folder = folder_of(node)
     began = perf_counter()
     seconds, reuse = 0.0, Reuse.ANY_STEP
@@ -36,13 +36,16 @@ def run_steps(
         if len(calls) > 1:
             context.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
         started = perf_counter()
-        drafts, report = _attempt(context, node, shared, steps, batched)
+        drafts, report = _attempt(context, node, shared, steps, is_first=call is calls[0])
         ended = perf_counter()
         seconds = ended - started
         news = report if any(report) else None
-        kept = [_kept(context, node, folder, step, made, report) for step, made in zip(steps, drafts, strict=True)]
-        context.running.end(succeeded=all(result for result, _ in kept))
-        for step, made, (result, fault) in zip(steps, drafts, kept, strict=True):
+        succeeded = True
+        for step, made in zip(steps, drafts, strict=True):
+            result, fault = _kept(context, node, folder, step, made, report)
+            succeeded = succeeded and not fault
+            if step is steps[-1]:
+                context.running.end(succeeded=succeeded)
             unchanged = isinstance(made, SerializedValue) and made.signal is False
             send = context.channel.send_with_next if step.row == calls[-1][-1][0] else context.channel.send
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
@@ -84,10 +87,10 @@ def _is_interrupted(context: WorkerContext) -> bool:
 
 
 def _attempt(
-    context: WorkerContext, node: Node, shared: Shared, steps: list[Step], batched: bool
+    context: WorkerContext, node: Node, shared: Shared, steps: list[Step], *, is_first: bool
 ) -> tuple[list[SerializedValue | Fault], Report]:
     drafts: list[SerializedValue | Fault] = []
-    context.node = node
+    context.node, batched = node, node.batch is not None
     context.tracker.begin(node)
     try:
         function = context.function_of(node)
@@ -97,7 +100,7 @@ def _attempt(
             context.channel.send((BEGAN,))
         given = arguments(context, node, shared, steps, batched)
         # A signal that came while this process was being forked, or that an import swallowed, has not stopped it.
-        if _is_interrupted(context):
+        if is_first and _is_interrupted(context):
             raise KeyboardInterrupt
         if node.runner and isinstance(function, AbstractContextManager):
             with function, context.artifact_io.libraries.during_step(given):

@@ -1,11 +1,10 @@
 """Blobs as plain files."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from barca_core.plugin import Options, read_options
-from barca_core.plugin.unmocked import UNWATCHED
+from barca_core.plugin.unmocked import UNWATCHED, os
 
 _DRAFT = ".draft"
 
