@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
 
 from barca_core.analysis.effects import LibraryEffect, MutationFinder, rebindings
 from barca_core.analysis.facts import STAR, UnitFlag
@@ -17,6 +16,7 @@ from barca_core.analysis.names import Global
 from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded_union, components, summarize, union
 from barca_core.model.digests import digest_of
 from barca_core.model.specs import Code, Parts
+from barca_core.model.tuples import NamedTuple
 
 
 class Definition(NamedTuple):

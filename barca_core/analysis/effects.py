@@ -11,7 +11,6 @@ Which value goes to which parameter is never followed, so the rule errs towards 
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
 
 from barca_core.analysis.facts import CALLED, CHANGED, SAVED, SET, STAR, UnitFlag, Use
 from barca_core.analysis.known_names import MUTATORS, PURE_METHODS, READING_METHODS
@@ -19,6 +18,7 @@ from barca_core.analysis.links import Edge, Vertex
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import Global, NameResolver
 from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded, bounded_union, components, summarize
+from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 
 _DEFINITION = UnitFlag.FUNCTION | UnitFlag.CLASS

@@ -4,10 +4,10 @@ import marshal
 import os
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from barca_core.analysis.disk import Disk
 from barca_core.analysis.facts import FileFacts
+from barca_core.model.tuples import NamedTuple
 
 # Below this, a second process costs more than it saves.
 _FORK_BYTES = 60_000

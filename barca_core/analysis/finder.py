@@ -3,10 +3,10 @@
 import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
-from typing import NamedTuple
 
 from barca_core.analysis.disk import Disk
 from barca_core.analysis.packages import Packages
+from barca_core.model.tuples import NamedTuple
 
 # A worker has these before it looks at the project, so no project file can stand in for them.
 _PRELOADED = frozenset(

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.analysis.effects import Mutation
 from barca_core.analysis.facts import UnitFlag, Use
@@ -26,6 +26,7 @@ from barca_core.analysis.summaries import EMPTY, LIMIT, TOO_MANY, bounded, bound
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import EVERYWHERE, Span
 from barca_core.model.specs import Parts
+from barca_core.model.tuples import NamedTuple
 
 # Stands among the globals for all that belongs to libraries. Every step looks it up.
 _PROCESS: Any = "the process"

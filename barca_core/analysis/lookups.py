@@ -2,10 +2,11 @@
 
 import ast
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.analysis.facts import COMPUTED, THIS_MODULE, Import
 from barca_core.analysis.syntax import dotted, last_name, text_of
+from barca_core.model.tuples import NamedTuple
 
 ATTRIBUTE_FUNCTIONS = frozenset({"getattr", "hasattr", "setattr", "delattr"})
 LOOKUP_FUNCTIONS = ATTRIBUTE_FUNCTIONS | {"import_module", "__import__", "find_spec"}

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from barca_core.analysis.facts import COMPUTED, STAR, Binding, Import, UnitFlag
 from barca_core.analysis.finder import ExternalModule
 from barca_core.analysis.known_names import MARKERS
 from barca_core.analysis.modules import Modules, SourceModule
+from barca_core.model.tuples import NamedTuple
 
 # A module and one of its names. The name STAR stands for all of them, and REBOUND + name for when it is bound again.
 Global = tuple[SourceModule, str]

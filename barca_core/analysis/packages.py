@@ -1,9 +1,9 @@
 """Installed distributions: which provide an import name, their versions, and what they require."""
 
 import re
-from typing import NamedTuple
 
 from barca_core.analysis.disk import Disk
+from barca_core.model.tuples import NamedTuple
 
 _OURS = "barca-core"
 

@@ -1,12 +1,13 @@
 """What a parser is given to read a project with."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.analysis.disk import MAX_SOURCE_BYTES, Disk
 from barca_core.analysis.packages import Packages
 from barca_core.model.nodes import Reader
 from barca_core.model.problems import Invalid
+from barca_core.model.tuples import NamedTuple
 
 
 class Sources(NamedTuple):

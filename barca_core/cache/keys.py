@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import product, repeat
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from barca_core.model.errors import UsageError
 from barca_core.model.keys import MAX_KEYS, Key, Period, too_many_keys
+from barca_core.model.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from barca_core.cache.timelines import Timeline

@@ -1,7 +1,5 @@
 """Puts a decision to run into the user's terms."""
 
-from typing import NamedTuple
-
 from barca_core.cache.changes import Change, changes
 from barca_core.cache.decision import LOST, REFRESHED, Decision
 from barca_core.cache.hashes import named_edges
@@ -11,6 +9,7 @@ from barca_core.metadata.latest_results import LatestResults
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
+from barca_core.model.tuples import NamedTuple
 
 _MOST_NAMED = 3
 _MOST_COMPARED = 200

@@ -1,10 +1,11 @@
 """Binds a well-formed command line without typer, whose import would be most of a cached `get`."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.commands import Command, Option
 from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.model.tuples import NamedTuple
 from barca_core.project import setting_types
 from barca_core.project.settings import checked
 

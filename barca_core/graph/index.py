@@ -7,7 +7,7 @@ import sys
 import time
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 from barca_core.analysis.disk import SourceVersion
@@ -17,6 +17,7 @@ from barca_core.model.errors import InfraError
 from barca_core.model.nodes import Node, NodeGroup
 from barca_core.model.packing import pack, unpack
 from barca_core.model.problems import Problem
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.discovery import walk
 from barca_core.project.project import Project
 from barca_core.project.stats import signature

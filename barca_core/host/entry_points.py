@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import NamedTuple
+
+from barca_core.model.tuples import NamedTuple
 
 
 class EntryPoint(NamedTuple):

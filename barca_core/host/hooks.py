@@ -5,7 +5,9 @@ plugin's code is imported before it is used.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Any, TypeVar, overload
+
+from barca_core.model.tuples import NamedTuple
 
 API_VERSION = 1
 

@@ -1,7 +1,9 @@
 """The interfaces of stores and executors. Each class is built with its own `[plugins.<name>]` table."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from barca_core.model.tuples import NamedTuple
 
 Options = Mapping[str, Any]
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from barca_core.host.entry_points import EntryPoint
 from barca_core.host.interfaces import Executor, Options, Store
 from barca_core.host.serializers import Serializer
 from barca_core.model.errors import BarcaError, InfraError, UsageError, did_you_mean
 from barca_core.model.providers import Provider
+from barca_core.model.tuples import NamedTuple
 
 # The store that writes `.barca/artifacts/`. Any plugin may provide it, as long as it keeps blobs as plain files.
 ARTIFACT_STORE = "local"

@@ -1,9 +1,9 @@
 """The table `checks`: where each check was last seen, so that a mistake in its file can't make it vanish."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from barca_core.metadata.database import Database
+from barca_core.model.tuples import NamedTuple
 
 
 class SeenCheck(NamedTuple):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import NamedTuple
 
 from barca_core.metadata.database import Database, storable
+from barca_core.model.tuples import NamedTuple
 
 
 class FailureKind(StrEnum):

@@ -5,10 +5,11 @@ spare an unchanged node the computing of a cache key for each key.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
+from barca_core.model.tuples import NamedTuple
 
 _PAGE = 1024
 

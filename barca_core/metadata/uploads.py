@@ -1,7 +1,7 @@
 """What has been sent to a remote, and what is still to be."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.metadata.database import Database
 from barca_core.metadata.history import Run
@@ -9,6 +9,7 @@ from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.results import slot_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.model.tuples import NamedTuple
 
 # In `results.shared`, for a result that came from a remote. It sorts after the id of every remote.
 ADOPTED = "~"

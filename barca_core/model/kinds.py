@@ -1,6 +1,8 @@
 """The kinds of node, each as the few traits that the rest of barca asks about."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from barca_core.model.tuples import NamedTuple
 
 Kind = Literal["asset", "sensor", "task", "check"]
 

@@ -5,9 +5,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.nodes import TimeRange
+from barca_core.model.tuples import NamedTuple
 
 # In seconds, with room for clocks that change.
 _LONGEST = {"hourly": 2 * 3600, "daily": 26 * 3600, "weekly": 8 * 86400, "monthly": 32 * 86400}

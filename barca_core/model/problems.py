@@ -1,8 +1,7 @@
 """Mistakes in pipeline files. They are recorded, so that the rest of the project stays usable."""
 
-from typing import NamedTuple
-
 from barca_core.model.errors import UsageError
+from barca_core.model.tuples import NamedTuple
 
 
 class Problem(NamedTuple):

@@ -1,6 +1,6 @@
 """How a plugin describes what it provides."""
 
-from typing import NamedTuple
+from barca_core.model.tuples import NamedTuple
 
 
 class Provider(NamedTuple):

@@ -7,22 +7,22 @@ a seventh of a small `get`. Here all classes share the methods, and those of one
 from collections import namedtuple
 from collections.abc import Iterable
 from functools import cache
+from operator import attrgetter
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["NamedTuple"]
 
-_MOST_FIELDS = 64
+_PLACES = [f"f{place}" for place in range(64)]
 # A field's descriptor works on any tuple, and is faster than a property.
-_WIDEST: Any = namedtuple("_WIDEST", [f"f{place}" for place in range(_MOST_FIELDS)])  # type: ignore[misc]  # noqa: PYI024
-_GETTERS = [getattr(_WIDEST, name) for name in _WIDEST._fields]
+_GETTERS = attrgetter(*_PLACES)(namedtuple("Widest", _PLACES))
 _SCOPE = {"new": tuple.__new__}
 
 
 @cache
 def _constructor(length: int) -> CodeType:
-    fields = "".join(f"f{place}, " for place in range(length))
-    code: CodeType = eval(f"lambda _cls, {fields}: new(_cls, ({fields}))").__code__
+    fields = ", ".join(_PLACES[:length])
+    code: CodeType = eval(f"lambda _cls, {fields}: new(_cls, ({fields},))").__code__
     return code
 
 
@@ -37,9 +37,9 @@ class _Fields(type):
                 raise TypeError(f"a field of {name} has no default, and follows one that has")
             code = _constructor(len(fields)).replace(co_varnames=("_cls", *fields), co_qualname=name)
             made.__new__ = staticmethod(FunctionType(code, _SCOPE, "__new__", tuple(defaults.values())))
-            made._fields, made.__match_args__, made._field_defaults = fields, fields, defaults
-            for place, field in enumerate(fields):
-                setattr(made, field, _GETTERS[place])
+            getters = zip(fields, _GETTERS[: len(fields)], strict=True)
+            for item in ("_fields", fields), ("__match_args__", fields), ("_field_defaults", defaults), *getters:
+                setattr(made, *item)
         return made  # type: ignore[no-any-return]
 
 

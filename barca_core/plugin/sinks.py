@@ -1,7 +1,9 @@
 """What a store adds so that sinks can be written to its URLs."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from barca_core.model.tuples import NamedTuple
 
 # By URL scheme, the project's `storage_options`.
 StorageOptions = Mapping[str, Mapping[str, Any]]

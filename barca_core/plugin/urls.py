@@ -2,8 +2,8 @@
 
 import re
 from enum import StrEnum
-from typing import NamedTuple
 
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.globs import escape
 
 # The kinds of dependency for what a step reads by URL, and for what it writes.

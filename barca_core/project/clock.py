@@ -1,6 +1,6 @@
 """The time for which a command decides."""
 
-from typing import NamedTuple
+from barca_core.model.tuples import NamedTuple
 
 
 class Clock(NamedTuple):

@@ -1,7 +1,6 @@
 """What a run would do, from the same decisions and with no step run. Sensors are taken to repeat themselves."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from barca_core.cache.artifacts import UNUSABLE
 from barca_core.cache.decision import Decision
@@ -12,6 +11,7 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import ARTIFACT_LOST, FAILED, FAN_IN, NEVER_RAN, Reason, differences, listed
 from barca_core.model.errors import BarcaError, StepFailed, UsageError
 from barca_core.model.nodes import Node
+from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.scheduler.run_context import LostResults
 

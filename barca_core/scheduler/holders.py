@@ -3,10 +3,10 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.errors import UsageError
+from barca_core.model.tuples import NamedTuple
 
 
 class Holder(NamedTuple):

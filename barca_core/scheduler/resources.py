@@ -1,7 +1,7 @@
 """What the scheduler works with."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from barca_core.cache.keys import KeyListing
 from barca_core.graph.graph import Graph
@@ -9,6 +9,7 @@ from barca_core.host.interfaces import Executor
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.clock import Clock
 from barca_core.project.project import Project
 from barca_core.scheduler.cancel import Cancel

@@ -13,9 +13,10 @@ and starts again from PLAN if a result above it has to be computed again. Steps 
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from barca_core.model.nodes import Node
+from barca_core.model.tuples import NamedTuple
 
 
 class Action(Enum):

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.cache.keys import step_id, without_file
 from barca_core.metadata.history import Execution, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
+from barca_core.model.tuples import NamedTuple
 from barca_core.service.listing import page
 from barca_core.service.session import Session
 from barca_core.service.units import moment_of, precise_timestamp, timestamp

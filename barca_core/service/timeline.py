@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.cache.keys import step_id
 from barca_core.metadata.history import Execution, History, NodeExecution
+from barca_core.model.tuples import NamedTuple
 from barca_core.service.history import RunStatus, find_run, run_entry
 from barca_core.service.session import Session
 from barca_core.service.status import failures_of, survey

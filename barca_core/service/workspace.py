@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from barca_core.cache.artifacts import path_of
 from barca_core.graph.graph import Graph
 from barca_core.model.digests import digest_file
 from barca_core.model.errors import BarcaError, NotFound, UsageError, did_you_mean
 from barca_core.model.results import Artifact
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.project import Project, find_project
 from barca_core.service.call import Call
 from barca_core.service.outputs import state_folder

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from barca_core.host.interfaces import Store
 from barca_core.host.registry import Registry
@@ -18,6 +18,7 @@ from barca_core.model.nodes import Reader
 from barca_core.model.providers import Provider
 from barca_core.model.results import Artifact, Result, Shape
 from barca_core.model.serializing import ANY_TABLE, ARCHIVE, FormatTrait, Stored, Unfit
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.serializers import BaseSerializer
 from barca_core.project.stats import settled, signature
 from barca_core.values.errors import LossKind, Lost, Unstorable, type_name

@@ -7,9 +7,10 @@ import os
 import sys
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.state import RandomGenerator, system_entropy
 
 # By id, the instances of `random.Random` whose seed came from the system.

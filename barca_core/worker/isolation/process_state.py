@@ -8,7 +8,8 @@ from _thread import _count as count_threads
 from contextlib import suppress
 from os import O_WRONLY, environ, getcwd, listdir, umask
 from signal import SIGALRM, SIGCHLD, SIGINT, SIGTERM
-from typing import NamedTuple
+
+from barca_core.model.tuples import NamedTuple
 
 _SIGNALS = SIGINT, SIGTERM, SIGCHLD, SIGALRM
 # The mapping under os.environ: copying it takes a microsecond, and is not seen as reading every variable.
