@@ -44,6 +44,7 @@ if TYPE_CHECKING:
             batch: Batch | None = None,
             isolation: Literal["key", "node"] | None = None,
             cutoff: bool = False,
+            external: bool | None = None,
             track_reads: bool = True,
             files: Sequence[str] = (),
             max_age: str | None = None,

@@ -69,6 +69,7 @@ _CHECKS: dict[str, Check] = {
     ),
     "isolation": _optional((lambda value: value in ("key", "node"), '"key" or "node"')),
     "cutoff": _SWITCH,
+    "external": _optional(_SWITCH),
     "track_reads": _SWITCH,
     "files": _optional((_is_texts, 'a list of globs, like ["data/*.csv"]')),
     "max_failures": _optional(_COUNT),
@@ -95,7 +96,18 @@ _SHARED = (
     *("weight", "lock", "isolation", "description", "tags"),
 )
 KEYWORDS: dict[Kind, tuple[str, ...]] = {
-    "asset": (*_SHARED, "batch", "cutoff", "track_reads", "files", "deterministic", "max_age", "lookback", "pin_after"),
+    "asset": (
+        *_SHARED,
+        "batch",
+        "cutoff",
+        "external",
+        "track_reads",
+        "files",
+        "deterministic",
+        "max_age",
+        "lookback",
+        "pin_after",
+    ),
     "task": (*_SHARED, "batch"),
     "sensor": _SHARED,
     "check": ("name", "inputs", "blocking", "description", "tags", "retries", "timeout_seconds"),

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -34,10 +34,27 @@ class FileHistory:
         # The digest, or "", for each signature that a change left.
         self.afters: dict[str, str] = {}
         self.editors: set[Editor] = set()
+        self.changes: list[FileChange] = []
+
+    def changed_from_outside(self) -> int:
+        """The latest time at which a step found the file as no step of the run had left it, or 0."""
+        latest = reached = 0
+        for change in sorted(self.changes, key=lambda change: _changed_at(change.before)):
+            if (found := _changed_at(change.before)) > reached >= 0:
+                latest = found
+            # Closing the database moves its log into it, at some time after the step.
+            reached = -1 if has_log(change.after) else max(reached, _changed_at(change.after))
+        return latest
 
     def explains(self, signature: str) -> bool:
         """Whether the run's changes, and nothing after them, gave the file this signature."""
         return signature in self.afters or has_log(self.last)
+
+
+def _changed_at(signature: str) -> int:
+    """0 for what is not a file. A change of mode moves only the ctime, and an mtime may be set to any time."""
+    parts = () if signature in NO_FILE else signature.split("+")
+    return max((min(map(int, part.split(":")[1:3])) for part in parts), default=0)
 
 
 class BaselineUpdater:
@@ -59,19 +76,38 @@ class BaselineUpdater:
         self._left = cache(self._state_left)
         self._listings = cache(self._listing_states)
         self._forgives = cache(self._forgives_all)
+        self._outside = cache(lambda path: histories[path].changed_from_outside())
 
-    def baseline(self, node_id: str, access: Access, earlier: str | None) -> str | None:
-        kind, name, state = access
+    def baseline(self, served: ServedTrace, access: Access, earlier: str | None) -> str | None:
+        node_id, (kind, name, state) = served.node_id, access
         if kind in AccessKind.PATTERNS:
             now, undone = self._listings(node_id, kind, name)
             return now if state in undone or earlier in undone else None
         path = locate(self._context.root, name)
+        if self._outside(path) > served.checked:
+            return None
         if (
-            kind in AccessKind.DATABASES
+            kind == AccessKind.CHANGED
+            or (kind == AccessKind.DATABASE and not self.strangers(node_id, path))
             or kind == AccessKind.WROTE
             or (state != UNSTABLE and self._forgives(node_id, path))
         ):
             return self._left(kind, path)
+        return None
+
+    def strangers(self, node_id: str, path: str) -> list[str]:
+        """The nodes whose steps have changed the file, and that no path of edges joins to this one."""
+        others = {editor.node_id for editor in self._histories[path].editors} - {node_id}
+        return sorted(n for n in others if not self._is_upstream(n, node_id) and not self._is_upstream(node_id, n))
+
+    def carried(self, node_id: str, access: Access, accepted: Iterable[str]) -> str | None:
+        """The baseline of a result that the run has not served, and that held in one of these states before."""
+        path = locate(self._context.root, access.name)
+        history = self._histories[path]
+        digest = self._context.files.recall(path, history.before)
+        held = any(state.partition("@")[2] == history.before or state.partition("@")[0] == digest for state in accepted)
+        if held and not self.strangers(node_id, path) and self._outside(path) <= _changed_at(history.before):
+            return self._left(access.kind, path)
         return None
 
     def _is_later(self, node_id: str, editor: Editor) -> bool:
@@ -132,7 +168,7 @@ class Baselines:
         self._unindexed: list[ServedTrace] = []
         # The traces that name each path or list below it, and the results that have each trace.
         self._traces_at: dict[str, set[str]] = {}
-        self._results: dict[str, dict[str, str]] = {}
+        self._results: dict[str, dict[str, ServedTrace]] = {}
         # The paths and folders edited since the last settling, and since the last final one.
         self._dirty: set[str] = set()
         self._provisional: set[str] = set()
@@ -145,6 +181,7 @@ class Baselines:
             history.last = change.after
             history.afters[change.after] = change.content
             history.editors.add(editor)
+            history.changes.append(change)
             self._dirty.add(path)
             # Two quick writes can leave one signature.
             self._context.files.known.pop((path, change.after), None)
@@ -169,24 +206,55 @@ class Baselines:
         updater = BaselineUpdater(self._context, self.histories, self._below, self._is_upstream, final)
         for trace_id in traces:
             accesses = [access for access in self._memory.trace(trace_id) if self._is_edited(access)]
-            for scope, node_id in self._results[trace_id].items() if accesses else ():
-                self._store(updater, node_id, scope, trace_id, accesses)
+            for result in self._results[trace_id].values() if accesses else ():
+                self._store(updater, result, accesses)
         self._store_shared()
         self._dirty = set()
         if final:
             self._provisional = set()
         self._not_before = time.monotonic() + (time.monotonic() - started) * _PATIENCE
 
+    def carry(self, latest: Mapping[str, Iterable[str]]) -> None:
+        """Keep the results that the run has left out, such as other keys, from going stale by its writes to a database.
+
+        `latest` has the traces of each node's latest results. Their baselines are stored with the node as the scope.
+        """
+        updater = BaselineUpdater(self._context, self.histories, self._below, self._is_upstream, True)
+        left_out = (
+            [(n, t) for n, traces in latest.items() for t in traces if t not in self._results] if self._shared else []
+        )
+        self._memory.prefetch(trace_id for _, trace_id in left_out)
+        baselines = self._memory.baselines_of_traces({trace_id for _, trace_id in left_out}) if left_out else {}
+        for node_id, trace_id in left_out:
+            for access in self._memory.trace(trace_id):
+                if access.kind in AccessKind.DATABASES and self._path(access) in self._shared:
+                    accepted = [each.state for each in (access, *baselines.get(trace_id, ())) if each[:2] == access[:2]]
+                    if state := updater.carried(node_id, access, accepted):
+                        others = [each for each in self._memory.baseline(node_id, trace_id) if each[:2] != access[:2]]
+                        self._memory.set_baseline(node_id, trace_id, [*others, access._replace(state=state)])
+
+    def missing_edges(self) -> dict[str, tuple[str, str]]:
+        """By node that only read a database, its name and a node with no edge to it that has written to it."""
+        updater = BaselineUpdater(self._context, self.histories, self._below, self._is_upstream, True)
+        found = {}
+        for trace_id in set().union(*(self._traces_at.get(path, ()) for path in self._shared)):
+            for access in self._memory.trace(trace_id):
+                if access.kind == AccessKind.DATABASE and (path := self._path(access)) in self._shared:
+                    for result in self._results[trace_id].values():
+                        if strangers := updater.strangers(result.node_id, path):
+                            found[result.node_id] = access.name, strangers[0]
+        return found
+
     def _index(self) -> set[str]:
         """Take in the results served since the last time, and return their traces."""
         served, self._unindexed = self._unindexed, []
         self._memory.prefetch({each.trace_id for each in served if each.trace_id})
-        for node_id, scope, trace_id in served:
-            if trace_id and trace_id not in self._results:
+        for result in served:
+            if (trace_id := result.trace_id) and trace_id not in self._results:
                 for access in self._memory.trace(trace_id):
                     if access.kind in AccessKind.PATHS:
                         self._traces_at.setdefault(self._path(access), set()).add(trace_id)
-            self._results.setdefault(trace_id, {})[scope] = node_id
+            self._results.setdefault(trace_id, {})[result.scope] = result
         return {each.trace_id for each in served if each.trace_id}
 
     def _path(self, access: Access) -> str:
@@ -198,11 +266,12 @@ class Baselines:
         edited = self._below if access.kind in AccessKind.PATTERNS else self.histories
         return access.kind in AccessKind.PATHS and self._path(access) in edited
 
-    def _store(self, updater: BaselineUpdater, node_id: str, scope: str, trace_id: str, accesses: list[Access]) -> None:
+    def _store(self, updater: BaselineUpdater, served: ServedTrace, accesses: list[Access]) -> None:
+        _, scope, trace_id, _ = served
         old = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
         new = dict(old)
         for access in accesses:
-            state = updater.baseline(node_id, access, old.get(access[:2]))
+            state = updater.baseline(served, access, old.get(access[:2]))
             if state and state.partition("@")[0] == access.state:
                 new.pop(access[:2], None)
                 new.pop((EDITORS, access.name), None)

@@ -138,6 +138,7 @@ class Decider:
             and node.traits.cached
             and node.max_age is None
             and not (latest.traces and self._stale(node, hash_inputs.scope, latest.traces))
+            and not (latest.traces and self._dependencies.attempts.any_external(latest.traces))
         ):
             return self._blank(node, keys, served, policy, hash_inputs, generation)
 
@@ -240,6 +241,9 @@ class Decider:
             _clear(
                 table, [row for row in rows if (packed := table.results[row]) and expiry.why(row, Result.of(packed))]
             )
+        if (attempts := self._dependencies.attempts).any_external(latest.traces):
+            results = [(row, Result.of(packed)) for row in rows if (packed := table.results[row])]
+            _clear(table, [row for row, result in results if attempts.why_void(node.id, table.labels[row], result)])
         if stale := self._stale(node, decision.hash_inputs.scope, set(map(table.traces.__getitem__, rows))):
             _clear(table, [row for row in rows if table.traces[row] in stale])
 
@@ -268,6 +272,7 @@ class Decider:
                     why = REFRESHED
                 else:
                     why = expired or self._why_stale(decision.node, decision.hash_inputs.scope, result.trace)
+                    why = why or self._dependencies.attempts.why_void(decision.node.id, table.labels[row], result)
                     why = why or ("" if result.at else self._doubt_old_result(decision.node))
                     why = why or (LOST if packed in policy.lost else "")
                 if not why:

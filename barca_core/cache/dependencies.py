@@ -1,8 +1,10 @@
 """Whether what a result read and wrote is still as the step found or left it."""
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from barca_core.cache.attempts import ExternalAttempts
 from barca_core.host.registry import Registry
 from barca_core.metadata.reads import EDITORS, SHARED_FILES, Reads, ServedTrace
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange
@@ -104,6 +106,7 @@ class DependencyChecker:
         self._memory, self._is_upstream = memory, is_upstream
         self._root, self._files = project.root, FileStates(memory.file_digests)
         self._context = DependencyContext(project.root, project.environ, self._files)
+        self.attempts = ExternalAttempts(project, memory)
         self.kinds = DependencyKinds(registry, self._context)
         # Like the states, these hold until a step ends, since it may have changed anything.
         self._differences: dict[str, list[Access]] = {}
@@ -119,6 +122,7 @@ class DependencyChecker:
         # By node, the things that were taken to be unchanged since they can't be checked, and why they can't.
         self.unchecked: dict[str, dict[Access, str]] = {}
         self._at_start = self._shared_signatures()
+        self._started = time.time_ns()
 
     def forget(self) -> None:
         """Look again at everything, since another command has run steps."""
@@ -146,6 +150,10 @@ class DependencyChecker:
                 continue
             latest = baseline.get(access[:2], access.state)
             accepted = {latest} if access.kind == AccessKind.CHANGED else {latest, access.state}
+            if access.kind in AccessKind.DATABASES:
+                accepted.update(
+                    each.state for each in self._memory.baseline(node_id, trace_id) if each[:2] == access[:2]
+                )
             before = self._before(node_id, access)
             # A result that is checked for a second time has its baseline from this run.
             moments = (before, None) if (scope, trace_id) in self._ever_served else (before,)
@@ -159,10 +167,12 @@ class DependencyChecker:
             self.unchecked.setdefault(node_id, {}).update(unchecked)
         return ""
 
-    def served(self, node_id: str, scope: str, trace_id: str) -> None:
+    def served(self, node_id: str, scope: str, trace_id: str, *, fresh: bool = False) -> None:
         """This result, cached or just computed, is an earlier step for the rest of the run."""
         if trace_id or scope in self._stale_baselines:
-            self._served.append(ServedTrace(node_id, scope, trace_id))
+            # A cached result was checked at some time since the start, and one that holds now needs no baseline.
+            is_now = fresh or (self._ran and not self._differing(trace_id))
+            self._served.append(ServedTrace(node_id, scope, trace_id, time.time_ns() if is_now else self._started))
             self._ever_served.add((scope, trace_id))
 
     def edited(self, node_id: str, changes: Sequence[FileChange]) -> None:
@@ -184,6 +194,24 @@ class DependencyChecker:
             self._served = []
         if file_digests := self._files.take_file_digests():
             self._memory.remember(file_digests)
+
+    def carry(self, latest: Callable[[], Mapping[str, Iterable[str]]]) -> None:
+        """As `Baselines.carry`, once the run has ended."""
+        if self._run:
+            self.settle()
+            self._run.carry(latest())
+
+    def missing_edges(self) -> dict[str, tuple[str, str]]:
+        """As `Baselines.missing_edges`."""
+        if not self._run:
+            return {}
+        self.settle()
+        return self._run.missing_edges()
+
+    def altered(self, accesses: Sequence[Access]) -> list[Access]:
+        """Those that are not as recorded, whoever has changed them."""
+        self.kinds.expect(accesses)
+        return [access for access in accesses if self.kinds.state(access.kind, access.name) != access.state]
 
     def spoiled(self, scope: str, trace_id: str, reader: str) -> bool:
         """Whether a file that the step wrote was removed or rewritten by a step that does not come before `reader`."""
@@ -254,6 +282,9 @@ class DependencyChecker:
         if before is None or before == (now := look(path, access.kind in AccessKind.DATABASES).signature):
             return None
         suspects = {editor.node_id for editor in history.editors} if history and history.explains(now) else self._ran
+        if access.kind == AccessKind.DATABASE and history:
+            # A step that only reads gets the data of any writer that doesn't come after it.
+            return before if all(n == node_id or self._is_upstream(node_id, n) for n in suspects) else None
         return None if any(self._is_upstream(suspect, node_id) for suspect in suspects) else before
 
     def _shared_signatures(self) -> dict[str, str]:

@@ -18,7 +18,7 @@ from barca_core.cache.node_results import NodeResults
 from barca_core.model.digests import digest, digest_of, digests_of
 from barca_core.model.nodes import Input, Node
 from barca_core.model.packing import pack
-from barca_core.model.results import Result, Trace
+from barca_core.model.results import AccessKind, Result, Trace
 from barca_core.project.credentials import read_dotenv, without_url_password
 from barca_core.project.project import Project
 
@@ -115,7 +115,7 @@ def trace_id(trace: Trace) -> str:
 
 
 def run_hash(cache_key: str, trace: Trace) -> str:
-    reads = tuple(access for access in trace if access.kind not in ("wrote", "changed"))
+    reads = tuple(access for access in trace if access.kind not in ("wrote", "changed", "returned"))
     return digest_of(cache_key, trace_id(reads)) if reads else cache_key
 
 
@@ -124,5 +124,5 @@ def data_version(identity: str, trace: Trace) -> str:
     return digest_of(identity, trace_id(tuple(access for access in trace if access.kind == "wrote")) if trace else "")
 
 
-def changed_in_place(trace: Trace) -> bool:
-    return any(access.kind == "changed" for access in trace)
+def is_external(trace: Trace) -> bool:
+    return any(access.kind in AccessKind.EXTERNALS for access in trace)

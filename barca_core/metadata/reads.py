@@ -24,6 +24,8 @@ class ServedTrace(NamedTuple):
     node_id: str
     scope: str
     trace_id: str
+    # When its accesses were last known to hold, as `time.time_ns`.
+    checked: int
 
 
 class Reads:
@@ -68,6 +70,15 @@ class Reads:
 
     def baseline(self, scope: str, trace_id: str) -> Trace:
         return self._baselines_of(scope).get(trace_id, ())
+
+    def baselines_of_traces(self, trace_ids: Iterable[str]) -> dict[str, list[Access]]:
+        """By trace, the entries of its baselines in all scopes."""
+        found: dict[str, list[Access]] = {}
+        for trace_id, packed in self._database.read_each(
+            "SELECT trace, packed FROM baselines WHERE trace IN", trace_ids
+        ):
+            found.setdefault(trace_id, []).extend(_accesses(packed))
+        return found
 
     def set_baseline(self, scope: str, trace_id: str, accesses: Iterable[Access]) -> None:
         baseline = tuple(accesses)

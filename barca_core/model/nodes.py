@@ -177,6 +177,8 @@ class Node(NamedTuple):
     max_age: float | None = None
     # Whether `max_age=` is given at all, "forever" included.
     has_max_age: bool = False
+    # Whether it stands for a table that it writes elsewhere. With None, what its steps are seen to do decides.
+    external: bool | None = None
     lookback: int = 0
     pin_after: int | None = None
     # The inputs that are `previous()`. They name the node itself, so they are no edges of the graph.

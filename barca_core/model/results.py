@@ -82,6 +82,10 @@ class AccessKind:
     ZONE, SERVICE = "zone", "service"
     # The root's own path, which the result contains.
     ROOT = "root"
+    # The step stands for something that it wrote elsewhere. The name says why that is thought so.
+    EXTERNAL, URL_WRITTEN = "external", "url-written"
+    # The value holds the path of this file or of its folder. The step wrote it or, for a pin, may be handing it on.
+    RETURNED = "returned"
     # Recording failed, with the error as the name.
     UNRECORDED = "unrecorded"
 
@@ -90,6 +94,8 @@ class AccessKind:
     PATTERNS = frozenset((GLOB, GLOB_ALL))
     # All whose names are paths or patterns of paths.
     PATHS = CONTENTS | PATTERNS | {EXISTS, SIZE, MTIME, LINK, MODE}
+    # Any of these makes a step external.
+    EXTERNALS = frozenset((EXTERNAL, URL_WRITTEN, CHANGED))
     VARIABLES = frozenset((VARIABLE, VARIABLES_LIKE))
 
 

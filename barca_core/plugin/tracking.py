@@ -123,6 +123,9 @@ class Tracking(Protocol):
     def keep_records(self, path: object) -> None:
         """The library keeps its own records in this file or folder, which is neither a read nor an output."""
 
+    def use_database_server(self) -> None:
+        """The step connects to a database that it may write to, which makes it external."""
+
     def follow_spawned(self, module: Any) -> None:
         """Track the children of a library that has its own copy of `multiprocessing.spawn`, which this module is."""
 

@@ -44,6 +44,7 @@ class Scheduler:
         # The nodes whose start has been announced and whose end has not, and those that have said that they wait.
         self._started: set[str] = set()
         self._waited: set[str] = set()
+        self._lacking_edges: set[str] = set()
         self._database_version = plan.metadata.database.version()
         self._need_noted = self._has_work = False
 
@@ -85,7 +86,8 @@ class Scheduler:
             if instruction:
                 self._carry_out(instruction)
             elif state.finished:
-                return
+                if not (runner and self._reopen_early_readers()):
+                    return
             elif runner:
                 runner.pool.dispatch()
                 if not runner.pool.events:
@@ -122,6 +124,11 @@ class Scheduler:
         # That of a run which was cut short stays, and makes a later one clear what it left.
         if self._need_noted and (status in ("success", "failed") or not self._recorder.node_stats):
             self._plan.metadata.eviction.release_lease(self._recorder.run.run_id)
+        self._record_closed()
+        latest, nodes = self._plan.metadata.latest_results, self._plan.graph.nodes
+        self._plan.dependencies.carry(
+            lambda: {name: each.traces for name, each in latest.all().items() if name in nodes}
+        )
         self._flush(final=True)
 
     def _apply_limit(self) -> None:
@@ -133,6 +140,22 @@ class Scheduler:
         self._need(plan.needed(node.id for node in nodes if node.traits.observes or node.id in origins))
         self.run()
         apply_limit(plan, [node for node in nodes if node.id not in self._state.nodes])
+
+    def _reopen_early_readers(self) -> bool:
+        """Once, give a database's reader the data of a writer with no edge to it. Returns whether any may run."""
+        plan, again = self._plan, []
+        for node_id, (name, writer) in plan.dependencies.missing_edges().items():
+            if node_id not in self._lacking_edges:
+                self._lacking_edges.add(node_id)
+                message = f"{node_id} reads {name}, which {writer} writes to. If it needs that data, add it to inputs="
+                self._recorder.warn("missing_edge", node_id, message)
+                if node_id in plan.decisions and not is_pinnable(plan.graph.nodes[node_id]):
+                    again.append(node_id)
+        for node_id in again:
+            plan.fresh.pop(node_id, None)
+        if again:
+            self.reopen(*again)
+        return bool(again)
 
     def _need(self, nodes: Sequence[Node]) -> None:
         plan = self._plan
@@ -282,6 +305,10 @@ class Scheduler:
 
     def _finish_node(self, decision: Decision) -> None:
         node, recorder, started_early = decision.node, self._recorder, not decision.hash_inputs.signature
+        if is_pinnable(node) and any(decision.served.table.traces):
+            from barca_core.scheduler.written_files import check_pinned_files
+
+            check_pinned_files(self._plan, decision, recorder)
         self._close(decision)
         if decision.held and node.traits.cached and not is_pinnable(node):
             message = f"{node.id} is out of date, since --no-cascade kept its old result. The next get updates it"

@@ -18,6 +18,7 @@ from barca_core.scheduler.run_context import RunContext, error_of
 from barca_core.scheduler.sink_exporter import ExportJob
 from barca_core.scheduler.state import SchedulerState, gate_of
 from barca_core.scheduler.steps import Call, StepQueue, StepsJob
+from barca_core.scheduler.written_files import RivalWriters
 from barca_core.sinks.paths import without_password
 
 
@@ -39,6 +40,7 @@ class StepRunner:
         self._state = state
         self._missing = missing
         self._blind_spots = BlindSpots(recorder, context.plan.graph)
+        self._rivals = RivalWriters(context.plan, context.cone)
         self._pins = PinProtector(context.plan)
         self._queues: dict[str, StepQueue] = {}
         # By sensor and label, its last observation.
@@ -57,6 +59,8 @@ class StepRunner:
             if node.traits.observes and (loaded := self._plan.metadata.latest_results.load(node.id)):
                 self._observed[node.id] = dict(zip(loaded[1].labels, loaded[1].results, strict=True))
         calls = self._calls(decision, rows)
+        latest, labels = self._plan.metadata.latest_results.all().get(node.id), decision.served.keys.labels
+        self._plan.dependencies.attempts.begin(node.id, map(labels.__getitem__, rows), latest.traces if latest else ())
         if self._plan.remote:
             self._supply(queue, rows)
         queue.calls += calls
@@ -124,6 +128,10 @@ class StepRunner:
         if outcome.report:
             plan.absorb(queue.node, outcome.report)
             self._blind_spots.warn(queue.node, outcome.report)
+            if why := self._rivals.objection(
+                queue.node, queue.decision.served.keys.labels[outcome.row], outcome.report
+            ):
+                outcome = outcome._replace(fault=Fault(FaultKind.STEP, why))
         if not outcome.fault:
             self._succeeded(queue, outcome)
         elif not (self.stopping or self._context.resources.cancel.requests):
@@ -134,7 +142,8 @@ class StepRunner:
         packed, result, label = outcome.result, Result.of(outcome.result), decision.served.keys.labels[row]
         self._recorder.stored(decision, result, packed)
         if result.trace:
-            plan.dependencies.served(node.id, decision.hash_inputs.scope, result.trace)
+            plan.dependencies.served(node.id, decision.hash_inputs.scope, result.trace, fresh=True)
+            plan.dependencies.attempts.succeed(node.id, label, result)
         last = outcome.unchanged and self._observed.get(node.id, {}).get(label)
         if last and last not in plan.lost.get(node.id, ()) and plan.artifacts.intact(last):
             packed, result = last, Result.of(last)

@@ -1,6 +1,7 @@
 """What one step has read and written, and the trace that this comes to when it ends."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, FileChange, WriteMode
@@ -12,7 +13,8 @@ from barca_core.plugin.unmocked import os
 # The state of each kind and name.
 States = dict[tuple[str, str], str]
 
-_MOST_ITEMS_SEARCHED = 100_000
+# How much of a value is searched for the path of a written file: one outside the root counts only if it is found.
+FEW_ITEMS, _MOST_ITEMS_SEARCHED = 1000, 100_000
 
 
 class Write(NamedTuple):
@@ -171,7 +173,7 @@ class StepAccesses:
 
     def results(self, changes: dict[str, FileChange], value: object) -> Iterator[Access]:
         """The files that the step is answerable for. Their changes gain their digests."""
-        returned: set[str] | None = None
+        returned: dict[int, set[str]] = {}
         for path, change in changes.items():
             entry = self.writes.get(path) or self.opened[path]
             name = entry.name
@@ -182,10 +184,12 @@ class StepAccesses:
                 if not self.is_transient(path):
                     yield Access(AccessKind.CHANGED, name, "@" + look(path, True).signature)
             elif change.mode == WriteMode.WHOLE and change.after not in NO_FILE:
-                if not inside:
-                    returned = _paths_in(value, self.root) if returned is None else returned
-                    if returned.isdisjoint(_lineage(path)):
-                        continue
+                if (most := FEW_ITEMS if inside else _MOST_ITEMS_SEARCHED) not in returned:
+                    returned[most] = paths_in(value, self.root, most)
+                if not returned[most].isdisjoint(takewhile(self.root.__ne__, _lineage(path))):
+                    yield Access(AccessKind.RETURNED, name, "")
+                elif not inside:
+                    continue
                 changes[path] = change._replace(content=self.files.content(path).digest)
                 yield Access(AccessKind.WROTE, name, changes[path].content)
 
@@ -196,14 +200,14 @@ def _lineage(path: str) -> Iterator[str]:
         path = os.path.dirname(path)
 
 
-def _paths_in(value: object, root: str) -> set[str]:
+def paths_in(value: object, root: str, most: int) -> set[str]:
     paths = set()
     todo = [value]
-    for item in todo:
+    for item in islice(todo, most):
         if isinstance(item, str | os.PathLike):
             if 0 < len(text := str(item)) < 4096:
                 paths.add(os.path.normpath(os.path.join(root, os.path.expanduser(text.removeprefix("file://")))))
-        elif len(todo) < _MOST_ITEMS_SEARCHED:
+        elif len(todo) < most:
             if isinstance(item, dict):
                 todo += (*item, *item.values())
             elif isinstance(item, list | tuple | set | frozenset):

@@ -54,6 +54,8 @@ class ImportTracker:
                 self._patch(name, module)
 
             vars(loader)["exec_module"] = execute_and_patch
+        elif spec and spec.origin and not self._hides_pythons(name, spec.origin):
+            self._recorder.lasting[AccessKind.UNRECORDED, f"{name} is not loaded from a file of its own"] = UNSTABLE
         return spec
 
     def _hides_pythons(self, module: str, path: str) -> bool:
@@ -65,6 +67,7 @@ class ImportTracker:
 
     def _load_part(self, library: str, package: str) -> None:
         if part := self._recorder.registry.library_part(library, "tracking"):
+            self._recorder.stack.tracking_parts.add(part.__name__)
             self._recorder.library_variables += part.TRACKING.own_variables
             tracking = LibraryRecorder(self._recorder, package)
             for name, patch in part.TRACKING.patches.items():

@@ -117,6 +117,13 @@ class LibraryRecorder(Tracking):
         for name in filter(None, map(self._recorder.names.of, local_paths(path))):
             self._recorder.note(RecordsNote(name))
 
+    def use_database_server(self) -> None:
+        if self.caller():
+            self._recorder.depend(AccessKind.EXTERNAL, "a database driver", "")
+            if self._recorder.tracks and self._recorder.readers().own:
+                # A pool may hand the connection to the node's next key.
+                self._recorder.lasting[AccessKind.EXTERNAL, "a database driver"] = ""
+
     def follow_spawned(self, module: Any) -> None:
         self._recorder.follow_spawned(module)
 

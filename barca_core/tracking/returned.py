@@ -2,11 +2,14 @@
 
 import re
 from io import FileIO
+from itertools import islice
 
 from barca_core.model.results import MISSING, AccessKind, WriteMode
 from barca_core.plugin.files import locate, look
-from barca_core.tracking.accesses import Write
-from barca_core.tracking.recorder import THE_STEP, Recorder
+from barca_core.plugin.unmocked import os
+from barca_core.tracking.accesses import FEW_ITEMS, Write, paths_in
+from barca_core.tracking.libraries import expand
+from barca_core.tracking.recorder import THE_STEP, ReadNote, Recorder
 
 # File times can lag the clock by a tick.
 _TICK_NS = 10_000_000
@@ -22,6 +25,16 @@ def note_texts(recorder: Recorder, texts: list[str], began_ns: int, has_inputs: 
             _note_modules(recorder, set(_MODULE_IN_REPR.findall(text)))
         elif len(text) < _LONGEST_PATH and (st := look(text).stat) and st.st_ctime_ns > since:
             _note_written(recorder, text)
+
+
+def note_handed_on(recorder: Recorder, value: object) -> None:
+    """A pin outlasts the input whose path it hands on, so it has to know what the files there held."""
+    for path in paths_in(value, recorder.root, FEW_ITEMS):
+        if not f"{recorder.root}/".startswith(os.path.join(path, "")) and os.path.exists(path):
+            for kind, name in list(islice(expand(recorder.names, path, globs=False), FEW_ITEMS)):
+                if kind == AccessKind.FILE and locate(recorder.root, name) not in recorder.step.writes:
+                    recorder.read_for(THE_STEP, kind, name)
+                    recorder.note(ReadNote(THE_STEP, AccessKind.RETURNED, name, ""))
 
 
 def _note_modules(recorder: Recorder, names: set[str]) -> None:

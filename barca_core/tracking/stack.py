@@ -63,6 +63,8 @@ class CallStack:
         self.installed = tuple(folder + "/" for folder in folders if not f"{root}/".startswith(folder + "/"))
         # The package of the step's `Node.runner`. It reads on the user's behalf, whatever it is called.
         self.runner_package = ""
+        # The modules of plugins that report to the recorder.
+        self.tracking_parts: set[str] = set()
         self._roles: dict[str, int] = {}
         self._recorded: dict[str, set[str]] = {}
 
@@ -133,7 +135,11 @@ class CallStack:
         if file in self.modules:
             return _USER
         # A library calls back into its plugin's part, too.
-        if file.startswith(_TRACKING_FOLDER) or (_is_barcas(name) and name.endswith(".tracking")):
+        if (
+            file.startswith(_TRACKING_FOLDER)
+            or name in self.tracking_parts
+            or (_is_barcas(name) and name.endswith(".tracking"))
+        ):
             return _TRACKING
         if name.startswith(_MACHINERY_MODULES):
             return _MACHINERY

@@ -161,6 +161,8 @@ class Tracker:
         recorder.stack.runner_package = node.runner.partition(":")[0].partition(".")[0] if node else ""
         if node and (node.files or (node.holders and recorder.held)):
             recorder.quietly(self._prepare, node)
+        if node and node.external:
+            recorder.note(ReadNote(THE_STEP, AccessKind.EXTERNAL, "external=True", ""))
         wanted = recorder.tracks and (not only_imports or bool(recorder.settings.holders))
         self._kernel.begin(wanted=wanted, places=self._shared_places(node) if node and node.isolation else [])
         if not only_imports:
@@ -228,6 +230,10 @@ class Tracker:
                 from barca_core.tracking.returned import note_texts
 
                 note_texts(recorder, texts, self._began_ns, bool(node.inputs))
+            if node and node.freshness == "manual" and node.inputs and recorder.tracks and not failed:
+                from barca_core.tracking.returned import note_handed_on
+
+                note_handed_on(recorder, value)
             if recorder.current or recorder.lasting:
                 return self._report(recorder.step, value, failed)
             if not node or failed or not (node.holders and recorder.held):
@@ -316,9 +322,11 @@ class Tracker:
         accesses = [
             each
             for each in accesses
-            if not (each.kind in AccessKind.PATHS and ignored(each.name))
+            if not ((each.kind in AccessKind.PATHS or each.kind == AccessKind.RETURNED) and ignored(each.name))
             and not (each.kind == AccessKind.SERVICE and is_store(each.name, recorder.stores))
         ]
+        if node and node.external is False:
+            accesses = [each for each in accesses if each.kind not in AccessKind.EXTERNALS]
         unwatched = ""
         if step.unwatched and wanted:
             unwatched = f"{', '.join(sorted(step.unwatched))}, since {self._kernel.obstacle or 'its memory is closed'}"

@@ -84,7 +84,7 @@ def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, 
 def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: SerializedValue, trace: Trace) -> Result:
     staged, nonce = made.staged, context.setup.nonce
     refresh_id = step.refresh_id
-    if node.traits.acts or made.signal or (trace and hashes.changed_in_place(trace)):
+    if node.traits.acts or made.signal or (trace and hashes.is_external(trace)):
         refresh_id = nonce
     run_hash = (
         hashes.run_hash(step.cache_key, trace) if node.traits.cached else digest_of(step.cache_key, staged.digest)

@@ -88,6 +88,9 @@ class Supervisor:
     def _start(self, job: JobRequest) -> Any:
         """Returns a message that is still to be acted on."""
         context, monitor = self._context, self._context.monitor
+        # A signal that came before this process had its handler is lost, but the message that precedes it is not.
+        if self._channel.has_news():
+            return STOP
         if monitor.can_fork:
             # Importing what one other node needed may be a waste, so it takes two.
             often = [name for name, count in self._late_counts.items() if count > 1]

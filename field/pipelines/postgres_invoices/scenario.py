@@ -1,4 +1,3 @@
-from limits import EXTERNAL_TABLES
 from scenarios import Scenario, Stage
 
 
@@ -31,7 +30,7 @@ SCENARIO = Scenario(
         Stage("new", order(ada=19.99, bo=5), {"orders", "report"}),
         Stage("row_inserted", order(ada=7.5), {"orders", "report"}),
         Stage("code_edited", change_tax(20, 200), {"report"}),
-        Stage("code_reverted", change_tax(200, 20), {"report"}, stale=EXTERNAL_TABLES),
+        Stage("code_reverted", change_tax(200, 20), {"report"}),
     ],
     left_behind=invoices,
     needs=("postgres",),

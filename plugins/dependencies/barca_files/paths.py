@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from barca_core.model.results import AccessKind
+from barca_core.plugin.credentials import IF_A_CREDENTIAL
 from barca_core.plugin.dependencies import MISSING, DependencyKind
 from barca_core.plugin.files import locate
 
@@ -38,4 +39,14 @@ class PathKind(DependencyKind):
         # A baseline has a signature after its "@". What was no link may well have been a file.
         if MISSING in before.split("@"):
             before = "" if self.kind == AccessKind.LINK else MISSING
-        return super().describe_change(name, before, now)
+        return super().describe_change(name, before, now) + (IF_A_CREDENTIAL if name == ".env" else "")
+
+
+class ReturnedKind(DependencyKind):
+    """Marks a path that the value holds. The files there have accesses of their own."""
+
+    def states(self, names: Sequence[str]) -> list[str]:
+        return [""] * len(names)
+
+    def describe(self, name: str, state: str) -> str:
+        return f"returned the path {name}"

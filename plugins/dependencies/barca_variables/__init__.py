@@ -10,4 +10,5 @@ def barca_dependencies() -> list[Provider]:
         Provider("env-like", "barca_variables.kinds:VariablePatternKind", priority=0),
         Provider("zone", "barca_variables.zone:TimeZoneKind", priority=0),
         Provider("service", "barca_variables.services:ServiceKind", priority=0),
+        Provider("external", "barca_variables.services:ExternalKind", priority=0),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from barca_core.model.digests import digest_of
+from barca_core.plugin.credentials import IF_A_CREDENTIAL, is_credential, without_url_password
 from barca_core.plugin.dependencies import MISSING, DependencyKind
 
 
@@ -11,13 +12,13 @@ class VariableKind(DependencyKind):
 
     def states(self, names: Sequence[str]) -> list[str]:
         environ = self.context.environ
-        return [digest_of(name, environ[name]) if name in environ else MISSING for name in names]
+        return [digest_of(name, without_url_password(environ[name])) if name in environ else MISSING for name in names]
 
     def describe(self, name: str, state: str) -> str:
         return f"read the variable {name}" + (", which was not set" if state == MISSING else "")
 
     def describe_change(self, name: str, before: str, now: str) -> str:
-        return f"{name} changed"
+        return f"{name} changed{IF_A_CREDENTIAL if is_credential(name) else ''}"
 
 
 class VariablePatternKind(VariableKind):
@@ -27,5 +28,8 @@ class VariablePatternKind(VariableKind):
         from fnmatch import fnmatchcase
 
         variables = sorted(self.context.environ.items())
-        found = ([f"{key}={value}" for key, value in variables if fnmatchcase(key.upper(), name)] for name in names)
+        found = (
+            [f"{key}={without_url_password(value)}" for key, value in variables if fnmatchcase(key.upper(), name)]
+            for name in names
+        )
         return [digest_of(*settings) if settings else MISSING for settings in found]

@@ -13,3 +13,10 @@ class ServiceKind(DependencyKind):
 
     def describe(self, name: str, state: str) -> str:
         return f"connected to {name}"
+
+
+class ExternalKind(ServiceKind):
+    """Marks the result of an external step. The name is what made it one."""
+
+    def describe(self, name: str, state: str) -> str:
+        return f"is external, because of {name}"
