@@ -10,7 +10,7 @@ from projects import Project
 class Stage:
     """One change to a project, after which it is run by barca and by plain Python.
 
-    The fields from `stale` on mark what barca is expected to get wrong here. Each takes a reason from limits.py.
+    The fields from `stale` on mark what barca is expected to get wrong here. Each takes the reason.
     """
 
     name: str

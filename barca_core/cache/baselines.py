@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from barca_core.metadata.reads import EDITORS, SHARED_FILES, Reads, ServedTrace
-from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange, WriteMode
+from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange, Trace, WriteMode
+from barca_core.model.table_use import TableUse
 from barca_core.plugin.dependencies import DependencyContext
 from barca_core.plugin.files import NO_FILE, has_log, locate, look
 from barca_core.plugin.globs import Glob, split, sum_state, total
@@ -35,6 +36,8 @@ class FileHistory:
         self.afters: dict[str, str] = {}
         self.editors: set[Editor] = set()
         self.changes: list[FileChange] = []
+        # By node and the tables that it used, the number of its latest change among all of the run's.
+        self.writers: dict[tuple[str, str], int] = {}
 
     def changed_from_outside(self) -> int:
         """The latest time at which a step found the file as no step of the run had left it, or 0."""
@@ -55,6 +58,27 @@ def _changed_at(signature: str) -> int:
     """0 for what is not a file. A change of mode moves only the ctime, and an mtime may be set to any time."""
     parts = () if signature in NO_FILE else signature.split("+")
     return max((min(map(int, part.split(":")[1:3])) for part in parts), default=0)
+
+
+def unjoined_writers(
+    history: FileHistory, node_id: str, access: Access, own: TableUse, is_upstream: Callable[[str, str], bool]
+) -> dict[str, int]:
+    """The nodes with no path of edges to this one that wrote tables which it reads, each with its last change.
+
+    Two writers are left out if they need each other's tables, or if it isn't known which they use. They'd never settle.
+    """
+    found: dict[str, int] = {}
+    for (other, tables), number in history.writers.items():
+        use = TableUse.of(tables)
+        is_decided = access.kind == AccessKind.DATABASE or (own.is_known and use.is_known and not use.needs(own))
+        is_joined = other == node_id or is_upstream(other, node_id) or is_upstream(node_id, other)
+        if is_decided and own.needs(use) and not is_joined:
+            found[other] = max(number, found.get(other, 0))
+    return found
+
+
+def table_use(trace: Trace) -> TableUse:
+    return TableUse.of(next((name for kind, name, _ in trace if kind == AccessKind.TABLES), ""))
 
 
 class BaselineUpdater:
@@ -78,7 +102,7 @@ class BaselineUpdater:
         self._forgives = cache(self._forgives_all)
         self._outside = cache(lambda path: histories[path].changed_from_outside())
 
-    def baseline(self, served: ServedTrace, access: Access, earlier: str | None) -> str | None:
+    def baseline(self, served: ServedTrace, own: TableUse, access: Access, earlier: str | None) -> str | None:
         node_id, (kind, name, state) = served.node_id, access
         if kind in AccessKind.PATTERNS:
             now, undone = self._listings(node_id, kind, name)
@@ -86,27 +110,30 @@ class BaselineUpdater:
         path = locate(self._context.root, name)
         if self._outside(path) > served.checked:
             return None
-        if (
-            kind == AccessKind.CHANGED
-            or (kind == AccessKind.DATABASE and not self.strangers(node_id, path))
-            or kind == AccessKind.WROTE
-            or (state != UNSTABLE and self._forgives(node_id, path))
-        ):
+        if kind in AccessKind.DATABASES:
+            writers = unjoined_writers(self._histories[path], node_id, access, own, self._is_upstream)
+            missed = any(number > served.changes or state == UNSTABLE for number in writers.values())
+            return None if missed else self._left(kind, path)
+        if kind == AccessKind.WROTE or (state != UNSTABLE and self._forgives(node_id, path)):
             return self._left(kind, path)
         return None
 
-    def strangers(self, node_id: str, path: str) -> list[str]:
-        """The nodes whose steps have changed the file, and that no path of edges joins to this one."""
-        others = {editor.node_id for editor in self._histories[path].editors} - {node_id}
-        return sorted(n for n in others if not self._is_upstream(n, node_id) and not self._is_upstream(node_id, n))
-
-    def carried(self, node_id: str, access: Access, accepted: Iterable[str]) -> str | None:
+    def carried(self, node_id: str, own: TableUse, access: Access, accepted: Iterable[str]) -> str | None:
         """The baseline of a result that the run has not served, and that held in one of these states before."""
         path = locate(self._context.root, access.name)
         history = self._histories[path]
         digest = self._context.files.recall(path, history.before)
         held = any(state.partition("@")[2] == history.before or state.partition("@")[0] == digest for state in accepted)
-        if held and not self.strangers(node_id, path) and self._outside(path) <= _changed_at(history.before):
+        unjoined = (
+            TableUse.of(tables)
+            for other, tables in history.writers
+            if not (other == node_id or self._is_upstream(other, node_id) or self._is_upstream(node_id, other))
+        )
+        is_needed = any(
+            own.needs(use) and not (own.is_known and use.is_known and use.needs(own) and own.written)
+            for use in unjoined
+        )
+        if held and not is_needed and self._outside(path) <= _changed_at(history.before):
             return self._left(access.kind, path)
         return None
 
@@ -162,6 +189,7 @@ class Baselines:
     ) -> None:
         self._context, self._memory, self._is_upstream, self._at_start = context, memory, is_upstream, at_start
         self.histories: dict[str, FileHistory] = {}
+        self.count = 0
         # By folder, the changes that added or removed a name anywhere below it, in order.
         self._below: dict[str, list[tuple[Editor, FileChange]]] = {}
         self._shared: dict[str, None] = {}
@@ -182,6 +210,8 @@ class Baselines:
             history.afters[change.after] = change.content
             history.editors.add(editor)
             history.changes.append(change)
+            self.count += 1
+            history.writers[node_id, change.tables] = self.count
             self._dirty.add(path)
             # Two quick writes can leave one signature.
             self._context.files.known.pop((path, change.after), None)
@@ -229,21 +259,29 @@ class Baselines:
             for access in self._memory.trace(trace_id):
                 if access.kind in AccessKind.DATABASES and self._path(access) in self._shared:
                     accepted = [each.state for each in (access, *baselines.get(trace_id, ())) if each[:2] == access[:2]]
-                    if state := updater.carried(node_id, access, accepted):
+                    if state := updater.carried(node_id, table_use(self._memory.trace(trace_id)), access, accepted):
                         others = [each for each in self._memory.baseline(node_id, trace_id) if each[:2] != access[:2]]
                         self._memory.set_baseline(node_id, trace_id, [*others, access._replace(state=state)])
 
     def missing_edges(self) -> dict[str, tuple[str, str]]:
-        """By node that only read a database, its name and a node with no edge to it that has written to it."""
-        updater = BaselineUpdater(self._context, self.histories, self._below, self._is_upstream, True)
-        found = {}
-        for trace_id in set().union(*(self._traces_at.get(path, ()) for path in self._shared)):
-            for access in self._memory.trace(trace_id):
-                if access.kind == AccessKind.DATABASE and (path := self._path(access)) in self._shared:
-                    for result in self._results[trace_id].values():
-                        if strangers := updater.strangers(result.node_id, path):
-                            found[result.node_id] = access.name, strangers[0]
+        """By node that reads a database's table, the file and a node with no edge to it that has written the table."""
+        found: dict[str, tuple[str, str]] = {}
+        for trace_id in sorted(set().union(*(self._traces_at.get(path, ()) for path in self._shared))):
+            own = table_use(trace := self._memory.trace(trace_id))
+            nodes = {result.node_id for result in self._results[trace_id].values()}
+            for access in trace:
+                if access.kind in AccessKind.DATABASES and (path := self._path(access)) in self._shared:
+                    for node_id in nodes - found.keys():
+                        if writers := self._needed_writers(self.histories[path], node_id, access, own):
+                            found[node_id] = access.name, min(writers)
         return found
+
+    def _needed_writers(self, history: FileHistory, node_id: str, access: Access, own: TableUse) -> Iterable[str]:
+        """With those that need this node's tables in turn."""
+        as_reader = access._replace(kind=AccessKind.DATABASE)
+        writers = unjoined_writers(history, node_id, as_reader, own, self._is_upstream)
+        known = {other for other, tables in history.writers if own.is_known and TableUse.of(tables).is_known}
+        return writers if access.kind == AccessKind.DATABASE else known.intersection(writers)
 
     def _index(self) -> set[str]:
         """Take in the results served since the last time, and return their traces."""
@@ -267,11 +305,11 @@ class Baselines:
         return access.kind in AccessKind.PATHS and self._path(access) in edited
 
     def _store(self, updater: BaselineUpdater, served: ServedTrace, accesses: list[Access]) -> None:
-        _, scope, trace_id, _ = served
+        scope, trace_id = served.scope, served.trace_id
         old = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
-        new = dict(old)
+        new, own = dict(old), table_use(self._memory.trace(trace_id))
         for access in accesses:
-            state = updater.baseline(served, access, old.get(access[:2]))
+            state = updater.baseline(served, own, access, old.get(access[:2]))
             if state and state.partition("@")[0] == access.state:
                 new.pop(access[:2], None)
                 new.pop((EDITORS, access.name), None)

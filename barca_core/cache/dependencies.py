@@ -154,7 +154,7 @@ class DependencyChecker:
                 accepted.update(
                     each.state for each in self._memory.baseline(node_id, trace_id) if each[:2] == access[:2]
                 )
-            before = self._before(node_id, access)
+            before = self._before(node_id, access, trace_id)
             # A result that is checked for a second time has its baseline from this run.
             moments = (before, None) if (scope, trace_id) in self._ever_served else (before,)
             if not any(self._holds(access, state, moment) for state in accepted for moment in moments):
@@ -172,7 +172,15 @@ class DependencyChecker:
         if trace_id or scope in self._stale_baselines:
             # A cached result was checked at some time since the start, and one that holds now needs no baseline.
             is_now = fresh or (self._ran and not self._differing(trace_id))
-            self._served.append(ServedTrace(node_id, scope, trace_id, time.time_ns() if is_now else self._started))
+            self._served.append(
+                ServedTrace(
+                    node_id,
+                    scope,
+                    trace_id,
+                    time.time_ns() if is_now else self._started,
+                    self._run.count if self._run else 0,
+                )
+            )
             self._ever_served.add((scope, trace_id))
 
     def edited(self, node_id: str, changes: Sequence[FileChange]) -> None:
@@ -272,7 +280,7 @@ class DependencyChecker:
             else look(path, kind in AccessKind.DATABASES).signature == signature
         )
 
-    def _before(self, node_id: str, access: Access) -> str | None:
+    def _before(self, node_id: str, access: Access, trace_id: str) -> str | None:
         """The signature that a shared file had before this run, unless a step above the node may have changed it."""
         if access.kind not in AccessKind.CONTENTS or access.kind == AccessKind.FILE:
             return None
@@ -282,9 +290,11 @@ class DependencyChecker:
         if before is None or before == (now := look(path, access.kind in AccessKind.DATABASES).signature):
             return None
         suspects = {editor.node_id for editor in history.editors} if history and history.explains(now) else self._ran
-        if access.kind == AccessKind.DATABASE and history:
-            # A step that only reads gets the data of any writer that doesn't come after it.
-            return before if all(n == node_id or self._is_upstream(node_id, n) for n in suspects) else None
+        if history and access.kind in AccessKind.DATABASES:
+            from barca_core.cache.baselines import table_use, unjoined_writers
+
+            if unjoined_writers(history, node_id, access, table_use(self._memory.trace(trace_id)), self._is_upstream):
+                return None
         return None if any(self._is_upstream(suspect, node_id) for suspect in suspects) else before
 
     def _shared_signatures(self) -> dict[str, str]:

@@ -115,13 +115,17 @@ def trace_id(trace: Trace) -> str:
 
 
 def run_hash(cache_key: str, trace: Trace) -> str:
-    reads = tuple(access for access in trace if access.kind not in ("wrote", "changed", "returned"))
+    reads = tuple(access for access in trace if access.kind not in ("wrote", "changed", "returned", "tables"))
     return digest_of(cache_key, trace_id(reads)) if reads else cache_key
 
 
 def data_version(identity: str, trace: Trace) -> str:
     """`identity` stands for the value. The files that the step left behind are part of its result too."""
     return digest_of(identity, trace_id(tuple(access for access in trace if access.kind == "wrote")) if trace else "")
+
+
+def changed_in_place(trace: Trace) -> bool:
+    return any(access.kind == AccessKind.CHANGED for access in trace)
 
 
 def is_external(trace: Trace) -> bool:

@@ -26,6 +26,8 @@ class ServedTrace(NamedTuple):
     trace_id: str
     # When its accesses were last known to hold, as `time.time_ns`.
     checked: int
+    # How many changes to files the run had heard of by then.
+    changes: int
 
 
 class Reads:

@@ -86,6 +86,8 @@ class AccessKind:
     EXTERNAL, URL_WRITTEN = "external", "url-written"
     # The value holds the path of this file or of its folder. The step wrote it or, for a pin, may be handing it on.
     RETURNED = "returned"
+    # The tables that it used in its databases, as `table_use_text`.
+    TABLES = "tables"
     # Recording failed, with the error as the name.
     UNRECORDED = "unrecorded"
 
@@ -150,6 +152,8 @@ class FileChange(NamedTuple):
     by_sink: bool = False
     # The digest that it was left with, if the step took one.
     content: str = ""
+    # The tables that the step used, as `table_use_text`, or "" if that isn't known.
+    tables: str = ""
 
 
 class Report(NamedTuple):

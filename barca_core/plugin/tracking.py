@@ -4,7 +4,7 @@ The module `tracking` of the plugin's package has a `TRACKING`. A worker imports
 not import the library itself.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple, Protocol
@@ -96,6 +96,12 @@ class Tracking(Protocol):
 
     def use_database(self, name: str, use: DatabaseUse) -> None:
         """An open database is used again, by a later step or in another way."""
+
+    def use_tables(self, read: Iterable[str] = (), written: Iterable[str] = ()) -> None:
+        """A statement may use tables of these names, in any open database. "*" is any table.
+
+        Without this, a step that uses a database depends on all of it. A plugin that calls it must for every use.
+        """
 
     def read_variable(self, name: str) -> None: ...
 

@@ -5,6 +5,7 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, FileChange, WriteMode
+from barca_core.model.table_use import EVERY_TABLE, table_use_text
 from barca_core.plugin.files import FOLDER, NO_FILE, SPECIAL, FileStates, locate, look
 from barca_core.plugin.globs import Glob, sum_state, total
 from barca_core.plugin.tracking import DatabaseUse
@@ -15,6 +16,7 @@ States = dict[tuple[str, str], str]
 
 # How much of a value is searched for the path of a written file: one outside the root counts only if it is found.
 FEW_ITEMS, _MOST_ITEMS_SEARCHED = 1000, 100_000
+_MOST_TABLES = 500
 
 
 class Write(NamedTuple):
@@ -38,6 +40,8 @@ class OpenFile(NamedTuple):
     content: str
     # False if only a module's import has opened it.
     owned: bool
+    # Whether all its use is through a library whose plugin may name the tables.
+    by_library: bool = False
 
 
 def merge(reads: States, key: tuple[str, str], state: str) -> None:
@@ -67,6 +71,8 @@ class StepAccesses:
         # The programs whose reads could not be seen, and one that was run to gain privileges.
         self.unwatched: set[str] = set()
         self.privileged = ""
+        # The marks of the tables that it has read and written, if a plugin has named any.
+        self.tables: tuple[set[str], set[str]] | None = None
         self.at_end: list[Callable[[], object]] = []
 
     def made(self, path: str) -> bool:
@@ -83,7 +89,25 @@ class StepAccesses:
     def open(self, opened: OpenFile) -> None:
         path = locate(self.root, opened.name)
         earlier = self.opened.setdefault(path, opened)
-        self.opened[path] = earlier._replace(use=max(earlier.use, opened.use), owned=earlier.owned or opened.owned)
+        self.opened[path] = earlier._replace(
+            use=max(earlier.use, opened.use),
+            owned=earlier.owned or opened.owned,
+            by_library=earlier.by_library and opened.by_library,
+        )
+
+    def use_tables(self, read: set[str], written: set[str]) -> None:
+        self.tables = self.tables or (set(), set())
+        for marks, more in zip(self.tables, (read, written), strict=True):
+            if EVERY_TABLE not in marks:
+                marks |= more if len(marks) + len(more) <= _MOST_TABLES else {EVERY_TABLE}
+
+    def table_use(self, *, wrote: bool) -> str:
+        """As `table_use_text`, or "" unless a plugin has seen every use of every database."""
+        is_inherited = self.reads.pop((AccessKind.TABLES, ""), None) is not None
+        if self.tables is None or is_inherited or not all(each.by_library for each in self.opened.values()):
+            return ""
+        read, written = self.tables
+        return table_use_text(read, written or ([EVERY_TABLE] if wrote else ()))
 
     def pattern_state(self, kind: str, name: str, members: set[str] | None = None) -> str:
         """Its state, now or when it had these members, without the step's own changes."""

@@ -1,16 +1,17 @@
 """Turns what library plugins tell into notes. A path that native code is given may stand for many files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from barca_core.model.messages import NO_STEP, SAME_NODE
 from barca_core.model.results import MISSING, AccessKind
+from barca_core.model.table_use import table_mark
 from barca_core.plugin.files import locate, look
 from barca_core.plugin.globs import Glob, escape, is_pattern
 from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, Handler, Tracking, local_paths
 from barca_core.plugin.unmocked import os
 from barca_core.tracking.names import PathNames
-from barca_core.tracking.recorder import Readers, Recorder, RecordsNote, StoreNote
+from barca_core.tracking.recorder import Readers, Recorder, RecordsNote, StoreNote, TablesNote
 
 
 class LibraryRecorder(Tracking):
@@ -73,12 +74,24 @@ class LibraryRecorder(Tracking):
 
     def open_database(self, path: object, use: DatabaseUse) -> str | None:
         for name in self._names(path):
-            self._recorder.open(name, use)
+            self._recorder.has_databases = True
+            self._recorder.open(name, use, by=self._package)
             return name
         return None
 
     def use_database(self, name: str, use: DatabaseUse) -> None:
-        self._recorder.open(name, use)
+        self._recorder.open(name, use, by=self._package)
+
+    def use_tables(self, read: Iterable[str] = (), written: Iterable[str] = ()) -> None:
+        recorder = self._recorder
+        if recorder.has_databases:
+            step = recorder.step
+            marks = [set(map(table_mark, names)) for names in (read, written)]
+            if places := recorder.readers().places:
+                # What is remembered may come from any of them.
+                recorder.depend(AccessKind.TABLES, "", "", Readers(places, False))
+            if step.tables is None or not (marks[0] <= step.tables[0] and marks[1] <= step.tables[1]):
+                recorder.note(TablesNote(*marks))
 
     def read_variable(self, name: str) -> None:
         if self.caller():

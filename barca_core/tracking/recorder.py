@@ -81,11 +81,18 @@ class HostNote(NamedTuple):
     host: str
 
 
+class TablesNote(NamedTuple):
+    """A statement may use the tables with these marks."""
+
+    read: set[str]
+    written: set[str]
+
+
 class ProgramNote(NamedTuple):
     """The project's own code has started a program."""
 
 
-Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote | HostNote | ProgramNote | Claim
+Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote | HostNote | ProgramNote | TablesNote | Claim
 
 
 class _ThreadState(_local):
@@ -128,6 +135,8 @@ class Recorder:
         self._hosts: dict[str, str] = {}
         # Whether the project's own code has started a program, so that what `git` reads counts.
         self.starts_programs = False
+        # Whether a library has opened a database file in this process.
+        self.has_databases = False
         # Whether the kernel reports this process's calls, what takes its reports in, and by thread, the calls to skip.
         self.is_filtered = False
         self.catch_up: Callable[[], None] | None = None
@@ -298,8 +307,8 @@ class Recorder:
         if earlier is None or earlier.mode != mode:
             self.note(Write(name, mode, before or look(path).signature, self.readers().own))
 
-    def open(self, name: str, use: DatabaseUse) -> None:
-        """A database is in use, or a file is open for update."""
+    def open(self, name: str, use: DatabaseUse, by: str = "") -> None:
+        """A database is in use, by a library whose plugin says so, or a file is open for update."""
         places, own = self.readers()
         path = locate(self.root, name)
         before, st = look(path, True)
@@ -315,7 +324,7 @@ class Recorder:
         # Hashing it for each key that writes would be quadratic.
         wanted = unsure and self.tracks and path not in self.step.opened and writer not in self._writers
         content = self.files.content(path, True).digest if wanted else ""
-        self.note(OpenNote(places, OpenFile(name, use, before, content, own)))
+        self.note(OpenNote(places, OpenFile(name, use, before, content, own, bool(by))))
 
     def note(self, note: Note) -> None:
         """All that is recorded passes here, as plain data that a child can send to its worker."""
@@ -330,6 +339,8 @@ class Recorder:
             step.write(note)
         elif isinstance(note, HostNote):
             self._hosts[note.address] = note.host
+        elif isinstance(note, TablesNote):
+            step.use_tables(*note)
         elif isinstance(note, ProgramNote):
             self.starts_programs = True
         elif isinstance(note, StoreNote):

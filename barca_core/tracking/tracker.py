@@ -12,6 +12,7 @@ from barca_core.host.registry import Registry
 from barca_core.model.messages import NO_STEP, TrackingSettings, Watch
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Report, WriteMode
+from barca_core.model.table_use import EVERY_TABLE
 from barca_core.plugin.files import locate, look
 from barca_core.plugin.tracking import DatabaseUse
 from barca_core.plugin.unmocked import os, time
@@ -271,7 +272,7 @@ class Tracker:
         for kind, name in self._inherit(node):
             if kind == AccessKind.DATABASE:
                 before = look(locate(recorder.root, name), True).signature
-                recorder.step.open(OpenFile(name, DatabaseUse.MAY_WRITE, before, "", True))
+                recorder.step.open(OpenFile(name, DatabaseUse.MAY_WRITE, before, "", True, by_library=True))
         for pattern in node.files if node.traits.cached else ():
             for kind, name in expand(recorder.names, pattern):
                 recorder.read_for(THE_STEP, kind, name)
@@ -290,7 +291,12 @@ class Tracker:
         step = recorder.step
         for kind, name, state in report.trace:
             is_own_work = kind in AccessKind.PATHS and step.made(locate(step.root, name))
-            if kind not in (AccessKind.WROTE, AccessKind.CHANGED) and not is_own_work:
+            if kind == AccessKind.DATABASE:
+                step.use_tables({EVERY_TABLE}, set())
+            if (
+                kind not in (AccessKind.TABLES, AccessKind.RETURNED, AccessKind.WROTE, AccessKind.CHANGED)
+                and not is_own_work
+            ):
                 merge(step.reads, (kind, name), state)
         for change in report.changes:
             if written := recorder.names.of(change.path):
@@ -315,7 +321,12 @@ class Tracker:
                 elif path in step.opened:
                     step.opened[path] = step.opened[path]._replace(owned=True)
         changes = step.changes(by_sink=node is None)
+        in_place = [path for path, change in changes.items() if change.mode == WriteMode.IN_PLACE]
+        tables = step.table_use(wrote=bool(in_place))
         accesses = list(step.accesses(changes, recorder.tracks)) if wanted else []
+        if tables and step.opened:
+            changes.update((path, changes[path]._replace(tables=tables)) for path in in_place if path in step.opened)
+            accesses += [Access(AccessKind.TABLES, tables, "")] if wanted and recorder.tracks else []
         if wanted and recorder.tracks:
             accesses += step.results(changes, value)
         ignored = recorder.names.is_ignored

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from stat import S_ISUID
 
 from barca_core.model.results import MISSING, UNSTABLE, AccessKind, WriteMode
+from barca_core.model.table_use import EVERY_TABLE
 from barca_core.plugin.files import FOLDER, NO_FILE, SPECIAL, locate, mode_state
 from barca_core.plugin.globs import DATABASE_COMPANIONS, Glob, escape
 from barca_core.plugin.tracking import DatabaseUse
@@ -90,6 +91,8 @@ class EventInterpreter:
         elif operation != Operation.LOOK:
             if path not in step.opened:
                 self._read_content(event, name, path)
+            elif not is_own_process:
+                step.use_tables({EVERY_TABLE}, set())
             if operation == Operation.EXECUTE:
                 self._read(AccessKind.MODE, name, mode_state(event.mode))
         elif path not in step.opened and event.target not in self._databases:

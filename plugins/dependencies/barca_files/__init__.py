@@ -10,5 +10,5 @@ def barca_dependencies() -> list[Provider]:
         *(Provider(kind, "barca_files.paths:PathKind", priority=0) for kind in paths),
         *(Provider(kind, "barca_files.patterns:GlobKind", priority=0) for kind in ("glob", "glob-all")),
         Provider("root", "barca_files.root:RootKind", priority=0),
-        Provider("returned", "barca_files.paths:ReturnedKind", priority=0),
+        *(Provider(kind, "barca_files.paths:RemarkKind", priority=0) for kind in ("returned", "tables")),
     ]

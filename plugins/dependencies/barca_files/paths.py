@@ -42,11 +42,11 @@ class PathKind(DependencyKind):
         return super().describe_change(name, before, now) + (IF_A_CREDENTIAL if name == ".env" else "")
 
 
-class ReturnedKind(DependencyKind):
-    """Marks a path that the value holds. The files there have accesses of their own."""
+class RemarkKind(DependencyKind):
+    """Says more about files that have accesses of their own, and so always holds."""
 
     def states(self, names: Sequence[str]) -> list[str]:
         return [""] * len(names)
 
     def describe(self, name: str, state: str) -> str:
-        return f"returned the path {name}"
+        return f"returned the path {name}" if self.kind == AccessKind.RETURNED else "used some of a database's tables"

@@ -14,6 +14,7 @@ from barca_core.plugin.url_tracking import UrlTracker, url_texts
 from barca_core.plugin.urls import ObjectUrl, Question
 from barca_duckdb import stores
 from barca_duckdb.query_paths import PathUse, files_named_in, literal, paths_in, words
+from barca_duckdb.table_names import tables_read, tables_written
 
 _DEFINITION = re.compile(
     r"""create\s[\w\s]*?(?:view|macro|function)\s+(?:if\s+not\s+exists\s+)?[\w."]*?(\w+)"?[\s(]""", re.I
@@ -72,6 +73,9 @@ class DuckDBTracker:
         wrap_query(module.DuckDBPyRelation, " ".join(others), self._expressions)
         wrap_query(module, "filter project aggregate order SQLExpression sql_expr", self._expressions)
         wrap(module.DuckDBPyConnection, "cursor duplicate", self._duplicate)
+        wrap_query(module.DuckDBPyRelation, "insert update", lambda _call: tracking.use_tables(written="*"))
+        wrap_query(module.DuckDBPyRelation, "create to_table insert_into create_view to_view", self._write_table)
+        wrap(module.DuckDBPyConnection, "append", self._write_table)
 
     def _connect(self, call: LibraryCall) -> Afterwards | None:
         path, config = call.argument(0, "database"), call.argument(2, "config") or {}
@@ -98,6 +102,7 @@ class DuckDBTracker:
 
     def _run(self, text: str, parameters: object, connection: Any) -> Afterwards:
         self._use(connection, text)
+        self._tracking.use_tables(written=tables_written(text))
         if (left := _LEAVES_BEHIND.findall(text)) and self._is_default(connection):
             self._tracking.leave_state(repeatable=all(map(any, left)))
         # A pool or a global may have kept the connection from an earlier step.
@@ -112,6 +117,7 @@ class DuckDBTracker:
     def _many(self, position: int, call: LibraryCall) -> None:
         text, rows = call.argument(position, "query"), call.argument(position + 1, "parameters")
         self._use(self._connection(position, call))
+        self._tracking.use_tables(tables_read(str(text)), tables_written(str(text)))
         if not isinstance(text, str) or "from" not in words(text):
             return
         if not isinstance(rows, Iterator):
@@ -134,6 +140,9 @@ class DuckDBTracker:
     def _table_function(self, position: int, call: LibraryCall) -> None:
         self._use(self._connection(position, call))
         self._follow(f"from {call.argument(position, 'name')}(?)", call.argument(position + 1, "parameters"), None)
+
+    def _write_table(self, call: LibraryCall) -> None:
+        self._tracking.use_tables(written=tables_written(f"truncate {call.argument(1, 'table_name', 'view_name')}"))
 
     def _write(self, call: LibraryCall) -> Afterwards:
         self._use(None)
@@ -216,6 +225,7 @@ class DuckDBTracker:
             self._search_path.update(folders.split(","))
         texts = [text]
         for each in texts:
+            self._tracking.use_tables(tables_read(each))
             for name in words(each) & self._definitions.keys() if self._definitions else ():
                 texts += self._definitions[name].difference(texts)
             for use, path in paths_in(each, parameters, self._evaluate):

@@ -13,6 +13,10 @@ from barca_core.plugin.unmocked import os
 # The authorizer's action codes (sqlite.org/c3ref/c_alter_table.html). A change of schema inserts or deletes too.
 _DELETE, _INSERT, _PRAGMA, _UPDATE, _ATTACH, _ALTER = 9, 18, 19, 23, 24, 26
 _STORED_PRAGMAS = ("journal_mode", "user_version", "application_id", "auto_vacuum")
+_READ, _CREATE_TABLE, _CREATE_VIEW, _DROP_TABLE, _DROP_VIEW = 20, 2, 8, 11, 17
+
+# The names of those that are read, and of those that are written.
+Tables = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 class ConnectionTracker:
@@ -24,6 +28,7 @@ class ConnectionTracker:
         # The step that last used it, and the uses noted for that step.
         self.step = tracking.current_step()
         self._noted: set[tuple[str | None, DatabaseUse]] = set()
+        self._tables: set[Tables] = set()
         # Whether a statement has attached a file whose path is a parameter or an expression.
         self.has_unknown_file = False
         # The callbacks that the step has set.
@@ -42,6 +47,7 @@ class ConnectionTracker:
         """Another step is using the connection, which a pool or a global has kept."""
         self.step = self._tracking.current_step()
         self._noted.clear()
+        self._tables.clear()
         self.note(None, DatabaseUse.ONLY_READS)
 
     def attach(self, path: object) -> None:
@@ -53,6 +59,9 @@ class ConnectionTracker:
             self._noted.clear()
 
     def authorize(self, action: int, first: str | None, second: str | None, schema: str | None, source: object) -> int:
+        if (tables := _tables_of(action, first, second, source)) and tables not in self._tables:
+            self._tables.add(tables)
+            self._tracking.observe(self._tracking.use_tables, *tables)
         use, used = DatabaseUse.ONLY_READS, schema
         if action == _ATTACH and first is None:
             self.has_unknown_file = True
@@ -82,6 +91,7 @@ class SqliteTracker:
         tracking.wrap(module.Connection, "set_trace_callback", self._set_trace_callback)
         tracking.wrap(module.Connection, "blobopen", lambda call: self._may_write(call.args[0]))
         tracking.wrap(module.Connection, "backup", lambda call: self._may_write(call.argument(1, "target")))
+        tracking.wrap(module.Connection, "serialize", lambda _call: tracking.use_tables("*"))
         for owner in (module.Connection, module.Cursor):
             tracking.wrap(owner, "execute executemany executescript", self._execute)
 
@@ -110,6 +120,7 @@ class SqliteTracker:
 
     def _may_write(self, connection: object) -> None:
         """It may be written to in a way that the authorizer is not told of."""
+        self._tracking.use_tables("*", "*")
         if tracker := self._trackers.get(id(connection)):
             tracker.note(None, DatabaseUse.MAY_WRITE)
 
@@ -134,6 +145,18 @@ class SqliteTracker:
             finally:
                 self._connection_class.set_trace_callback(connection, tracker.trace_callback)
                 tracker.authorizer, tracker.has_unknown_file = authorizer, False
+
+
+def _tables_of(action: int, first: str | None, second: str | None, view: object) -> Tables | None:
+    """SQLite asks the authorizer about what views and triggers do, too."""
+    if action == _READ:
+        return (("*",) if str(first).startswith("pragma_") else (str(first), str(view or first))), ()
+    if action in (_INSERT, _UPDATE, _DELETE, _CREATE_TABLE, _CREATE_VIEW, _DROP_TABLE, _DROP_VIEW):
+        return (), (str(first),)
+    if action == _ALTER or (action == _PRAGMA and second and first == "user_version"):
+        return (), ("*",)
+    is_question = action == _PRAGMA and (not second or str(first).endswith(("info", "list")))
+    return (("*",), ()) if is_question else None
 
 
 def _open(tracking: Tracking, given: object) -> str | None:
