@@ -201,6 +201,11 @@ def pick(node: Upstream, /, **keys: Any) -> Reference:
     return Reference(node)
 
 
+def tagged(node: Upstream, tag: str, /) -> Reference:
+    """As an input: the result that `barca tag` has given this name, whatever the asset would compute today."""
+    return Reference(node)
+
+
 def asset_ref(node_id: str, /) -> Reference:
     """A node named as "folder/file.py:function", without importing it."""
     return Reference(node_id)

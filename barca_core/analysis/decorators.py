@@ -18,6 +18,7 @@ from barca_core.model.kinds import TRAITS
 from barca_core.model.nodes import Dimension
 from barca_core.model.problems import Invalid
 from barca_core.model.specs import NodeRef, NodeSpec
+from barca_core.model.tags import TAG_RULE, is_tag_name
 
 
 class DecoratorReader:
@@ -121,6 +122,13 @@ class DecoratorReader:
         if marker == "previous":
             call_arguments(argument, marker, ())
             return None
+        if marker == "tagged":
+            given = call_arguments(argument, marker, ("asset", "tag"))
+            if not is_tag_name(tag := self.constant(given["tag"])):
+                raise Invalid(
+                    argument.line, "tagged(...) needs the name of a tag, as a literal or a constant.", TAG_RULE
+                )
+            return self.node(given["asset"])._replace(tag=tag)
         if marker not in ("collect", "window", "pick"):
             return self.node(argument)
         named, selector = read_selector(self, marker, argument)

@@ -15,6 +15,7 @@ TIME_UNITS = _words("hourly daily weekly monthly")
 MARKERS = (
     DECORATORS
     | _words("""
+    tagged
     Always Manual Schedule asset_ref batches batches_by collect group partitions partitions_from
     Failed Group ParallelError BranchResultError duckdb_connection parallel parallel_map secret
     checkpoint_dir context output_dir pick previous window

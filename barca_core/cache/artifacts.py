@@ -27,7 +27,7 @@ class Artifacts:
 
     def intact(self, packed: bytes) -> bool:
         """Whether it is here now or, for a command that only looks, could be."""
-        if self._is_intact(Result.of(packed)):
+        if self.is_intact_here(Result.of(packed)):
             return True
         if self._remote and not self._remote.stores_results:
             return bool(self._remote.holds([packed]))
@@ -51,7 +51,7 @@ class Artifacts:
             absent = {result for result, path in zip(results, paths, strict=True) if path not in present}
         return absent - self._remote.holds(absent) if absent and self._remote else absent
 
-    def _is_intact(self, result: Result) -> bool:
+    def is_intact_here(self, result: Result) -> bool:
         if result.size < _SMALL_BYTES:
             return read_intact(self._state, result) is not None
         return self._digest_of_file(path_of(self._state, result)) == result.digest

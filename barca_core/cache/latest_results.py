@@ -8,6 +8,7 @@ from barca_core.cache.decision import Decision, is_current
 from barca_core.graph.graph import Graph
 from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.servings import ServingIndex
 from barca_core.model.nodes import Node
 
 # After a node's id, it names the pin that the node had while it was Manual. No id has a newline.
@@ -108,6 +109,8 @@ def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> 
                 metadata.latest_results.rename(latest.node, node.id, node.file, store=store)
                 metadata.latest_results.rename(latest.node + _SET_ASIDE, node.id + _SET_ASIDE, node.file, store=store)
                 metadata.failures.rename(latest.node, node.id, store=store)
+                if store:
+                    ServingIndex(metadata.database).rename(latest.node, node.id)
 
 
 def follow_freshness(metadata: Metadata, graph: Graph, *, store: bool) -> None:

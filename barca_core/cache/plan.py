@@ -20,6 +20,7 @@ from barca_core.cache.remote_cache import RemoteCache
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.tags import TagIndex
 from barca_core.model.nodes import Node
 from barca_core.model.results import Access, Report, Result
 from barca_core.model.walking import reachable
@@ -78,6 +79,7 @@ class Plan:
         self.goal = goal
         self.partitions = partitions
         self.remote = remote
+        self.tags = TagIndex(metadata.database)
         self.dependencies = DependencyChecker(project, registry, metadata.reads, self.is_upstream)
         self.dependencies.kinds.likely = self._latest_accesses
         self.artifacts = Artifacts(project.state, remote, self.dependencies.digest)
@@ -171,6 +173,13 @@ class Plan:
         """Start to decide a node anew. None if its keys are not known, or it collects keys that are left out."""
         self.discard(node)
         keys, served = self.keys(node), self.served
+        if node.tag_of and keys:
+            from barca_core.cache.tags import tagged_decision
+
+            tag = self.tags.of(node.tag_of[0]).get(node.tag_of[1])
+            decision = self.decisions[node.id] = tagged_decision(node, keys, tag, lost=bool(self.lost.get(node.id)))
+            self.served[node.id] = decision.served
+            return decision
         if self._guarded and gated and not node.checked:
             served = {each: self.passed(each) for each in node.upstream if each in served}
             origins = (served.get(each.origin) for each in node.dimensions if each.listed)

@@ -10,9 +10,11 @@ from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
+from barca_core.project.credentials import is_credential
 
 _MOST_NAMED = 3
 _MOST_COMPARED = 200
+_ROTATED = ". If it is only a credential, read it with barca.secret, and `barca accept` keeps the old results"
 
 
 class Reason(NamedTuple):
@@ -46,7 +48,10 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
     if latest and len(decision.rejected) < len(decision.todo):
         seen[:0] = differences(decision, latest, metadata, graph) or _unfinished_inputs(decision, metadata, graph)
     if seen:
-        return Reason("changed", listed(seen))
+        rotated = any(
+            is_credential(name) and name.isidentifier() for name in (why.removesuffix(" changed") for why in seen)
+        )
+        return Reason("changed", listed(seen) + _ROTATED * rotated)
     if (failed := metadata.failures.of(node.id)) and any(labels[row] in failed for row in decision.todo):
         return FAILED
     if not latest:

@@ -11,6 +11,7 @@ from barca_core.analysis.merkle import joined
 from barca_core.analysis.packages import normalized
 from barca_core.analysis.sources import Sources
 from barca_core.analysis.summaries import components
+from barca_core.graph.tagged import tag_node
 from barca_core.graph.wiring import wire
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import did_you_mean
@@ -148,6 +149,7 @@ class NodeJoiner:
         self._nodes: dict[PendingNode, Node] = {}
         # The digest of the classes that each node's value may hold.
         self._classes: dict[PendingNode, str] = {}
+        self._tagged: dict[str, PendingNode] = {}
         self._sinks: dict[tuple[str, ...], str] = {}
 
     def nodes(self) -> list[Node]:
@@ -182,6 +184,10 @@ class NodeJoiner:
     def _node(self, pending: PendingNode) -> Node:
         spec, code = pending.spec, pending.spec.code
         upstream = dict(zip(pending.references, map(self._nodes.__getitem__, pending.children), strict=True))
+        for reference, child in zip(pending.references, pending.children, strict=True):
+            if reference.tag:
+                stand_in = upstream[reference] = tag_node(self._nodes[child], reference, self._parts)
+                self._nodes[self._tagged.setdefault(stand_in.id, PendingNode(child.spec))] = stand_in
         fields = {**spec.options, **wire(spec, upstream), "id": spec.id}
         for sink in fields.get("sinks", ()):
             self._reserve(spec, sink, fields.get("nesting", ()))

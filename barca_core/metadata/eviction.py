@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from barca_core.metadata.database import Database
 from barca_core.metadata.results import slot_of
+from barca_core.metadata.servings import prune
+from barca_core.metadata.tags import Tag
 from barca_core.model.nodes import Part
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Result
@@ -100,10 +102,13 @@ class EvictionTransaction:
         for table in ("heads", "pages", "failures"):
             self._delete(table, "node", node_ids)
 
-    def delete_unreferenced(self, traces: set[str], definitions: set[str]) -> None:
+    def delete_unreferenced(self, traces: set[str], definitions: set[str], tags: Collection[Tag]) -> None:
         """Drop what nothing refers to, given the traces and definitions of the latest results."""
         read = self._connection.execute
-        traces = traces | {Result.of(packed).trace for (packed,) in read("SELECT packed FROM results")}
+        stored = [Result.of(packed) for (packed,) in read("SELECT packed FROM results")]
+        stored += [Result.of(packed) for tag in tags for packed in tag.results.values()]
+        traces = traces | {result.trace for result in stored}
+        definitions = definitions | prune(self._connection, stored) | {tag.origin.definition for tag in tags}
         unused = [digest for (digest,) in read("SELECT digest FROM traces") if digest not in traces]
         self._delete("traces", "digest", unused)
         self._delete("baselines", "trace", unused)

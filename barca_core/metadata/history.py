@@ -213,9 +213,10 @@ class History:
             MAX_BYTES,
         )
         for (run_id,) in old:
-            for table in ("runs", "steps", "active", "logs"):
+            for table in ("runs", "steps", "active", "logs", "run_marks"):
                 self._database.write(f"DELETE FROM {table} WHERE run_id = ?", run_id)
             self.set_unfinished_lines(run_id, ())
+        self._database.write("DELETE FROM mark_lists WHERE digest NOT IN (SELECT digest FROM run_marks)")
 
     def _set_current(self, key: str, value: Collection[object]) -> None:
         if value:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from barca_core.metadata.schema import CHECKS, FAILURES, VERSION
-from barca_core.model.packing import unpack
+from barca_core.metadata.schema import CHECKS, FAILURES, VERSION, VERSIONS
+from barca_core.model.packing import pack, unpack
+from barca_core.model.servings import Provenance, mark_of, own_cache_keys, sheets_of
 
 
 def migrate(connection: Connection) -> None:
@@ -33,9 +34,26 @@ def _keep_failures_by_key(connection: Connection) -> None:
     connection.execute("DELETE FROM active WHERE run_id NOT LIKE '% output'")
 
 
+def _keep_latest_as_servings(connection: Connection) -> None:
+    """So that each node's latest results stay versions once others replace them."""
+    for node, packed in connection.execute("SELECT * FROM heads").fetchall():
+        definition, _, signature, data_version, _, variables, inputs, traces, _, at, page = unpack(packed)[4:]
+        pages = connection.execute("SELECT packed FROM pages WHERE node = ? ORDER BY number", [node])
+        tables = [unpack(each) for (each,) in ([(page,)] if page else pages)]
+        labels, _, *names, results = ([cell for table in tables for cell in table[column]] for column in range(5))
+        sheets = dict(sheets_of([labels, own_cache_keys(results), *names]))
+        connection.executemany("INSERT OR IGNORE INTO sheets VALUES (?, ?)", sheets.items())
+        about = pack((Provenance(definition, variables, inputs), list(sheets)))
+        row = node, mark_of(signature, data_version, traces), at, data_version, about
+        connection.execute("INSERT INTO servings VALUES (?, ?, ?, ?, ?)", row)
+
+
 def _from_first_format(connection: Connection) -> None:
     _keep_failures_by_key(connection)
     connection.execute(CHECKS)
+    for table in VERSIONS:
+        connection.execute(table)
+    _keep_latest_as_servings(connection)
     # So that each result is looked at once more, in case it has reads that were not seen then.
     connection.execute("INSERT OR IGNORE INTO generations SELECT DISTINCT definition, 0 FROM results")
     connection.execute("UPDATE generations SET number = number + 1")

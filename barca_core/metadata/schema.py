@@ -8,6 +8,15 @@ FAILURES = """CREATE TABLE failures (
     node TEXT, label BLOB, at REAL, definition TEXT, error TEXT, kind TEXT, run_id TEXT, PRIMARY KEY (node, label)
 )"""
 CHECKS = "CREATE TABLE checks (node TEXT PRIMARY KEY, file TEXT, checked TEXT, blocking INTEGER) WITHOUT ROWID"
+# What nodes have served, what each run served of that, the results that `accept` filed, and tags.
+VERSIONS = (
+    "CREATE TABLE servings (node TEXT, mark TEXT, last REAL, data_version TEXT, packed BLOB, PRIMARY KEY (node, mark))",
+    "CREATE TABLE sheets (digest TEXT PRIMARY KEY, packed BLOB)",
+    "CREATE TABLE run_marks (run_id TEXT PRIMARY KEY, digest TEXT) WITHOUT ROWID",
+    "CREATE TABLE mark_lists (digest TEXT PRIMARY KEY, packed BLOB)",
+    "CREATE TABLE accepted (version TEXT PRIMARY KEY, run_id TEXT, earlier TEXT) WITHOUT ROWID",
+    "CREATE TABLE tags (node TEXT, name TEXT, at REAL, packed BLOB, PRIMARY KEY (node, name))",
+)
 
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -34,6 +43,7 @@ CREATE TABLE heads (node TEXT PRIMARY KEY, packed BLOB);
 CREATE TABLE pages (node TEXT, number INTEGER, packed BLOB, PRIMARY KEY (node, number));
 {FAILURES};
 {CHECKS};
+{";".join(VERSIONS)};
 CREATE TABLE exports (node TEXT, sink TEXT, packed BLOB, PRIMARY KEY (node, sink));
 -- What each remote was last sent of a node's latest results, and of the history.
 CREATE TABLE sent (remote TEXT, subject TEXT, mark TEXT, PRIMARY KEY (remote, subject)) WITHOUT ROWID;

@@ -22,6 +22,7 @@ class Option(NamedTuple):
         return self.flags.split()[0].lstrip("-").replace("-", "_")
 
 
+AT = Option("--at", "An earlier version: a run's id, a tag, or a run hash from `barca versions`.", "REF")
 AS_OF = Option("--as-of", "Decide as if it were this time, such as 2025-03-01T06:00.", "TIME")
 
 

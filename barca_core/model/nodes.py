@@ -183,6 +183,8 @@ class Node(NamedTuple):
     pin_after: int | None = None
     # The inputs that are `previous()`. They name the node itself, so they are no edges of the graph.
     previous: tuple[Input, ...] = ()
+    # For the node that stands for a `tagged(...)`: the id of the asset, and the tag.
+    tag_of: tuple[str, ...] = ()
     # For a check: the id of its asset, whether a failure fails the run, and the dimensions that it is not passed.
     checked: str = ""
     blocking: bool = True

@@ -30,6 +30,8 @@ class NodeRef(NamedTuple):
     # It is written `window(...)`. `selector` has the keywords of that, of `collect` or of `pick`.
     windowed: bool = False
     selector: Selector = NO_SELECTOR
+    # The name in `tagged(...)`.
+    tag: str = ""
 
 
 class Parameter(NamedTuple):

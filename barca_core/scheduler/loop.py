@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from barca_core.cache.decision import Decision, Superseded
 from barca_core.cache.latest_results import is_pinnable, record_latest
+from barca_core.cache.servings import ServingRecorder
 from barca_core.metadata.checks import CheckIndex
 from barca_core.model.nodes import Node
 from barca_core.project.debug_log import DEBUG, debug
@@ -36,6 +37,7 @@ class Scheduler:
         self._state = SchedulerState()
         self._claims = Claims(plan.metadata.locks, plan.project.env)
         self._missing = MissingArtifacts(plan, recorder)
+        self._servings = ServingRecorder(plan, recorder.run)
         self._runner: StepRunner | None = None
         self._exporters: dict[Decision, list[SinkExporter]] = {}
         # The decisions that are open, and those that are closed but not yet recorded as the latest results.
@@ -121,6 +123,8 @@ class Scheduler:
 
     def finish(self, status: str, failed_node: str | None, error: str | None) -> None:
         self._recorder.end(status, failed_node, error)
+        self._record_closed()
+        self._servings.finish()
         # That of a run which was cut short stays, and makes a later one clear what it left.
         if self._need_noted and (status in ("success", "failed") or not self._recorder.node_stats):
             self._plan.metadata.eviction.release_lease(self._recorder.run.run_id)
@@ -330,6 +334,8 @@ class Scheduler:
         self._recorder.closed(decision.node, stopped=stopped)
         if not decision.recorded or decision.node.id in self._plan.metadata.failures.nodes():
             self._closed.append(decision)
+        else:
+            self._servings.note(decision)
 
     def _export(self, node: Node, rows: Sequence[int] | None) -> None:
         from barca_core.scheduler.sink_exporter import SinkExporter
@@ -372,6 +378,7 @@ class Scheduler:
     def _record_closed(self) -> None:
         metadata = self._plan.metadata
         while self._closed:
+            self._servings.note(self._closed[0])
             decision = self._closed.popleft()
             record_latest(metadata, self._plan.graph, decision)
             if decision.node.id in metadata.failures.nodes():

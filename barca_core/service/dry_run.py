@@ -6,6 +6,7 @@ from typing import Any
 from barca_core.model.results import Result
 from barca_core.scheduler.forecast import Outlook, forecast_run
 from barca_core.scheduler.run_context import RunContext
+from barca_core.service.estimates import estimated_seconds
 from barca_core.service.notices import notices, unchecked
 from barca_core.service.outputs import MOST_LISTED
 from barca_core.service.reports import partition_counts
@@ -26,9 +27,18 @@ def dry_run(session: Session, request: Request) -> dict[str, Any]:
     will_run = sum(len(outlook.running) for outlook in counted)
     unknown = sum(len(outlook.unknown) for outlook in counted)
     of_sinks: list[dict[str, Any]] = []
+    steps, untimed = [_entry(run_context, outlook, of_sinks) for outlook in outlooks], 0
+    for step, outlook in zip(steps, outlooks, strict=True):
+        if outlook.running and outlook.decision:
+            labels = [outlook.decision.served.keys.labels[row] for row in outlook.running]
+            step["estimated_seconds"] = estimated_seconds(run_context.plan.metadata.history, outlook.node.id, labels)
+            untimed += len(labels) * (step["estimated_seconds"] is None)
+    seconds = round(sum(step.get("estimated_seconds") or 0 for step in steps), 6)
     return {
         "dry_run": True,
-        "steps": [_entry(run_context, outlook, of_sinks) for outlook in outlooks],
+        "steps": steps,
+        "untimed_steps": untimed,
+        "estimated_seconds": None if will_run and untimed == will_run else seconds,
         "summary": {
             "will_run": will_run,
             "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,

@@ -11,6 +11,8 @@ from barca_core.cache.eviction import EvictionPriority, EvictionRanking
 from barca_core.graph.load import load_graph
 from barca_core.metadata.eviction import MAX_SUPERSEDED, Lease, ResultRow
 from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.tags import TagIndex
+from barca_core.model.results import Result
 from barca_core.project.project import CHECKPOINTS
 from barca_core.project.settings import Settings
 from barca_core.scheduler.launcher import scratch_folder
@@ -39,6 +41,8 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
         live = [lease for lease in leases if lease.live]
         ranking = EvictionRanking(metadata, graph, project.root, served or ())
         priority = _priorities(ranking, stored, live, project.settings)
+        tags = TagIndex(metadata.database).all()
+        priority.update((Result.of(each).path, EvictionPriority.KEPT) for tag in tags for each in tag.results.values())
         files = dict(_files(project.state))
         sizes = {path: stat.st_size for path, stat in files.items()}
         unrecorded = {path: stat.st_ctime for path, stat in files.items() if path not in priority}
@@ -63,7 +67,7 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             if not live:
                 kept = [latest for latest in metadata.latest_results.all().values() if latest.node not in gone]
                 traces = {trace for latest in kept for trace in ranking.traces[latest.node]}
-                transaction.delete_unreferenced(traces, {latest.definition for latest in kept})
+                transaction.delete_unreferenced(traces, {latest.definition for latest in kept}, tags)
     if not dry_run:
         metadata.history.trim()
         metadata.catch_up()

@@ -84,14 +84,20 @@ def failure_error(session: Session, plan: Plan, recorder: RunRecorder) -> StepFa
     return StepFailed(f"step {step} failed: {fault.message}", remediation, node=step, traceback=fault.traceback)
 
 
-def partition_text(node: Node, label: str) -> str:
-    """What `--partition` takes to choose this one key."""
-    import json
-
+def partition_keys(node: Node, label: str) -> dict[str, str]:
+    """By dimension, the text of a label's key."""
     # The last dimension first, since a key's own text may hold commas and equals signs.
     keys, rest = {}, f",{label}"
     for dimension in reversed(node.dimensions):
         rest, _, keys[dimension.name] = rest.partition(f",{dimension.name}=")
+    return keys
+
+
+def partition_text(node: Node, label: str) -> str:
+    """What `--partition` takes to choose this one key."""
+    import json
+
+    keys = partition_keys(node, label)
     return json.dumps(keys, ensure_ascii=False) if any("," in key for key in keys.values()) else label
 
 

@@ -110,7 +110,7 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
             )
         # A check comes with its asset.
         chosen = set(graph.chosen)
-        return [node for node in nodes if not node.traits.acts and node.checked not in chosen]
+        return [node for node in nodes if not node.traits.acts and node.checked not in chosen and not node.tag_of]
     nodes = list({node.id: node for node in map(graph.find, request.targets)}.values())
     for name, node in zip(request.targets, map(graph.find, request.targets), strict=True):
         right = node.traits.command
@@ -135,7 +135,7 @@ def _always_below(scheduled: Node, graph: Graph) -> list[Node]:
 def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
     if not (request.cascade or request.refresh or request.refresh_all):
         raise UsageError("--no-cascade only has a meaning with --refresh.", "Add --refresh NAME, or drop --no-cascade.")
-    assets = {node.id: node.name for node in cone if node.traits.cached}
+    assets = {node.id: node.name for node in cone if node.traits.cached and not node.tag_of}
     refreshed = set(assets) if request.refresh_all else set()
     for name in request.refresh:
         inside = [node_id for node_id, short in assets.items() if name in (node_id, short)]

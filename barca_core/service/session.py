@@ -131,7 +131,13 @@ class Session:
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
         follow_freshness(metadata, graph, store=bool(recorder))
         self._run_contexts.append(RunContext(resources, goal, recorder))
-        return self._run_contexts[-1]
+        run_context = self._run_contexts[-1]
+        for source in {node.tag_of[0] for node in run_context.cone if node.tag_of} if resources.remote else ():
+            from barca_core.remote.tags import pull_tags
+
+            assert resources.remote
+            pull_tags(resources.remote, run_context.plan.tags, source)
+        return run_context
 
 
 def host_of(project: Project) -> Host:

@@ -9,8 +9,9 @@ from barca_core.cache.latest_results import keeps_latest
 from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
 from barca_core.cache.services import services_in
+from barca_core.metadata.servings import ServingIndex
 from barca_core.model.nodes import Node
-from barca_core.model.results import AccessKind
+from barca_core.model.results import AccessKind, Result
 from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices, unchecked
 from barca_core.service.session import Session
@@ -40,10 +41,20 @@ def why(session: Session, name: str) -> dict[str, Any]:
     return {
         **{key: chain[0][key] for key in ("id", "name", "kind", "state", "reason", "detail")},
         "chain": chain,
+        "accepted": _accepted(plan, outlooks[node.id]),
         "services": services_in(plan.metadata, last_results(plan, outlooks[node.id]).distinct_traces()),
         "covers": _covers(plan, outlooks[node.id]),
         "warnings": [*notices(session, ()), *mistake_warnings(outlooks), *unchecked(plan)],
     }
+
+
+def _accepted(plan: Plan, outlook: Outlook) -> list[dict[str, str]]:
+    """Those of its last results that `accept` filed, and that its code may never have computed."""
+    table = last_results(plan, outlook)
+    results = {label: Result.of(each) for label, each in zip(table.labels, table.results, strict=True) if each}
+    found = ServingIndex(plan.metadata.database).accepted(results.values())
+    filed = [(label, *found[each.run_hash]) for label, each in results.items() if each.run_hash in found]
+    return [{"key": label, "run_id": run_id, "from": earlier} for label, run_id, earlier in filed[:_MOST_READS]]
 
 
 def _is_cause(outlook: Outlook) -> bool:
@@ -58,15 +69,15 @@ def _link(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     current = cache["state"] == "cached" and not cache.get("behind")
     changes = [] if current else code_changes(outlook.decision, node, plan.metadata, plan.graph)
     reasons = [] if current else all_changes(plan, outlook)[:_MOST_READS]
-    causes = {"reasons": reasons, "changes": list(map(_change, changes))}
+    causes = {"reasons": reasons, "changes": list(map(change_entry, changes))}
     return {"id": node.id, "name": node.name, "kind": node.kind, **cache, **causes}
 
 
-def _change(change: Change) -> dict[str, Any]:
+def change_entry(change: Change, before: str = "last run", after: str = "now") -> dict[str, Any]:
     part = change.new or change.old
     assert part
     old, new = (each.text.split("\n") if each and each.text else [] for each in change)
-    diff = unified_diff(old, new, f"{part.name} (last run)", f"{part.name} (now)", lineterm="")
+    diff = unified_diff(old, new, f"{part.name} ({before})", f"{part.name} ({after})", lineterm="")
     return {"kind": part.kind, "name": part.name, "summary": str(change), "diff": "\n".join(diff)}
 
 

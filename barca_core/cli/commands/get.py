@@ -1,11 +1,11 @@
 from barca_core.cli.commands.running import OPTIONS, run_command
-from barca_core.model.commands import Command
+from barca_core.model.commands import AT, Command
 
 COMMAND = Command(
     "Bring assets up to date, running only the steps that are not cached.",
     run_command,
     "[TARGET[,TARGET]] [FILES]...",
-    OPTIONS,
+    (*OPTIONS, AT),
     examples=(
         "barca get  # every asset and sensor",
         "barca get total -o value  # one asset, printing its value",

@@ -12,7 +12,7 @@ from barca_core.model.errors import UsageError
 from barca_core.model.escaping import one_line
 from barca_core.service.call import Call
 from barca_core.service.requests import Request
-from barca_core.service.running import execute
+from barca_core.service.running import execute, shown_as
 
 OPTIONS = (
     Option("--refresh", "Recompute these assets, and so what is below them.", "A,B", "list"),
@@ -62,6 +62,8 @@ def run_command(call: Call) -> Reply:
     server = call.server(files)
     if server and (flag := next((name for name in ("jobs", "executor", "pdb") if options[name]), None)):
         raise UsageError(f"--{flag} has no meaning for a run on a server.", "Drop it, or pass --local.")
+    if options.get("at") is not None:
+        return _earlier(call, request, files, bare=bare, on_server=bool(server))
     with call.session(files) as session:
         session.configure(pool_size=1 if options["pdb"] else options["jobs"], executor=options["executor"])
         if options["dry_run"]:
@@ -85,6 +87,20 @@ def run_command(call: Call) -> Reply:
     if bare:
         return Reply(None, lambda: _bare(report, call, output == "value"), error)
     return Reply(report, lambda: _summary(report, request, call), error)
+
+
+def _earlier(call: Call, request: Request, files: list[str], *, bare: bool, on_server: bool) -> Reply:
+    from barca_core.cli.showing import warn
+    from barca_core.service.versions import get_at
+
+    if on_server or call.options["dry_run"]:
+        raise UsageError("--at only looks a result up, in this copy.", "Drop --dry-run or --server, or pass --local.")
+    with call.session(files) as session:
+        report = get_at(session, request, call.options["at"], shown_as(request, "get"))
+    warn(report)
+    if bare:
+        return Reply(None, lambda: _bare(report, call, request.output == "value"))
+    return Reply(report, lambda: _summary(report, request, call))
 
 
 def _mention_skipped(report: dict[str, Any], progress: Progress) -> None:
@@ -114,7 +130,7 @@ def _summary(report: dict[str, Any], request: Request, call: Call) -> Iterator[s
     what = ", ".join(f"'{name}'" for name in request.targets) or "all assets"
     verb = "failed" if report["status"] != "success" else "ran" if request.command == "run" else "got"
     took = f"{report['elapsed_seconds']:.3f}s ({steps} step{'s' * (steps != 1)})"
-    yield f"Run {report['run_id']} | {verb} {what} in {took}"
+    yield f"{what} at {report['at']}" if "at" in report else f"Run {report['run_id']} | {verb} {what} in {took}"
     for name, output in _outputs(report).items():
         yield f"\n{name}:" if name else ""
         summary = output.get("_barca_partitions") if isinstance(output, dict) else None
@@ -156,3 +172,8 @@ def _forecast_lines(forecast: dict[str, Any]) -> Iterator[str | Grid]:
     summary = forecast["summary"]
     unknown = f", {summary['unknown']:,} unknown" if summary["unknown"] else ""
     yield f"\nDry run: {summary['will_run']:,} to run, {summary['cached']:,} cached{unknown}"
+    if seconds := forecast.get("estimated_seconds"):
+        from barca_core.cli.showing import duration
+
+        untimed = f", and {forecast['untimed_steps']:,} never timed" if forecast["untimed_steps"] else ""
+        yield f"About {duration(seconds)} of work, by earlier runs{untimed}"

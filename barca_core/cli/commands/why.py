@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.showing import first_line, one_target, short_names, warn
-from barca_core.model.commands import AS_OF, Command, Grid, Reply
+from barca_core.model.commands import AS_OF, AT, Command, Grid, Reply
 from barca_core.service.call import Call
 from barca_core.service.why import why
 
@@ -12,10 +12,29 @@ _MOST_COVERED = 30
 
 def _why(call: Call) -> Reply:
     name, files = one_target(call)
+    if call.options["at"] is not None:
+        from barca_core.service.versions import why_at
+
+        with call.session(files) as session:
+            earlier = why_at(session, name, call.options["at"])
+        warn(earlier)
+        return Reply(earlier, lambda: _earlier_lines(earlier))
     with call.session(files) as session:
         report = why(session, name)
     warn(report)
     return Reply(report, lambda: _lines(report))
+
+
+def _earlier_lines(report: dict[str, Any]) -> Iterator[str | Grid]:
+    from barca_core.cli.commands.versions import version_grid
+
+    yield version_grid(report["versions"][:_MOST_COVERED])
+    if report["since"]:
+        yield f"\nSince then: {_some(report['since'])}"
+    yield from (f"\n{change['diff']}" for change in report["changes"] if change["diff"])
+    yield "\nIts hash covered:"
+    first, *others = _covered(report["covers"])
+    yield Grid(first, others)
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
@@ -28,6 +47,8 @@ def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
     yield Grid(("NODE", "STATE", "WHY"), rows)
     if len(shown) < len(chain):
         yield f"...and {len(chain) - len(shown):,} more on the way, which --json lists."
+    if runs := list(dict.fromkeys(each["run_id"] for each in report["accepted"])):
+        yield f"\nA result of it was accepted in place of a run, by `barca accept` (run {_some(runs)})."
     for diff in dict.fromkeys(change["diff"] for link in chain for change in link["changes"] if change["diff"]):
         yield f"\n{diff}"
     yield f"\nThe hash of {names[report['id']]} covers:"
@@ -59,7 +80,10 @@ COMMAND = Command(
     "Trace a node back to what changed, show the diff, and list all that its hash covers.",
     _why,
     "NODE [FILES]...",
-    (AS_OF,),
+    (
+        AT,
+        AS_OF,
+    ),
     examples=("barca why total", "barca why total --json"),
-    listing="chain",
+    listing="chain versions",
 )

@@ -36,13 +36,13 @@ def query(session: Session, text: str, limit: int | None) -> dict[str, Any]:
                 duckdb.execute("SET temp_directory = '{}'".format(spill.replace("'", "''")))
                 for setting in ("python_enable_replacements", "autoinstall_known_extensions", "enable_progress_bar"):
                     duckdb.execute(f"SET {setting} = false")
-                reply = _interruptibly(lambda: _fetch(_bound(text, views), limit))
+                reply = interruptibly(lambda: _fetch(_bound(text, views), limit))
             except duckdb.Error as error:
                 raise UsageError(str(error), '`barca sql "describe NAME"` lists the columns of a view.') from None
     return {**reply, "warnings": [*notices(session, ()), *views.warnings]}
 
 
-def _interruptibly(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def interruptibly(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """DuckDB can keep the thread that runs a query from seeing Ctrl-C until the query ends."""
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(work)

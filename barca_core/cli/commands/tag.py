@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+from typing import Any
+
+from barca_core.cli.commands.versions import PARTITION
+from barca_core.cli.showing import warn
+from barca_core.model.commands import AT, Command, Option, Reply
+from barca_core.model.errors import UsageError
+from barca_core.service.call import Call, is_file
+from barca_core.service.tagging import tag
+
+
+def _tag(call: Call) -> Reply:
+    words, options = call.words, call.options
+    if len(words) < 2 or not all(is_file(word, call.host) for word in words[2:]):
+        raise UsageError("`barca tag` takes an asset and a name.", "As in: barca tag model production")
+    with call.session(words[2:]) as session:
+        report = tag(session, words[0], words[1], options["at"], options["partition"], delete=options["delete"])
+    warn(report)
+    return Reply(report, lambda: _lines(report))
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    found, where = report["versions"], ", here and on the remote" * report["shared"]
+    what = f"version {found[0]['run_hash'][:8]}" if len(found) == 1 else f"{len(found):,} keys"
+    if report["deleted"]:
+        yield f"Removed the tag '{report['tag']}' of {report['id']}{where}."
+    else:
+        yield f"The tag '{report['tag']}' {'now ' * report['moved']}names {what} of {report['id']}{where}."
+
+
+COMMAND = Command(
+    "Name an asset's current result, or an earlier one, and keep it for good.",
+    _tag,
+    "ASSET NAME [FILES]...",
+    (AT, PARTITION, Option("--delete", "Remove the tag.")),
+    examples=("barca tag total production", "barca tag total production --delete"),
+)

@@ -1,0 +1,108 @@
+"""What each node has served over time, and which of that each run served.
+
+Results are only named here, so one that is evicted or replaced leaves a name that leads nowhere.
+"""
+
+import time
+from collections.abc import Collection, Iterable, Mapping
+from sqlite3 import Connection
+
+from barca_core.metadata.database import Database
+from barca_core.metadata.latest_results import ResultTable
+from barca_core.metadata.results import slot_of
+from barca_core.model.digests import digest
+from barca_core.model.packing import pack, unpack
+from barca_core.model.results import Result
+from barca_core.model.servings import Provenance, ResultName, Serving, sheets_of
+
+
+class ServingIndex:
+    """The tables `servings`, `sheets`, `run_marks`, `mark_lists` and `accepted`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def renew(self, node: str, mark: str) -> bool:
+        """Note that it is served again. False if it never was."""
+        known = bool(self._database.read("SELECT 1 FROM servings WHERE node = ? AND mark = ?", node, mark))
+        if known:
+            self._database.write("UPDATE servings SET last = ? WHERE node = ? AND mark = ?", time.time(), node, mark)
+        return known
+
+    def add(self, node: str, mark: str, data_version: str, origin: Provenance, table: ResultTable) -> None:
+        sheets = dict(sheets_of(table[:4]))
+        for sheet in sheets.items():
+            self._database.write("INSERT OR IGNORE INTO sheets VALUES (?, ?)", *sheet)
+        sql = "INSERT OR IGNORE INTO servings VALUES (?, ?, ?, ?, ?)"
+        self._database.write(sql, node, mark, time.time(), data_version, pack((origin, list(sheets))))
+
+    def of(self, node: str) -> list[Serving]:
+        """In the order that they were first served."""
+        sql = "SELECT mark, last, data_version, packed FROM servings WHERE node = ? ORDER BY rowid"
+        rows = [(*row, *unpack(packed)) for *row, packed in self._database.read(sql, node)]
+        return [
+            Serving(mark, last, version, Provenance(*origin), sheets) for mark, last, version, origin, sheets in rows
+        ]
+
+    def rows(self, sheet: str) -> dict[str, ResultName]:
+        """By label, for the keys that had a result."""
+        found = self._database.read("SELECT packed FROM sheets WHERE digest = ?", sheet)
+        rows = zip(*unpack(found[0][0]), strict=True) if found else ()
+        return {label: ResultName(*name) for label, *name in rows if name[1]}
+
+    def results(self, names: Collection[ResultName]) -> dict[ResultName, bytes]:
+        """Those that are still stored."""
+        slots = {slot_of(name.cache_key) for name in names}
+        rows = self._database.read_each("SELECT packed FROM results WHERE slot IN", slots)
+        return {name: packed for (packed,) in rows if (name := ResultName.of(Result.of(packed))) in names}
+
+    def set_marks(self, run_id: str, marks: Mapping[str, str]) -> None:
+        """By node, the mark of what the run served. Runs that change nothing share one list."""
+        name = digest(packed := pack(marks))
+        self._database.write("INSERT OR IGNORE INTO mark_lists VALUES (?, ?)", name, packed)
+        self._database.write("INSERT OR REPLACE INTO run_marks VALUES (?, ?)", run_id, name)
+
+    def marks(self, run_id: str) -> dict[str, str]:
+        rows = self._database.read(
+            "SELECT packed FROM run_marks JOIN mark_lists USING (digest) WHERE run_id = ?", run_id
+        )
+        return dict(unpack(rows[0][0])) if rows else {}
+
+    def add_accepted(self, result: Result, run_id: str, earlier: str) -> None:
+        self._database.write("INSERT OR REPLACE INTO accepted VALUES (?, ?, ?)", accepted_name(result), run_id, earlier)
+
+    def accepted(self, results: Iterable[Result]) -> dict[str, tuple[str, str]]:
+        """By run hash, for those that `accept` filed: its run, and the run hash that the value was computed under."""
+        sql = "SELECT * FROM accepted WHERE version IN"
+        rows = self._database.read_each(sql, map(accepted_name, results))
+        return {name.partition(" ")[0]: (run_id, earlier) for name, run_id, earlier in rows}
+
+    def rename(self, old: str, node: str) -> None:
+        for table in ("servings", "tags"):
+            self._database.write(f"UPDATE OR IGNORE {table} SET node = ? WHERE node = ?", node, old)
+
+
+def accepted_name(result: Result) -> str:
+    """A result that a refresh computes under the same run hash has another time."""
+    return f"{result.run_hash} {result.at!r}"
+
+
+def prune(connection: Connection, stored: Collection[Result]) -> set[str]:
+    """Drop the servings that name none of these results. Returns the definitions of the others."""
+    read, versions = connection.execute, {result.data_version for result in stored}
+    alive = {name: not versions.isdisjoint(unpack(packed)[2]) for name, packed in read("SELECT * FROM sheets")}
+    definitions, used, gone = set(), set(), []
+    for row, packed in read("SELECT rowid, packed FROM servings"):
+        origin, sheets = unpack(packed)
+        if any(map(alive.get, sheets)):
+            definitions.add(Provenance(*origin).definition)
+            used.update(sheets)
+        else:
+            gone.append(row)
+    connection.executemany("DELETE FROM servings WHERE rowid = ?", zip(gone))
+    connection.executemany("DELETE FROM sheets WHERE digest = ?", zip(alive.keys() - used))
+    accepted = {name for (name,) in read("SELECT version FROM accepted")}
+    connection.executemany(
+        "DELETE FROM accepted WHERE version = ?", zip(accepted.difference(map(accepted_name, stored)))
+    )
+    return definitions
