@@ -23,7 +23,7 @@ from barca._declarations import (
     weekly,
     window,
 )
-from barca._steps import checkpoint_dir, context, duckdb_connection, output_dir, parallel, parallel_map, secret
+from barca._steps import checkpoint_dir, context, duckdb_connection, output_dir, parallel, parallel_map, param, secret
 from barca_core import __version__ as __version__
 from barca_core.model.markers import Always, BranchResultError, Failed, Group, Manual, ParallelError, Schedule
 
@@ -68,6 +68,7 @@ __all__ = [
     "output_dir",
     "parallel",
     "parallel_map",
+    "param",
     "partitions",
     "partitions_from",
     "pick",

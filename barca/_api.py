@@ -33,6 +33,8 @@ class RunOptions(TypedDict, total=False):
     checks: bool
     limit: int | None
     as_of: str | date | None
+    # By dotted name, as for `--set`.
+    params: Mapping[str, Any] | None
 
 
 _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
@@ -44,6 +46,7 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
     "sinks": ((bool,), "Give True to write every sink, or False to write none."),
     "server": ((bool, str), "Give a URL, or True for the configured server."),
     "env": ((str,), "Give the name of an environment."),
+    "params": ((Mapping,), 'Give values by name, as in params={"train.lr": 0.2}.'),
     "checks": ((int,), "Give True or False."),
     "limit": ((int,), "Give a number of keys, 1 or more."),
     "as_of": ((str, date), 'Give a date, a datetime or text like "2025-03-01T06:00".'),
@@ -121,6 +124,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         sinks=options.get("sinks"),
         checks=bool(options.get("checks", True)),
         limit=options.get("limit"),
+        params=_params(options.get("params")),
         as_of=_text(options.get("as_of")) or session.project.environ.get("BARCA_AS_OF") or None,
     )
     progress = Progress(explain=False, agent=False, quiet=True)
@@ -173,6 +177,17 @@ def _words(words: Sequence[File]) -> list[str]:
     if not all(isinstance(word, str | os.PathLike) for word in words):
         raise UsageError("Targets and files are given by name.", 'Pass a string, as in barca.get("total").')
     return [word if isinstance(word, str) else os.fspath(word) + "/" * os.path.isdir(word) for word in words]
+
+
+def _params(given: Mapping[str, Any] | None) -> Sequence[str] | Mapping[str, Any]:
+    if not given:
+        return ()
+    from barca_core.model.params import to_plain
+
+    try:
+        return {name: to_plain(value) for name, value in given.items()}
+    except ValueError as error:
+        raise UsageError(f"params: {error}.", "Give numbers, text, bools, dates, None, lists or dicts.") from None
 
 
 def _text(as_of: str | date | None) -> str | None:

@@ -74,6 +74,26 @@ def secret(name: str, /) -> str:
     return value
 
 
+def param(name: str, default: Any = markers.UNSET) -> Any:
+    """A value from `--set`, barca.toml or the `params_file`. A step that reaches it runs again when it changes."""
+    if not isinstance(name, str) or "=" in name or not all(name.split(".")):
+        raise ValueError(f'{name!r} can\'t name a parameter. Give a name like "rate" or "train.rate"')
+    if markers.read_param:
+        value = markers.read_param(name, default)
+    else:
+        from barca_core.model.params import as_text, look_up
+        from barca_core.project.params import merged_sources, param_sources
+        from barca_core.project.project import find_project
+
+        value, _ = look_up(as_text(merged_sources(param_sources(find_project()))), name, default)
+    if value is markers.UNSET:
+        raise LookupError(
+            f"the parameter {name} is not set. Set it under [params] in barca.toml, in the params_file or with "
+            f"--set {name}=..., or give param() a default"
+        )
+    return value
+
+
 def duckdb_connection() -> DuckDBPyConnection:
     """DuckDB's default connection, where each relation input of the running step is a view named for its parameter."""
     import duckdb

@@ -18,7 +18,7 @@ MARKERS = (
     tagged
     Always Manual Schedule asset_ref batches batches_by collect group partitions partitions_from
     Failed Group ParallelError BranchResultError duckdb_connection parallel parallel_map secret
-    checkpoint_dir context output_dir pick previous window
+    checkpoint_dir context output_dir param pick previous window
 """)
     | TIME_UNITS
 )

@@ -11,7 +11,7 @@ from barca_core.model.errors import did_you_mean
 from barca_core.model.kinds import TRAITS, Kind
 from barca_core.model.nodes import Cron, Sink
 from barca_core.model.problems import Invalid
-from barca_core.model.sink_paths import ENV, fill_path
+from barca_core.model.sink_paths import fill_path
 
 # The value of an argument that only running its file would give.
 UNKNOWN: Any = object()
@@ -246,8 +246,8 @@ def read_sink(reader: Evaluator, value: Argument) -> Sink:
         remedy = f"End the path with a slash: '{sink.path}/'."
         raise Invalid(value.line, "partition_by= and rows_per_file= are for a sink that is a folder.", remedy)
     try:
-        fill_path(sink.path, {ENV: ""})
+        fill_path(sink.path, dict.fromkeys(re.findall(r"\{([^{}]+)\}", sink.path), ""))
     except KeyError as unknown:
-        remedy = "A path may hold {env}, the name of the environment. For a brace itself, write it twice."
+        remedy = "A path may hold {env}, or a parameter's name in braces. For a brace itself, write it twice."
         raise Invalid(value.line, f"barca can't fill in '{unknown.args[0]}' in this sink's path.", remedy) from None
     return sink

@@ -105,8 +105,8 @@ class DependencyChecker:
     ) -> None:
         self._memory, self._is_upstream = memory, is_upstream
         self._root, self._files = project.root, FileStates(memory.file_digests)
-        self._context = DependencyContext(project.root, project.environ, self._files)
         self.attempts = ExternalAttempts(project, memory)
+        self._context = DependencyContext(project.root, project.environ, self._files, project.params)
         self.kinds = DependencyKinds(registry, self._context)
         # Like the states, these hold until a step ends, since it may have changed anything.
         self._differences: dict[str, list[Access]] = {}

@@ -1,7 +1,7 @@
 """One command's view of the cache: which nodes it needs, and what has been decided about each."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from barca_core.cache.artifacts import Artifacts
 from barca_core.cache.decision import CachePolicy, Decider, Decision, in_waves
@@ -26,6 +26,9 @@ from barca_core.model.results import Access, Report, Result
 from barca_core.model.walking import reachable
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.project.project import Project
+
+if TYPE_CHECKING:
+    from barca_core.cache.experiment import Experiment
 
 
 class Goal(NamedTuple):
@@ -91,6 +94,12 @@ class Plan:
         self._decider = Decider(
             metadata, self.dependencies, Hasher(project, graph.nodes), partitions, remote, self._doubt_old_result
         )
+        # For a command with `--set`.
+        self.experiment: Experiment | None = None
+        if project.usual_params:
+            from barca_core.cache import experiment
+
+            self.experiment = experiment.Experiment(project, graph, metadata, self.decisions)
         self._old_results: dict[str, str] = {}
         self._ancestors: dict[str, set[str]] = {}
         sound, broken = present_checks(graph, metadata)
@@ -264,6 +273,8 @@ class Plan:
         traces = set() if decision.held else set(map(decision.served.table.traces.__getitem__, rows)) - {""}
         decision.traces |= traces
         decision.todo += todo
+        if self.experiment and decision.todo:
+            self.experiment.refuse_external(decision)
         return traces
 
     def store(self, decision: Decision, row: int, result: Result, packed: bytes) -> None:

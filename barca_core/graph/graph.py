@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
-from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part
+from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part, Span
 from barca_core.model.problems import Problem
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
@@ -177,6 +177,12 @@ class Graph:
     def parts(self, node: Node) -> list[Part]:
         """All that its definition covers."""
         return list(map(self.part, reachable([node.definition], lambda digest: self._parts[digest][-1])))
+
+    def spans(self, node: Node) -> set[Span]:
+        """Where the code that its definition covers is written."""
+        return {
+            tuple(self._parts[digest][3:6]) for digest in reachable([node.definition], lambda d: self._parts[d][-1])
+        }
 
     def externals(self, node: Node) -> set[str]:
         """The dotted names from outside the project that its code uses, such as "subprocess.run"."""

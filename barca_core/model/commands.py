@@ -24,6 +24,7 @@ class Option(NamedTuple):
 
 AT = Option("--at", "An earlier version: a run's id, a tag, or a run hash from `barca versions`.", "REF")
 AS_OF = Option("--as-of", "Decide as if it were this time, such as 2025-03-01T06:00.", "TIME")
+SET = Option("--set", "Give a parameter this value, for this command only.", "NAME=VALUE", "each")
 
 
 class Grid(NamedTuple):

@@ -29,6 +29,10 @@ declared: dict[str, dict[int, dict[str, Any]]] = {}
 run_branches: Callable[[Sequence[Callable[[], Any]]], list[Any]] | None = None
 # Set in a worker.
 running: StepHost | None = None
+# Set in a worker, and in the children that it follows: gives a parameter's value, given its name and default.
+read_param: Callable[[str, Any], Any] | None = None
+# In the place of a parameter's value, or its default, where there is none.
+UNSET: Any = object()
 
 
 class Always:

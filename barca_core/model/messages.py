@@ -50,6 +50,8 @@ class TrackingSettings(NamedTuple):
     holders: Sequence[Span] = ()
     # When the versions of packages were hashed, in seconds since 1970, or None if they don't count.
     hashed_at: float | None = None
+    # As in `Project`.
+    params: str = ""
 
 
 class Setup(NamedTuple):

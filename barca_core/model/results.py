@@ -88,6 +88,8 @@ class AccessKind:
     RETURNED = "returned"
     # The tables that it used in its databases, as `table_use_text`.
     TABLES = "tables"
+    # A parameter's value as JSON. With a default, "name=default" is recorded too, or alone if nothing sets it.
+    PARAM, DEFAULTED_PARAM = "param", "defaulted-param"
     # Recording failed, with the error as the name.
     UNRECORDED = "unrecorded"
 
@@ -99,6 +101,7 @@ class AccessKind:
     # Any of these makes a step external.
     EXTERNALS = frozenset((EXTERNAL, URL_WRITTEN, CHANGED))
     VARIABLES = frozenset((VARIABLE, VARIABLES_LIKE))
+    PARAMS = frozenset((PARAM, DEFAULTED_PARAM))
 
 
 # The state of what is not there.

@@ -29,6 +29,8 @@ class DependencyContext(NamedTuple):
     # As it was when the command started.
     environ: Mapping[str, str]
     files: FileStates
+    # The values of all parameters, as JSON.
+    params: str = ""
 
 
 class DependencyKind:

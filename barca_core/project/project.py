@@ -24,6 +24,9 @@ class Project(NamedTuple):
     environ: Mapping[str, str]
     # The `--env` flag.
     chosen_env: str | None = None
+    # Once a command has read them: all parameters as JSON and, only if it has `--set`, as they are without that.
+    params: str = ""
+    usual_params: str = ""
 
     @property
     def env(self) -> str:

@@ -78,6 +78,20 @@ def tables(value: Any) -> dict[str, dict[str, Any]]:
     return value
 
 
+def table(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("a table")
+    return value
+
+
+def env_params(value: Any) -> dict[str, dict[str, Any]]:
+    if not isinstance(value, dict) or not all(
+        isinstance(each, dict) and each.keys() <= {"params"} for each in value.values()
+    ):
+        raise ValueError("only tables named [env.NAME.params]")
+    return {name: table(each.get("params", {})) for name, each in value.items()}
+
+
 def size(value: Any) -> Size:
     spelled = str(value).strip().lower()
     if spelled == "off":

@@ -39,6 +39,10 @@ class Settings(NamedTuple):
     server_drain_timeout: float | None = None
     server_run_timeout: float | None = None
     server_capacity: int | None = None
+    params_file: str | None = None
+    params: Mapping[str, Any] = {}
+    # By environment.
+    env_params: Mapping[str, Mapping[str, Any]] = {}
 
     @property
     def has_remote(self) -> bool:
@@ -57,6 +61,9 @@ class _Setting(NamedTuple):
 _SETTINGS = [
     _Setting("default_env", "default_env", "", types.text),
     _Setting("require_env", "require_env", "BARCA_REQUIRE_ENV", types.switch),
+    _Setting("params_file", "params_file", "", types.text),
+    _Setting("params", "params", "", types.table),
+    _Setting("env_params", "env", "", types.env_params),
     _Setting("output", "", "BARCA_OUTPUT", types.output),
     _Setting("as_of", "", "BARCA_AS_OF", types.instant),
     _Setting("include", "discovery.include", "", types.texts),

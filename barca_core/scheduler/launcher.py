@@ -74,7 +74,7 @@ class WorkerLauncher:
             registry=resources.registry.plain(),
             modules=resources.graph.modules(self._nodes),
             tracking=TrackingSettings(
-                settings.ignore_env, settings.ignore_files, settings.kernel_tracking, holders, hashed_at
+                settings.ignore_env, settings.ignore_files, settings.kernel_tracking, holders, hashed_at, project.params
             ),
             file_digests=resources.metadata.reads.large_file_digests(),
             storage_options=project.settings.storage_options,

@@ -66,6 +66,12 @@ class Scheduler:
             self._flush()
         CheckIndex(self._plan.metadata.database).keep_only(self._plan.known_checks)
         self._plan.partitions.expect(self._context.cone)
+        for node in self._context.cone:
+            for sink in node.sinks:
+                from barca_core.scheduler.sink_exporter import filled
+
+                # A name that can't be filled in stops the run before any step.
+                filled(node, sink, self._plan)
         if self._plan.goal.limit:
             self._apply_limit()
         self._need(self._plan.needed(self._plan.goal.wanted))
@@ -380,6 +386,8 @@ class Scheduler:
         while self._closed:
             self._servings.note(self._closed[0])
             decision = self._closed.popleft()
+            if self._plan.experiment and self._plan.experiment.affects(decision):
+                continue
             record_latest(metadata, self._plan.graph, decision)
             if decision.node.id in metadata.failures.nodes():
                 from barca_core.cache.failures import remove_outdated

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import product
+from posixpath import normpath
 from typing import Any, NamedTuple
 
 from barca_core.cache.decision import Decision
@@ -11,12 +12,12 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.metadata.exports import exported_in
 from barca_core.model.digests import digest_of
-from barca_core.model.nodes import Sink
+from barca_core.model.nodes import Node, Sink
 from barca_core.model.results import Result
-from barca_core.model.sink_paths import ENV, fill_path
 from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext
+from barca_core.scheduler.sink_params import path_with
 from barca_core.sinks.owners import SinkOwner, other_environments
 from barca_core.sinks.paths import folder_name, is_key_folder, is_url, shared_suffixes, without_password
 from barca_core.sinks.state import key_folders, sink_states
@@ -37,7 +38,9 @@ class SinkExporter:
 
     def __init__(self, context: RunContext, decision: Decision, sink: Sink, recorder: RunRecorder | None) -> None:
         self._plan = plan = context.plan
-        self.sink = sink = filled(sink, plan)
+        usual = plan.project.usual_params and path_with(plan.project.usual_params, plan.project, decision.node, sink)
+        self.sink = sink = filled(decision.node, sink, plan)
+        self._is_shared_with_experiment = bool(usual) and normpath(usual) == normpath(sink.path)
         self.decision = decision
         # A dry run has no recorder, and changes nothing.
         self._recorder = recorder
@@ -96,6 +99,9 @@ class SinkExporter:
             if forced and self._recorder and self._owner.get():
                 self._claim()
             return not forced
+        if self._is_shared_with_experiment:
+            self._warn_of_skip("the command has --set, and the path is the same without it. `--sinks` writes it anyway")
+            return True
         if is_url(self.sink.path) and project.settings.remote_read_only:
             self._warn_of_skip("it is a URL, and the remote is read-only. `--sinks` writes it anyway")
             return True
@@ -214,6 +220,6 @@ class ExportJob(Job):
         self.whole = whole
 
 
-def filled(sink: Sink, plan: Plan) -> Sink:
+def filled(node: Node, sink: Sink, plan: Plan) -> Sink:
     """The sink with the path that it has in this command."""
-    return sink._replace(path=fill_path(sink.path, {ENV: plan.project.env}))
+    return sink._replace(path=path_with(plan.project.params, plan.project, node, sink))

@@ -39,6 +39,7 @@ class Call(NamedTuple):
             print_warning(f"`barca {self.command}` works on this copy, not on the server")
         session = Session(self.project, self.host, files, may_fork=True)
         session.set_clock(self.options.get("as_of"))
+        session.overrides = self.options.get("set") or ()
         if self.prepare:
             self.prepare(session)
         return session

@@ -17,6 +17,7 @@ from barca_core.service.session import Session
 def dry_run(session: Session, request: Request) -> dict[str, Any]:
     goal = resolve(request, session.graph, session.host.registry)
     session.set_clock(request.as_of)
+    session.overrides = request.params
     run_context = session.run_context(goal)
     run_context.plan.partitions.expect(run_context.cone)
     shown = goal.targets if request.targets else goal.targets[-1:]
@@ -78,5 +79,5 @@ def _sinks(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, A
             exporter = SinkExporter(run_context, outlook.decision, sink, None)
             action = exporter.forecast(bool(outlook.running))
             warnings += exporter.warnings
-        path = without_password(filled(sink, run_context.plan).path)
+        path = without_password(filled(outlook.node, sink, run_context.plan).path)
         yield {"path": path, "action": "unknown" if action == "current" and outlook.unknown else action}

@@ -41,6 +41,8 @@ class Request(NamedTuple):
     sinks: bool | None = None
     # False for `--no-checks`.
     checks: bool = True
+    # Texts as for `--set`, or values in plain form by dotted name.
+    params: Sequence[str] | Mapping[str, Any] = ()
 
 
 def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:

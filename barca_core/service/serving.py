@@ -141,6 +141,9 @@ def record_unstarted(session: Session, run_id: str, summary: RunSummary, status:
 def nodes_of(session: Session, request: Request) -> list[Node]:
     """All that a request may run. A mistake in it is raised."""
     session.set_clock(request.as_of)
+    session.overrides = request.params
+    if request.params:
+        session.project_with_params()
     return session.graph.cone(resolve(request, session.graph, session.host.registry).targets)
 
 

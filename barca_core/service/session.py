@@ -1,7 +1,7 @@
 """One command's hold on a project."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -46,6 +46,8 @@ class Session:
         self.post_mortem = False
         self.capacity: Capacity | None = None
         self.find_keys: Callable[[Node, str], KeyListing] | None = None
+        # As `Request.params`.
+        self.overrides: Sequence[str] | Mapping[str, Any] = ()
         # About the remote, from commands that have no run to report them in.
         self.warnings: list[dict[str, Any]] = []
         self._metadata: Metadata | None = None
@@ -86,6 +88,15 @@ class Session:
     def graph(self) -> Graph:
         return load_graph(self.project, self.host.registry, self.files, may_fork=self.may_fork)
 
+    def project_with_params(self) -> Project:
+        """It reads the parameters, which costs nothing in a project that sets none."""
+        graph, settings = self.graph, self.project.settings
+        if not (self.overrides or settings.params_file or settings.params or settings.env_params):
+            return self.project
+        from barca_core.service.params import with_params
+
+        return with_params(self.project, graph, self.overrides)
+
     def metadata(self, *, create: bool = False) -> Metadata:
         """Without `create`, a project that has never run reads as empty."""
         if self._metadata is None:
@@ -114,7 +125,7 @@ class Session:
         graph, registry = self.graph, self.host.registry
         metadata = self.metadata(create=bool(recorder))
         resources = RunResources(
-            self.project,
+            self.project_with_params(),
             registry,
             graph,
             metadata,

@@ -41,6 +41,7 @@ def meaning_of(nodes: Sequence[Node]) -> list[Node]:
 
 def has_stale(session: Session, request: Request) -> bool:
     """Sensors are taken to report what they last did."""
+    session.overrides = request.params
     run_context = session.run_context(resolve(request, session.graph, session.host.registry))
     outlooks = forecast_run(run_context.plan, (), None).values()
     return any(outlook.node.traits.cached and outlook.action in ("run", "partial") for outlook in outlooks)
@@ -52,6 +53,8 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
     traces = {trace for node in nodes if node.id in latest_results for trace in latest_results[node.id].traces}
     metadata.reads.prefetch(traces)
     files, listed = {*sources, f"{root}/barca.toml", f"{root}/.env"}, set[str]()
+    if params_file := session.project.settings.params_file:
+        files.add(os.path.normpath(os.path.join(root, params_file)))
     accesses = {access[:2] for trace in traces for access in metadata.reads.trace(trace)}
     for kind, name in accesses:
         if kind in AccessKind.PATTERNS:

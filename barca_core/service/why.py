@@ -11,6 +11,7 @@ from barca_core.cache.reasons import code_changes
 from barca_core.cache.services import services_in
 from barca_core.metadata.servings import ServingIndex
 from barca_core.model.nodes import Node
+from barca_core.model.params import params_in
 from barca_core.model.results import AccessKind, Result
 from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices, unchecked
@@ -88,7 +89,8 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     traces = last_results(plan, outlook).distinct_traces()
     plan.metadata.reads.prefetch(traces)
     accesses = sorted({access for trace in traces for access in plan.metadata.reads.trace(trace)})
-    files = list({access[:2]: access for access in accesses if access.kind not in AccessKind.VARIABLES}.values())
+    named = AccessKind.VARIABLES | AccessKind.PARAMS
+    files = list({access[:2]: access for access in accesses if access.kind not in named}.values())
     packages = sorted({(part.name, part.own) for part in parts if part.kind == "package"})
     return {
         "code": sorted({part.name for part in parts if part.kind == "code"}),
@@ -96,6 +98,7 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
         "inputs": list(_inputs(node)),
         "dimensions": [dimension.name for dimension in node.dimensions],
         "variables": sorted({*node.env, *(access.name for access in accesses if access.kind in AccessKind.VARIABLES)}),
+        "params": params_in(accesses),
         "files": [
             {"kind": access.kind, "path": access.name, "detail": plan.dependencies.kinds.describe(access)}
             for access in files[:_MOST_READS]

@@ -287,7 +287,7 @@ class Recorder:
 
     def kind(self, kind: str) -> DependencyKind:
         if kind not in self._kinds:
-            context = DependencyContext(self.root, self.environ, self.files)
+            context = DependencyContext(self.root, self.environ, self.files, self.settings.params)
             build = self.registry.load("dependency", kind)
             self._kinds[kind] = build(kind, context, self.registry.options.get(kind, {}))
         return self._kinds[kind]

@@ -9,6 +9,7 @@ from io import FileIO
 from typing import Any
 
 from barca_core.host.registry import Registry
+from barca_core.model import markers
 from barca_core.model.messages import NO_STEP, TrackingSettings, Watch
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Report, WriteMode
@@ -110,6 +111,7 @@ class Tracker:
     ) -> None:
         self.learn(known)
         self._recorder.start(environ, modules, settings)
+        markers.read_param = self._read_param
         self._knows_root = any(map(self._recorder.stack.mentions, _ROOT_SOURCES))
         self.quietly(self._time_zone.install)
         if not settings.kernel:
@@ -245,6 +247,11 @@ class Tracker:
         finally:
             recorder.node, recorder.in_sink, recorder.current, recorder.active = None, False, None, True
 
+    def _read_param(self, name: str, default: Any) -> Any:
+        from barca_core.tracking.params import read_param
+
+        return read_param(self._recorder, name, default)
+
     def _telling_root(self, original: Function) -> Function:
         recorder = self._recorder
 
@@ -320,6 +327,8 @@ class Tracker:
                         step.signatures.setdefault(path, state)
                 elif path in step.opened:
                     step.opened[path] = step.opened[path]._replace(owned=True)
+        elif node is not None and wanted:
+            step.reads.update(read for read in self._inherit(node).items() if read[0][0] in AccessKind.PARAMS)
         changes = step.changes(by_sink=node is None)
         in_place = [path for path, change in changes.items() if change.mode == WriteMode.IN_PLACE]
         tables = step.table_use(wrote=bool(in_place))

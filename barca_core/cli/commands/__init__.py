@@ -9,6 +9,7 @@ _NAMES = (
     "list",
     "status",
     "why",
+    "params",
     "graph",
     "plan",
     "history",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.progress import Progress
-from barca_core.model.commands import AS_OF, Grid, Option, Reply
+from barca_core.model.commands import AS_OF, SET, Grid, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.model.escaping import one_line
 from barca_core.service.call import Call
@@ -22,6 +22,7 @@ OPTIONS = (
     Option("--partition", "Only these keys. JSON works too, and for periods A..B or latest.", "DIM=A,B", "each"),
     Option("--limit", "Run only the newest N missing or stale keys of each target.", "N", "count"),
     AS_OF,
+    SET,
     Option("--batch", "Keys per call, for nodes that declare batch=.", "[NODE=]none|all|N", "each"),
     Option("--sinks", "Also write the sinks that barca would leave alone, and take them over."),
     Option("--no-sinks", "Write no sink."),
@@ -57,6 +58,7 @@ def run_command(call: Call) -> Reply:
         limit=options["limit"],
         as_of=call.as_of,
         checks=not options["no_checks"],
+        params=options["set"],
     )
     progress = Progress(explain=not call.json, agent=options["agent"])
     server = call.server(files)

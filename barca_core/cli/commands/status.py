@@ -4,7 +4,7 @@ from typing import Any
 
 from barca_core.cache.reasons import listed
 from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names, warn
-from barca_core.model.commands import AS_OF, Command, Grid, Option, Reply
+from barca_core.model.commands import AS_OF, SET, Command, Grid, Option, Reply
 from barca_core.model.errors import StepFailed
 from barca_core.model.kinds import TRAITS
 from barca_core.service.call import Call
@@ -20,7 +20,7 @@ def _status(call: Call) -> Reply:
     asked["problems"] = asked["problems"] or call.options["check"]
     limit = call.limit(_IN_A_TABLE)
     if server := call.server(files):
-        report = server.ask("status", target=targets, limit=limit, as_of=call.as_of, **asked)
+        report = server.ask("status", target=targets, limit=limit, as_of=call.as_of, set=call.options["set"], **asked)
     else:
         with call.session(files) as session:
             report = status(session, targets, asked["state"], asked["problems"], asked["sample"], limit)
@@ -106,6 +106,7 @@ COMMAND = Command(
         Option("--check", "As --problems, and exit 1 if there are any."),
         Option("--sample", "Add the first rows of each result.", "N", "limit"),
         AS_OF,
+        SET,
         *limit_options("nodes", _IN_A_TABLE),
     ),
     examples=(

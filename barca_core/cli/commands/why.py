@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.showing import first_line, one_target, short_names, warn
-from barca_core.model.commands import AS_OF, AT, Command, Grid, Reply
+from barca_core.model.commands import AS_OF, AT, SET, Command, Grid, Reply
+from barca_core.model.params import shown as shown_value
 from barca_core.service.call import Call
 from barca_core.service.why import why
 
@@ -62,6 +63,7 @@ def _covered(covers: dict[str, Any]) -> Iterator[tuple[str, str]]:
         "inputs": [each["id"] for each in covers["inputs"]],
         "key": covers["dimensions"],
         "variables": covers["variables"],
+        "parameters": [f"{name} = {shown_value(value)}" for name, value in covers["params"].items()],
         "packages": [f"{each['name']} {each['version']}" for each in covers["packages"]],
     }
     yield from ((title, _some(items)) for title, items in lists.items() if items)
@@ -80,10 +82,7 @@ COMMAND = Command(
     "Trace a node back to what changed, show the diff, and list all that its hash covers.",
     _why,
     "NODE [FILES]...",
-    (
-        AT,
-        AS_OF,
-    ),
+    (AT, AS_OF, SET),
     examples=("barca why total", "barca why total --json"),
     listing="chain versions",
 )

@@ -84,9 +84,11 @@ def router(server: Server) -> APIRouter:
         sample: Count = None,
         limit: Count = None,
         as_of: str | None = None,
+        set: Names = None,
     ) -> JsonResponse:
         """The JSON of `barca status`."""
         with session_of(file) as session:
+            session.overrides = set or ()
             session.set_clock(as_of)
             return JsonResponse(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
 

@@ -28,6 +28,7 @@ class RunBody(BaseModel):
     limit: int | None = Field(None, description="As for --limit.")
     as_of: str | None = Field(None, description="As for --as-of.")
     sinks: bool | None = Field(None, description="True as for --sinks, and false as for --no-sinks.")
+    params: dict[str, Any] | list[str] | None = Field(None, description="Values by name, or each as for --set.")
     triggered_by: Literal["api", "client"] = "api"
 
     def request(self) -> Request:
@@ -48,6 +49,7 @@ class RunBody(BaseModel):
             limit=self.limit,
             as_of=self.as_of,
             sinks=self.sinks,
+            params=self.params or (),
         )
 
 

@@ -2,12 +2,13 @@
 
 import gc
 
-from barca_core.model.commands import Command, Option, Reply
+from barca_core.model.commands import SET, Command, Option, Reply
 from barca_core.service.call import Call
 from barca_core.service.session import Session
 
 _PASSED_ON = (
     Option("--partition", "Only these keys. JSON works too.", "DIM=A,B", "each"),
+    SET,
     Option("--output -o", "What to print after each run.", "path|value", choices=("path", "value")),
     Option("--jobs -j", "The most workers to use. Default: the cores.", "N", "count"),
     Option("--fail-fast", "Stop a run at the first step that fails."),

@@ -65,7 +65,8 @@ class WatchLoop:
             with self._open() as session:
                 graph, self._reading = session.graph, session
                 command = "run" if self._targets and graph.find(self._targets[0]).traits.acts else "get"
-                request = Request(command, self._targets, partition=self._call.options["partition"])
+                options = self._call.options
+                request = Request(command, self._targets, partition=options["partition"], params=options["set"])
                 self._nodes = nodes_of(session, request)
                 found: object = meaning_of(self._nodes)
                 if found == self._seen and not self._is_due(session, request, rerun, code_only):

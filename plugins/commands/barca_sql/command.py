@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.model.commands import AS_OF, Command, Grid, Option, Reply
+from barca_core.model.commands import AS_OF, SET, Command, Grid, Option, Reply
 from barca_core.plugin import InfraError, UsageError
 from barca_core.service.call import Call, is_file, print_warning
 
@@ -47,6 +47,7 @@ COMMAND = Command(
         Option("--limit -l", f"The most rows to print. Default: {_ROWS}.", "N", "limit"),
         Option("--all", "Print every row."),
         AS_OF,
+        SET,
     ),
     examples=(
         'barca sql "show tables"',

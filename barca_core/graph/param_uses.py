@@ -1,0 +1,71 @@
+"""Finds the calls of `param` in a project's source, for what has to be known before any step has run."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from barca_core.graph.graph import Graph
+from barca_core.model.markers import UNSET
+from barca_core.model.nodes import Node
+from barca_core.model.params import to_plain
+
+
+class ParamUse(NamedTuple):
+    """One call of `param`."""
+
+    # "" if only running the code would give it.
+    name: str
+    # In plain form, or UNSET unless it is a literal.
+    default: Any
+    has_default: bool
+    file: str
+    line: int
+
+
+class ParamUses:
+    """The calls of `param` in all that a graph's nodes may import."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        modules = [each for each in graph.modules(graph.nodes.values()) if b"param" in each.source]
+        self.all = [use for module in modules for use in _uses_in(module.source, module.path)]
+
+    def of(self, node: Node) -> list[ParamUse]:
+        """Those in its own lines, and in the code that it reaches."""
+        spans = self._graph.spans(node) if self.all else ()
+        return [
+            use
+            for use in self.all
+            if any(use.file == file and first <= use.line <= last for file, first, last in spans)
+        ]
+
+
+def _uses_in(source: bytes, path: str) -> Iterator[ParamUse]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            parts = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    aliases = [each for each in parts if isinstance(each, ast.alias)]
+    functions = {"param", *(each.asname for each in aliases if each.name == "param")}
+    packages = {"barca", *(each.asname for each in aliases if each.name == "barca")}
+    for call in (each for each in parts if isinstance(each, ast.Call)):
+        match call.func:
+            case ast.Name(name) if name in functions:
+                yield _use(call, path)
+            case ast.Attribute(ast.Name(package), "param") if package in packages:
+                yield _use(call, path)
+
+
+def _use(call: ast.Call, path: str) -> ParamUse:
+    given = {each.arg: each.value for each in call.keywords} | dict(zip(("name", "default"), call.args, strict=False))
+    name, default = (_literal(given.get(each)) for each in ("name", "default"))
+    return ParamUse(name if isinstance(name, str) else "", default, "default" in given, path, call.lineno)
+
+
+def _literal(expression: ast.expr | None) -> Any:
+    with suppress(ValueError, TypeError, RecursionError):
+        return to_plain(ast.literal_eval(expression)) if expression else UNSET
+    return UNSET

@@ -1,0 +1,131 @@
+"""The parameters of one command: `--set` over the files, and the listing of `barca params`."""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from barca_core.graph.graph import Graph
+from barca_core.graph.param_uses import ParamUse, ParamUses
+from barca_core.metadata.metadata import Metadata
+from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.model.markers import UNSET
+from barca_core.model.params import (
+    as_text,
+    from_plain,
+    is_table,
+    leaves,
+    merged,
+    name_of,
+    overlap,
+    selected,
+    shown,
+    to_plain,
+)
+from barca_core.model.results import AccessKind
+from barca_core.project.params import merged_sources, param_sources
+from barca_core.project.project import Project
+
+# Texts as for `--set`, or plain values by dotted name.
+Overrides = Sequence[str] | Mapping[str, Any]
+_KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list, like [1, 2]"}
+
+
+def with_params(project: Project, graph: Graph, given: Overrides) -> Project:
+    usual = merged_sources(param_sources(project))
+    if not given:
+        return project._replace(params=as_text(usual))
+    overrides = _overrides(given, usual, ParamUses(graph).all)
+    return project._replace(params=as_text(merged(usual, overrides)), usual_params=as_text(usual))
+
+
+def list_params(project: Project, graph: Graph, metadata: Metadata, given: Overrides) -> list[dict[str, Any]]:
+    uses, sources = ParamUses(graph), param_sources(project)
+    sources["--set"] = _overrides(given, merged_sources(sources), uses.all)
+    sources = {"default": _defaults(uses.all), **sources}
+    values = dict(leaves(merged_sources(sources)))
+    unset = [use for use in uses.all if use.name and not any(overlap(use.name, name) for name in values)]
+    used = {node_id: set(_names_used(graph, node_id, uses, metadata)) for node_id in graph.nodes}
+    origins = {use.name: "default" if use.has_default else None for use in unset}
+    for title, table in sources.items():
+        origins |= {name: title for name, _ in leaves(table) if name in values}
+    return [
+        {
+            "name": name,
+            "value": values.get(name),
+            "known": name in values,
+            "source": origin,
+            "nodes": [node_id for node_id, names in used.items() if any(overlap(name, each) for each in names)],
+        }
+        for name, origin in sorted(origins.items())
+    ]
+
+
+def _names_used(graph: Graph, node_id: str, uses: ParamUses, metadata: Metadata) -> Iterator[str]:
+    node, latest = graph.nodes[node_id], metadata.latest_results.all().get(node_id)
+    yield from (use.name for use in uses.of(node))
+    yield from (piece.partition("}")[0] for sink in node.sinks for piece in sink.path.split("{")[1:])
+    for trace in latest.traces if latest and latest.definition == node.definition else ():
+        yield from (name_of(name) for kind, name, _ in metadata.reads.trace(trace) if kind in AccessKind.PARAMS)
+
+
+def _nested(name: str, value: Any) -> Any:
+    for part in reversed(name.split(".")):
+        value = {part: value}
+    return value
+
+
+def _defaults(uses: Sequence[ParamUse]) -> Any:
+    table: Any = {}
+    for use in reversed(uses):
+        if use.name and use.default is not UNSET:
+            table = merged(table, _nested(use.name, use.default))
+    return table
+
+
+def _overrides(given: Overrides, usual: Any, uses: Sequence[ParamUse]) -> Any:
+    known = merged(_defaults(uses), usual)
+    table: Any = {}
+    for name, value in given.items() if isinstance(given, Mapping) else map(_split, given):
+        if (before := selected(known, name)) is UNSET:
+            _check_name(name, known, uses)
+        value = value if isinstance(given, Mapping) else _parsed(value, before)
+        _check_value(name, value, before)
+        table = merged(table, _nested(name, value))
+    return table
+
+
+def _split(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise UsageError(f"--set: '{text}' is not a name with a value.", "Write NAME=VALUE, like train.lr=0.2")
+    return name.strip(), value
+
+
+def _parsed(text: str, before: Any) -> Any:
+    value: Any = None if text == "null" else text
+    with suppress(ValueError, RecursionError):
+        [value] = tomllib.loads(f"value = {text}").values()
+    return text if isinstance(before, str) and not isinstance(value, str) else to_plain(value)
+
+
+def _check_name(name: str, known: Any, uses: Sequence[ParamUse]) -> None:
+    for use in uses if all(name.split(".")) else ():
+        # Nothing is known of the names inside a table that no file and no literal fills.
+        is_open = selected(known, use.name) in (UNSET, None, {})
+        if use.name and overlap(name, use.name) and (len(name) <= len(use.name) or is_open):
+            return
+    names = {*dict(leaves(known)), *(use.name for use in uses)}
+    raise UsageError(f"--set: there is no parameter '{name}'.", did_you_mean(name, names, "`barca params` lists them."))
+
+
+def _check_value(name: str, value: Any, before: Any) -> None:
+    try:
+        from_plain(value)
+    except (ValueError, TypeError):
+        raise UsageError(f"--set: the value of '{name}' is not valid.", "Give a JSON value.") from None
+    if is_table(value) and is_table(before):
+        for key, inner in value.items():
+            _check_value(f"{name}.{key}", inner, before.get(key, UNSET))
+    elif isinstance(value, str) and (kind := "a table, like {a = 1}" if is_table(before) else _KINDS.get(type(before))):
+        raise UsageError(f"--set: '{name}' is {shown(before)}, and can't be the text {shown(value)}.", f"Give {kind}.")
