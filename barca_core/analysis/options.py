@@ -44,6 +44,7 @@ _TEXT: Check = _is_text, "a string that is not empty"
 _SWITCH: Check = lambda value: type(value) is bool, "True or False"
 _PERIODS: Check = lambda value: type(value) is int and 0 <= value <= 10**6, "a number of periods, from 0 to a million"
 _AGE = r"\d{1,12}(\.\d+)?[smhd]|forever"
+_RATE = r"[0-9]{1,9}(\.[0-9]{1,9})?/(s|min|h)"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECKS: dict[str, Check] = {
     "name": _optional(
@@ -63,6 +64,13 @@ _CHECKS: dict[str, Check] = {
         (lambda names: _is_texts(names) and "=" not in "".join(names), 'a list of names, like ["REGION"]')
     ),
     "weight": _COUNT,
+    "concurrency": _optional(_COUNT),
+    "rate": _optional(
+        (
+            lambda value: type(value) is str and bool(re.fullmatch(_RATE, value)) and float(value.split("/")[0]) > 0,
+            'a number of starts above 0, like "5/s", "60/min" or "1000/h"',
+        )
+    ),
     "lock": _optional(_TEXT),
     "batch": _optional(
         (lambda value: value == "all" or _is_count(value), 'a size, "all", batches(...) or batches_by(...)')
@@ -93,7 +101,7 @@ _CHECKS: dict[str, Check] = {
 }
 _SHARED = (
     *("name", "inputs", "partitions", "serializer", "freshness", "timeout_seconds", "retries", "retry_backoff", "env"),
-    *("weight", "lock", "isolation", "description", "tags"),
+    *("weight", "concurrency", "rate", "lock", "isolation", "description", "tags"),
 )
 KEYWORDS: dict[Kind, tuple[str, ...]] = {
     "asset": (
@@ -173,6 +181,8 @@ def read_options(reader: Evaluator, kind: Kind, given: dict[str, Argument]) -> I
         yield "id", name
     if TRAITS[kind].observes:
         yield "freshness", "manual"
+    if "concurrency" in given and "weight" not in given and checked(reader, "concurrency", given["concurrency"]):
+        yield "weight", 0
     for keyword, value in given.items():
         if keyword == "freshness":
             yield from _freshness(reader, kind, value).items()
@@ -185,6 +195,9 @@ def read_options(reader: Evaluator, kind: Kind, given: dict[str, Argument]) -> I
         elif keyword == "max_age" and (age := checked(reader, keyword, value)):
             yield "has_max_age", True
             yield keyword, None if age == "forever" else float(age[:-1]) * _SECONDS[age[-1]]
+        elif keyword == "rate" and (rate := checked(reader, keyword, value)):
+            starts, _, unit = rate.partition("/")
+            yield "interval", _SECONDS[unit[0]] / float(starts)
         elif keyword == "tags":
             yield keyword, _tags(reader.constant(value))
         elif keyword in _CHECKS and (constant := checked(reader, keyword, value)) is not None:

@@ -35,6 +35,9 @@ OBJECTION = 5
 # (SECRET, name, its value in the worker or None), answered with (SECRET, value or None).
 SECRET = 6
 
+# (TURN,), from a step with `rate=`, answered with (TURN,) when it may begin. It then sends BEGAN.
+TURN = 7
+
 # In a worker's output, TAG + row + NUL says which key the lines that follow come from.
 TAG = b"\0barca:"
 

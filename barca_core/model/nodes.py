@@ -189,6 +189,9 @@ class Node(NamedTuple):
     checked: str = ""
     blocking: bool = True
     unnamed_dimensions: tuple[str, ...] = ()
+    # The most keys that run at once, and from `rate=`, the least seconds between the starts of two steps.
+    concurrency: int | None = None
+    interval: float = 0.0
 
     @staticmethod
     def of(plain: Sequence[Any]) -> "Node":

@@ -21,6 +21,8 @@ class Settings(NamedTuple):
     executor: str = "pool"
     pool_size: int | None = None
     capacity: int | None = None
+    # Whether `pool_size` comes from `-j`, and so bounds the steps with `concurrency=` too.
+    strict_pool_size: bool = False
     max_size: Size = Size(share=0.1)
     ignore_env: tuple[str, ...] = ()
     ignore_files: tuple[str, ...] = ()

@@ -2,16 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from barca_core.metadata.locks import Lock
 from barca_core.metadata.metadata import Metadata
+from barca_core.model.nodes import Node
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.holders import holder_of
 from barca_core.scheduler.jobs import JobSource
 from barca_core.scheduler.launcher import WorkerLauncher
 from barca_core.scheduler.run_log import RunLog
 from barca_core.scheduler.worker_handle import WorkerHandle
+
+if TYPE_CHECKING:
+    from barca_core.scheduler.pacing import Pacer
 
 
 class _QueuedSource(NamedTuple):
@@ -34,9 +38,11 @@ class JobQueue:
     ) -> None:
         """`workers` is the pool's own list, which changes as workers come and go."""
         self.length = 0
-        # By lock, weight and place. When the first of a lane can't start, nor can the rest, so none is ever walked.
-        self._lanes: dict[tuple[str | None, int, bool], deque[_QueuedSource]] = {}
+        # By lock, weight, place and limited node. When a lane's first can't start, nor can the rest, so none is walked.
+        self._lanes: dict[tuple[str | None, int, bool, str], deque[_QueuedSource]] = {}
         self._added = 0
+        # By node, for those with `rate=`.
+        self.pacers: dict[str, Pacer] = {}
         self._launcher = launcher
         self._metadata = metadata
         self._log = log
@@ -51,7 +57,12 @@ class JobQueue:
         source.queued = True
         self._added += 1
         self.length += 1
-        lane = self._lanes.setdefault((source.lock, source.weight, source.on_outpost), deque())
+        node = source.node if source.limited else None
+        if node and node.interval and node.id not in self.pacers:
+            from barca_core.scheduler import pacing
+
+            self.pacers[node.id] = pacing.Pacer(node.interval)
+        lane = self._lanes.setdefault((source.lock, source.weight, source.on_outpost, node.id if node else ""), deque())
         if first:
             lane.appendleft(_QueuedSource(-self._added, source))
         else:
@@ -60,9 +71,13 @@ class JobQueue:
     def startable(self) -> Iterator[tuple[JobSource, Lock | None]]:
         """Each source that may start a job now, with its lock taken. The caller starts it before it takes the next."""
         lanes, turned_away = list(self._lanes.values()), False
-        while lanes and len(weights := self._weights()) < self._launcher.size:
+        while lanes:
+            if self.in_pool() >= self._launcher.size:
+                lanes = [lane for lane in lanes if self._is_past_pool(lane[0].source)]
+                if not lanes:
+                    break
             lanes.sort(key=lambda lane: lane[0].rank)
-            source, load = lanes[0][0].source, sum(weights)
+            source, load = lanes[0][0].source, sum(self._weights())
             if not source.exhausted:
                 fits = self._fits(source, load)
                 if fits and self._shared and source.weight:
@@ -73,6 +88,8 @@ class JobQueue:
                     del lanes[0]
                     continue
                 yield source, lock
+                if source.limited and source.node and source.node.interval:
+                    self.pacers[source.node.id].job_sent()
             if source.exhausted:
                 source.queued = False
                 self.length -= 1
@@ -83,6 +100,10 @@ class JobQueue:
         if self._shared:
             self._shared.report(self, sum(self._weights()), waiting=turned_away)
 
+    def in_pool(self) -> int:
+        """How many workers count towards the pool's size."""
+        return sum(1 for each in self._workers if each.job and each.working and not self._is_past_pool(each.job))
+
     def clear(self) -> None:
         self._lanes.clear()
         self.length = 0
@@ -91,6 +112,17 @@ class JobQueue:
         if self._shared:
             self._shared.report(self, 0, waiting=False)
 
+    def _is_past_pool(self, source: JobSource) -> bool:
+        """Steps that only wait get workers of their own. A cluster has no more to give."""
+        waits = source.limited and source.node and source.node.concurrency
+        return bool(waits) and self._launcher.may_exceed_size and not source.on_outpost
+
+    def _is_within_limits(self, node: Node) -> bool:
+        running = sum(1 for each in self._workers if each.job and each.job.limited and each.job.name == node.id)
+        if node.concurrency and running >= node.concurrency:
+            return False
+        return not node.interval or self.pacers[node.id].admits_job()
+
     def _weights(self) -> list[int]:
         return [worker.job.weight for worker in self._workers if worker.job and worker.working]
 
@@ -98,7 +130,9 @@ class JobQueue:
         launcher = self._launcher
         if source.weight and load and load + source.weight > launcher.capacity:
             return False
-        if launcher.shares_disk or source.on_outpost:
+        if source.limited and source.node and not self._is_within_limits(source.node):
+            return False
+        if launcher.shares_disk or source.on_outpost or self._is_past_pool(source):
             return True
         return sum(worker.working and not worker.on_outpost for worker in self._workers) < launcher.local_size
 

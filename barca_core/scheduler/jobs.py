@@ -16,6 +16,8 @@ class JobSource(Protocol):
     on_outpost: bool
     # Whether it is in the queue, which keeps this up to date.
     queued: bool
+    # Whether its jobs are steps under `concurrency=` or `rate=`.
+    limited: bool
 
     @property
     def node(self) -> Node | None:
@@ -39,7 +41,7 @@ class Job:
         self.name = node.id if node else "barca"
         self.weight = weight
         self.lock = lock
-        self.on_outpost = self.queued = self.exhausted = False
+        self.on_outpost = self.queued = self.exhausted = self.limited = False
         # Whether the worker may keep its process for the node's later jobs.
         self.may_park = False
         self.timeout: float | None = None

@@ -36,6 +36,7 @@ class WorkerLauncher:
         self.local_size = self._executor.size(wanted) if self.shares_disk else min(wanted or cores(), cores())
         self.size = self.local_size
         self.capacity = project.settings.capacity or self.size
+        self.may_exceed_size = not project.settings.strict_pool_size
         self.reuses_workers = self._executor.reuses_workers
         registry.check_serializers()
         # A store checks its settings as it is built.

@@ -19,6 +19,7 @@ from barca_core.model.messages import (
     RELEASE,
     SECRET,
     STOP,
+    TURN,
     Answer,
     Fault,
     FaultKind,
@@ -77,7 +78,7 @@ class WorkerPool:
 
     @property
     def has_room(self) -> bool:
-        return sum(worker.working for worker in self.workers) < self.launcher.size
+        return self._queue.in_pool() < self.launcher.size
 
     @property
     def saturated(self) -> bool:
@@ -104,6 +105,8 @@ class WorkerPool:
             self._spin_wait.keep(partial(self._poll.poll, 0))
         for worker in self.workers:
             seconds = min(seconds, worker.guard())
+        for pacer in () if self._closing else self._queue.pacers.values():
+            seconds = min(seconds, pacer.advance())
         for descriptor, _ in self._poll.poll(seconds * 1000):
             if descriptor in self._readers:
                 worker, output = self._readers[descriptor]
@@ -133,6 +136,8 @@ class WorkerPool:
                 worker.deadline = time.monotonic() + _CLEAN_UP_SECONDS
             elif not worker.leaving:
                 self._retire(worker)
+        for pacer in self._queue.pacers.values():
+            pacer.stop()
 
     def close(self) -> None:
         for worker in self.workers:
@@ -211,6 +216,12 @@ class WorkerPool:
                 self._ask_user(worker, job)
             elif tag == SECRET:
                 worker.send((SECRET, self._secret(worker, *message[1:])))
+            elif tag == TURN and self._closing:
+                worker.send((TURN,))
+            elif tag == TURN:
+                self._queue.pacers[job.name].ask(worker)
+            elif tag == BEGAN and job.name in self._queue.pacers:
+                self._queue.pacers[job.name].passed(worker)
             if tag in (BEGAN, OUTCOME) and job.timeout and not self._closing:
                 worker.deadline = time.monotonic() + job.timeout
         if not alive:
@@ -249,6 +260,8 @@ class WorkerPool:
     def _finish(self, worker: WorkerHandle, answer: Answer) -> None:
         if job := worker.end_job():
             job.answer = answer
+            if job.name in self._queue.pacers:
+                self._queue.pacers[job.name].passed(worker)
             for branch in job.branches:
                 branch.exhausted = True
             if job.branches and not self._closing:

@@ -29,6 +29,7 @@ class StepQueue:
         self.weight = node.weight
         self.lock = node.lock and f"lock {node.lock}"
         self.on_outpost = self.queued = False
+        self.limited = bool(node.concurrency or node.interval)
         self.calls: deque[Call] = deque()
         # By row, for those that have failed.
         self.attempts: dict[int, int] = {}
@@ -47,7 +48,8 @@ class StepQueue:
 
     def take(self, workers: int, *, reused: bool, alone: bool) -> "StepsJob":
         # Jobs shrink towards the end, so that the workers finish together.
-        count = min(self._calls_per_job, -(-len(self.calls) // (workers + 1))) if reused else 1
+        share = -(-len(self.calls) // ((self.node.concurrency or workers) + 1))
+        count = min(self._calls_per_job, share) if reused and not self.node.interval else 1
         calls = [self.calls.popleft() for _ in range(count)]
         steps = [[self._step(row) for row in call] for call in calls]
         return StepsJob(self, calls, ("steps", self.node, self.shared_inputs, steps, alone))
@@ -85,7 +87,7 @@ class StepsJob(Job):
     def __init__(self, queue: StepQueue, calls: list[Call], request: tuple[object, ...]) -> None:
         super().__init__(request, queue.node, weight=queue.weight, lock=queue.lock)
         self.timeout = queue.node.timeout_seconds
-        self.on_outpost = queue.on_outpost
+        self.on_outpost, self.limited = queue.on_outpost, queue.limited
         self.may_park = bool(queue.node.dimensions)
         self.queue = queue
         self.calls = calls

@@ -66,6 +66,8 @@ class WorkerContext:
         self.interrupted = False
         # Whether it is the command's only worker.
         self.alone = False
+        # The seconds that the running step has waited for its turn under `rate=`.
+        self.waited = 0.0
         self.streams = Streams(channel if setup.interactive else None)
         self.modules = {module.name: module for module in map(Module._make, setup.modules)}
         self.node: Node | None = None

@@ -9,7 +9,7 @@ from types import CoroutineType
 from typing import Any
 
 from barca_core.model.markers import Failed
-from barca_core.model.messages import BEGAN, OUTCOME, Answer, Fault, FaultKind, Reuse, Step
+from barca_core.model.messages import BEGAN, OUTCOME, TURN, Answer, Fault, FaultKind, Reuse, Step
 from barca_core.model.nodes import Node
 from barca_core.tracking.tracker import Report
 from barca_core.worker.context import WorkerContext
@@ -38,7 +38,7 @@ def run_steps(
         started = perf_counter()
         drafts, report = _attempt(context, node, shared, steps, is_first=call is calls[0])
         ended = perf_counter()
-        seconds = ended - started
+        seconds, context.waited = ended - started - context.waited, 0.0
         news = report if any(report) else None
         succeeded = True
         for step, made in zip(steps, drafts, strict=True):
@@ -99,9 +99,15 @@ def _attempt(
         if node.timeout_seconds:
             context.channel.send((BEGAN,))
         given = arguments(context, node, shared, steps, batched)
+        if node.interval:
+            asked = perf_counter()
+            context.ask((TURN,))
+            context.waited = perf_counter() - asked
         # A signal that came while this process was being forked, or that an import swallowed, has not stopped it.
         if is_first and _is_interrupted(context):
             raise KeyboardInterrupt
+        if node.interval:
+            context.channel.send((BEGAN,))
         if node.runner and isinstance(function, AbstractContextManager):
             with function, context.artifact_io.libraries.during_step(given):
                 value = _call(context, node, steps, batched, function, given, drafts)

@@ -68,6 +68,7 @@ def run_command(call: Call) -> Reply:
         return _earlier(call, request, files, bare=bare, on_server=bool(server))
     with call.session(files) as session:
         session.configure(pool_size=1 if options["pdb"] else options["jobs"], executor=options["executor"])
+        session.configure(strict_pool_size=bool(options["pdb"] or options["jobs"]))
         if options["dry_run"]:
             from barca_core.service.dry_run import dry_run
 
