@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
-from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part, Span
+from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part, Span, is_selector
 from barca_core.model.problems import Problem
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
@@ -133,6 +133,16 @@ class Graph:
         if not remedy and not known:
             remedy = f"No file that was read under {self._project.root} declares a node with @asset, @sensor or @task."
         raise NotFound(f"There is no asset, sensor or task named '{name}'.", remedy or "`barca list` shows them all.")
+
+    def expand(
+        self, names: Sequence[str], takes: Callable[[Node], bool] = lambda _: True, what: str = "node"
+    ) -> Sequence[str]:
+        """With each selector replaced by the names of those of its nodes that the command `takes`."""
+        if not any(map(is_selector, names)):
+            return names
+        from barca_core.graph.selectors import Selectors
+
+        return Selectors(self.nodes, self.chosen, self.find).expand(names, takes, what)
 
     def cone(self, ids: Iterable[str]) -> list[Node]:
         """These nodes and all that they need, in order. A mistake in any of their files is raised."""

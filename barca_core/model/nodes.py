@@ -253,6 +253,11 @@ def _dimension_of(plain: Sequence[Any]) -> Dimension:
     return dimension._replace(range=TimeRange._make(dimension.range)) if dimension.range else dimension
 
 
+def is_selector(target: str) -> bool:
+    """Whether it has the form of `tag:finance` or `orders+`."""
+    return target.startswith("tag:") or target.endswith("+")
+
+
 class NodeGroup(NamedTuple):
     """A `group(...)`. Members are ids of nodes or of other groups."""
 

@@ -59,7 +59,8 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
 
 def graph(session: Session, targets: Sequence[str] = ()) -> dict[str, Any]:
     """These nodes and all that they need, or every node."""
-    nodes = session.graph.cone([session.graph.find(name).id for name in targets] or sound_ids(session))
+    names = session.graph.expand(targets)
+    nodes = session.graph.cone([session.graph.find(name).id for name in names] or sound_ids(session))
     edges = [
         {"from": edge.node, "to": node.id, "param": edge.param or None, "mode": edge.mode}
         for node in nodes

@@ -10,7 +10,7 @@ from barca_core.cache.plan import Goal
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
-from barca_core.model.nodes import Node
+from barca_core.model.nodes import Node, is_selector
 from barca_core.model.walking import reachable
 
 
@@ -83,6 +83,14 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
     return goal
 
 
+def target_names(request: Request, graph: Graph) -> Sequence[str]:
+    """With selectors expanded. What one selects can't be told while a file has a mistake."""
+    if graph.problems and any(is_selector(name) and name not in graph.nodes for name in request.targets):
+        raise graph.problems[0].error()
+    what = "task" if request.command == "run" else "asset or sensor"
+    return graph.expand(request.targets, lambda node: request.command in (node.traits.command, "tick"), what)
+
+
 def command_of(request: Request, graph: Graph) -> str:
     """As history shows it."""
     if request.command != "tick":
@@ -113,8 +121,9 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
         # A check comes with its asset.
         chosen = set(graph.chosen)
         return [node for node in nodes if not node.traits.acts and node.checked not in chosen and not node.tag_of]
-    nodes = list({node.id: node for node in map(graph.find, request.targets)}.values())
-    for name, node in zip(request.targets, map(graph.find, request.targets), strict=True):
+    names = target_names(request, graph)
+    nodes = list({node.id: node for node in map(graph.find, names)}.values())
+    for name, node in zip(names, map(graph.find, names), strict=True):
         right = node.traits.command
         if request.command not in (right, "tick"):
             kind = f"a{'n' * node.kind.startswith('a')} {node.kind}"
@@ -139,7 +148,7 @@ def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
         raise UsageError("--no-cascade only has a meaning with --refresh.", "Add --refresh NAME, or drop --no-cascade.")
     assets = {node.id: node.name for node in cone if node.traits.cached and not node.tag_of}
     refreshed = set(assets) if request.refresh_all else set()
-    for name in request.refresh:
+    for name in graph.expand(request.refresh, lambda node: node.id in assets, "asset that the target depends on"):
         inside = [node_id for node_id, short in assets.items() if name in (node_id, short)]
         node = graph.nodes[inside[0]] if len(inside) == 1 else graph.find(name)
         if node.id not in assets:

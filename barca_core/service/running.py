@@ -19,7 +19,7 @@ from barca_core.service.events import RunEvents
 from barca_core.service.notices import notices, unchecked
 from barca_core.service.outputs import Show, final_output, show_pointers, show_values
 from barca_core.service.reports import failure_error, step_entries, target_entry
-from barca_core.service.requests import Request, command_of, resolve
+from barca_core.service.requests import Request, command_of, resolve, target_names
 from barca_core.service.session import Session
 from barca_core.service.upkeep import keep_within_limits
 
@@ -72,7 +72,8 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
         if runs_on_every_tick(targets[0], graph, session.metadata(create=True)):
             goal = goal._replace(refresh={targets[0].id})
     command = events.command = command_of(request, graph)
-    events.targets = [graph.find(name).id for name in request.targets]
+    names = target_names(request, graph)
+    events.targets = [graph.find(name).id for name in names]
     show = show or shown_as(request, command)
     named = ",".join(request.targets)
     run = Run(events.run_id, command, named, request.triggered_by, started)
@@ -112,9 +113,10 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
         "warnings": recorder.warnings,
         "steps": step_entries(run_context.plan, scheduler.nodes, recorder.node_stats),
     }
-    if len(request.targets) > 1:
-        names = zip(request.targets, map(graph.find, request.targets), strict=True)
-        report["targets"] = {name: target_entry(run_context.plan, node, outputs, recorder) for name, node in names}
+    if len(request.targets) > 1 or list(names) != list(request.targets):
+        report["targets"] = {
+            name: target_entry(run_context.plan, graph.find(name), outputs, recorder) for name in names
+        }
     elif outputs or not error:
         report["final_output"] = next(iter(outputs.values()), None)
     if not request.targets:

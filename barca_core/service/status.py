@@ -56,7 +56,7 @@ def survey(
 ) -> tuple[RunContext, dict[str, Outlook]]:
     """The outlook of these nodes and all above them, or of every node that no mistake in a file blocks."""
     graph = session.graph
-    ids = [node.id for node in map(graph.find, targets)]
+    ids = [node.id for node in map(graph.find, graph.expand(targets))]
     if not ids and graph.problems:
         chosen = set(graph.chosen)
         ids = [node.id for node in graph.sound() if node.id in chosen]

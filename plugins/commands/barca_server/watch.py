@@ -34,7 +34,7 @@ def _refuse_misspellings(call: Call) -> None:
     targets, files = call.targets_and_files()
     with Session(call.project, call.host, files) as session:
         if not session.graph.problems:
-            for name in targets:
+            for name in session.graph.expand(targets):
                 session.graph.find(name)
 
 

@@ -64,7 +64,8 @@ class WatchLoop:
         try:
             with self._open() as session:
                 graph, self._reading = session.graph, session
-                command = "run" if self._targets and graph.find(self._targets[0]).traits.acts else "get"
+                first = list(map(graph.find, graph.expand(self._targets[:1])))
+                command = "run" if first and all(node.traits.acts for node in first) else "get"
                 options = self._call.options
                 request = Request(command, self._targets, partition=options["partition"], params=options["set"])
                 self._nodes = nodes_of(session, request)
