@@ -12,10 +12,11 @@ from barca_core.project.project import Project
 def param_sources(project: Project) -> dict[str, Any]:
     """Each source's plain table, by the name that users know it under. A later one wins."""
     settings, env = project.settings, project.env
+    own = settings.envs.get(env, {}).get("params", {})
     sources = {}
     if name := settings.params_file:
         sources[name] = _table(_read(os.path.join(project.root, name), name), name)
-    for title, table in (("[params]", settings.params), (f"[env.{env}.params]", settings.env_params.get(env, {}))):
+    for title, table in (("[params]", settings.params), (f"[env.{env}.params]", own)):
         sources[title] = _table(table, f"barca.toml: {title}")
     return sources
 

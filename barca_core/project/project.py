@@ -39,6 +39,13 @@ class Project(NamedTuple):
         return name
 
     @property
+    def fallback_env(self) -> str | None:
+        """The environment whose results this one may use."""
+        envs = self.settings.envs
+        name = envs.get(self.env, {}).get("fallback") if envs else None
+        return None if name is None or name == self.env else self._replace(chosen_env=name).env
+
+    @property
     def home(self) -> str:
         """`.barca/`, which all environments share."""
         return os.path.join(self.root, ".barca")

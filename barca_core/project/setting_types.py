@@ -84,12 +84,12 @@ def table(value: Any) -> dict[str, Any]:
     return value
 
 
-def env_params(value: Any) -> dict[str, dict[str, Any]]:
-    if not isinstance(value, dict) or not all(
-        isinstance(each, dict) and each.keys() <= {"params"} for each in value.values()
-    ):
-        raise ValueError("only tables named [env.NAME.params]")
-    return {name: table(each.get("params", {})) for name, each in value.items()}
+def envs(value: Any) -> dict[str, Any]:
+    kinds = {"params": dict, "fallback": str}
+    for each in table(value).values():
+        if not isinstance(each, dict) or any(type(inner) is not kinds.get(key) for key, inner in each.items()):
+            raise ValueError('only tables named [env.NAME.params], and fallback = "NAME" under [env.NAME]')
+    return table(value)
 
 
 def size(value: Any) -> Size:

@@ -43,8 +43,8 @@ class Settings(NamedTuple):
     server_capacity: int | None = None
     params_file: str | None = None
     params: Mapping[str, Any] = {}
-    # By environment.
-    env_params: Mapping[str, Mapping[str, Any]] = {}
+    # By environment, its `params` and its `fallback`.
+    envs: Mapping[str, Mapping[str, Any]] = {}
 
     @property
     def has_remote(self) -> bool:
@@ -65,7 +65,7 @@ _SETTINGS = [
     _Setting("require_env", "require_env", "BARCA_REQUIRE_ENV", types.switch),
     _Setting("params_file", "params_file", "", types.text),
     _Setting("params", "params", "", types.table),
-    _Setting("env_params", "env", "", types.env_params),
+    _Setting("envs", "env", "", types.envs),
     _Setting("output", "", "BARCA_OUTPUT", types.output),
     _Setting("as_of", "", "BARCA_AS_OF", types.instant),
     _Setting("include", "discovery.include", "", types.texts),

@@ -74,13 +74,23 @@ def write_artifact(state: str, result: Result, data: bytes) -> Transfer:
     return _place(state, result, fill, digest(data))
 
 
+def copy_artifact(source: str, state: str, result: Result) -> Transfer:
+    """From another environment's folder."""
+    from shutil import copyfile
+
+    try:
+        return _place(state, result, lambda draft: copyfile(path_of(source, result), draft))
+    except FileNotFoundError:
+        return Transfer.FAILED
+
+
 def remove_replaced(state: str, result: Result) -> None:
     """Results of one run hash share a path, and an earlier one's file must not pass for this one's."""
     with suppress(FileNotFoundError):
         os.unlink(path_of(state, result))
 
 
-def _place(state: str, result: Result, fill: Callable[[str], None], known_digest: str = "") -> Transfer:
+def _place(state: str, result: Result, fill: Callable[[str], object], known_digest: str = "") -> Transfer:
     path = path_of(state, result)
     draft = f"{path}.{os.urandom(4).hex()}.draft"
     if not os.path.isdir(folder := os.path.dirname(path)):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from barca_core.cache.keys import KeyListing
+from barca_core.cache.remote_cache import RemoteCache
 from barca_core.graph.graph import Graph
 from barca_core.host.interfaces import Executor
 from barca_core.host.registry import Registry
@@ -39,3 +40,5 @@ class RunResources(NamedTuple):
     remote: "Remote | None" = None
     # Gives the keys of a node's dimension, in place of a worker that evaluates its expression.
     find_keys: Callable[[Node, str], KeyListing] | None = None
+    # Where there is one, decisions ask it in the place of the remote.
+    fallback: RemoteCache | None = None

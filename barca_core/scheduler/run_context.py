@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import UNUSABLE
@@ -50,7 +50,7 @@ class RunContext:
             resources.metadata,
             partitions,
             goal,
-            resources.remote,
+            resources.fallback or resources.remote,
         )
         self._recorder = recorder
         self._run_id = recorder.run.run_id if recorder else ""
@@ -108,8 +108,8 @@ class RunContext:
     @contextmanager
     def transferring(self) -> Iterator[None]:
         """Queued steps go on while this waits for the remote."""
-        assert self.resources.remote
-        with self.resources.remote.waiting_with(lambda: self._tend_workers(0)):
+        remote = self.resources.remote
+        with remote.waiting_with(lambda: self._tend_workers(0)) if remote else nullcontext():
             yield
 
     def upload_pending(self, *, finish: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from barca_core.cache.keys import KeyListing
@@ -91,7 +91,7 @@ class Session:
     def project_with_params(self) -> Project:
         """It reads the parameters, which costs nothing in a project that sets none."""
         graph, settings = self.graph, self.project.settings
-        if not (self.overrides or settings.params_file or settings.params or settings.env_params):
+        if not (self.overrides or settings.params_file or settings.params or settings.envs):
             return self.project
         from barca_core.service.params import with_params
 
@@ -111,12 +111,7 @@ class Session:
             return None
         from barca_core.remote.remote import Remote
 
-        def warn(kind: str, message: str) -> None:
-            if recorder:
-                recorder.warn(kind, None, message)
-            else:
-                self.warnings.append({"kind": kind, "node": None, "message": message})
-
+        warn = partial(self._warn, recorder)
         metadata, check_cancel = self.metadata(create=stores_results), self.cancel.raise_if_requested
         return Remote(self.project, self.host.registry, metadata, nodes(), stores_results, warn, check_cancel)
 
@@ -139,6 +134,12 @@ class Session:
             find_keys=self.find_keys,
             remote=self.remote(lambda: graph.cone(goal.involved), stores_results=bool(recorder), recorder=recorder),
         )
+        if self.project.fallback_env:
+            from barca_core.remote.fallback import Fallback
+
+            hooks = partial(self._warn, recorder), self.cancel.raise_if_requested
+            fallback = Fallback(self.project, registry, graph, metadata, resources.remote, bool(recorder), *hooks)
+            resources = resources._replace(fallback=fallback)
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
         follow_freshness(metadata, graph, store=bool(recorder))
         self._run_contexts.append(RunContext(resources, goal, recorder))
@@ -149,6 +150,12 @@ class Session:
             assert resources.remote
             pull_tags(resources.remote, run_context.plan.tags, source)
         return run_context
+
+    def _warn(self, recorder: RunRecorder | None, kind: str, message: str) -> None:
+        if recorder:
+            recorder.warn(kind, None, message)
+        else:
+            self.warnings.append({"kind": kind, "node": None, "message": message})
 
 
 def host_of(project: Project) -> Host:
