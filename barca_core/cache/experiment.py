@@ -70,7 +70,9 @@ class Experiment:
 
     def _reads_override(self, decision: Decision) -> bool:
         if decision.node.traits.cached:
-            return any(map(self._differs, decision.traces))
+            # Beside a partial hold, the results that were found in the cache are in no `traces`.
+            traces = decision.served.table.distinct_traces() if decision.held and decision.todo else decision.traces
+            return any(map(self._differs, traces))
         # The reads of sensors and tasks are not recorded.
         return any(map(self._may_differ, self._uses.of(decision.node)))
 

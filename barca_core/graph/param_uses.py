@@ -4,12 +4,13 @@ import ast
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.graph.graph import Graph
 from barca_core.model.markers import UNSET
 from barca_core.model.nodes import Node
 from barca_core.model.params import to_plain
+from barca_core.model.tuples import NamedTuple
 
 
 class ParamUse(NamedTuple):
