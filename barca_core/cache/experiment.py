@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from barca_core.cache.decision import Decision
+from barca_core.cache.hashes import is_external
 from barca_core.graph.graph import Graph
 from barca_core.graph.param_uses import ParamUse, ParamUses
 from barca_core.metadata.metadata import Metadata
@@ -52,8 +53,7 @@ class Experiment:
     def _is_external(self, node: Node, traces: Iterable[str]) -> bool:
         if node.external is not None or not node.traits.cached:
             return bool(node.external)
-        accesses = (access for trace in traces for access in self._metadata.reads.trace(trace))
-        return any(access.kind == AccessKind.CHANGED for access in accesses)
+        return any(is_external(self._metadata.reads.trace(trace)) for trace in traces)
 
     def _affects_results(self, decision: Decision) -> bool:
         above = reachable([decision], self._sources)

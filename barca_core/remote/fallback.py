@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from barca_core.cache.artifacts import is_here
+from barca_core.cache.hashes import is_external
 from barca_core.cache.latest_results import keeps_latest
 from barca_core.cache.remote_cache import Candidates
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
-from barca_core.model.results import AccessKind, Result
+from barca_core.model.results import Result
 from barca_core.project.project import Project, unwritable
 from barca_core.remote.blobs import Transfer, copy_artifact, remove_replaced
 
@@ -116,7 +117,7 @@ class Fallback:
             raise unwritable(self._project.state, error) from None
 
     def _is_external(self, result: Result) -> bool:
-        return any(access.kind == AccessKind.CHANGED for access in self._metadata.reads.trace(result.trace))
+        return is_external(self._metadata.reads.trace(result.trace))
 
     def _may_ask_for_env(self, node: Node) -> bool:
         """The environment's name is in no hash."""
