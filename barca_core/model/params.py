@@ -113,11 +113,45 @@ def look_up(params: str, name: str, default: Any) -> tuple[Any, list[Access]]:
     return default if found is UNSET else merged(default, from_plain(found)), accesses
 
 
-def params_in(accesses: Iterable[Access]) -> dict[str, Any]:
-    """By name, the plain values that these reads saw, defaults included."""
+def states_in(accesses: Iterable[Access]) -> dict[str, str]:
+    """By name, the states of the parameters that these reads saw, defaults included."""
     reads = sorted((each for each in accesses if each.kind in AccessKind.PARAMS), reverse=True)
-    states = {name_of(name): state for _, name, state in reads if state not in (MISSING, UNSTABLE)}
-    return {name: json.loads(states[name]) for name in sorted(states)}
+    return dict(sorted({name_of(name): state for _, name, state in reads}.items()))
+
+
+def params_in(accesses: Iterable[Access]) -> dict[str, Any]:
+    """By name, the values that these reads saw, for a reply."""
+    states = states_in(accesses).items()
+    return {name: for_reply(state) for name, state in states if state not in (MISSING, UNSTABLE)}
+
+
+def for_reply(state: str) -> Any:
+    """As strict JSON can hold it: a date, or a number that is not finite, becomes text."""
+
+    def untagged(plain: dict[str, Any]) -> Any:
+        if is_table(plain):
+            return plain
+        [(tag, content)] = plain.items()
+        return {str(key): value for key, value in content} if tag == _ITEMS else content
+
+    return json.loads(state, parse_constant=str, object_hook=untagged)
+
+
+def describe_change(name: str, before: str, now: str) -> str:
+    """Such as "train.lr 0.1 → 0.2". Of two tables, it names the values that differ."""
+    if UNSTABLE in (before, now):
+        return f"{name} changed"
+    old, new = (UNSET if state == MISSING else json.loads(state) for state in (before, now))
+    if not (is_table(old) and is_table(new)):
+        return _change(name, old, new)
+    olds, news = dict(leaves(old, f"{name}.")), dict(leaves(new, f"{name}."))
+    pairs = ((each, olds.get(each, UNSET), news.get(each, UNSET)) for each in olds | news)
+    changes = [_change(each, was, is_now) for each, was, is_now in pairs if repr(was) != repr(is_now)]
+    return ", ".join(changes[:3]) + ", ..." * (len(changes) > 3) or f"the order of {name} changed"
+
+
+def _change(name: str, *values: Any) -> str:
+    return f"{name} " + " → ".join("not set" if value is UNSET else shown(value) for value in values)
 
 
 def shown(plain: Any, width: int = 60) -> str:

@@ -1,7 +1,6 @@
 """`accept`: filing stale results under their current hashes, on the user's word that what changed doesn't matter."""
 
 import os
-import re
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from barca_core.cache.plan import Goal, Plan
 from barca_core.cache.reasons import listed
 from barca_core.cache.servings import ServingRecorder
 from barca_core.cache.tags import copy_artifact
+from barca_core.graph.param_uses import ParamUses
 from barca_core.metadata.history import Run
 from barca_core.metadata.servings import ServingIndex
 from barca_core.model.errors import UsageError
@@ -23,10 +23,8 @@ from barca_core.service.reports import MOST_KEYS_NAMED
 from barca_core.service.requests import selection_of
 from barca_core.service.running import new_run_id
 from barca_core.service.session import Session
-from barca_core.service.version_causes import PARAMETER
 from barca_core.service.version_history import Partition
 
-_NAMED_PARAMETER = re.compile(r"""\bparam\(\s*["']([^"'\n]+)["']""")
 # What a step left behind is part of its result, so no later state of that is taken in its place.
 _OWN = (AccessKind.WROTE, AccessKind.CHANGED)
 
@@ -130,8 +128,8 @@ def _refiled(plan: Plan, decision: Decision, row: int, old: Result, named: Trace
 
 
 def _named_parameters(plan: Plan, node: Node) -> Trace:
-    names = {name for part in plan.graph.parts(node) for name in _NAMED_PARAMETER.findall(part.text)}
-    found = (Access(PARAMETER, name, plan.dependencies.kinds.state(PARAMETER, name)) for name in names)
+    names = {use.name for use in ParamUses(plan.graph).of(node) if use.name}
+    found = (Access(AccessKind.PARAM, name, plan.dependencies.kinds.state(AccessKind.PARAM, name)) for name in names)
     return tuple(each for each in found if each.state != UNSTABLE)
 
 

@@ -12,6 +12,7 @@ from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.markers import UNSET
 from barca_core.model.params import (
     as_text,
+    for_reply,
     from_plain,
     is_table,
     leaves,
@@ -52,7 +53,7 @@ def list_params(project: Project, graph: Graph, metadata: Metadata, given: Overr
     return [
         {
             "name": name,
-            "value": values.get(name),
+            "value": for_reply(as_text(values.get(name))),
             "known": name in values,
             "source": origin,
             "nodes": [node_id for node_id, names in used.items() if any(overlap(name, each) for each in names)],

@@ -5,12 +5,11 @@ from typing import Any
 
 from barca_core.cache.changes import Change, changes
 from barca_core.model.nodes import Part
-from barca_core.model.results import MISSING, AccessKind
+from barca_core.model.params import describe_change, states_in
+from barca_core.model.results import AccessKind, Trace
 from barca_core.service.version_history import Version, VersionHistory, identity
 from barca_core.service.why import change_entry
 
-# The kind of access that a parameter is recorded as.
-PARAMETER = "param"
 # The older and the newer version of each key.
 Pairs = Sequence[tuple[Version, Version]]
 
@@ -56,16 +55,23 @@ def _declared(old: Version, new: Version) -> Iterator[str]:
         yield from (f"{title}{name} changed" for name in before | after if before.get(name) != after.get(name))
 
 
+def _states(trace: Trace) -> dict[tuple[str, str], str]:
+    """A parameter counts once, as the value that the step saw, whether or not that was its default."""
+    params = {(AccessKind.PARAM, name): state for name, state in states_in(trace).items()}
+    skipped = {AccessKind.WROTE, *AccessKind.PARAMS}
+    return {(kind, name): state for kind, name, state in trace if kind not in skipped} | params
+
+
 def _reads(history: VersionHistory, old: Version, new: Version) -> Iterator[str]:
     traces = [history.plan.metadata.reads.trace(each.result.trace) for each in (old, new)]
-    before, after = ({each[:2]: each.state for each in trace if each.kind != AccessKind.WROTE} for trace in traces)
+    before, after = map(_states, traces)
     for kind, name in before | after:
         was, now = before.get((kind, name)), after.get((kind, name))
         if was == now:
             continue
         if was is None or now is None:
             yield f"{name} is {'now' if was is None else 'no longer'} read"
-        elif kind == PARAMETER:
-            yield f"{name} " + " → ".join("its default" if state == MISSING else state for state in (was, now))
+        elif kind == AccessKind.PARAM:
+            yield describe_change(name, was, now)
         else:
             yield f"{name} changed"

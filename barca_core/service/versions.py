@@ -1,6 +1,5 @@
 """`versions`, and `get` and `why` with `--at`."""
 
-import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 from barca_core.cache.hashes import named_edges
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Node
+from barca_core.model.params import params_in
 from barca_core.model.results import AccessKind, Result
 from barca_core.model.servings import Provenance, Serving
 from barca_core.model.walking import reachable
@@ -19,7 +19,7 @@ from barca_core.service.outputs import Show
 from barca_core.service.requests import Request
 from barca_core.service.session import Session
 from barca_core.service.units import timestamp
-from barca_core.service.version_causes import PARAMETER, causes, code_changes
+from barca_core.service.version_causes import causes, code_changes
 from barca_core.service.version_history import Partition, Version, VersionHistory, identity
 from barca_core.values.formats import holds_json
 
@@ -72,14 +72,7 @@ def version_entries(history: VersionHistory, found: Sequence[Version]) -> list[d
 
 def parameters(history: VersionHistory, traces: Iterable[str]) -> dict[str, Any]:
     """Those that had a value."""
-    found = {}
-    for kind, name, state in (access for trace in traces for access in history.plan.metadata.reads.trace(trace)):
-        if kind == PARAMETER:
-            try:
-                found[name] = json.loads(state, parse_constant=str)
-            except ValueError:
-                continue
-    return found
+    return params_in(access for trace in traces for access in history.plan.metadata.reads.trace(trace))
 
 
 class _Lineage:
@@ -190,7 +183,7 @@ def why_at(session: Session, name: str, ref: str) -> dict[str, Any]:
     covered = list(filter(None, map(parts.get, digests)))
     reads = history.plan.metadata.reads
     accesses = sorted({access for each in found.values() for access in reads.trace(each.result.trace)})
-    files = [access for access in accesses if access.kind not in AccessKind.VARIABLES]
+    files = [access for access in accesses if access.kind not in AccessKind.VARIABLES | AccessKind.PARAMS]
     variables = {name for each in found.values() for name in each.origin.variables}
     describe = history.plan.dependencies.kinds.describe
     return {
@@ -210,6 +203,7 @@ def why_at(session: Session, name: str, ref: str) -> dict[str, Any]:
             "inputs": [{"id": each} for each in sorted({name for v in found.values() for name in v.origin.inputs})],
             "dimensions": [dimension.name for dimension in history.node.dimensions],
             "variables": sorted(variables | {each.name for each in accesses if each.kind in AccessKind.VARIABLES}),
+            "params": params_in(accesses),
             "files": [{"kind": each.kind, "path": each.name, "detail": describe(each)} for each in files[:_MOST_READS]],
             "files_total": len(files),
         },

@@ -217,3 +217,16 @@ def test_a_remote_serves_the_result_for_the_same_values(new_project, tmp_path):
         each.pipeline("@asset\ndef n():\n    return param('n', 1)")
     first.get("--set", "n=2")
     assert [(done.value, done.steps) for done in (second.get(), second.get("--set", "n=2"))] == [(1, 1), (2, 0)]
+
+
+def test_versions_show_their_parameters_and_accept_takes_a_new_value(project):
+    project.pipeline("@asset\ndef a():\n    return param('lr', 0.1) + min(param('cap', float('inf')), 0)")
+    project.get()
+    run_id = project.get("--set", "lr=0.2").json["run_id"]
+    versions = [(each["params"], each["current"]) for each in project.barca("versions", "a").json["versions"]]
+    assert versions == [({"cap": "Infinity", "lr": 0.2}, False), ({"cap": "Infinity", "lr": 0.1}, True)]
+    assert project.barca("diff", "a", run_id).json["causes"] == ["lr 0.2 → 0.1"]
+    assert "lr = 0.2" in project.barca("why", "a", "--at", run_id, "--pretty").stdout
+    project.write("barca.toml", "[params]\nlr = 0.3\n")
+    project.barca("accept", "a")
+    assert (project.get("a").value, project.get("a", "--set", "lr=0.4").value) == (0.1, 0.4)
