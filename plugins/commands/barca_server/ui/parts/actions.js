@@ -5,9 +5,11 @@ import { beatNow } from "../lib/live.js";
 import { project } from "../lib/project.js";
 import { href } from "../lib/route.js";
 import { isBlocked } from "../lib/states.js";
-import { confirmed } from "./dialog.js";
+import { askedLines, confirmed } from "./dialog.js";
 import { icon } from "./icons.js";
 import { errorNote, toast } from "./notes.js";
+
+let lastParams = [];
 
 /** With `partition`, a text as for `--partition`, they act on that `part` alone. */
 export function nodeActions(node, partition, part = "key") {
@@ -24,7 +26,15 @@ export function nodeActions(node, partition, part = "key") {
     const subject = partition ? `this ${part} of ${node.name}` : node.name;
     if (await confirmed(`Refresh ${subject}?`, effect, "Refresh")) await start({ ...request, refresh: [node.id] });
   };
+  const withParams = async () => {
+    const hint = "One NAME=VALUE on each line, as for --set. They hold for this run only.";
+    const params = await askedLines(`Run ${node.name} with parameters`, hint, "Start", lastParams);
+    if (!params) return;
+    lastParams = params;
+    await start({ ...request, params });
+  };
   return [
+    !partition && action("button", "play", "Parameters", withParams),
     node.kind === "asset" && action("button", "refresh", `Refresh${suffix}`, refresh),
     startButton(`${node.kind === "task" ? "Run" : "Get"}${suffix}`, request),
   ];
