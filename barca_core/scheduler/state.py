@@ -166,6 +166,7 @@ class SchedulerState:
         state = self.nodes[node_id]
         state.running += len(todo)
         self._end(state, set(rows).difference(todo) if len(todo) < len(rows) else ())
+        self.continue_chains(node_id)
 
     def deferred(self, node_id: str, rows: Sequence[int]) -> None:
         """In answer to DECIDE: another command is computing some of these rows."""
@@ -183,6 +184,12 @@ class SchedulerState:
         state = self.nodes[node_id]
         state.running -= 1
         self._end(state, (row,))
+
+    def continue_chains(self, node_id: str) -> None:
+        """Let the periods below its ended rows go first. Once for a job, so that tiny steps are decided in bulk."""
+        for consumer in self.nodes[node_id].consumers:
+            if consumer in self._early and consumer.node.time_dimension:
+                self._eager[consumer] = self._early.pop(consumer)
 
     def input_lost(self, node_id: str, *, steps: int = 0, undecided: int = 0) -> None:
         """This many of its rows can't go on, or its sink can't, until a result is computed again."""
@@ -207,6 +214,7 @@ class SchedulerState:
         state.exporting -= 1
         if not state.exporting:
             self._publish(state, () if state.lost_input else state.in_export)
+            self.continue_chains(node_id)
             state.in_export = []
             self._urgent[state] = None
 
@@ -252,6 +260,7 @@ class SchedulerState:
             state.needs_export = False
             return Instruction(Action.EXPORT, node)
         self._publish(state, state.unpublished if state.subscribers else ())
+        self.continue_chains(node.id)
         self._complete(state)
         return None
 
@@ -294,7 +303,7 @@ class SchedulerState:
         state.unpublished.difference_update(rows)
         for consumer in state.consumers:
             if consumer.keyed_inputs:
-                (self._eager if consumer.node.time_dimension else self._early)[consumer] = None
+                self._early[consumer] = None
 
     def _complete(self, state: NodeState) -> None:
         state.phase = _DONE

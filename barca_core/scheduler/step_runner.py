@@ -181,6 +181,7 @@ class StepRunner:
         for outcome in job.unreported():
             self._step_reported(job, outcome)
         queue.take_back(job)
+        self._state.continue_chains(queue.node.id)
         for call in job.calls_to_retry():
             due = time.monotonic() + queue.node.retry_backoff * queue.attempts.get(call[0], 0)
             heappush(self._retries, (due, next(self._order), queue, call))

@@ -25,7 +25,7 @@ def arguments(
     keys = [key_values(node, step) for step in steps]
     given: dict[str, Any] = {}
     for place, dimension in enumerate(node.dimensions):
-        if type(keys[0][place]) not in (str, int):
+        if type(keys[0][place]) not in (str, int) and not dimension.unit:
             context.monitor.note_input(keys[0][place], holds_objects=True)
         if dimension.name not in node.unnamed_dimensions:
             given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
