@@ -165,7 +165,7 @@ def _remote(session: Session) -> Iterator[Finding]:
     if session.project.settings.has_remote:
         found = remote_status(session)
         if not found["reachable"]:
-            yield Finding("remote", False, f"the remote {found['error']}", "Finding its address and credentials.")
+            yield Finding("remote", False, f"the remote {found['error']}", "Check its address and credentials.")
         else:
             pending = found["pending"]["results"]
             remedy = f"{pending:,} results are not there yet: `barca remote push` sends them." if pending else None
