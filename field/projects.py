@@ -81,3 +81,7 @@ class Project:
     def get(self, *options):
         """barca's reply to a `get` of `report`."""
         return json.loads(self.run(str(BIN / "barca"), "get", "report", "-o", "value", "--json", *options))
+
+    def recorded(self, node):
+        """What barca says of each file that a node's result depends on."""
+        return json.loads(self.run(str(BIN / "barca"), "why", node, "--json"))["covers"]["files"]

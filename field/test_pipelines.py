@@ -106,3 +106,15 @@ def test_just_the_stale_assets_run(outcome, stage):
 def test_a_second_get_runs_no_asset(outcome, stage):
     assert outcome.second_ran == set()
     assert outcome.second == outcome.first
+
+
+@pytest.mark.parametrize(
+    ("outcome", "name"),
+    [pytest.param((name, 0), name, id=name, marks=pytest.mark.xdist_group(name)) for name in SCENARIOS],
+    indirect=["outcome"],
+)
+def test_no_result_depends_on_this_machines_folders(outcome, name, trials):
+    """Or a checkout with another virtual environment would miss it. A file that was missing is missing there too."""
+    files = [file for node in SCENARIOS[name].stages[0].runs for file in trials[name].project.recorded(node)]
+    outside = [file for file in files if file["path"].startswith(("/", "..")) or file["kind"] == "root"]
+    assert [file["detail"] for file in outside if "missing" not in file["detail"]] == []
