@@ -29,7 +29,8 @@ class RivalWriters:
         for kind, name, content in trace if returned else ():
             if kind == AccessKind.WROTE and name in returned:
                 first, its_label, its_content = self._writers.setdefault(name, (node.id, label, content))
-                is_rival = its_label != label if first == node.id else not self._plan.is_upstream(first, node.id)
+                is_joined = self._plan.is_upstream(first, node.id) or self._plan.is_upstream(node.id, first)
+                is_rival = its_label != label if first == node.id else not is_joined
                 if is_rival and its_content != content and self._is_loaded(first):
                     other = step_id(first, its_label)
                     return f"it has overwritten {name}, whose path {other} hands to its consumers. {_USE_OUTPUT_DIR}"

@@ -15,7 +15,7 @@ from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, LibraryC
 from barca_core.plugin.unmocked import UNWATCHED, os
 from barca_core.tracking.kernel.events import Operation, operation_of_open
 from barca_core.tracking.kernel.tracker import KernelTracker
-from barca_core.tracking.names import of_descriptor
+from barca_core.tracking.names import is_direct, of_descriptor
 from barca_core.tracking.recorder import Recorder
 from barca_core.tracking.stack import package_of, passes, vocabulary
 from barca_core.tracking.wrapping import Function, replace
@@ -112,12 +112,7 @@ class FileTracker:
                     recorder.claim(Operation.LOOK, path)
             elif recorder.is_filtered and not options:
                 options["dir_fd"] = UNWATCHED
-            while True:
-                try:
-                    return original(*args, **options)
-                except InterruptedError:
-                    # A signal can reach a call that waits for the listener. Python doesn't expect that of these.
-                    continue
+            return original(*args, **options)
 
         return look_at
 
@@ -171,6 +166,9 @@ class FileTracker:
         caller = self._reader()
         name = recorder.names.of(_within(path, call.options.get("dir_fd")), caller) if caller else None
         if not caller or not name or recorder.names.leads_to_root(name):
+            return
+        if name.startswith("/") and not is_direct(caller) and os.path.isdir(name):
+            # A library is resolving a path, and whatever it then reads there counts for itself.
             return
         asked = caller.function or function
         if function == "readlink" or asked in ("islink", "is_symlink"):

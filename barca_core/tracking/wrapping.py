@@ -84,7 +84,7 @@ def _look_alike(original: Any, wrapper: Function, address: str, binds: bool) -> 
         "__delattr__": staticmethod(partial(delattr, original)),
         "__repr__": staticmethod(partial(repr, original)),
         "__hash__": staticmethod(partial(hash, original)),
-        "__eq__": lambda self, other: other is self or other is original,
+        "__eq__": lambda self, other: other is self or original == other,
         "__reduce__": reduce,
         "__reduce_ex__": lambda self, _protocol: reduce(self),
     }

@@ -165,6 +165,26 @@ def test_a_daemon_can_open_files_after_the_command_has_ended(project):
     project.wait_until(lambda: (project.root / "copy").exists() and project.read("copy") == "1", 20)
 
 
+def test_signals_do_not_break_the_calls_of_a_watched_step(project):
+    text = """
+        import signal
+        @asset()
+        def out():
+            native("a")
+            assert os.stat in os.supports_follow_symlinks and os.scandir in os.supports_fd
+            signal.signal(signal.SIGALRM, lambda *_: None)
+            signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+            for _ in range(100):
+                os.mkdir("d")
+                os.rename("d", "e")
+                assert os.path.isdir("e") and os.access("a", os.R_OK) and os.listdir("e") == list(os.scandir("e"))
+                os.rmdir("e")
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    """
+    pipeline(project, text, a="")
+    assert settle(project) == {"out"}
+
+
 def test_barca_runs_inside_a_step_and_both_see_its_reads(project, new_project):
     inner = new_project("inner")
     steps(inner, {"inner": "sh('cat a')"}, a="1")

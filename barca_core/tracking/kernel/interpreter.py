@@ -67,8 +67,19 @@ class EventInterpreter:
             return None
         if (database := _database_of(event.target)) and os.path.isfile(database):
             return None
+        if event.operation in (Operation.LOOK, Operation.LIST) and self._is_on_search_path(event):
+            return None
         name = recorder.names.of_native(event.target, os.fsdecode(event.claim[2]), event.signature != MISSING)
         return None if name and in_git_folder(name) and not is_git else name
+
+    def _is_on_search_path(self, event: KernelEvent) -> bool:
+        """Python programs look through the top of every editable package's checkout for their plugins."""
+        if not os.path.basename(event.program).startswith("python") or event.target.endswith(".py"):
+            return False
+        folders = {event.target, os.path.dirname(event.target)}.intersection(sys.path)
+        return (
+            any(not f"{folder}/".startswith(self._recorder.root + "/") for folder in folders) and event.pid != self._pid
+        )
 
     def _use(self, event: KernelEvent, name: str) -> None:
         recorder, operation, path = self._recorder, event.operation, locate(self._recorder.root, name)

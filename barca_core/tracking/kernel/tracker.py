@@ -14,6 +14,7 @@ from barca_core.model.packing import pack
 from barca_core.plugin.unmocked import UNWATCHED, os, time
 from barca_core.tracking.children import ChildTracker
 from barca_core.tracking.kernel.events import Claim, EventSpool
+from barca_core.tracking.kernel.signals import guard_against_signals
 from barca_core.tracking.recorder import Readers, Recorder
 from barca_core.tracking.stack import Place
 
@@ -160,6 +161,7 @@ class KernelTracker:
             seccomp.install(listener)
         except (OSError, ImportError, AttributeError) as error:
             return f"the system refused barca's seccomp filter ({getattr(error, 'strerror', None) or error})"
+        guard_against_signals()
         self.watch |= Watch.FILTERED
         recorder.is_filtered, recorder.catch_up, self._failures = True, self.catch_up, self._spool.failures
         self._spool.take(self._spool.written)
