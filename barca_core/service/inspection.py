@@ -99,6 +99,7 @@ def durations(session: Session, name: str) -> dict[str, Any]:
         own["steps"] += 1
         if step.error is not None:
             own.update(status="failed", failed=own["failed"] + 1)
+            own.setdefault("first_failure", {"label": step.label, "error": step.error})
     for run, unfinished in history.leaving_unfinished(node):
         own = entry(run.run_id, unfinished.since)
         own.update(status="running" if run.status == RunStatus.RUNNING else "stopped", planned=unfinished.steps)

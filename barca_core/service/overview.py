@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from barca_core.cache.gates import present_checks
 from barca_core.graph.graph import DroppedNode, Graph
+from barca_core.metadata.checks import SeenCheck
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.project.stats import signature
@@ -18,12 +20,16 @@ def overview(session: Session) -> dict[str, Any]:
     problems = [problem.error().envelope() for problem in graph.problems]
     nodes = []
     if not {node.id for node in graph.sound()}.isdisjoint(graph.chosen):
-        run_context, outlooks = survey(session)
+        run_context, outlooks = survey(session, checks=True)
         problems += [error.envelope() for error in mistakes(outlooks)]
         nodes = [_entry(each.node, status_entry(run_context.plan, each, "")) for each in outlooks.values()]
+    blocked = {node.id: _blocked(graph, node) for node in graph.blocked()}
+    for check in present_checks(graph, session.metadata())[1] if graph.problems else ():
+        blocked[check.node] = blocked.get(check.node) or _blocked(graph, _vanished(graph, check))
+        blocked[check.node] |= {"checked": check.checked, "blocking": check.blocking}
     return {
         "name": os.path.basename(session.project.root),
-        "nodes": nodes + [_blocked(graph, node) for node in graph.blocked()],
+        "nodes": [*nodes, *blocked.values()],
         "groups": [group._asdict() for group in graph.groups],
         "problems": problems,
     }
@@ -50,11 +56,20 @@ def _blocked(graph: Graph, node: DroppedNode) -> dict[str, Any]:
     return {**entry, "tags": [], "dimensions": [], "cache": blocked_entry(graph, node)["cache"], "unread": True}
 
 
+def _vanished(graph: Graph, check: SeenCheck) -> DroppedNode:
+    """A check that a mistake in its file hides altogether. It still counts as failed."""
+    function, problem = check.node.removeprefix(f"{check.file}:"), graph.problems.index(graph.mistake_in(check.file))
+    return DroppedNode(check.node, check.file, function, problem, "check", 1, [check.checked], None)
+
+
 def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:
     last, shape, keys = state["last_materialization"], state["shape"], state.get("partitions")
     return {
         **{name: getattr(node, name) for name in ("id", "name", "kind", "file", "line", "freshness", "tags")},
         "description": node.description,
+        "checked": node.checked,
+        "blocking": node.blocking,
+        "max_age": node.max_age,
         "inputs": node.upstream,
         "dimensions": [dimension.name for dimension in node.dimensions],
         "schedule": node.schedule and node.schedule.expression,

@@ -36,6 +36,20 @@ def test_metrics_count_runs_steps_and_the_queue(project):
     served.stop()
 
 
+def test_checks_are_counted_when_they_fail_and_listed_with_their_asset(project):
+    checks = "@check(keyed)\ndef hard(x): return False\n@check(raw, blocking=False)\ndef soft(x): return x\n"
+    project.pipeline(PIPELINE + checks + "@check(raw)\ndef fine(x): ...")
+    served = Served(project)
+    names = [f'checks_failed_total{{blocking="{word}"}}' for word in ("true", "false")]
+    assert [metrics(served)[name] for name in names] == [0, 0]
+    assert served.finish("get", "keyed", "total")["outcome"]["envelope"]["kind"] == "check_failed"
+    assert served.finish("get", "keyed", "total", checks=False)["status"] == "success"
+    assert [metrics(served)[name] for name in names] == [2, 1]
+    listed = {each["check"]["name"]: each["stats"]["failed_runs"] for each in served.get("/assets/raw")["checks"]}
+    assert listed == {"soft": 1, "fine": 0}
+    served.stop()
+
+
 def test_a_schedules_last_success_outlasts_failures_and_a_restart(project):
     project.pipeline("@task(freshness=Schedule('* * * * * *'))\ndef job(): assert not os.path.exists('down')", 'a"b.py')
     name, began = 'schedule_last_success_timestamp_seconds{schedule="a\\"b.py:job"}', int(time.time())

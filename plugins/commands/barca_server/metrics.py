@@ -25,12 +25,17 @@ class Metrics:
         # Every status is there from the start, or an alert on a rise would miss the first failure.
         self._runs = {status: 0 for status in STATUSES if status not in UNFINISHED}
         self._steps = {"success": 0, "failed": 0}
+        # By whether they block.
+        self._failed_checks = {True: 0, False: 0}
         self._buckets = [0] * (len(_BOUNDS) + 1)
         self._seconds = 0.0
 
-    def count_run(self, status: str) -> None:
+    def count_run(self, status: str, checks: Iterable[Mapping[str, Any]] = ()) -> None:
+        """`checks` are those of the run's JSON."""
         with self._lock:
             self._runs[status] += 1
+            for check in checks:
+                self._failed_checks[check["blocking"]] += not check["passed"]
 
     def count_step(self, event: Event) -> None:
         """Takes the `step_finished` of a step that was executed."""
@@ -51,11 +56,13 @@ class Metrics:
             durations: list[Sample] = [(f"_bucket{_label('le', bound)}", count) for bound, count in bounds]
             durations += [("_sum", self._seconds), ("_count", sum(self._buckets))]
             runs, steps = _by_status(self._runs), _by_status(self._steps)
+            checks = [(_label("blocking", str(blocks).lower()), count) for blocks, count in self._failed_checks.items()]
         blocked = ((_label("schedule", each["id"]), int(bool(each["error"]))) for each in schedules)
         families: list[tuple[str, str, str, Iterable[Sample]]] = [
             ("runs_total", "counter", "Runs that have ended.", runs),
             ("steps_total", "counter", "Steps that were executed.", steps),
             ("step_duration_seconds", "histogram", "Of steps that succeeded.", durations),
+            ("checks_failed_total", "counter", "Checks that failed, for each key.", checks),
             ("runs_running", "gauge", "Runs under way.", [("", running)]),
             ("queue_length", "gauge", "Runs that wait for their turn.", [("", waiting)]),
             ("schedule_last_success_timestamp_seconds", "gauge", "0 if none yet.", by_schedule("last_success")),

@@ -52,16 +52,21 @@ def router(server: Server) -> APIRouter:
 
     @routes.get("/assets")
     def assets() -> JsonResponse:
-        """Every asset, sensor and task, inputs before their consumers."""
+        """Every asset, sensor, task and check, inputs before their consumers."""
         with workspace.session() as session:
             return JsonResponse(list(map(listing.node_entry, session.graph.nodes.values())))
 
     @routes.get("/assets/{name:path}")
     def asset(name: str, file: Names = None) -> JsonResponse:
-        """One node, with the JSON of `barca stats`."""
+        """One node and each of its checks, with the JSON of `barca stats`."""
         with session_of(file) as session:
+            node = session.graph.find(name)
+            checks = [
+                {"check": listing.node_entry(check), "stats": history.stats(session, check.id)}
+                for check in session.graph.checks.get(node.id, ())
+            ]
             return JsonResponse(
-                {"asset": listing.node_entry(session.graph.find(name)), "stats": history.stats(session, name)}
+                {"asset": listing.node_entry(node), "stats": history.stats(session, name), "checks": checks}
             )
 
     @routes.get("/schedule")

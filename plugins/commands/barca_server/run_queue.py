@@ -205,7 +205,7 @@ class RunQueue:
         except BarcaError as error:
             print_status(f"error: {error.message}")
             self._unstored[run.run_id] = report["status"]
-        self.metrics.count_run(report["status"])
+        self.metrics.count_run(report["status"], report.get("checks", ()))
         del self.active[run.run_id]
         run.events.close(last_frame(run.run_id, report))
         what = f"{summary.command} {summary.target or 'all assets'} ({summary.triggered_by})"

@@ -2,7 +2,8 @@
 import { cronText } from "../lib/cron.js";
 import { h } from "../lib/dom.js";
 import { count, plural, shapeText } from "../lib/format.js";
-import { STATES, tally } from "../lib/states.js";
+import { checksOf } from "../lib/project.js";
+import { STATES, failedChecks, stateOf, tally } from "../lib/states.js";
 import { mark, meter, when } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
 import { isFold } from "./folding.js";
@@ -24,10 +25,24 @@ export function cardContent(box) {
   const title = h(".title", icon(box.kind), h("b", box.name), mark(box.state));
   if (isFold(box)) return [title, h(".detail", plural(box.nodes.length, "node"), meter(tally(box.nodes)))];
   const picture = box.schedule ? "calendar" : box.kind === "asset" && box.freshness === "manual" && "pin";
-  return [title, h(".detail", picture && icon(picture), detail(box))];
+  return [title, h(".detail", picture && icon(picture), detail(box), box.checks.length > 0 && checksMark(box))];
 }
 
-function detail({ state, kind, keys, shape, last, cache, schedule }) {
+function checksMark(box) {
+  const [all, failed] = [checksOf(box), failedChecks(box)];
+  const passed = all.filter((check) => stateOf(check) === "passed").length;
+  const calm = passed === all.length ? "passed" : "never_run";
+  const state = failed.length ? (failed[0].blocking ? "check_failed" : "warned") : calm;
+  const title = `${count(passed)} of ${plural(all.length, "check")} passed`;
+  return h(".checks-mark", { "data-state": state, title }, [
+    icon(failed.length ? "check_failed" : "check"),
+    `${passed}/${all.length}`,
+  ]);
+}
+
+function detail(box) {
+  const { state, kind, keys, shape, last, cache, schedule } = box;
+  if (state === "check_failed") return h("span", failedChecks(box)[0].name);
   if (keys && kind === "asset") {
     const { total, cached, failed, behind } = keys;
     const flagged = (failed && `${count(failed)} failed`) || (behind && `${count(behind)} behind`);
@@ -50,7 +65,7 @@ function detail({ state, kind, keys, shape, last, cache, schedule }) {
       "span",
       schedule ? cronText(schedule) : last?.created_at ? ["Ran ", when(last.created_at)] : "Not run yet",
     );
-  if (state === "cached") return h("span", shape ? shapeText(shape) : "Cached");
+  if (state === "cached" || state === "warned") return h("span", shape ? shapeText(shape) : "Cached");
   const own = {
     failed: last?.code_changed ? "Edited since it failed" : last?.error,
     stale: cache.reason === "upstream_stale" ? "An input is stale" : cache.detail,

@@ -1,7 +1,7 @@
 // The panel beside the graph, about the selected box.
 import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
-import { findNode } from "../lib/project.js";
+import { findDrawn } from "../lib/project.js";
 import { href, param, setParams } from "../lib/route.js";
 import { stateOf, tally } from "../lib/states.js";
 import { nodeFacts, nodeList, verdict } from "../node/summary.js";
@@ -33,7 +33,7 @@ function aboutNode(signal, node) {
     h(".verdict", badge(stateOf(node)), verdict(node)),
     h(".buttons", [
       nodeActions(node).reverse(),
-      findNode(param("focus"))?.id !== node.id && h("button.button", { onclick: focus }, icon("focus"), "Lineage"),
+      findDrawn(param("focus"))?.id !== node.id && h("button.button", { onclick: focus }, icon("focus"), "Lineage"),
     ]),
     (["stale", "partial"].includes(node.cache.state) || node.cache.behind) && briefWhy(signal, node.id),
     nodeFacts(node),

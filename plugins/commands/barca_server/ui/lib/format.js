@@ -11,6 +11,7 @@ export function duration(seconds) {
   if (seconds < 59.95) return `${Number(seconds.toFixed(seconds < 10 ? 2 : 1))} s`;
   const whole = Math.round(seconds);
   if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  if (whole % 3600 === 0) return whole % 86400 ? `${whole / 3600} h` : `${whole / 86400} d`;
   return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
 }
 

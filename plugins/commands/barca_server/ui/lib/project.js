@@ -9,6 +9,8 @@ export const project = {
   readOnly: true,
   // By id, inputs before consumers.
   nodes: new Map(),
+  // The same without the checks, which are shown on their assets.
+  drawn: new Map(),
   groups: [],
   problems: [],
   // The id of the run that is working on each node.
@@ -31,7 +33,7 @@ export function followProject() {
     load: async () => [await get("ui/api/project"), await get("health")],
     show([{ nodes, name, groups, problems }, { read_only: readOnly, scheduler, env, load_errors: unread }]) {
       problems.push(...unread.filter(({ file }) => file === "barca.toml"));
-      update({ name, groups, problems, readOnly, scheduler, env, nodes: linked(nodes), loaded: true, error: null });
+      update({ name, groups, problems, readOnly, scheduler, env, ...linked(nodes), loaded: true, error: null });
     },
     fail: (error) => update({ error }),
     again: nowAndThen,
@@ -47,12 +49,14 @@ export function followProject() {
 }
 
 function linked(list) {
-  const nodes = new Map(list.map((node) => [node.id, { ...node, consumers: [] }]));
+  const nodes = new Map(list.map((node) => [node.id, { ...node, consumers: [], checks: [] }]));
   for (const node of nodes.values()) {
     node.inputs = node.inputs.filter((id) => nodes.has(id));
-    for (const id of node.inputs) nodes.get(id).consumers.push(node.id);
+    if (nodes.has(node.checked)) nodes.get(node.checked).checks.push(node.id);
+    else node.checked = null;
+    if (node.kind !== "check") for (const id of node.inputs) nodes.get(id).consumers.push(node.id);
   }
-  return nodes;
+  return { nodes, drawn: new Map([...nodes].filter(([, node]) => node.kind !== "check")) };
 }
 
 /** By id or, as a link typed by hand or a run's target may have it, by a name that only one node has. */
@@ -62,6 +66,16 @@ export function findNode(name) {
   return named.length === 1 ? named[0] : undefined;
 }
 
-/** These nodes, their inputs and their consumers. */
+/** As `findNode`, but a check gives its asset. */
+export function findDrawn(name) {
+  const node = findNode(name);
+  return project.drawn.get(node?.checked ?? node?.id);
+}
+
+export const checksOf = (node) => node.checks.map((id) => project.nodes.get(id));
+
+/** These nodes, their inputs, their consumers and their checks. */
 export const withKin = (nodes) =>
-  nodes.flatMap((node) => [node.id, ...node.inputs, ...node.consumers]).map((id) => project.nodes.get(id));
+  nodes
+    .flatMap((node) => [node.id, ...node.inputs, ...node.consumers, ...node.checks])
+    .map((id) => project.nodes.get(id));

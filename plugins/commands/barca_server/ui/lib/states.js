@@ -1,17 +1,20 @@
 // What each state of a node, key or run is called, and its icon. Each has a colour of the same name in theme.css.
-import { project } from "./project.js";
+import { checksOf, project } from "./project.js";
 
 // The most urgent first.
 export const STATES = {
   running: ["Running", "spinner"],
   failed: ["Failed", "cross"],
+  check_failed: ["Check failed", "check_failed"],
   blocked: ["Blocked", "lock"],
   stale: ["Stale", "clock"],
+  warned: ["Warning", "alert"],
   behind: ["Behind", "pin"],
   partial: ["Partial", "half"],
   never_run: ["Never run", "dashed"],
   unknown: ["Unknown", "question"],
-  cached: ["Cached", "check"],
+  cached: ["Cached", "tick"],
+  passed: ["Passed", "tick"],
   always_runs: ["Always runs", "repeat"],
 };
 
@@ -19,7 +22,7 @@ export const STATES = {
 export const RUN_STATES = {
   pending: ["Queued", "dashed", "never_run"],
   running: ["Running", "spinner", "running"],
-  success: ["Succeeded", "check", "cached"],
+  success: ["Succeeded", "tick", "cached"],
   failed: ["Failed", "cross", "failed"],
   stopping: ["Cancelling", "spinner", "stale"],
   stopped: ["Stopped", "stop", "never_run"],
@@ -36,9 +39,21 @@ export const statusOf = (run) => (run.status === "running" && run.error ? "stopp
 export function stateOf(node) {
   if (project.running.has(node.id)) return "running";
   if (isBlocked(node)) return "blocked";
-  if (node.last?.status === "failed") return "failed";
-  return node.cache.behind ? "behind" : node.cache.state;
+  if (hasFailed(node)) return node.blocking === false ? "warned" : "failed";
+  const state = node.cache.behind ? "behind" : node.cache.state;
+  if (node.kind === "check") return state === "cached" ? "passed" : state;
+  const failed = failedChecks(node);
+  if (failed.some((check) => check.blocking)) return "check_failed";
+  return failed.length && state === "cached" ? "warned" : state;
 }
+
+export const hasFailed = (node) => node.last?.status === "failed";
+
+/** With those that a mistake keeps from running. The blocking ones come first. */
+export const failedChecks = (node) =>
+  checksOf(node)
+    .filter((check) => hasFailed(check) || isBlocked(check))
+    .sort((one, other) => other.blocking - one.blocking);
 
 /** Pairs of a state and how many of these have it, the most urgent first. */
 export function byUrgency(items, state = (item) => item.state) {
@@ -50,4 +65,4 @@ export function byUrgency(items, state = (item) => item.state) {
 export const tally = (nodes) => byUrgency(nodes, stateOf);
 
 /** As a patch of colour, what needs no attention is paler. The rest then stands out to colour-blind eyes too. */
-export const strength = (state) => ({ cached: 0.45, never_run: 0.35 })[state] ?? 1;
+export const strength = (state) => ({ cached: 0.45, passed: 0.45, never_run: 0.35 })[state] ?? 1;

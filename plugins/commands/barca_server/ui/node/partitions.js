@@ -28,13 +28,14 @@ export function partitionsTab(signal, id) {
   const periods = calendar(id);
   const [chips, names, note] = [h(".chips"), h(".key-names"), h(".slot", loading())];
   const [preview, updatePreview] = keyed(signal, () => param("key"));
+  const isCheck = () => project.nodes.get(id)?.kind === "check";
   const failedKey = () => all.find(({ label, state }) => state === "failed" && label === param("key"))?.label ?? "";
   const [failure, updateFailure] = keyed(signal, failedKey);
   const detail = h(".stack.key-detail", failure, preview);
   let revealed = "";
 
   function draw() {
-    updatePreview((own) => param("key") && previewCard(own, id, param("key")));
+    updatePreview((own) => param("key") && !isCheck() && previewCard(own, id, param("key")));
     if (!all) return;
     updateFailure((own) => failedKey() && lastFailure(own, id, failedKey()));
     const [text, wanted, chosen] = [param("q").toLowerCase(), param("state"), param("key")];
@@ -77,7 +78,8 @@ export function partitionsTab(signal, id) {
     load: () => get("ui/api/keys", { node: id }),
     show({ labels, states, time: given }) {
       time = labels.length ? given : null;
-      all = labels.map((label, place) => ({ label, state: BY_LETTER[states[place]], period: time?.places[place] }));
+      const byLetter = isCheck() ? { ...BY_LETTER, c: "passed" } : BY_LETTER;
+      all = labels.map((label, place) => ({ label, state: byLetter[states[place]], period: time?.places[place] }));
       draw();
     },
     fail: (error) => fill(note, errorNote(error)),

@@ -56,6 +56,7 @@ function cause({ id, needed_by: below, detail, edited, changes, others }) {
 }
 
 function coversTitle({ id, kind }) {
+  if (kind === "check") return "A pass holds until an input changes, or any of these";
   if (kind !== "asset") return "It runs each time that it is needed, and depends on these";
   return project.nodes.get(id)?.freshness === "manual"
     ? "Only Refresh replaces its pinned result, which falls behind when an input changes, or any of these"

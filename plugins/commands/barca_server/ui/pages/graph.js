@@ -5,7 +5,7 @@ import { layout } from "../graph/layout.js";
 import { panelContent } from "../graph/panel.js";
 import { graphStage } from "../graph/stage.js";
 import { h, refill } from "../lib/dom.js";
-import { findNode, onProject, project, withKin } from "../lib/project.js";
+import { findDrawn, onProject, project, withKin } from "../lib/project.js";
 import { href, onQuery, param, route, setParams } from "../lib/route.js";
 import { tally } from "../lib/states.js";
 import { getAllButton } from "../parts/actions.js";
@@ -30,10 +30,10 @@ function graphView(signal) {
   const [chips, controls, panel] = [h(".chips"), h(".controls"), h("aside.panel", { hidden: true }, content)];
 
   function draw() {
-    const focus = findNode(param("focus"));
+    const focus = findDrawn(param("focus"));
     const nodes = focus
       ? lineage(project.nodes, focus.id, Number(param("depth")) || Infinity)
-      : [...project.nodes.values()];
+      : [...project.drawn.values()];
     const fold = param("fold") || naturalFold(nodes, project.groups);
     const opened = route().query.getAll("open");
     const { boxes, edges, places } = folded(nodes, project.groups, fold, new Set([...opened, focus?.id]));
@@ -44,7 +44,7 @@ function graphView(signal) {
     const structure = JSON.stringify([boxes.map((box) => box.name), edges]);
     if (structure !== laidFor) [laidFor, laid] = [structure, layout(boxes.map(cardWidth), edges)];
 
-    const place = places.get(findNode(param("node"))?.id) ?? boxes.findIndex((box) => box.id === param("node"));
+    const place = places.get(findDrawn(param("node"))?.id) ?? boxes.findIndex((box) => box.id === param("node"));
     panel.hidden = place < 0;
     about = place >= 0 && [boxes[place], project.readOnly, focus?.id, tally(withKin(boxes[place].nodes))];
     updatePanel((own) => place >= 0 && panelContent(own, boxes[place], open));

@@ -2,7 +2,8 @@
 import { h, refill } from "../lib/dom.js";
 import { findNode, onProject, project, withKin } from "../lib/project.js";
 import { href, onQuery, param } from "../lib/route.js";
-import { stateOf, tally } from "../lib/states.js";
+import { failedChecks, hasFailed, stateOf, tally } from "../lib/states.js";
+import { checksTab } from "../node/checks.js";
 import { durationsTab } from "../node/durations.js";
 import { partitionsTab } from "../node/partitions.js";
 import { previewCard } from "../node/preview.js";
@@ -16,9 +17,11 @@ import { empty } from "../parts/notes.js";
 import { keyed, withNodes } from "../parts/waiting.js";
 import { lastFailure } from "../run/failure.js";
 
+// Some are only for the nodes that pass a test.
 const TABS = [
   ["", "Overview", overviewTab],
-  ["partitions", "Partitions", partitionsTab],
+  ["partitions", "Partitions", partitionsTab, (node) => node.dimensions.length],
+  ["checks", "Checks", checksTab, (node) => node.checks.length],
   ["source", "Source", sourceTab],
   ["runs", "Runs", durationsTab],
 ];
@@ -39,15 +42,14 @@ const missing = (name) =>
 
 function nodeView(signal, id) {
   const { unread } = project.nodes.get(id);
-  const tabs = () =>
-    unread ? [UNREAD] : TABS.filter(([tab]) => tab !== "partitions" || project.nodes.get(id).dimensions.length);
+  const tabs = () => (unread ? [UNREAD] : TABS.filter(([, , , test]) => !test || test(project.nodes.get(id))));
   const current = () => tabs().find(([tab]) => tab === param("tab")) ?? tabs()[0];
   const [top, strip] = [h(".slot"), h("nav.tabs")];
   const [body, update] = keyed(signal, current);
 
   function draw() {
     const node = project.nodes.get(id);
-    refill(top, [node, stateOf(node), project.readOnly], () => heading(node));
+    refill(top, [node, stateOf(node), failedChecks(node), project.readOnly], () => heading(node));
     const link = ([tab, title]) =>
       h("a", { href: href("nodes", id, { tab }), "aria-current": tab === current()[0] }, title);
     refill(strip, [current()[0], tabs().length], () => tabs().map(link));
@@ -88,8 +90,10 @@ function aboutCard(signal, id) {
 }
 
 function overviewTab(signal, id) {
-  const failed = () => project.nodes.get(id).last?.status === "failed";
-  const [failure, updateFailure] = keyed(signal, failed);
-  onProject(signal, () => updateFailure((own) => failed() && lastFailure(own, id)));
-  return h(".columns", h(".stack", failure, whyCards(signal, id, previewCard(signal, id))), aboutCard(signal, id));
+  const node = () => project.nodes.get(id);
+  const failed = () => [node(), ...failedChecks(node())].filter(hasFailed).map((each) => each.id);
+  const [failures, updateFailures] = keyed(signal, () => failed().join());
+  onProject(signal, () => updateFailures((own) => failed().map((each) => lastFailure(own, each))));
+  const preview = node().kind !== "check" && previewCard(signal, id);
+  return h(".columns", h(".stack", failures, whyCards(signal, id, preview)), aboutCard(signal, id));
 }

@@ -21,7 +21,7 @@ function nodesView(signal) {
   const [chips, list] = [h(".chips"), h("section.card")];
 
   function draw() {
-    const named = matching(project.nodes.values(), param("q"));
+    const named = matching((param("q") ? project.nodes : project.drawn).values(), param("q"));
     const counts = tally(named);
     refill(chips, [counts, param("state")], () => stateChips(counts, param("state"), (state) => setParams({ state })));
     const nodes = named.filter((node) => ["", stateOf(node)].includes(param("state")));
@@ -48,7 +48,7 @@ const none = () => empty("search", "No node matches", "Try fewer words, or anoth
 function row(node) {
   const address = href("nodes", node.id);
   const state = stateOf(node);
-  const reason = ["running", "cached", "never_run", "always_runs"].includes(state) ? "" : reasonOf(node);
+  const reason = ["running", "cached", "passed", "never_run", "always_runs"].includes(state) ? "" : reasonOf(node);
   return linkRow(address, [
     h("a.node-link", { href: address, title: `${node.kind} ${node.id}` }, icon(node.kind), h("span", node.name)),
     badge(state),

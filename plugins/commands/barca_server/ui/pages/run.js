@@ -9,12 +9,14 @@ import { statusOf } from "../lib/states.js";
 import { cancelButton } from "../parts/actions.js";
 import { card, figures, meter, runBadge, when } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
-import { failureCard } from "../run/failure.js";
+import { failureCard, isWarning } from "../run/failure.js";
 import { logsCard } from "../run/logs.js";
 import { timelineChart } from "../run/timeline.js";
 import { isLive, runTitle, triggerText } from "../run/words.js";
 
 const IN_VIEW = 3;
+
+const warns = ({ id }) => isWarning(id);
 
 export function runPage({ id, signal }) {
   let [reply, logs] = [null, null];
@@ -26,8 +28,9 @@ export function runPage({ id, signal }) {
     if (!reply) return;
     const { run, rows = [], failures = [], length } = reply;
     refill(top, [statusOf(run), project.readOnly], () => heading(run));
-    fill(numbers, summary(run, reply.failures_total ?? 0));
-    refill(failed, [failures, reply.failures_total, run.error, run.status], () => failureCards(reply));
+    fill(numbers, summary(run, rows));
+    const shown = [failures, reply.failures_total, run.error, run.status, project.loaded];
+    refill(failed, shown, () => failureCards(reply));
     chart.element.hidden = !rows.length;
     refill(idle, [rows.length > 0, run.status], () => !rows.length && h("p.muted.padded", whyIdle(run)));
     if (length !== undefined && !logs) {
@@ -74,7 +77,11 @@ function heading(run) {
   ]);
 }
 
-function summary(run, failures) {
+function summary(run, rows) {
+  const sum = (some, field) => some.reduce((total, row) => total + row[field], 0);
+  const checks = rows.filter(({ id }) => project.nodes.get(id)?.kind === "check");
+  const [checked, wrong] = [sum(checks, "steps"), sum(checks, "failed")];
+  const failures = sum(rows, "failed") - sum(checks.filter(warns), "failed");
   const { steps_total: total = 0, steps_executed: ran = 0, steps_cached: cached = 0 } = run;
   return h("section.card", [
     figures([
@@ -83,6 +90,7 @@ function summary(run, failures) {
       ["Ran", count(ran)],
       ["Cached", count(cached)],
       ["Failed", count(failures)],
+      ...(checked ? [["Checks", `${count(checked - wrong)} of ${count(checked)} passed`]] : []),
       ["Started by", triggerText(run)],
     ]),
     isLive(run) &&
@@ -99,7 +107,8 @@ function failureCards({ run, failures = [], failures_total: total }) {
     run.error && run.status !== "cancelled" && !isLive(run) && !failures.some(({ error }) => error === run.error);
   const note = own && errorNote({ message: run.error });
   if (!failures.length) return note;
-  const cards = failures.map((failure, place) => failureCard(failure, !place));
+  const inOrder = failures.toSorted((one, other) => warns(one) - warns(other));
+  const cards = inOrder.map((failure, place) => failureCard(failure, !place));
   const unlisted = total > cards.length && h("p.muted", `The logs have the other ${count(total - cards.length)}.`);
   const rest = h("details", h("summary.muted", plural(total - IN_VIEW, "more failure")), [
     h(".stack.tight", cards.slice(IN_VIEW), unlisted),

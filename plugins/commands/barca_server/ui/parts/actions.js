@@ -36,7 +36,7 @@ export function nodeActions(node, partition, part = "key") {
   return [
     !partition && action("button", "play", "Parameters", withParams),
     node.kind === "asset" && action("button", "refresh", `Refresh${suffix}`, refresh),
-    startButton(`${node.kind === "task" ? "Run" : "Get"}${suffix}`, request),
+    startButton(`${["task", "check"].includes(node.kind) ? "Run" : "Get"}${suffix}`, request),
   ];
 }
 

@@ -2,8 +2,9 @@
 import { svg } from "../lib/dom.js";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 0 0 0-12.5";
+const SHIELD = "M8 1.75l5.25 2v4.5c0 2.8-2.2 4.9-5.25 6c-3.05-1.1-5.25-3.2-5.25-6v-4.5Z";
 const PATHS = {
-  check: `${RING}M5.3 8.2l1.9 1.9l3.5-4`,
+  tick: `${RING}M5.3 8.2l1.9 1.9l3.5-4`,
   cross: `${RING}M5.9 5.9l4.2 4.2M10.1 5.9l-4.2 4.2`,
   clock: `${RING}M8 4.8V8l2.2 1.4`,
   half: `${RING}M8 4.5v7a3.5 3.5 0 0 0 0-7M9.4 5.5v5`,
@@ -17,6 +18,8 @@ const PATHS = {
   sensor:
     "M8 7.2a.8.8 0 1 0 0 1.6a.8.8 0 0 0 0-1.6M5.2 5.2a4 4 0 0 0 0 5.6M10.8 5.2a4 4 0 0 1 0 5.6M3.1 3.1a7 7 0 0 0 0 9.8M12.9 3.1a7 7 0 0 1 0 9.8",
   task: "M9 1.5L3 9h4.5L7 14.5L13 7H8.5Z",
+  check: `${SHIELD}M5.7 7.9l1.7 1.7l3-3.4`,
+  check_failed: `${SHIELD}M6.2 6l3.6 3.6M9.8 6L6.2 9.6`,
   file: "M9 1.75H3.5v12.5h9v-9ZM9 1.75v3.5h3.5",
   group: "M8 2l6 3L8 8L2 5ZM2 8l6 3l6-3M2 11l6 3l6-3",
   graph: "M1.5 6h4v4h-4ZM10.5 2h4v4h-4ZM10.5 10h4v4h-4ZM5.5 8H8M10.5 4H8v8h2.5",

@@ -4,6 +4,7 @@ import { count, duration, plural, ticks } from "../lib/format.js";
 import { param, setParams } from "../lib/route.js";
 import { mark, segments } from "../parts/bits.js";
 import { icon } from "../parts/icons.js";
+import { isWarning } from "./failure.js";
 import { shortName } from "./words.js";
 
 const [ROW, ROWS_IN_VIEW] = [28, 13];
@@ -40,15 +41,16 @@ export function timelineChart() {
       steps > 1 && failed && `${count(failed)} failed`,
       attempts > 1 && `${attempts} attempts`,
     ];
+    const fault = isWarning(id) ? "warned" : "failed";
     const sign = stopped
       ? h("span.mark", { "data-state": "never_run", title: "Stopped" }, icon("stop"))
-      : mark(since != null ? "running" : failed ? "failed" : "cached");
+      : mark(since != null ? "running" : failed ? fault : "cached");
     Object.assign(element.style, { top: `${place * ROW}px`, height: `${ROW}px` });
     element.ariaPressed = param("step") === id;
     return patch(element, [
       h(".name", sign, h("span", shortName(id)), [h("small.muted", notes.filter(Boolean).join(", "))]),
       h(".track", since != null && bar(since, length, stopped ? "never_run" : "running"), [
-        spans.map(([start, end, wrong]) => bar(start, end, wrong ? "failed" : "cached")),
+        spans.map(([start, end, wrong]) => bar(start, end, wrong ? fault : "cached")),
       ]),
       h("span.muted", duration(spent(row))),
     ]);
