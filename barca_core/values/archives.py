@@ -94,6 +94,14 @@ def unpack(path: str, folder: str) -> None:
                     copyfileobj(source, file, _CHUNK)
 
 
+def listing(archive: BinaryIO) -> Iterator[tuple[str, int]]:
+    """The name and the size of each file. Those of the step's own folder are named from there."""
+    with tarfile.TarFile(fileobj=archive) as members:
+        for member in members:
+            if member.isfile() and "/" in member.name:
+                yield member.name.removeprefix(f"{OWN_FOLDER}/"), member.size
+
+
 def value_file(folder: str, format: str = "") -> tuple[str, str]:
     """The path and the format of the value in an unpacked archive, or of where one in `format` belongs."""
     name = _VALUE + format if format else next(name for name in os.listdir(folder) if name.startswith(_VALUE))

@@ -4,6 +4,8 @@ import json
 from itertools import islice
 from typing import Any
 
+from barca_core.model.serializing import ARCHIVE
+from barca_core.values import archives
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.jsonable import plain, start_of
 from barca_core.values.libraries import DataLibraries
@@ -16,6 +18,15 @@ _DEPTH = 12
 
 
 def preview(artifact_io: ArtifactIO, artifact: Reference) -> dict[str, Any]:
+    """The start of the value and, of a result that holds `files`, the first of those."""
+    start = _start(artifact_io, artifact)
+    if artifact.format == ARCHIVE:
+        with artifact_io.check(artifact).open() as archive:
+            start["files"] = list(islice(archives.listing(archive), ROWS))
+    return start
+
+
+def _start(artifact_io: ArtifactIO, artifact: Reference) -> dict[str, Any]:
     """Either `columns` and `rows`, or `text`. Cells are text too, as a browser would round a large integer."""
     value, libraries = start_of(artifact_io, artifact, ROWS), artifact_io.libraries
     if type(value) is list and value and all(type(row) is dict and row for row in value[:ROWS]):

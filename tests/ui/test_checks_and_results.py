@@ -108,6 +108,27 @@ def test_the_pages_of_checks_fit_a_phone(site, visit, theme):
         expect(page.locator("main img")).to_have_count(0)
 
 
+def test_a_result_with_files_lists_them(site, visit):
+    page = visit(site, "nodes/model")
+    expect(page.locator(".rows tbody tr")).to_have_text(["notes.txt7 B", "weights.txt3 B"])
+    expect(page.locator("dt:text('Result') + dd")).to_have_text("2 files")
+
+
+def test_a_sql_file_has_its_rows_its_input_and_its_query(site, visit):
+    page = visit(site, "nodes/revenue")
+    expect(page.locator(".rows tbody tr")).to_have_text(["north700", "south250"])
+    expect(page.locator("dt:text('Inputs') + dd")).to_have_text("orders")
+    page.locator(".tabs").get_by_text("Source").click()
+    expect(page.locator(".code")).to_contain_text("select region, sum(cents)")
+
+
+def test_a_result_that_ages_says_when(site, visit):
+    page = visit(site, "nodes/orders")
+    expect(page.locator("dt:text('Max age') + dd")).to_have_text("6 h")
+    expect(page.get_by_role("heading", name="It runs again once its result is 6 h old")).to_be_visible()
+    expect(visit(site, "nodes/rate").locator(".verdict")).to_have_text("Staleits result is older than max_age")
+
+
 def test_an_asset_has_its_checks_history_through_a_repair_and_a_mistake(site, visit):
     page = visit(site, "nodes/sales")
     expect(page.locator(".traceback")).to_contain_text("a refund")

@@ -42,7 +42,7 @@ function checksMark(box) {
 
 function detail(box) {
   const { state, kind, keys, shape, last, cache, schedule } = box;
-  if (state === "check_failed") return h("span", failedChecks(box)[0].name);
+  if (state === "check_failed") return h("span", `Failed ${failedChecks(box)[0].name}`);
   if (keys && kind === "asset") {
     const { total, cached, failed, behind } = keys;
     const flagged = (failed && `${count(failed)} failed`) || (behind && `${count(behind)} behind`);

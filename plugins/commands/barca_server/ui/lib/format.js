@@ -55,6 +55,6 @@ export function ticks(most, wanted) {
 export function shapeText(shape) {
   if (shape.rows == null) return shape.type;
   const columns = shape.columns?.length ?? shape.columns;
-  const rows = plural(shape.rows, columns ? "row" : "item");
+  const rows = plural(shape.rows, columns ? "row" : shape.type === "files" ? "file" : "item");
   return columns ? `${rows} × ${plural(columns, "column")}` : rows;
 }

@@ -51,6 +51,6 @@ function history(check, { runs, total }) {
 
 function finding(check, { steps, failed, first_failure: first }) {
   if (!first) return check.dimensions.length > 0 && h("span.muted", plural(steps, "key"));
-  const keys = first.label && `${count(failed)} of ${plural(steps, "key")}, ${failed > 1 ? "first " : ""}${first.label}: `;
+  const keys = first.label && `${first.label}${failed > 1 ? ` and ${count(failed - 1)} more` : ""}: `;
   return h("span.clip", { title: first.error }, keys, first.error);
 }

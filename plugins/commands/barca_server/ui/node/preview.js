@@ -53,7 +53,16 @@ function render({ label, partition, result, current, value }, id, key) {
   if (shape.rows === 0 && shape.columns?.length) {
     return card(title, rowsTable({ columns: shape.columns.map(({ name }) => name), rows: [] }, shape));
   }
-  return card(title, value.rows ? rowsTable(value, shape) : h("pre.value", value.text));
+  const start = value.rows ? rowsTable(value, value.files ? {} : shape) : h("pre.value", value.text);
+  return card(title, start, value.files && filesTable(value.files, shape));
+}
+
+function filesTable(files, { rows: total }) {
+  const row = ([name, size]) => h("tr", h("td", h("span.cell", name)), h("td", h("span.cell.right", bytes(size))));
+  return [
+    h(".rows", table(["File", h("span.cell.right", "Size")], files.map(row))),
+    total > files.length && h("footer", `Showing the first ${count(files.length)} of ${plural(total, "file")}`),
+  ];
 }
 
 function rowsTable({ columns, rows }, shape) {

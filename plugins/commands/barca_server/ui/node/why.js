@@ -1,7 +1,7 @@
 // Why a node would run, with the diff, and all that its hash covers.
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, duration } from "../lib/format.js";
 import { nowAndThen } from "../lib/live.js";
 import { project } from "../lib/project.js";
 import { card, facts, firstOf, nodeLink } from "../parts/bits.js";
@@ -58,9 +58,10 @@ function cause({ id, needed_by: below, detail, edited, changes, others }) {
 function coversTitle({ id, kind }) {
   if (kind === "check") return "A pass holds until an input changes, or any of these";
   if (kind !== "asset") return "It runs each time that it is needed, and depends on these";
-  return project.nodes.get(id)?.freshness === "manual"
+  const { freshness, max_age: age } = project.nodes.get(id) ?? {};
+  return freshness === "manual"
     ? "Only Refresh replaces its pinned result, which falls behind when an input changes, or any of these"
-    : "It runs again when an input changes, or any of these";
+    : `It runs again ${age ? `once its result is ${duration(age)} old, or ` : ""}when an input changes, or any of these`;
 }
 
 function covers(why, { code, packages, variables, files, files_total: total }) {
