@@ -1,6 +1,7 @@
 """What a run says of its checks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import compress
 from typing import Any
 
 from barca_core.cache.keys import step_id
@@ -8,18 +9,21 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.metadata.checks import SeenCheck
 from barca_core.model.errors import CheckFailed
-from barca_core.scheduler.recorder import RunRecorder
+from barca_core.scheduler.recorder import NodeStats, RunRecorder
 from barca_core.service.reports import MOST_KEYS_NAMED
 
 
-def check_entries(plan: Plan, recorder: RunRecorder) -> list[dict[str, Any]]:
-    """Those that failed or ran. Of each check, the failures and the first passes."""
+def check_entries(plan: Plan, recorder: RunRecorder, named: Collection[str]) -> list[dict[str, Any]]:
+    """Those that failed, ran or were asked for by name. Of each check, the failures and the first passes."""
     entries = []
-    for node_id, stats in recorder.node_stats.items():
+    for node_id in dict.fromkeys([*recorder.node_stats, *named]):
         if (node := plan.graph.nodes[node_id]).checked:
+            stats = recorder.node_stats.get(node_id) or NodeStats()
             check = SeenCheck(node.id, node.file, node.checked, node.blocking)
             entries += [_entry(check, label, fault.message) for label, fault in stats.faults.items()]
             passes = [label for label in stats.executed if label not in stats.faults]
+            if node_id in named and (served := plan.served.get(node_id)):
+                passes = list(compress(served.table.labels, served.table.results))
             entries += [_entry(check, label, None) for label in passes[:MOST_KEYS_NAMED]]
     for check in plan.broken_checks:
         if check.checked in plan.decisions:

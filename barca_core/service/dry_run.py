@@ -12,6 +12,7 @@ from barca_core.service.outputs import MOST_LISTED
 from barca_core.service.reports import partition_counts
 from barca_core.service.requests import Request, resolve
 from barca_core.service.session import Session
+from barca_core.service.status import check_warnings
 
 
 def dry_run(session: Session, request: Request) -> dict[str, Any]:
@@ -27,8 +28,8 @@ def dry_run(session: Session, request: Request) -> dict[str, Any]:
     counted = [outlook for outlook in outlooks if outlook.action != "skipped"]
     will_run = sum(len(outlook.running) for outlook in counted)
     unknown = sum(len(outlook.unknown) for outlook in counted)
-    of_sinks: list[dict[str, Any]] = []
-    steps, untimed = [_entry(run_context, outlook, of_sinks) for outlook in outlooks], 0
+    warnings = list(check_warnings(run_context.plan, {outlook.node.id: outlook for outlook in outlooks}))
+    steps, untimed = [_entry(run_context, outlook, warnings) for outlook in outlooks], 0
     for step, outlook in zip(steps, outlooks, strict=True):
         if outlook.running and outlook.decision:
             labels = [outlook.decision.served.keys.labels[row] for row in outlook.running]
@@ -45,7 +46,7 @@ def dry_run(session: Session, request: Request) -> dict[str, Any]:
             "cached": sum(outlook.rows for outlook in counted) - will_run - unknown,
             "unknown": unknown,
         },
-        "warnings": [*notices(session, run_context.cone, request.batch), *unchecked(run_context.plan), *of_sinks],
+        "warnings": [*notices(session, run_context.cone, request.batch), *unchecked(run_context.plan), *warnings],
     }
 
 
@@ -71,9 +72,12 @@ def _sinks(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, A
     from barca_core.scheduler.sink_exporter import SinkExporter, filled
     from barca_core.sinks.paths import without_password
 
+    plan = run_context.plan
+    has_broken_check = any(check.blocking and check.checked == outlook.node.id for check in plan.broken_checks)
+    is_shut = has_broken_check or (plan.is_guarded(outlook.node.id) and not plan.goal.runs_checks)
     for sink in outlook.node.sinks:
         action = "skip" if run_context.plan.goal.sinks is False else "current"
-        if run_context.plan.is_guarded(outlook.node.id) and not run_context.plan.goal.runs_checks:
+        if is_shut:
             action = "skip"
         elif outlook.decision:
             exporter = SinkExporter(run_context, outlook.decision, sink, None)

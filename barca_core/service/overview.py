@@ -6,12 +6,11 @@ from typing import Any
 
 from barca_core.cache.gates import present_checks
 from barca_core.graph.graph import DroppedNode, Graph
-from barca_core.metadata.checks import SeenCheck
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.project.stats import signature
 from barca_core.service.session import Session
-from barca_core.service.status import blocked_entry, mistakes, status_entry, survey
+from barca_core.service.status import blocked_entry, mistakes, status_entry, survey, with_broken_checks
 
 
 def overview(session: Session) -> dict[str, Any]:
@@ -23,9 +22,9 @@ def overview(session: Session) -> dict[str, Any]:
         run_context, outlooks = survey(session, checks=True)
         problems += [error.envelope() for error in mistakes(outlooks)]
         nodes = [_entry(each.node, status_entry(run_context.plan, each, "")) for each in outlooks.values()]
-    blocked = {node.id: _blocked(graph, node) for node in graph.blocked()}
-    for check in present_checks(graph, session.metadata())[1] if graph.problems else ():
-        blocked[check.node] = blocked.get(check.node) or _blocked(graph, _vanished(graph, check))
+    broken = present_checks(graph, session.metadata())[1] if graph.problems else []
+    blocked = {node.id: _blocked(graph, node) for node in with_broken_checks(graph, graph.blocked(), broken)}
+    for check in broken:
         blocked[check.node] |= {"checked": check.checked, "blocking": check.blocking}
     return {
         "name": os.path.basename(session.project.root),
@@ -54,12 +53,6 @@ def pulse(session: Session, paths: Iterable[str]) -> dict[str, Any]:
 def _blocked(graph: Graph, node: DroppedNode) -> dict[str, Any]:
     entry = {name: getattr(node, name) for name in ("id", "name", "kind", "file", "line", "inputs", "schedule")}
     return {**entry, "tags": [], "dimensions": [], "cache": blocked_entry(graph, node)["cache"], "unread": True}
-
-
-def _vanished(graph: Graph, check: SeenCheck) -> DroppedNode:
-    """A check that a mistake in its file hides altogether. It still counts as failed."""
-    function, problem = check.node.removeprefix(f"{check.file}:"), graph.problems.index(graph.mistake_in(check.file))
-    return DroppedNode(check.node, check.file, function, problem, "check", 1, [check.checked], None)
 
 
 def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:

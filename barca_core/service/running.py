@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
         outputs = _drive(notices(session, run_context.cone, request.batch), run_context, scheduler, recorder, deliver)
         for notice in unchecked(run_context.plan):
             recorder.warn(**notice)
-        checks, unable = _checks(run_context, recorder)
+        checks, unable = _checks(run_context, recorder, events.targets)
         error = failure_error(session, run_context.plan, recorder) if recorder.failure else unable
         report: dict[str, Any] = {"run_id": run.run_id, "status": "failed" if error else "success", "checks": checks}
         if error:
@@ -125,13 +125,15 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
     return Finished(report, error)
 
 
-def _checks(run_context: RunContext, recorder: RunRecorder) -> tuple[list[dict[str, Any]], StepFailed | None]:
+def _checks(
+    run_context: RunContext, recorder: RunRecorder, named: Sequence[str]
+) -> tuple[list[dict[str, Any]], StepFailed | None]:
     """Their entries in the report, and the error for a blocking one that could not run. It warns of the others."""
     if not run_context.plan.known_checks:
         return [], None
     from barca_core.service import checks
 
-    entries = checks.check_entries(run_context.plan, recorder)
+    entries = checks.check_entries(run_context.plan, recorder, named)
     for warning in checks.warnings(entries):
         recorder.warn(**warning)
     return entries, checks.broken_check_error(entries)

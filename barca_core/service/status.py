@@ -1,6 +1,6 @@
 """`status`: where each node stands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.failures import standing
@@ -9,6 +9,7 @@ from barca_core.cache.plan import Goal, Plan
 from barca_core.cache.reasons import differences, listed
 from barca_core.cache.services import services_in
 from barca_core.graph.graph import DroppedNode, Graph
+from barca_core.metadata.checks import SeenCheck
 from barca_core.metadata.failures import Failure
 from barca_core.metadata.latest_results import ResultTable
 from barca_core.model.errors import BarcaError
@@ -36,7 +37,9 @@ def status(
     run_context, outlooks = survey(session, targets, checks=True)
     plan, folder = run_context.plan, state_folder(session.project)
     nodes = [status_entry(plan, outlook, folder) for outlook in outlooks.values()]
-    nodes += [blocked_entry(session.graph, node) for node in (() if targets else session.graph.blocked())]
+    broken = [check for check in plan.broken_checks if check.checked in outlooks]
+    blocked = with_broken_checks(session.graph, () if targets else session.graph.blocked(), broken)
+    nodes += [blocked_entry(session.graph, node) for node in blocked]
     summary = dict.fromkeys(STATES, 0)
     for node in nodes:
         summary[node["cache"]["state"]] += 1
@@ -141,6 +144,34 @@ def mistakes(outlooks: dict[str, Outlook]) -> dict[BarcaError, str]:
 
 def mistake_warnings(outlooks: dict[str, Outlook]) -> list[dict[str, Any]]:
     return [{"kind": "broken_node", "node": node, "message": str(error)} for error, node in mistakes(outlooks).items()]
+
+
+def check_warnings(plan: Plan, outlooks: Mapping[str, Outlook]) -> Iterator[dict[str, Any]]:
+    """For a forecast, which takes checks to pass: one for each blocking check that has failed or can't run."""
+    broken = set(plan.broken_checks)
+    for check in plan.known_checks:
+        if not check.blocking or check.checked not in outlooks:
+            continue
+        if check in broken:
+            found = f"can't run: {plan.graph.mistake_in(check.file).error().message}"
+        elif check.node in outlooks and (failures := failures_of(plan, outlooks[check.node])):
+            label, failure = next(iter(failures.items()))
+            found = f"failed{f' for {listed(list(failures))}' if label else ''} when it last ran: {failure.error}"
+        else:
+            continue
+        message = (
+            f"the check {check.node} {found}. Until it passes, it stops the consumers and sinks of {check.checked}"
+        )
+        yield {"kind": "check_failed", "node": check.node, "message": message}
+
+
+def with_broken_checks(graph: Graph, blocked: Iterable[DroppedNode], checks: Iterable[SeenCheck]) -> list[DroppedNode]:
+    """A mistake may hide a check altogether, and it still counts as failed."""
+    found = {node.id: node for node in blocked}
+    for node, file, checked, _ in checks:
+        function, problem = node.removeprefix(f"{file}:"), graph.problems.index(graph.mistake_in(file))
+        found.setdefault(node, DroppedNode(node, file, function, problem, "check", 1, [checked], None))
+    return list(found.values())
 
 
 def blocked_entry(graph: Graph, node: DroppedNode) -> dict[str, Any]:

@@ -16,7 +16,15 @@ from barca_core.model.results import AccessKind, Result
 from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices, unchecked
 from barca_core.service.session import Session
-from barca_core.service.status import all_changes, behind_rows, cache_state, last_results, mistake_warnings, survey
+from barca_core.service.status import (
+    all_changes,
+    behind_rows,
+    cache_state,
+    check_warnings,
+    last_results,
+    mistake_warnings,
+    survey,
+)
 
 _MOST_READS = 1000
 
@@ -24,8 +32,10 @@ _MOST_READS = 1000
 def why(session: Session, name: str) -> dict[str, Any]:
     """`chain` starts at the node. Each later link is upstream of an earlier one, which its `needed_by` names."""
     node = session.graph.find(name)
-    run_context, outlooks = survey(session, [node.id])
+    run_context, outlooks = survey(session, [node.id], checks=True)
     plan = run_context.plan
+    of_checks = list(check_warnings(plan, outlooks))
+    outlooks = {each.id: outlooks[each.id] for each in session.graph.cone([node.id])}
     chain = []
     waiting: list[tuple[str, str | None]] = [(node.id, None)]
     seen = {node.id}
@@ -45,7 +55,7 @@ def why(session: Session, name: str) -> dict[str, Any]:
         "accepted": _accepted(plan, outlooks[node.id]),
         "services": services_in(plan.metadata, last_results(plan, outlooks[node.id]).distinct_traces()),
         "covers": _covers(plan, outlooks[node.id]),
-        "warnings": [*notices(session, ()), *mistake_warnings(outlooks), *unchecked(plan)],
+        "warnings": [*notices(session, ()), *mistake_warnings(outlooks), *unchecked(plan), *of_checks],
     }
 
 

@@ -94,10 +94,10 @@ def unpack(path: str, folder: str) -> None:
                     copyfileobj(source, file, _CHUNK)
 
 
-def listing(archive: BinaryIO) -> Iterator[tuple[str, int]]:
+def listing(path: str) -> Iterator[tuple[str, int]]:
     """The name and the size of each file. Those of the step's own folder are named from there."""
-    with tarfile.TarFile(fileobj=archive) as members:
-        for member in members:
+    with tarfile.TarFile(path) as archive:
+        for member in archive:
             if member.isfile() and "/" in member.name:
                 yield member.name.removeprefix(f"{OWN_FOLDER}/"), member.size
 

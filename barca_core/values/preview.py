@@ -21,8 +21,7 @@ def preview(artifact_io: ArtifactIO, artifact: Reference) -> dict[str, Any]:
     """The start of the value and, of a result that holds `files`, the first of those."""
     start = _start(artifact_io, artifact)
     if artifact.format == ARCHIVE:
-        with artifact_io.check(artifact).open() as archive:
-            start["files"] = list(islice(archives.listing(archive), ROWS))
+        start["files"] = list(islice(archives.listing(artifact_io.check(artifact).path), ROWS))
     return start
 
 

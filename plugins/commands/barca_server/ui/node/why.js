@@ -59,9 +59,10 @@ function coversTitle({ id, kind }) {
   if (kind === "check") return "A pass holds until an input changes, or any of these";
   if (kind !== "asset") return "It runs each time that it is needed, and depends on these";
   const { freshness, max_age: age } = project.nodes.get(id) ?? {};
+  const aged = age ? `once its result is ${duration(age)} old, or ` : "";
   return freshness === "manual"
     ? "Only Refresh replaces its pinned result, which falls behind when an input changes, or any of these"
-    : `It runs again ${age ? `once its result is ${duration(age)} old, or ` : ""}when an input changes, or any of these`;
+    : `It runs again ${aged}when an input changes, or any of these`;
 }
 
 function covers(why, { code, packages, variables, files, files_total: total }) {

@@ -14,8 +14,11 @@ export function failureCard({ id, label, error, traceback: text, run_id: run, co
   const step = h("a.step", { href: address }, shortName(id), label && `[${label}]`);
   const { checked, blocking } = project.nodes.get(id) ?? {};
   const asset = checked && h("a", { href: href("nodes", checked, { tab: "checks" }) }, project.nodes.get(checked).name);
-  const effect = blocking ? `What uses ${label ? "this key" : "it"} is stopped, and so are its sinks.` : "It only warns.";
-  return h("details.card.failure", { key: `${id}[${label}]`, "data-state": isWarning(id) ? "warned" : "failed", open }, [
+  const state = isWarning(id) ? "warned" : "failed";
+  const effect = blocking
+    ? `It stops the consumers and sinks of ${label ? "this key" : "that asset"}.`
+    : "It only warns.";
+  return h("details.card.failure", { key: `${id}[${label}]`, "data-state": state, open }, [
     h("summary", [
       icon(checked ? "check_failed" : "cross"),
       step,
