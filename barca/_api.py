@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from barca_core.model import markers
 from barca_core.model.errors import BarcaError as BarcaError
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from barca_core.service.session import Session
 
 File = str | os.PathLike[str]
+# A node's function, or its name.
+Target = str | Callable[..., Any]
+T = TypeVar("T")
 Partition = str | Mapping[str, Any] | None
 
 
@@ -53,15 +57,27 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def get(target_or_file: File, *files: File, **options: Unpack[RunOptions]) -> Any:
+@overload
+def get(
+    target_or_file: Callable[..., Coroutine[Any, Any, T]],
+    *files: File,
+    at: str | None = None,
+    **options: Unpack[RunOptions],
+) -> T: ...
+@overload
+def get(target_or_file: Callable[..., T], *files: File, at: str | None = None, **options: Unpack[RunOptions]) -> T: ...
+@overload
+def get(target_or_file: File, *files: File, at: str | None = None, **options: Unpack[RunOptions]) -> Any: ...
+def get(target_or_file: File | Target, *files: File, at: str | None = None, **options: Unpack[RunOptions]) -> Any:
     """Bring an asset up to date and return its value; for a partitioned one, a dict of label to value.
 
     Given a file, it does so for every asset in it and returns the last one's value. Given "a,b", it returns a dict.
+    With `at`, it returns that earlier version and runs nothing.
     """
-    return _execute("get", (target_or_file, *files), options)
+    return _execute("get", (target_or_file, *files), options, at=at)
 
 
-def run(target: str, *files: File, **options: Unpack[RunOptions]) -> Any:
+def run(target: Target, *files: File, **options: Unpack[RunOptions]) -> Any:
     """Run a task and return its value."""
     return _execute("run", (target, *files), options)
 
@@ -78,12 +94,12 @@ def plan(
         return listing.plan(session, _partition(partition))
 
 
-def stats(target: str, *files: File, env: str | None = None) -> dict[str, Any]:
+def stats(target: Target, *files: File, env: str | None = None) -> dict[str, Any]:
     """What `barca stats` prints: how often a node has run, and how long it took."""
     from barca_core.service.history import stats
 
     with _session(files, env) as session:
-        return stats(session, _words([target])[0])
+        return stats(session, _name_of(target, session))
 
 
 def history(limit: int | None = 10, *, env: str | None = None) -> list[dict[str, Any]]:
@@ -96,10 +112,17 @@ def history(limit: int | None = 10, *, env: str | None = None) -> list[dict[str,
         return list(history(session, limit)["runs"])
 
 
-def _execute(command: Literal["get", "run"], words: Sequence[File], options: RunOptions) -> Any:
+def _execute(
+    command: Literal["get", "run"],
+    words: Sequence[Any],
+    options: RunOptions,
+    *,
+    at: str | None = None,
+    inputs_only: bool = False,
+) -> Any:
     from barca_core.cli.progress import Progress
     from barca_core.service.call import targets_and_files
-    from barca_core.service.objects import show_objects
+    from barca_core.service.objects import reader_for, show_objects
     from barca_core.service.requests import Request
     from barca_core.service.running import execute
 
@@ -108,8 +131,14 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
     _check(**options)
     _refuse_at_import(command)
     session = _session((), options.get("env"))
-    targets, files = targets_and_files(command, _words(words), session.host)
-    session.files = files
+    reader = ""
+    if callable(words[0]):
+        session.files = _words(words[1:])
+        targets = [_name_of(words[0], session)]
+        reader = reader_for(session.host.registry, _returned(words[0]))
+    else:
+        targets, session.files = targets_and_files(command, _words(words), session.host)
+    show = partial(show_objects, reader=reader)
     refresh = options.get("refresh") or ()
     request = Request(
         command,
@@ -121,6 +150,7 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
         batch=_batch(options.get("batch")),
         every_key=True,
         triggered_by="api",
+        inputs_only=inputs_only,
         sinks=options.get("sinks"),
         checks=bool(options.get("checks", True)),
         limit=options.get("limit"),
@@ -130,12 +160,20 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
     progress = Progress(explain=False, agent=False, quiet=True)
     with session:
         session.prompt = progress.prompt if sys.stdin and sys.stdin.isatty() else None
-        if server := options.get("server"):
+        if at is not None:
+            from barca_core.service.versions import get_at
+
+            if options.get("server") or not isinstance(at, str):
+                raise UsageError(
+                    "at= takes a run's id, a tag or a run hash, in this copy.", "Give text, and no server=."
+                )
+            report, error = get_at(session, request, at, show), None
+        elif server := options.get("server"):
             from barca_core.service.fetching import execute_on_server
 
-            report, error = execute_on_server(session, None if server is True else server, request, progress)
+            report, error = execute_on_server(session, None if server is True else server, request, progress, reader)
         else:
-            report, error = execute(session, request, progress, show=show_objects)
+            report, error = execute(session, request, progress, show=show)
     if error:
         if error.traceback:
             error.add_note(f"\nIn the step:\n{error.traceback}")
@@ -143,6 +181,37 @@ def _execute(command: Literal["get", "run"], words: Sequence[File], options: Run
     if "targets" in report:
         return {name: entry["final_output"] for name, entry in report["targets"].items()}
     return report["final_output"]
+
+
+def _name_of(target: Target, session: "Session") -> str:
+    """A function stands for the node of its name in its file, as that file is now."""
+    if not callable(target):
+        return _words([target])[0]
+    from inspect import unwrap
+
+    function = unwrap(target)
+    name, path = getattr(function, "__name__", ""), getattr(function, "__globals__", {}).get("__file__")
+    if not (name and path):
+        raise UsageError(
+            f"{name or target!r} is not a function from a file of the project.",
+            "Steps are read from files, not from a notebook's cells. Import it from one, or give its name.",
+        )
+    folder = os.path.realpath(os.path.dirname(path))
+    return session.graph.find(f"{os.path.join(folder, os.path.basename(path))}:{name}").id
+
+
+def _returned(function: Callable[..., Any]) -> object:
+    """Its return annotation, or None if that names what only a type checker imports."""
+    from inspect import unwrap
+
+    annotation = getattr(function, "__annotations__", {}).get("return")
+    if not isinstance(annotation, str):
+        return annotation
+    first, *others = annotation.split(".")
+    found = getattr(unwrap(function), "__globals__", {}).get(first)
+    for name in others:
+        found = getattr(found, name, None)
+    return found
 
 
 def _check(**options: Any) -> None:

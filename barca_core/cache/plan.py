@@ -52,6 +52,8 @@ class Goal(NamedTuple):
     # The checks of all that it may need, and whether it runs them.
     checks: Collection[str] = ()
     runs_checks: bool = True
+    # It brings up to date only what its targets read.
+    inputs_only: bool = False
 
     @property
     def wanted(self) -> list[str]:

@@ -10,11 +10,10 @@ from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
-from barca_core.project.credentials import is_credential
+from barca_core.plugin.credentials import IF_A_CREDENTIAL, is_credential
 
 _MOST_NAMED = 3
 _MOST_COMPARED = 200
-_ROTATED = ". If it is only a credential, read it with barca.secret, and `barca accept` keeps the old results"
 
 
 class Reason(NamedTuple):
@@ -48,10 +47,7 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
     if latest and len(decision.rejected) < len(decision.todo):
         seen[:0] = differences(decision, latest, metadata, graph) or _unfinished_inputs(decision, metadata, graph)
     if seen:
-        rotated = any(
-            is_credential(name) and name.isidentifier() for name in (why.removesuffix(" changed") for why in seen)
-        )
-        return Reason("changed", listed(seen) + _ROTATED * rotated)
+        return Reason("changed", listed(seen))
     if (failed := metadata.failures.of(node.id)) and any(labels[row] in failed for row in decision.todo):
         return FAILED
     if not latest:
@@ -71,7 +67,11 @@ def differences(decision: Decision, latest: LatestResults, metadata: Metadata, g
     found = list(dict.fromkeys(map(str, _changes(definitions, node, metadata, graph))))
     if not found and definitions != [node.definition]:
         found.append(f"the code that {node.name} reaches changed")
-    found += [f"{name} changed" for name, value in variables.items() if latest.variables.get(name, value) != value]
+    found += [
+        f"{name} changed{IF_A_CREDENTIAL * is_credential(name)}"
+        for name, value in variables.items()
+        if latest.variables.get(name, value) != value
+    ]
     if not found and inputs.keys() != latest.inputs.keys():
         return ["its inputs= changed"]
     if not found and node.dimensions and decision.todo and not superseded:

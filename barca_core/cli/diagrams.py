@@ -13,7 +13,7 @@ _DOT_SHAPES = {"asset": "box", "sensor": "ellipse", "task": "component", "check"
 
 def tree(graph: dict[str, Any]) -> Iterator[str]:
     """Each final node, with its inputs below it. A node's inputs are drawn once."""
-    labels = _labels(graph)
+    labels = labels_of(graph)
     nodes = {node["id"]: node for node in graph["nodes"]}
     consumed = {edge["from"] for edge in graph["edges"]}
     roots = [node_id for node_id in reversed(nodes) if node_id not in consumed]
@@ -38,7 +38,7 @@ def tree(graph: dict[str, Any]) -> Iterator[str]:
 
 
 def mermaid(graph: dict[str, Any]) -> Iterator[str]:
-    labels = _labels(graph)
+    labels = labels_of(graph)
     handles = {node_id: f"n{number}" for number, node_id in enumerate(labels)}
     yield "flowchart LR"
     for node in graph["nodes"]:
@@ -49,7 +49,7 @@ def mermaid(graph: dict[str, Any]) -> Iterator[str]:
 
 
 def dot(graph: dict[str, Any]) -> Iterator[str]:
-    labels = _labels(graph)
+    labels = labels_of(graph)
     yield "digraph barca {\n    rankdir=LR;"
     for node in graph["nodes"]:
         yield f"    {_quoted(node['id'])} [label={_quoted(labels[node['id']])}, shape={_DOT_SHAPES[node['kind']]}];"
@@ -59,7 +59,7 @@ def dot(graph: dict[str, Any]) -> Iterator[str]:
     yield "}"
 
 
-def _labels(graph: dict[str, Any]) -> dict[str, str]:
+def labels_of(graph: dict[str, Any]) -> dict[str, str]:
     names = short_names(node["id"] for node in graph["nodes"])
     return {
         node["id"]: names[node["id"]] + (f"[{','.join(node['dimensions'])}]" if "dimensions" in node else "")

@@ -5,4 +5,4 @@ from barca_core.project.credentials import is_credential, without_url_password
 __all__ = ["IF_A_CREDENTIAL", "is_credential", "without_url_password"]
 
 # For the end of a reason to run again.
-IF_A_CREDENTIAL = " (if it is only a credential, read it with barca.secret)"
+IF_A_CREDENTIAL = " (if it is only a credential, read it with barca.secret; `barca accept` keeps the old results)"

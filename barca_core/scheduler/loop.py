@@ -74,7 +74,9 @@ class Scheduler:
                 filled(node, sink, self._plan)
         if self._plan.goal.limit:
             self._apply_limit()
-        self._need(self._plan.needed(self._plan.goal.wanted))
+        goal, nodes = self._plan.goal, self._plan.graph.nodes
+        wanted = [above for each in goal.targets for above in nodes[each].upstream] if goal.inputs_only else goal.wanted
+        self._need(self._plan.needed(wanted))
 
     def run(self) -> None:
         """Returns when every node is done."""

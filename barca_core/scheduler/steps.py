@@ -51,7 +51,7 @@ class StepQueue:
         share = -(-len(self.calls) // ((self.node.concurrency or workers) + 1))
         count = min(self._calls_per_job, share) if reused and not self.node.interval else 1
         calls = [self.calls.popleft() for _ in range(count)]
-        steps = [[self._step(row) for row in call] for call in calls]
+        steps = [[self.step(row) for row in call] for call in calls]
         return StepsJob(self, calls, ("steps", self.node, self.shared_inputs, steps, alone))
 
     def take_back(self, job: "StepsJob") -> None:
@@ -62,7 +62,7 @@ class StepQueue:
         growth = 0 if job.answer and (job.answer.restarted or job.answer.reuse == Reuse.NO_STEP) else 8
         self._calls_per_job = max(1, min(self._calls_per_job * growth, int(_JOB_SECONDS / self.seconds_per_call)))
 
-    def _step(self, row: int) -> tuple[object, ...]:
+    def step(self, row: int) -> tuple[object, ...]:
         """The fields of a `Step`, as a plain tuple since there is one for every key."""
         served, rejected = self.decision.served, self.decision.rejected.get(row)
         renewed = self.decision.policy.refreshes(row) or (rejected and rejected.expired)

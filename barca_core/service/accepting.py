@@ -25,9 +25,6 @@ from barca_core.service.running import new_run_id
 from barca_core.service.session import Session
 from barca_core.service.version_history import Partition
 
-# What a step left behind is part of its result, so no later state of that is taken in its place.
-_OWN = (AccessKind.WROTE, AccessKind.CHANGED)
-
 
 class Refiling(NamedTuple):
     """A key's last result, and the same value under the key's current hash."""
@@ -42,9 +39,10 @@ def accept(
 ) -> dict[str, Any]:
     """All of the nodes are accepted, or none."""
     started, graph = time.time(), session.graph
-    nodes = {node.id: node for node in map(graph.find, names)}
+    chosen = graph.expand(names, _is_acceptable, "asset that can be accepted")
+    nodes = {node.id: node for node in map(graph.find, chosen)}
     for node in nodes.values():
-        if node.tag_of or not node.traits.cached or keeps_latest(node):
+        if not _is_acceptable(node):
             why = "its results are pinned" if node.traits.cached else f"a {node.kind} is never cached"
             raise UsageError(f"'{node.name}' can't be accepted, since {why}.", "Name an asset that is stale.")
     session.metadata(create=not dry_run)
@@ -73,6 +71,10 @@ def accept(
         "nodes": entries,
         "warnings": [*warnings, *session.warnings],
     }
+
+
+def _is_acceptable(node: Node) -> bool:
+    return node.traits.cached and not (node.tag_of or keeps_latest(node))
 
 
 def _decide(plan: Plan, node: Node) -> tuple[Decision, list[Refiling], int]:
@@ -110,11 +112,17 @@ def _decide(plan: Plan, node: Node) -> tuple[Decision, list[Refiling], int]:
 
 def _refiled(plan: Plan, decision: Decision, row: int, old: Result, named: Trace) -> Result | None:
     reads, kinds = plan.metadata.reads, plan.dependencies.kinds
+    if decision.node.external or hashes.is_external(reads.trace(old.trace)):
+        raise UsageError(
+            f"'{decision.node.name}' can't be accepted, since it changes data outside barca's cache.",
+            f"Only a run can tell what state that is in: barca get {decision.node.name}",
+        )
     expired = decision.expiry and decision.expiry.why(row, old)
     if expired or not reads.known(old.trace) or not plan.artifacts.is_intact_here(old):
         return None
+    # A file that the step left behind is part of its result, so no later state is taken in its place.
     now = (
-        each if each.kind in _OWN else each._replace(state=str(kinds.state(each.kind, each.name)))
+        each if each.kind == AccessKind.WROTE else each._replace(state=str(kinds.state(each.kind, each.name)))
         for each in reads.trace(old.trace)
     )
     trace = tuple(sorted({*now, *named}))

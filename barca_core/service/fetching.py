@@ -20,14 +20,16 @@ from barca_core.values.errors import Lost
 _PIECE_BYTES = 1 << 20
 
 
-def execute_on_server(session: Session, url: str | None, request: Request, listener: Listener) -> Finished:
+def execute_on_server(
+    session: Session, url: str | None, request: Request, listener: Listener, reader: str = ""
+) -> Finished:
     """As `execute` with `show_objects`."""
     client = Client(session.project, url, session.files)
     report, error = client.execute(request._replace(output="path"), listener)
-    return Finished(report if error else _with_objects(client, session.host.registry, report), error)
+    return Finished(report if error else _with_objects(client, session.host.registry, report, reader), error)
 
 
-def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) -> dict[str, Any]:
+def _with_objects(client: Client, registry: Registry, report: dict[str, Any], reader: str) -> dict[str, Any]:
     """A report whose outputs are pointers, with the values in their place."""
     with tempfile.TemporaryDirectory() as folder:
         artifact_io = ArtifactIO(registry, registry.artifact_store(folder), folder, folder)
@@ -38,7 +40,7 @@ def _with_objects(client: Client, registry: Registry, report: dict[str, Any]) ->
             if (artifact := downloaded().get(path)) is None:
                 raise InfraError(f"The server did not send {path}.", "Try again.")
             try:
-                return artifact_io.load(artifact)
+                return artifact_io.load(artifact, reader)
             except Lost as lost:
                 reason = lost.reason.replace(artifact.path, path, 1)
                 raise InfraError(f"The server's result {reason}.", "Its classes must be importable here.") from None

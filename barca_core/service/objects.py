@@ -3,14 +3,17 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, cast
 
+from barca_core.host.registry import Registry
+from barca_core.model.nodes import Reader
 from barca_core.model.results import Result
 from barca_core.model.serializing import FormatTrait
 from barca_core.scheduler.run_context import LostResults, RunContext
 from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import LossKind, Lost
 from barca_core.values.formats import has_trait
+from barca_core.values.libraries import is_claimed
 
 # The project modules that only unpickling brought into this process, with the root and source that they came from.
 _imported: dict[str, tuple[str, bytes]] = {}
@@ -21,22 +24,30 @@ def artifact_io_of(run_context: RunContext) -> ArtifactIO:
     return ArtifactIO(registry, registry.artifact_store(state), state, state)
 
 
-def show_objects(run_context: RunContext, results: Sequence[bytes]) -> list[Any]:
+def reader_for(registry: Registry, annotation: object) -> Reader:
+    """That of a type of table, or "" for any other annotation."""
+    providers = registry.providers("table") if isinstance(annotation, type) else ()
+    return next(
+        (each.name for each in providers if any(is_claimed(cast(type, annotation), c) for c in each.claims)), ""
+    )
+
+
+def show_objects(run_context: RunContext, results: Sequence[bytes], reader: Reader = "") -> list[Any]:
     run_context.plan.artifacts.fetch(results)
     artifact_io = artifact_io_of(run_context)
     artifacts = list(map(Result.of, results))
     formats = {artifact.format for artifact in artifacts}
     data_only = all(has_trait(artifact_io.registry, format, FormatTrait.DATA_ONLY) for format in formats)
     try:
-        with nullcontext() if data_only else _project_imports(run_context):
-            return artifact_io.load_many(artifacts, "")
+        with nullcontext() if data_only else project_imports(run_context):
+            return artifact_io.load_many(artifacts, reader)
     except Lost as lost:
         unusable = [results[place] for place in lost.indexes]
         raise LostResults(lost.reason, unusable, absent=lost.kind is not LossKind.UNLOADABLE) from None
 
 
 @contextmanager
-def _project_imports(run_context: RunContext) -> Iterator[None]:
+def project_imports(run_context: RunContext) -> Iterator[None]:
     """A pickle may name the project's classes, which the caller need not have on its path."""
     from barca_core.worker.imports import ProjectFinder
 

@@ -43,6 +43,8 @@ class Request(NamedTuple):
     checks: bool = True
     # Texts as for `--set`, or values in plain form by dotted name.
     params: Sequence[str] | Mapping[str, Any] = ()
+    # For `barca.inputs`: the target does not run, and its arguments take the place of its value.
+    inputs_only: bool = False
 
 
 def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
@@ -51,7 +53,8 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
     targets = _targets(request, graph)
     below = _always_below(targets[0], graph) if request.command == "tick" else []
     ids = [node.id for node in targets + below]
-    checks = graph.checks_for(ids) if request.checks else ()
+    checked = [above for node in targets for above in node.upstream] if request.inputs_only else ids
+    checks = graph.checks_for(checked) if request.checks else ()
     cone = graph.cone([*ids, *checks])
     formats = registry.names("serializer")
     for node in cone:
@@ -77,7 +80,10 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
         sinks=request.sinks,
         checks=checks,
         runs_checks=request.checks,
+        inputs_only=request.inputs_only,
     )
+    if request.inputs_only and (len(targets) > 1 or (targets[0].dimensions and not goal.selection)):
+        raise UsageError("barca.inputs gives the arguments of one step.", "Name one node, and its key with partition=.")
     if goal.selection and request.targets:
         _refuse_fan_in(graph.cone(ids), graph, goal.selection)
     return goal
@@ -125,7 +131,7 @@ def _targets(request: Request, graph: Graph) -> list[Node]:
     nodes = list({node.id: node for node in map(graph.find, names)}.values())
     for name, node in zip(names, map(graph.find, names), strict=True):
         right = node.traits.command
-        if request.command not in (right, "tick"):
+        if request.command not in (right, "tick") and not request.inputs_only:
             kind = f"a{'n' * node.kind.startswith('a')} {node.kind}"
             raise UsageError(
                 f"{node.place}: '{name}' is {kind}, not for `barca {request.command}`.", f"Run: barca {right} {name}"

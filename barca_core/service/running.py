@@ -83,6 +83,11 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
     shown = targets if request.targets else _last_asset(run_context, targets)
 
     def deliver() -> dict[str, Any]:
+        if goal.inputs_only:
+            from barca_core.service.step_inputs import step_inputs
+
+            failed = recorder.failure or any(each.blocking for each in run_context.plan.broken_checks)
+            return {} if failed else {node.id: step_inputs(run_context, node) for node in targets}
         served = run_context.plan.served
         ready = [
             node for node in shown if (own := served.get(node.id)) and (own.data_version or any(own.table.results))

@@ -101,6 +101,14 @@ def require_reader(session: Session, reader: Reader) -> None:
     DataLibraries(session.host.registry).table_type(reader)
 
 
+def as_table(session: Session, table: Any, reader: Reader) -> Any:
+    """Converted as a step's input would be, with no number changed."""
+    try:
+        return DataLibraries(session.host.registry).convert(table, reader)
+    except Unstorable as error:
+        raise UsageError(f"These rows can't be converted for {reader}.", str(error)) from None
+
+
 def plain(value: Any) -> Any:
     """A value of Python's own types, as it is shown in JSON."""
     return jsonable.plain(value, NO_LIBRARIES)

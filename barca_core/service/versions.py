@@ -16,7 +16,7 @@ from barca_core.model.walking import reachable
 from barca_core.project.git import committed_digests
 from barca_core.service.listing import page
 from barca_core.service.outputs import Show
-from barca_core.service.requests import Request
+from barca_core.service.requests import Request, target_names
 from barca_core.service.session import Session
 from barca_core.service.units import timestamp
 from barca_core.service.version_causes import causes, code_changes
@@ -148,12 +148,12 @@ def get_at(session: Session, request: Request, ref: str, show: Show) -> dict[str
     started = time.time()
     if request.command != "get" or not request.targets:
         raise UsageError("--at needs the name of an asset.", "Run: barca get ASSET --at REF")
-    if request.refresh or request.refresh_all or request.sinks or request.limit or request.batch:
+    if request.refresh or request.refresh_all or request.sinks or request.limit or request.batch or request.params:
         raise UsageError(
-            "--at runs nothing, so it takes no --refresh, --sinks, --limit or --batch.", "Drop one of them."
+            "--at runs nothing, so it takes no --refresh, --set, --sinks, --limit or --batch.", "Drop one of them."
         )
-    outputs, steps = {}, []
-    for name in request.targets:
+    outputs, steps, names = {}, [], target_names(request, session.graph)
+    for name in names:
         history = VersionHistory(session, name, request.partition)
         found = history.at(ref)
         shown = dict(zip(found, show(history.run_context, history.require(found)), strict=True))
@@ -168,7 +168,7 @@ def get_at(session: Session, request: Request, ref: str, show: Show) -> dict[str
         "steps_executed": 0,
         "steps": steps,
         "warnings": session.warnings,
-        **({"targets": outputs} if len(request.targets) > 1 else outputs[request.targets[0]]),
+        **({"targets": outputs} if len(names) > 1 or names != list(request.targets) else outputs[names[0]]),
     }
 
 

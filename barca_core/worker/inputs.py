@@ -2,25 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from barca_core.cache.keys import decode, text
 from barca_core.cache.mappings import MAPPINGS
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
+from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost, Unstorable
 from barca_core.values.formats import holds_json
-from barca_core.worker.context import LostInputs, WorkerContext
+from barca_core.worker.context import LostInputs
 
 # By parameter, the packed results of an input that all keys share.
 Shared = Mapping[str, Sequence[bytes]]
 _ABSENT = object()
 
 
-def arguments(
-    context: WorkerContext, node: Node, shared: Shared, steps: Sequence[Step], batched: bool
-) -> dict[str, Any]:
+class InputSource(Protocol):
+    """What loads a step's inputs: a `WorkerContext`, or the program that calls `barca.inputs`."""
+
+    entries: tuple[bytes, Any]
+
+    @property
+    def artifact_io(self) -> ArtifactIO: ...
+
+    @property
+    def monitor(self) -> Any:
+        """Its `note_input` is told of each value that the step is given."""
+
+    def load(self, result: bytes, reader: Any = "") -> Any: ...
+
+
+def arguments(context: InputSource, node: Node, shared: Shared, steps: Sequence[Step], batched: bool) -> dict[str, Any]:
     """Each call loads its own copy of every input, so a step that changes one affects no other."""
     keys = [key_values(node, step) for step in steps]
     given: dict[str, Any] = {}
@@ -54,7 +68,7 @@ def arguments(
     return given
 
 
-def _value(context: WorkerContext, edge: Input, results: Sequence[bytes], step: Step) -> Any:
+def _value(context: InputSource, edge: Input, results: Sequence[bytes], step: Step) -> Any:
     """What one key receives."""
     if not MAPPINGS[edge.mode].gathers:
         return context.load(results[0], edge.reader) if results else None
@@ -73,7 +87,7 @@ def _are_tables(results: Sequence[bytes]) -> bool:
     return all(Result.of(packed).shape.get("type") == "table" for packed in results)
 
 
-def load_entries(context: WorkerContext, node: Node, shared: Shared) -> None:
+def load_entries(context: InputSource, node: Node, shared: Shared) -> None:
     """The dict that the keys take their entries from, so that no process for a single key has to load it all."""
     for edge in node.inputs:
         result = shared[edge.param][0] if edge.loaded and MAPPINGS[edge.mode].takes_entry else context.entries[0]
@@ -96,14 +110,14 @@ def _by_key(keys: Sequence[tuple[Any, ...]], values: Sequence[Any]) -> dict[Any,
     return dict(zip(map(dict_key, keys), values, strict=True))
 
 
-def _batch(context: WorkerContext, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
+def _batch(context: InputSource, node: Node, edge: Input, keys: list[tuple[Any, ...]], results: list[bytes]) -> Any:
     if not (edge.reader and context.artifact_io.libraries.table_type(edge.reader).lazy):
         return _by_key(keys, _load_all(context, results, edge))
     return _one_table(context, edge, [dimension.name for dimension in node.dimensions], keys, results)
 
 
 def _one_table(
-    context: WorkerContext, edge: Input, names: Sequence[str], keys: list[tuple[Any, ...]], results: Sequence[bytes]
+    context: InputSource, edge: Input, names: Sequence[str], keys: list[tuple[Any, ...]], results: Sequence[bytes]
 ) -> Any:
     from barca_core.values.tables import concatenate
 
@@ -115,14 +129,14 @@ def _one_table(
     return table
 
 
-def _load_all(context: WorkerContext, results: Sequence[bytes], edge: Input) -> list[Any]:
+def _load_all(context: InputSource, results: Sequence[bytes], edge: Input) -> list[Any]:
     try:
         return context.artifact_io.load_many(map(Result.of, results), edge.reader)
     except Lost as lost:
         raise LostInputs(lost, results) from None
 
 
-def _item(context: WorkerContext, node: Node, edge: Input, result: bytes, step: Step) -> Any:
+def _item(context: InputSource, node: Node, edge: Input, result: bytes, step: Step) -> Any:
     """This key's entry in the dict that the keys come from. A list has none to give."""
     if context.entries[0] != result:
         context.entries = result, context.load(result)

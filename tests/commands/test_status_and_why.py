@@ -75,7 +75,7 @@ def test_why_lists_what_a_hash_covers_and_no_secret(project):
     built(project)
     done = project.barca("why", "rows", env={"API_TOKEN": "swordfish"})
     covers = done.json["covers"]
-    assert done.json["detail"].startswith("API_TOKEN changed. ")
+    assert done.json["detail"].startswith("API_TOKEN changed (if ")
     assert "helpers.py:scale" in covers["code"] and "helpers.py:unused" not in covers["code"]
     assert covers["variables"] == ["API_TOKEN", "MODE"]
     assert [file["path"] for file in covers["files"]] == ["n.txt"]

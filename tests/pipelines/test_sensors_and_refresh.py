@@ -137,7 +137,7 @@ def test_a_declared_variable_falls_back_to_dotenv_and_is_never_shown(project):
     assert outcome(project.get("call")) == (None, 1)
     project.write(".env", "API_TOKEN=hunter2\n")
     done = project.get("call")
-    assert done.by_name["call"]["detail"].startswith("API_TOKEN changed. ")
+    assert done.by_name["call"]["detail"].startswith("API_TOKEN changed (if ")
     stored = b"".join(path.read_bytes() for path in (project.root / ".barca").rglob("*") if path.is_file())
     assert b"hunter" not in stored
 

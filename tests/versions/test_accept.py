@@ -50,7 +50,7 @@ def test_a_stale_input_is_refused_unless_it_is_accepted_too(paid):
     paid.replace("p.py", '"say"', '"tell"')
     paid.replace("p.py", "return answers", "return list(answers)")
     assert "its input answer is stale" in paid.error("accept", "report")
-    assert paid.barca("accept", "report,prompt").json["accepted"] == 2
+    assert paid.barca("accept", "prompt+").json["accepted"] == 2
     assert paid.get("report").steps == 0
 
 
@@ -75,3 +75,19 @@ def test_the_reason_for_a_rotated_key_names_the_remedies(project):
     project.get("call", env={"LLM_KEY": "the-first-key"})
     detail = project.barca("why", "call", env={"LLM_KEY": "the-second-key"}).json["detail"]
     assert "barca.secret" in detail and "barca accept" in detail
+
+
+def test_a_step_that_changes_a_database_is_refused(project):
+    project.pipeline("""
+        import sqlite3
+
+        @asset
+        def load():
+            with sqlite3.connect("shop.db") as db:
+                db.execute("create table if not exists t (x)")
+                db.execute("insert into t values (1)")
+            return db.execute("select count(*) from t").fetchone()[0]
+    """)
+    project.get("load")
+    project.replace("p.py", "    return db.execute", "    print('loaded')\n    return db.execute")
+    assert "changes data outside" in project.error("accept", "load")

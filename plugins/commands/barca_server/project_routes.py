@@ -11,6 +11,7 @@ from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service import history, listing
 from barca_core.service.session import Session
 from barca_core.service.status import STATES, status
+from barca_core.service.versions import versions
 from barca_server.metrics import CONTENT_TYPE
 from barca_server.responses import JsonResponse
 from barca_server.server import Server
@@ -96,6 +97,12 @@ def router(server: Server) -> APIRouter:
             session.overrides = set or ()
             session.set_clock(as_of)
             return JsonResponse(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
+
+    @routes.get("/versions/{name:path}")
+    def node_versions(name: str, file: Names = None, partition: Names = None, limit: Count = None) -> JsonResponse:
+        """The JSON of `barca versions`."""
+        with session_of(file) as session:
+            return JsonResponse(versions(session, name, partition or (), limit))
 
     @routes.get("/history/{run_id}")
     def run_steps(run_id: str, limit: Count = None) -> JsonResponse:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from decimal import Decimal
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -17,8 +17,9 @@ from barca_core.service.session import Session
 from barca_core.service.stored import plain
 from barca_sql.views import Views
 
+T = TypeVar("T")
 _MISSING = re.compile(r"Catalog Error: Table with name (.*?) does not exist(?:!| because schema)", re.DOTALL)
-_SHOW_TABLES = re.compile(r"\s*show\s+(all\s+)?tables[\s;]*", re.IGNORECASE)
+SHOW_TABLES = re.compile(r"\s*show\s+(all\s+)?tables[\s;]*", re.IGNORECASE)
 # A PIVOT is several statements, of which the first makes a type for its columns.
 _QUERIES = ("SELECT", "MULTI")
 
@@ -26,23 +27,28 @@ _QUERIES = ("SELECT", "MULTI")
 def query(session: Session, text: str, limit: int | None) -> dict[str, Any]:
     """The command's JSON. It uses DuckDB's default connection, so it is for one query in a process."""
     views = Views(session)
-    if _SHOW_TABLES.fullmatch(text):
+    if SHOW_TABLES.fullmatch(text):
         names = views.names()
         reply = _reply(["name"], [(name,) for name in names[:limit]], len(names))
     else:
-        with TemporaryDirectory(prefix="barca-sql-") as spill:
-            try:
-                # Binding a parameter would import pandas, which takes longer than most queries.
-                duckdb.execute("SET temp_directory = '{}'".format(spill.replace("'", "''")))
-                for setting in ("python_enable_replacements", "autoinstall_known_extensions", "enable_progress_bar"):
-                    duckdb.execute(f"SET {setting} = false")
-                reply = interruptibly(lambda: _fetch(_bound(text, views), limit))
-            except duckdb.Error as error:
-                raise UsageError(str(error), '`barca sql "describe NAME"` lists the columns of a view.') from None
+        reply = run_query(text, views, lambda rows: _fetch(rows, limit))
     return {**reply, "warnings": [*notices(session, ()), *views.warnings]}
 
 
-def interruptibly(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def run_query(text: str, views: Views, take: Callable[[Any], T]) -> T:
+    """What `take` makes of the query's relation."""
+    with TemporaryDirectory(prefix="barca-sql-") as spill:
+        try:
+            # Binding a parameter would import pandas, which takes longer than most queries.
+            duckdb.execute("SET temp_directory = '{}'".format(spill.replace("'", "''")))
+            for setting in ("python_enable_replacements", "autoinstall_known_extensions", "enable_progress_bar"):
+                duckdb.execute(f"SET {setting} = false")
+            return interruptibly(lambda: take(_bound(text, views)))
+        except duckdb.Error as error:
+            raise UsageError(str(error), '`barca sql "describe NAME"` lists the columns of a view.') from None
+
+
+def interruptibly(work: Callable[[], T]) -> T:
     """DuckDB can keep the thread that runs a query from seeing Ctrl-C until the query ends."""
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(work)
