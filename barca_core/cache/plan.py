@@ -393,7 +393,8 @@ class Plan:
         latest = self.metadata.latest_results.all().get(node.id)
         if node.id in self.goal.conditional and not node.resumes:
             return bool(latest and latest.signature and latest.inputs == inputs)
-        if self.goal.cascade or not latest or not node.traits.cached or decision.rejected:
+        # A check's earlier pass says nothing of the refreshed result.
+        if self.goal.cascade or not latest or not node.traits.cached or node.traits.judges or decision.rejected:
             return False
         changed = {edge.node for name, edge in named_edges(node) if inputs[name] != latest.inputs.get(name)}
         same = (latest.definition, latest.variables) == (node.definition, decision.hash_inputs.variables)
