@@ -1,6 +1,7 @@
 """One command's view of the cache: which nodes it needs, and what has been decided about each."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from barca_core.cache.artifacts import Artifacts
@@ -20,7 +21,6 @@ from barca_core.cache.remote_cache import RemoteCache
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
-from barca_core.metadata.tags import TagIndex
 from barca_core.model.nodes import Node
 from barca_core.model.results import Access, Report, Result
 from barca_core.model.walking import reachable
@@ -29,6 +29,7 @@ from barca_core.project.project import Project
 
 if TYPE_CHECKING:
     from barca_core.cache.experiment import Experiment
+    from barca_core.metadata.tags import TagIndex
 
 
 class Goal(NamedTuple):
@@ -84,7 +85,6 @@ class Plan:
         self.goal = goal
         self.partitions = partitions
         self.remote = remote
-        self.tags = TagIndex(metadata.database)
         self.dependencies = DependencyChecker(project, registry, metadata.reads, self.is_upstream)
         self.dependencies.kinds.likely = self._latest_accesses
         self.artifacts = Artifacts(project.state, remote, self.dependencies.digest)
@@ -115,6 +115,12 @@ class Plan:
         self._demand: Mapping[str, Sequence[Slice]] | None = None
         # The nodes whose results would make that more exact, since they list keys that may be pinned.
         self._demand_awaits: set[str] = set()
+
+    @cached_property
+    def tags(self) -> "TagIndex":
+        from barca_core.metadata.tags import TagIndex
+
+        return TagIndex(self.metadata.database)
 
     def needed(self, node_ids: Iterable[str]) -> list[Node]:
         """These and all that they wait for, in graph order. Nothing is needed for the sake of a pinned result."""

@@ -10,7 +10,6 @@ from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Input, Node
 from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
-from barca_core.plugin.credentials import IF_A_CREDENTIAL, is_credential
 
 _MOST_NAMED = 3
 _MOST_COMPARED = 200
@@ -61,6 +60,8 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
 
 def differences(decision: Decision, latest: LatestResults, metadata: Metadata, graph: Graph) -> list[str]:
     """How the code, variables and inputs of its stale keys differ from those of their last results."""
+    from barca_core.plugin.credentials import IF_A_CREDENTIAL, is_credential
+
     node, variables, inputs = decision.node, decision.hash_inputs.variables, decision.hash_inputs.inputs
     superseded = _superseded(decision, metadata)
     definitions = _definitions(superseded, latest, metadata)

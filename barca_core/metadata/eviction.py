@@ -4,15 +4,17 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from barca_core.metadata.database import Database
 from barca_core.metadata.results import slot_of
 from barca_core.metadata.servings import prune
-from barca_core.metadata.tags import Tag
 from barca_core.model.nodes import Part
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Result
+
+if TYPE_CHECKING:
+    from barca_core.metadata.tags import Tag
 
 # Tiny results never reach the size limit, but each takes a block and an inode.
 MAX_SUPERSEDED = 500_000
@@ -102,7 +104,7 @@ class EvictionTransaction:
         for table in ("heads", "pages", "failures"):
             self._delete(table, "node", node_ids)
 
-    def delete_unreferenced(self, traces: set[str], definitions: set[str], tags: Collection[Tag]) -> None:
+    def delete_unreferenced(self, traces: set[str], definitions: set[str], tags: Collection["Tag"]) -> None:
         """Drop what nothing refers to, given the traces and definitions of the latest results."""
         read = self._connection.execute
         stored = [Result.of(packed) for (packed,) in read("SELECT packed FROM results")]

@@ -76,7 +76,12 @@ class Scheduler:
             self._apply_limit()
         goal, nodes = self._plan.goal, self._plan.graph.nodes
         wanted = [above for each in goal.targets for above in nodes[each].upstream] if goal.inputs_only else goal.wanted
-        self._need(self._plan.needed(wanted))
+        needed = self._plan.needed(wanted)
+        for node in needed:
+            if node.tag_of:
+                # A tag that does not exist stops the run before any step.
+                self._plan.begin(node)
+        self._need(needed)
 
     def run(self) -> None:
         """Returns when every node is done."""

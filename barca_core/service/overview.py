@@ -58,7 +58,7 @@ def _blocked(graph: Graph, node: DroppedNode) -> dict[str, Any]:
 def _entry(node: Node, state: dict[str, Any]) -> dict[str, Any]:
     last, shape, keys = state["last_materialization"], state["shape"], state.get("partitions")
     return {
-        **{name: getattr(node, name) for name in ("id", "name", "kind", "file", "line", "freshness", "tags")},
+        **{name: getattr(node, name) for name in ("id", "name", "kind", "file", "line", "freshness", "tags", "tag_of")},
         "description": node.description,
         "checked": node.checked,
         "blocking": node.blocking,

@@ -33,6 +33,8 @@ def trained(project):
 
 def test_a_consumer_follows_the_tag_and_runs_nothing_above_it(project, executor):
     assert "barca tag model production" in trained(project).error("get", "scores")
+    assert "Ctrl-C" not in project.barca("get", "--pretty", code=2).stderr
+    assert not list(project.root.glob(".barca/artifacts/*"))
     first = project.barca("get", "model").json["run_id"]
     project.barca("tag", "model", "production")
     project.write("data.txt", "2")

@@ -9,6 +9,7 @@ import { partitionsTab } from "../node/partitions.js";
 import { previewCard } from "../node/preview.js";
 import { sourceTab } from "../node/source.js";
 import { nodeFacts, verdict } from "../node/summary.js";
+import { versionsTab } from "../node/versions.js";
 import { whyCards } from "../node/why.js";
 import { nodeActions } from "../parts/actions.js";
 import { badge, card } from "../parts/bits.js";
@@ -22,6 +23,7 @@ const TABS = [
   ["", "Overview", overviewTab],
   ["partitions", "Partitions", partitionsTab, (node) => node.dimensions.length],
   ["checks", "Checks", checksTab, (node) => node.checks.length],
+  ["versions", "Versions", versionsTab, (node) => node.kind === "asset" && !node.tag_of?.length],
   ["source", "Source", sourceTab],
   ["runs", "Runs", durationsTab],
 ];
