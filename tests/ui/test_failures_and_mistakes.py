@@ -198,7 +198,7 @@ def test_nodes_below_a_syntax_error_stay_and_get_all_gets_the_others(project, vi
     visit(served, "nodes/below")
     project.replace("raw.py", "(:", "():")
     expect(button(page, "Get")).to_be_visible()
-    expect(page.locator(".tabs a")).to_have_count(3)
+    expect(page.locator(".tabs a")).to_have_count(4)
     served.stop()
 
 
