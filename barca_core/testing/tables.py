@@ -80,8 +80,10 @@ class TableSuite:
     def test_every_format_for_tables_can_hold_it(self) -> None:
         for provider in self._io.registry.providers("serializer"):
             if FormatTrait.TABLES in provider.traits:
-                artifact = self._stored(self._table(ROWS), provider.name)
-                assert self._rows(self._io.load(artifact, self.reader)) == ROWS, provider.name
+                # A format that is used only by request, such as a spreadsheet's, may have no 64-bit integers.
+                rows = ROWS if provider.claims else [row | {"n": place} for place, row in enumerate(ROWS)]
+                artifact = self._stored(self._table(rows), provider.name)
+                assert self._rows(self._io.load(artifact, self.reader)) == rows, provider.name
 
     def test_its_csv_has_a_header_and_no_row_numbers(self, tmp_path: Path) -> None:
         table = self._libraries.collected(self._table(ROWS))

@@ -42,3 +42,14 @@ def test_the_daily_project_follows_a_late_file(project):
     assert done.steps == 1 + 4 + 4 + 1
     report = {"cents": 78300, "best_day": "2025-02-27", "days_open": 5}
     assert done.json["targets"]["report"]["final_output"] == {"month=2025-02": report}
+
+
+def test_the_experiments_sweep_and_promote_a_model(project):
+    copy("experiments", project)
+    assert project.get("best").value["accuracy"] > 0.9
+    assert project.get("best", "--set", "train.degrees=[2, 4]").ran == ["best", "metrics", "model"]
+    project.barca("tag", "model", "production", "--partition", "degree=2")
+    assert project.get("scores").value == [True, True, False]
+    project.replace("params.yaml", "epochs: 200", "epochs: 1")
+    assert project.get("best").value["accuracy"] < 0.9
+    assert project.get("scores").steps == 0

@@ -100,6 +100,15 @@ def test_a_second_checkout_needs_a_few_requests_and_a_warm_one_none(clone, s3):
         assert "fsspec.spec" not in done.stderr
 
 
+def test_a_large_result_travels_in_small_parts(clone, s3):
+    source = "@asset()\ndef weights():\n    return os.urandom(1_000_000) * 30\n"
+    source += "@asset(inputs={'w': weights})\ndef size(w):\n    return len(w)\n"
+    clone(source, **s3.env).barca("get", "weights", "-o", "path")
+    assert len(s3.held) == 4
+    done = clone(source, **s3.env).get("size")
+    assert (done.steps, done.value) == (1, 30_000_000)
+
+
 def test_a_bucket_that_does_not_exist_is_not_an_empty_remote(clone, s3):
     project = clone(BIG_AND_SMALL, **s3.env | {"BARCA_REMOTE_URI": "s3://nobody"})
     assert project.barca("remote").json["reachable"] is False

@@ -16,7 +16,10 @@ from barca_fsspec.sinks import locate_sink
 _DRAFT = ".draft"
 _LIBRARIES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "az": "adlfs"}
 # s3fs tries again by itself, and with botocore's retries on top a dead endpoint would take minutes.
-_S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 32}
+# A server may be silent for long while it joins the parts of a large object.
+_S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 32, "read_timeout": 120}
+# s3fs would hold ten parts of 50 MB in memory, twice over. S3 takes at most 10,000 parts for an object.
+_PART_BYTES, _PARTS_AT_ONCE, _MOST_PARTS = 8 << 20, 4, 9_000
 
 
 class FsspecStore:
@@ -26,7 +29,8 @@ class FsspecStore:
         scheme = uri.partition("://")[0]
         self._is_s3 = _LIBRARIES.get(scheme) == "s3fs"
         if self._is_s3:
-            options = {**options, "config_kwargs": {**_S3_CONFIG, **options.get("config_kwargs", {})}}
+            config = {**_S3_CONFIG, **options.get("config_kwargs", {})}
+            options = {"default_block_size": _PART_BYTES, **options, "config_kwargs": config}
         try:
             self._files, folder = fsspec.url_to_fs(uri, **{**options, "use_listings_cache": False})
         except ImportError as error:
@@ -46,6 +50,7 @@ class FsspecStore:
         self._in_one_piece: dict[str, int] = {}
         if self._is_s3:
             self._files.retries = 2
+            self._files.max_concurrency = options.get("max_concurrency", _PARTS_AT_ONCE)
             # From 2026.3, s3fs first asks for the size unless it is given this argument, which earlier versions refuse.
             if "max_concurrency" in inspect.signature(self._files.cat_file).parameters:
                 self._in_one_piece = {"max_concurrency": 1}
@@ -66,7 +71,8 @@ class FsspecStore:
             self._files.get_file(self._prefix + name, path)
 
     def upload(self, name: str, path: str, *, move: bool = False) -> None:
-        self._replace(name, lambda target: self._files.put_file(path, target))
+        parts = {"chunksize": max(_PART_BYTES, os.path.getsize(path) // _MOST_PARTS)} if self._is_s3 else {}
+        self._replace(name, lambda target: self._files.put_file(path, target, **parts))
 
     def names(self, folder: str) -> list[str]:
         below = f"{self._prefix}{folder}".rstrip("/")
