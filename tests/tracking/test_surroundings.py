@@ -121,3 +121,12 @@ def test_joblibs_workers_are_tracked_like_the_step(project, env):
     assert project.get(env=env | {"V": "1"}).value == "11"
     covers = project.barca("why", "out", "--json").json["covers"]
     assert ([each["path"] for each in covers["files"]], covers["variables"]) == (["a"], ["V"])
+
+
+def test_the_password_of_a_url_does_not_count_and_another_key_suggests_a_secret(project):
+    steps(project, {"out": "[os.environ['DB_URL'].rpartition('/')[2], len(os.environ['API_KEY'])]"})
+    project.get(env={"DB_URL": "postgresql://me:one@db/shop", "API_KEY": "a"})
+    assert project.get(env={"DB_URL": "postgresql://me:two@db/shop", "API_KEY": "a"}).ran == []
+    assert project.get(env={"DB_URL": "postgresql://me:two@db/test", "API_KEY": "a"}).value == ["test", 1]
+    rotated = {"DB_URL": "postgresql://me:two@db/test", "API_KEY": "b"}
+    assert "barca.secret" in project.barca("why", "out", env=rotated).stdout
