@@ -42,6 +42,9 @@ def accept(
     chosen = graph.expand(names, _is_acceptable, "asset that can be accepted")
     nodes = {node.id: node for node in map(graph.find, chosen)}
     for node in nodes.values():
+        if node.traits.judges:
+            message = f"'{node.name}' can't be accepted, since a check passes only by running."
+            raise UsageError(message, f"Run: barca get {node.name}")
         if not _is_acceptable(node):
             why = "its results are pinned" if node.traits.cached else f"a {node.kind} is never cached"
             raise UsageError(f"'{node.name}' can't be accepted, since {why}.", "Name an asset that is stale.")
@@ -74,7 +77,7 @@ def accept(
 
 
 def _is_acceptable(node: Node) -> bool:
-    return node.traits.cached and not (node.tag_of or keeps_latest(node))
+    return node.traits.cached and not (node.traits.judges or node.tag_of or keeps_latest(node))
 
 
 def _decide(plan: Plan, node: Node) -> tuple[Decision, list[Refiling], int]:

@@ -46,3 +46,10 @@ def test_a_lost_result_that_comes_out_otherwise_is_checked(shop):
     shutil.rmtree(shop.root / ".barca/artifacts/p.py--raw")
     (shop.root / "raw.json").unlink()
     assert shop.get("first", code=1).envelope["kind"] == "check_failed"
+
+
+def test_an_earlier_pass_is_not_accepted_for_a_new_result(shop):
+    shop.get("first", "--refresh", "raw", code=1)
+    assert "passes only by running" in shop.error("accept", "positive")
+    shop.barca("accept", "raw+")
+    assert shop.get("first", code=1).envelope["kind"] == "check_failed"
