@@ -4,11 +4,11 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import NamedTuple
 
 from barca_core.metadata.reads import EDITORS, SHARED_FILES, Reads, ServedTrace
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange, Trace, WriteMode
 from barca_core.model.table_use import TableUse
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.dependencies import DependencyContext
 from barca_core.plugin.files import NO_FILE, has_log, locate, look
 from barca_core.plugin.globs import Glob, split, sum_state, total

@@ -1,9 +1,9 @@
 """What differs between two definitions, found by walking only the parts whose digests differ."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from barca_core.model.nodes import Part
+from barca_core.model.tuples import NamedTuple
 
 
 class Change(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from barca_core.cache.dependencies import DependencyChecker
 from barca_core.cache.expiry import Expiry
@@ -17,6 +17,7 @@ from barca_core.metadata.metadata import Metadata
 from barca_core.model.errors import InfraError
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.model.tuples import NamedTuple
 
 T = TypeVar("T")
 LOST = "its stored result is missing or damaged"

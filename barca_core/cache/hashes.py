@@ -10,7 +10,6 @@ signature     one digest that settles the cache keys of all of a node's keys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count, repeat
-from typing import NamedTuple
 
 from barca_core.cache.keys import Keys
 from barca_core.cache.mappings import MAPPINGS, InputMapping
@@ -19,6 +18,7 @@ from barca_core.model.digests import digest, digest_of, digests_of
 from barca_core.model.nodes import Input, Node
 from barca_core.model.packing import pack
 from barca_core.model.results import AccessKind, Result, Trace
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.credentials import read_dotenv, without_url_password
 from barca_core.project.project import Project
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import Artifacts
 from barca_core.cache.decision import CachePolicy, Decider, Decision, in_waves
@@ -23,6 +23,7 @@ from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
 from barca_core.model.results import Access, Report, Result
+from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.project.project import Project

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from importlib.util import decode_source
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part, Span, is_selector
 from barca_core.model.problems import Problem
+from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 

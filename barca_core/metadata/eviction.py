@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from barca_core.metadata.database import Database
 from barca_core.metadata.results import slot_of
@@ -12,6 +12,7 @@ from barca_core.metadata.servings import prune
 from barca_core.model.nodes import Part
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import Result
+from barca_core.model.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from barca_core.metadata.tags import Tag

@@ -1,10 +1,11 @@
 """Runs, the steps that they executed, and what those printed."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.metadata.database import Database, storable
 from barca_core.model.packing import pack, unpack
+from barca_core.model.tuples import NamedTuple
 
 MAX_RUNS = 50_000
 # Of logs and step records, over all runs.

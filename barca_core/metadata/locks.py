@@ -6,11 +6,11 @@ import os
 import sys
 from _thread import allocate_lock
 from collections.abc import Collection
-from typing import NamedTuple
 from zlib import crc32
 
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import InfraError
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.project import Project, unwritable
 
 # Each name has a range of this many bytes, one for each hash of a member.

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Trace
+from barca_core.model.tuples import NamedTuple
 
 # The files lately changed in place are kept as the baseline of this scope and trace.
 SHARED_FILES = ("", "shared files")

@@ -1,7 +1,9 @@
 """How a command is declared. Help, completion, usage errors and the binding of arguments all come from this."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from barca_core.model.tuples import NamedTuple
 
 
 class Option(NamedTuple):

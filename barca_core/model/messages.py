@@ -7,11 +7,12 @@ below, and ends each job with DONE. Source travels in the Setup, and artifacts b
 import os
 from collections.abc import Mapping, Sequence
 from enum import IntEnum, StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.keys import Key
 from barca_core.model.nodes import Node, Span
 from barca_core.model.packing import pack, unpack
+from barca_core.model.tuples import NamedTuple
 
 # (BEGAN,): the step's module is imported, so its time limit starts.
 BEGAN = 0

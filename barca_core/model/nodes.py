@@ -1,10 +1,11 @@
 """The nodes of a valid graph, with every name resolved."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from barca_core.model.kinds import TRAITS, Traits
 from barca_core.model.kinds import Kind as Kind
+from barca_core.model.tuples import NamedTuple
 
 # How a table reaches a parameter: the name of a provider of tables, or "" where no annotation asks for one.
 Reader = str

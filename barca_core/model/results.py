@@ -1,8 +1,9 @@
 """What a step leaves behind: its result, and the trace of what it read and wrote."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.packing import pack, unpack
+from barca_core.model.tuples import NamedTuple
 
 # A short description of a value, such as {"type": "table", "rows": 2, "columns": [{"name": "a", "type": "int64"}]}.
 Shape = dict[str, Any]

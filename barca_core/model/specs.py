@@ -1,11 +1,12 @@
 """What a parser finds: nodes as their own files declare them, before they are joined to one another."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.kinds import Kind
 from barca_core.model.nodes import NO_SELECTOR, Dimension, Module, Reader, Selector, Span
 from barca_core.model.problems import Problem
+from barca_core.model.tuples import NamedTuple
 
 # By digest, pieces of code as plain tuples, since a large project has very many: `Part.kind`, `Part.name`, the text
 # that was hashed, the file and the first and last line of the source, and the digests of the children.

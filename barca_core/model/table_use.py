@@ -1,9 +1,9 @@
 """Which tables of a database file a step has read and written."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from barca_core.model.digests import digest_of
+from barca_core.model.tuples import NamedTuple
 
 # Stands for all tables, where it isn't known which.
 EVERY_TABLE = "*"

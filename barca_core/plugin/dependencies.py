@@ -1,10 +1,11 @@
 """A kind of dependency: how to check the things of one sort that steps read, and how to word a change to one."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from barca_core.host.interfaces import Options
 from barca_core.model.results import MISSING, UNSTABLE
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.files import FileStates
 
 __all__ = ["MISSING", "UNSTABLE", "DependencyContext", "DependencyKind", "Unchecked"]

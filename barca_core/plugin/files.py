@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from hashlib import file_digest
 from io import FileIO
 from stat import S_ISDIR, S_ISREG
-from typing import NamedTuple
 
 from barca_core.model.digests import LENGTH, new_hasher
 from barca_core.model.results import MISSING, UNSTABLE, AccessKind, FileDigest
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.unmocked import os, time
 from barca_core.project import stats
 

@@ -7,8 +7,9 @@ not import the library itself.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.unmocked import os
 
 

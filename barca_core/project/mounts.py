@@ -2,7 +2,8 @@
 
 import os
 import re
-from typing import NamedTuple
+
+from barca_core.model.tuples import NamedTuple
 
 
 class Mount(NamedTuple):

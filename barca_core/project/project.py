@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from barca_core.model.errors import InfraError, UsageError
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.settings import Settings, read_settings
 
 DEFAULT_ENV = "default"

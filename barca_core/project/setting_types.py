@@ -1,7 +1,9 @@
 """Checks for the values of settings. Each returns the value to use, or raises ValueError with what it expects."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
+
+from barca_core.model.tuples import NamedTuple
 
 
 class RawText(str):

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.model.tuples import NamedTuple
 from barca_core.project import setting_types as types
 from barca_core.project.setting_types import Size
 

@@ -4,12 +4,13 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.host.interfaces import Store
 from barca_core.host.registry import Registry
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import UsageError
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.project import Project
 
 _USER = r"(?<=://)[^\s@]*@"

@@ -8,8 +8,9 @@ import os
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+from barca_core.model.tuples import NamedTuple
 from barca_core.remote.blobs import ARTIFACTS, artifact_name
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.packs import (

@@ -9,11 +9,12 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.cache.hashes import changed_in_place, trace_id
 from barca_core.model.packing import unpack
 from barca_core.model.results import Access, Result, Trace
+from barca_core.model.tuples import NamedTuple
 from barca_core.remote.packs import RECORDS, MalformedPack, with_types
 
 # So many fit in a file's name.

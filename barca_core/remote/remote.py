@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from barca_core.cache.artifacts import is_here
 from barca_core.cache.latest_results import keeps_latest
@@ -16,6 +16,7 @@ from barca_core.metadata.uploads import UnsentLatest, UploadState
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
 from barca_core.remote.address import RemoteAddress

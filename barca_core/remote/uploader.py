@@ -5,13 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from barca_core.cache.artifacts import read_intact
 from barca_core.cache.hashes import changed_in_place
 from barca_core.metadata.metadata import Metadata
 from barca_core.metadata.uploads import PendingResult, UploadState
 from barca_core.model.results import Result, Trace
+from barca_core.model.tuples import NamedTuple
 from barca_core.remote.blobs import INLINE_BYTES, Transfer
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.packs import time_prefix

@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from barca_core.metadata.locks import Lock
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
+from barca_core.model.tuples import NamedTuple
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.holders import holder_of
 from barca_core.scheduler.jobs import JobSource

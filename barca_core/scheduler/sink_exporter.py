@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import product
 from posixpath import normpath
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import text
@@ -14,6 +14,7 @@ from barca_core.metadata.exports import exported_in
 from barca_core.model.digests import digest_of
 from barca_core.model.nodes import Node, Sink
 from barca_core.model.results import Result
+from barca_core.model.tuples import NamedTuple
 from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext

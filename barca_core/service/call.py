@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from barca_core.host.plugins import Host
 from barca_core.model.errors import UsageError
 from barca_core.model.escaping import escaped
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.project import Project
 
 if TYPE_CHECKING:

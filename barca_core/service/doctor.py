@@ -6,11 +6,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core import __version__
 from barca_core.model.errors import BarcaError, Cancelled
 from barca_core.model.nodes import Module
+from barca_core.model.tuples import NamedTuple
 from barca_core.project.project import find_project
 from barca_core.service.client import Client
 from barca_core.service.file_system import check_file_system

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from barca_core.cache.demand import narrowed_collect
 from barca_core.cache.partitions import Selection
@@ -11,6 +11,7 @@ from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.nodes import Node, is_selector
+from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 
 

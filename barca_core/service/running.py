@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.cache.decision import Superseded
 from barca_core.cache.reasons import listed
@@ -12,6 +12,7 @@ from barca_core.metadata.history import Run
 from barca_core.model.errors import BarcaError, Cancelled, StepFailed
 from barca_core.model.events import Listener
 from barca_core.model.nodes import Node
+from barca_core.model.tuples import NamedTuple
 from barca_core.scheduler.loop import FailedFast, Scheduler
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import LostResults, RunContext

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.metadata.history import Run
 from barca_core.metadata.locks import Locks
@@ -13,6 +13,7 @@ from barca_core.model.errors import BarcaError
 from barca_core.model.events import Listener
 from barca_core.model.nodes import Node
 from barca_core.model.results import Artifact, Result
+from barca_core.model.tuples import NamedTuple
 from barca_core.scheduler.cancel import Cancel
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.run_context import RunContext

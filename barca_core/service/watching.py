@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from barca_core.model.nodes import Node
 from barca_core.model.results import AccessKind
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.files import locate
 from barca_core.plugin.globs import split
 from barca_core.project.discovery import is_searched

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice, takewhile
-from typing import NamedTuple
 
 from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, FileChange, WriteMode
 from barca_core.model.table_use import EVERY_TABLE, table_use_text
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.files import FOLDER, NO_FILE, SPECIAL, FileStates, locate, look
 from barca_core.plugin.globs import Glob, sum_state, total
 from barca_core.plugin.tracking import DatabaseUse

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from barca_core.host.registry import Registry
 from barca_core.model.messages import ANY_STEP, TrackingSettings
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import MISSING, UNSTABLE, AccessKind, WriteMode
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.dependencies import DependencyContext, DependencyKind
 from barca_core.plugin.files import SPECIAL, FileStates, has_log, locate, look
 from barca_core.plugin.tracking import Caller, DatabaseUse, Handler, LibraryCall

@@ -3,9 +3,9 @@
 import sys
 from io import FileIO
 from types import CodeType, FrameType
-from typing import NamedTuple
 
 from barca_core.model.nodes import Module
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.tracking import Caller
 from barca_core.plugin.unmocked import os
 

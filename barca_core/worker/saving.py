@@ -4,7 +4,7 @@ import errno
 import re
 import sys
 from collections.abc import Container, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.cache import hashes
 from barca_core.model.digests import digest_of
@@ -12,6 +12,7 @@ from barca_core.model.messages import Step
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result, Trace
 from barca_core.model.serializing import FormatTrait
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.unmocked import time
 from barca_core.values.artifact_io import StagedArtifact
 from barca_core.values.errors import Unstorable

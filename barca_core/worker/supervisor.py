@@ -15,10 +15,11 @@ import weakref
 from _socket import socketpair
 from collections import Counter
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.host.leaving import leave
 from barca_core.model.messages import DONE, RELEASE, STOP, Channel, Reuse
+from barca_core.model.tuples import NamedTuple
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.isolation.monitor import LibraryNeeded
 from barca_core.worker.jobs import JobRequest

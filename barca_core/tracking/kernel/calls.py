@@ -5,9 +5,10 @@ import sys
 from _socket import AF_INET, AF_INET6, inet_ntop
 from collections.abc import Sequence
 from io import FileIO
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.results import MISSING, AccessKind
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.files import look
 from barca_core.plugin.globs import Glob, escape
 from barca_core.plugin.unmocked import os, time

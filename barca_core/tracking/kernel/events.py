@@ -3,9 +3,10 @@
 from _socket import AF_UNIX, SOCK_SEQPACKET, socketpair
 from io import FileIO
 from mmap import mmap
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.model.packing import pack, unpack
+from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.unmocked import os
 
 # The places of the spool's counters.
