@@ -210,6 +210,7 @@ class NodeJoiner:
             effects=code.effects,
             runner=code.runner,
             payload=code.payload,
+            params=tuple(code.params),
             **fields,
         )
 

@@ -32,6 +32,9 @@ class ParamUses:
         self._graph = graph
         modules = [each for each in graph.modules(graph.nodes.values()) if b"param" in each.source]
         self.all = [use for module in modules for use in _uses_in(module.source, module.path)]
+        for node in graph.nodes.values():
+            names = set(node.params).difference(each.name for each in node.dimensions)
+            self.all += [ParamUse(name, UNSET, False, node.file, node.line) for name in sorted(names)]
 
     def of(self, node: Node) -> list[ParamUse]:
         """Those in its own lines, and in the code that it reaches."""

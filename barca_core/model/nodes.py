@@ -172,6 +172,8 @@ class Node(NamedTuple):
     runner: str = ""
     # What the parser leaves for the runner, such as the text of a query.
     payload: bytes = b""
+    # As in `Code`.
+    params: tuple[str, ...] = ()
     # "key" or "node", where the user has said which steps share a process.
     isolation: str | None = None
     # In seconds.

@@ -72,6 +72,8 @@ class Code(NamedTuple):
     payload: bytes = b""
     # The installed distributions whose versions count.
     packages: Sequence[str] = ()
+    # The parameters that a runner reads, so that `--set` knows them. The names of dimensions are passed over.
+    params: Sequence[str] = ()
 
     # The rest is for code that reaches other code. First the digests of more that counts, such as of `Parsed.parts`.
     covers: Sequence[str] = ()

@@ -106,7 +106,6 @@ def test_inputs_gives_a_name_and_a_pivot_runs(shop):
         ),
         ("-- @asset\nfrom bad", "bad.sql:2: 'bad' is not an asset"),
         ("-- @asset\nselect 1,\n from where", "bad.sql:3: syntax error"),
-        ("-- @asset\nselect\n$train.lr", "bad.sql:3: $train is not a dimension"),
         ("-- @asset(inputs={'w': window(orders, before=6)})\nfrom w", "bad.sql:1: window needs periods"),
         ("-- @asset\n-- @snik('a')\nselect 1", "Did you mean 'sink'"),
         ("-- @asset(\nselect 1", "bad.sql:1: syntax error"),
@@ -118,6 +117,23 @@ def test_a_mistake_is_a_usage_error_that_stops_only_what_needs_the_file(project,
     (project.root / "bad.sql").write_bytes(text.encode(errors="surrogateescape"))
     assert said in project.error("get", "bad")
     assert project.barca("get", "minimum", "--dry-run").json["warnings"][0]["kind"] == "broken_file"
+
+
+def test_a_query_depends_on_just_the_parameters_that_it_names(project):
+    project.write("barca.toml", "[params]\ntrain = { lr = 2, depth = 3 }")
+    query = "select $train.lr * $k as n, '$train.lr' as t,\n$word.upper() as w -- $not.one"
+    project.write("q.sql", '-- @asset(partitions={"k": partitions([10])})\n' + query)
+    assert "q.sql:3: $word is neither" in project.error("get", "q")
+    word = "--set", "word=x'); --"
+
+    def rows(*more):
+        project.get("q", *word, *more)
+        return project.barca("sql", "select n, t, w from q", *word, *more).json["rows"]
+
+    assert rows() == [{"n": 20, "t": "$train.lr", "w": "X'); --"}]
+    assert rows("--set", "train.lr=5")[0]["n"] == 50
+    assert project.get("q", *word, "--set", "train.depth=4").steps == 0
+    assert [each["name"] for each in project.barca("params").json["params"]] == ["train.depth", "train.lr", "word"]
 
 
 def test_a_failure_shows_the_line_and_no_python(project):

@@ -9,7 +9,7 @@ import duckdb
 
 from barca_core.plugin.parsers import Invalid, digest_of
 from barca_sqlfiles.pivots import with_listed_pivots
-from barca_sqlfiles.query import Outline, folded
+from barca_sqlfiles.query import DOT, Outline, folded
 
 _PLACES = ("query_location", "query_location_length")
 # Lists of expressions whose text becomes a column's name, unless they have an alias.
@@ -18,6 +18,8 @@ _NAMING = ("select_list", "aggregates", "pivots")
 _CLOCKS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
 # Any other table function may do anything, as `enable_logging` and `dbgen` do.
 _READING = re.compile(r"read_(csv|json|ndjson|parquet|text|blob)\w*|range|generate_series|unnest|glob")
+# A last part with brackets after it is a call, as in `$name.upper()`.
+_DOTTED = re.compile(rb"\$[\w\x80-\xff]++(?:\.[\w\x80-\xff]++(?!\s*\())+")
 _ONE_QUERY = "Write one SELECT, FROM, WITH or PIVOT. barca stores its rows, and a @sink exports them."
 
 
@@ -46,7 +48,8 @@ class QueryReader:
                 text.count("\n", 0, text.index("\0")) + 1, "the file holds a NUL character.", "Save it as UTF-8 text."
             )
         try:
-            statement, source = self._statement(text.encode(), line)
+            runnable = _with_plain_names(text)
+            statement, source = self._statement(runnable.encode(), line)
             tables: dict[str, int] = {}
             parameters: dict[str, int] = {}
             only_reads = True
@@ -69,7 +72,8 @@ class QueryReader:
             meaning = json.dumps(statement)
         except RecursionError:
             raise Invalid(line, "the query is nested too deeply.", "Split it into several files.") from None
-        return Outline(digest_of("sql", meaning), tables, parameters, "\\ufffd" in meaning, only_reads)
+        rewritten = "" if runnable == text else runnable
+        return Outline(digest_of("sql", meaning), tables, parameters, "\\ufffd" in meaning, only_reads, rewritten)
 
     def _statement(self, source: bytes, line: int) -> tuple[dict[str, Any], bytes]:
         """The tree, and the text that its positions are in."""
@@ -92,6 +96,15 @@ class QueryReader:
         # Binding a parameter would import pandas, which takes longer than parsing hundreds of files.
         literal = source.decode().replace("'", "''")
         return json.loads(self._connection.execute(f"SELECT json_serialize_sql('{literal}')").fetchall()[0][0])
+
+
+def _with_plain_names(text: str) -> str:
+    """DuckDB would take `$train.lr` for a field of `$train`, and the query would depend on all of that table."""
+    if not _DOTTED.search(source := text.encode()):
+        return text
+    starts = {start for start, kind in duckdb.tokenize(text) if kind.name == "operator"}
+    dot = DOT.encode()
+    return _DOTTED.sub(lambda name: name[0].replace(b".", dot) if name.start() in starts else name[0], source).decode()
 
 
 def _branches(statement: dict[str, Any]) -> Iterator[_Branch]:

@@ -18,7 +18,7 @@ from barca_core.plugin.parsers import (
     read_decorators,
 )
 from barca_sqlfiles.header import Header, read_header
-from barca_sqlfiles.query import Outline, Query, folded, unknown_parameter
+from barca_sqlfiles.query import DOT, Outline, Query, folded
 
 if TYPE_CHECKING:
     from barca_sqlfiles.outline import QueryReader
@@ -108,11 +108,6 @@ def _stem(path: str) -> str:
 def _with_query(spec: NodeSpec, text: str, header: Header, outline: Outline) -> NodeSpec:
     if spec.options.get("batch") is not None:
         raise Invalid(spec.line, "a query runs for one key at a time, so it takes no batch=.", "Remove batch=.")
-    # Another node may bring dimensions that the decorator doesn't name. Then only the runner can tell.
-    if not spec.checked and not any(isinstance(source, NodeRef) for source in spec.partitions.values()):
-        for name, line in outline.parameters.items():
-            if name not in spec.partitions:
-                raise Invalid(line, *unknown_parameter(name))
     inputs = dict(spec.inputs)
     views = {name: folded(name) for name in (*inputs, *spec.previous) if not name.startswith("_")}
     if len(declared := set(views.values())) < len(views):
@@ -124,7 +119,8 @@ def _with_query(spec: NodeSpec, text: str, header: Header, outline: Outline) -> 
             is_checked = spec.checked and table == folded(spec.checked.name or _stem(spec.checked.file))
             inputs[name] = spec.checked if spec.checked and is_checked else NodeRef(table, line, inferred=True)
             views[name] = table
-    query = Query(text, header.query_line, views, outline.parameters, outline.only_reads)
+    query = Query(outline.rewritten or text, header.query_line, views, outline.parameters, outline.only_reads)
     code = Code(outline.digest, "barca_sqlfiles.runner:QueryRunner", query.packed(), packages=("duckdb",))
+    code = code._replace(params=[name.replace(DOT, ".") for name in outline.parameters])
     parameters = [Parameter(name, "duckdb", has_default=True, is_table=True, takes_dict=True) for name in views]
     return spec._replace(inputs=inputs, code=code, signature=Signature(parameters))

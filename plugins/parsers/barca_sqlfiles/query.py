@@ -5,6 +5,8 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+# What stands for the dot of `$train.lr` in the text that DuckDB gets.
+DOT = "__dot__"
 
 
 class Outline(NamedTuple):
@@ -18,6 +20,8 @@ class Outline(NamedTuple):
     has_odd_bytes: bool
     # Whether it is sure to leave DuckDB as it found it.
     only_reads: bool
+    # The text to run, if it is not the file's.
+    rewritten: str
 
 
 class Query(NamedTuple):
@@ -42,11 +46,3 @@ class Query(NamedTuple):
 def folded(name: str) -> str:
     """DuckDB ignores the case of ASCII letters only."""
     return name.translate(_LOWER)
-
-
-def unknown_parameter(name: str) -> tuple[str, str]:
-    """A message and its remedy."""
-    return (
-        f"${name} is not a dimension of this node, and a query takes no other parameters.",
-        "Name it in partitions=, write the value into the query, or select it from an asset that returns it.",
-    )

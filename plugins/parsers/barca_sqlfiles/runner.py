@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import duckdb
 
+from barca_core.model import markers
 from barca_core.model.errors import StepFailed
 from barca_core.model.nodes import Node
 from barca_core.plugin import UsageError
-from barca_sqlfiles.query import Query, unknown_parameter
+from barca_sqlfiles.query import DOT, Query
 from barca_sqlfiles.tables import as_relation
 
 # How DuckDB shows the place of an error, with "..." for what it leaves out of a long line.
@@ -32,16 +33,12 @@ class QueryRunner:
 
     def __call__(self, /, **given: Any) -> Any:
         query, key = self._query, {name: given[name] for name in self._dimensions}
-        for name, line in query.parameters.items():
-            if name not in key:
-                message, remedy = unknown_parameter(name)
-                raise UsageError(f"{self._file}:{line}: {message}", remedy)
+        values = {name: key[name] if name in key else self._param(name) for name in query.parameters} or None
         for name, view in query.views.items():
             # barca has made views of the inputs that are relations already, under their own names.
             if name != view or not isinstance(given[name], duckdb.DuckDBPyRelation):
                 duckdb.register(view, as_relation(given[name], self._edges[name]))
                 self._views.append(view)
-        values = {name: key[name] for name in query.parameters} or None
         try:
             return duckdb.sql(query.text, params=values)
         except (duckdb.BinderException, duckdb.CatalogException):
@@ -58,6 +55,16 @@ class QueryRunner:
                 duckdb.unregister(self._views.pop())
         if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.InterruptException):
             raise StepFailed(self._placed(str(error))) from None
+
+    def _param(self, written: str) -> Any:
+        name = written.replace(DOT, ".")
+        assert markers.read_param
+        if (value := markers.read_param(name, markers.UNSET)) is markers.UNSET:
+            raise UsageError(
+                f"{self._file}:{self._query.parameters[written]}: ${name} is neither a dimension nor a parameter.",
+                f"Name it in partitions=, or set it under [params] in barca.toml or with --set {name}=...",
+            )
+        return value
 
     def _placed(self, message: str) -> str:
         """DuckDB's number is off where barca has wrapped the query, so the nearest line with that text counts."""
