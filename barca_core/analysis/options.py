@@ -123,7 +123,7 @@ KEYWORDS: dict[Kind, tuple[str, ...]] = {
 
 
 class Evaluator(Protocol):
-    """What these checks need of a `DecoratorReader`."""
+    """Gives the values of a decorator's arguments, so that they can be validated. `DecoratorReader` is one."""
 
     sources: Sources
     is_importable: bool

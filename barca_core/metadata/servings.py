@@ -17,7 +17,7 @@ from barca_core.model.servings import Provenance, ResultName, Serving, sheets_of
 
 
 class ServingIndex:
-    """The tables `servings`, `sheets`, `run_marks`, `mark_lists` and `accepted`."""
+    """The part of metadata.db that says which results each node and run has served, and which were accepted."""
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -152,7 +152,7 @@ ANY_STEP, SAME_NODE, NO_STEP = Reuse
 
 
 class Watch:
-    """What the kernel's tracking has left in a process for good, as flags."""
+    """Flags for how far the kernel has watched a process. They can't be undone, so they limit what it may run."""
 
     NONE = 0
     # It has a seccomp filter, under which `sudo` fails.

@@ -15,7 +15,7 @@ def table_mark(name: str) -> str:
 
 
 class TableUse(NamedTuple):
-    """The marks of the tables. It may have more than were used, and never fewer."""
+    """The database tables that a step read and wrote, by digests of their names. It errs towards more."""
 
     read: frozenset[str] = frozenset((EVERY_TABLE,))
     written: frozenset[str] = frozenset((EVERY_TABLE,))

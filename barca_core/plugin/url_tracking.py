@@ -17,7 +17,7 @@ _S3_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
 
 
 class Covered(Enum):
-    """Which requests a client's plugin leaves out, while a library that is built on that client is at work."""
+    """Which requests of a low-level client, such as botocore, are recorded already by a library on top, as s3fs."""
 
     NOTHING = auto()
     READS = auto()

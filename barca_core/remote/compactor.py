@@ -26,7 +26,10 @@ _THREADS = 8
 
 
 class Compactor:
-    """One command's merges, at most one in each shard that it has listed. Whatever fails is left for another."""
+    """Merges a remote's small packs of records, so that a miss takes few requests.
+
+    A command makes at most one merge in each shard that it has listed. Whatever fails is left for another.
+    """
 
     def __init__(self, connection: RemoteConnection, index: RecordIndex) -> None:
         self._connection = connection

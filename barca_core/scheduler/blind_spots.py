@@ -11,7 +11,7 @@ from barca_core.scheduler.recorder import RunRecorder
 
 
 class BlindSpots:
-    """Gives each warning once in a run for each node."""
+    """Warns, once in a run, of a node that uses a service or a program whose data barca can't check."""
 
     def __init__(self, recorder: RunRecorder, graph: Graph) -> None:
         self._recorder, self._graph = recorder, graph

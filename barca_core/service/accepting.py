@@ -27,7 +27,7 @@ from barca_core.service.version_history import Partition
 
 
 class Refiling(NamedTuple):
-    """A key's last result, and the same value under the key's current hash."""
+    """What `barca accept` does for one key: its last result, and the same value under the key's current hash."""
 
     label: str
     old: Result

@@ -16,7 +16,7 @@ from barca_core.worker.inputs import arguments
 
 
 class CallerInputs:
-    """The `InputSource` of the calling program, which is not kept apart from anything."""
+    """Loads a step's inputs for `barca.inputs`, in the calling program, where no isolation is needed."""
 
     def __init__(self, run_context: RunContext) -> None:
         self.artifact_io = artifact_io_of(run_context)

@@ -15,8 +15,9 @@ from barca_core.tracking.recorder import Note, Recorder
 
 
 class ChildTracker:
-    """The spool, a file with no name that children append their notes to. A pipe would fill up while the step waits.
+    """Collects the reads and writes of a step's Python child processes.
 
+    They append their notes to the spool, a file with no name. A pipe would fill up while the step waits.
     A child that starts as a fresh interpreter calls `start_child`, with the spool and what the recorder started with.
     """
 

@@ -83,7 +83,7 @@ class HostNote(NamedTuple):
 
 
 class TablesNote(NamedTuple):
-    """A statement may use the tables with these marks."""
+    """The database tables that one SQL statement may use, as in `TableUse`."""
 
     read: set[str]
     written: set[str]

@@ -15,7 +15,10 @@ _FAMILIES = _socket.AF_INET, _socket.AF_INET6
 
 
 class ServiceTracker:
-    """Leaves connections to the kernel where it can, which also knows the ports of the step's own processes."""
+    """Records the addresses that a step connects to.
+
+    It leaves connections to the kernel where it can, which also knows the ports of the step's own processes.
+    """
 
     def __init__(self, recorder: Recorder, kernel: KernelTracker) -> None:
         self._recorder, self._kernel = recorder, kernel

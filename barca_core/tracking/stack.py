@@ -21,7 +21,7 @@ _TRACKING_FOLDER = os.path.dirname(__file__) + "/"
 
 
 class Place(NamedTuple):
-    """Where a value may outlive its step: a statement that runs at import, or a definition that remembers."""
+    """A line whose reads later steps inherit, since its value outlives a step: one that runs at import, or a memo."""
 
     # As in `Module.path`.
     file: str

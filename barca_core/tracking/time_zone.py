@@ -48,7 +48,10 @@ _CONVERSIONS: dict[tuple[str, str], dict[str, IsLocal]] = {
 
 
 class TimeZoneTracker:
-    """Wraps only the functions that the project names, since a wrapper makes one several times as slow."""
+    """Records that a step has used the local time zone.
+
+    It wraps only the functions that the project names, since a wrapper makes one several times as slow.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder

@@ -68,6 +68,12 @@ def _look_alike(original: Any, wrapper: Function, address: str, binds: bool) -> 
             return _look_alike(original.__call__, wrapper, f"{address}.{name}", binds=False)
         return object.__getattribute__(self, name) if name in _OWN_ATTRIBUTES else getattr(original, name)
 
+    def bind(self: Any, instance: object, _owner: object = None) -> Any:
+        if instance is None:
+            return self
+        # Only a tracer that reads this code, as PyTorch's does, takes it for a function. It can't follow MethodType.
+        return partial(self, instance) if type(self) is FunctionType else MethodType(self, instance)
+
     def reduce(_self: object) -> tuple[Any, ...]:
         from pkgutil import resolve_name
 
@@ -89,9 +95,7 @@ def _look_alike(original: Any, wrapper: Function, address: str, binds: bool) -> 
         "__reduce_ex__": lambda self, _protocol: reduce(self),
     }
     if binds:
-        members["__get__"] = lambda self, instance, _owner=None: (
-            self if instance is None else MethodType(self, instance)
-        )
+        members["__get__"] = bind
     new = type(type(original).__name__, (), members)()
     # cloudpickle sends a function's code unless it finds the function where it was defined.
     if isinstance(original, FunctionType):

@@ -15,7 +15,7 @@ _JOURNAL_SECONDS = 0.25
 
 
 class Checkpoint:
-    """That of the running step. It starts empty unless all that the earlier attempts read is as they found it."""
+    """A step's `checkpoint_dir()`. It starts empty unless all that the earlier attempts read is as they found it."""
 
     def __init__(self, state: str, cache_key: str, tracker: Tracker) -> None:
         self._home = os.path.join(state, CHECKPOINTS, cache_key)

@@ -38,7 +38,7 @@ def operation_of_open(flags: int) -> int:
 
 
 class Claim(NamedTuple):
-    """Tells a system call from a thread's others. Python's own are claimed, since its hooks know more about them."""
+    """A system call that Python's hooks have already reported, so that the kernel's event for it is passed over."""
 
     thread: int
     operation: int

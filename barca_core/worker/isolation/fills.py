@@ -17,7 +17,7 @@ Scope = Callable[[], AbstractContextManager[None]]
 
 
 class MemoFills:
-    """What the memos' functions report to. It holds the running step's fills."""
+    """The values that the running step has put into a `functools.cache` or a lazy load, which report them here."""
 
     def __init__(
         self,

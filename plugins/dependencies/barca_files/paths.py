@@ -43,7 +43,7 @@ class PathKind(DependencyKind):
 
 
 class RemarkKind(DependencyKind):
-    """Says more about files that have accesses of their own, and so always holds."""
+    """A note that a file's path was returned, or which tables of a database were used. It never makes a step stale."""
 
     def states(self, names: Sequence[str]) -> list[str]:
         return [""] * len(names)

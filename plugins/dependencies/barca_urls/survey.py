@@ -38,7 +38,7 @@ class ObjectListing:
 
 
 class Survey:
-    """Lists what the patterns need, takes from that what it can, and then asks about the remaining objects."""
+    """Finds the states of many objects and globs in one bucket: from listings where it can, and else one by one."""
 
     def __init__(self, bucket: Bucket, attempt: Callable[..., Any], requests: Executor) -> None:
         """`attempt` calls a function with arguments, and gives Unchecked if that fails."""

@@ -24,7 +24,7 @@ _ONE_QUERY = "Write one SELECT, FROM, WITH or PIVOT. barca stores its rows, and 
 
 
 class _Branch(NamedTuple):
-    """An object of the tree, with what surrounds it."""
+    """A node of a query's syntax tree, with what surrounds it."""
 
     fields: dict[str, Any]
     # The folded names of the CTEs in scope.
