@@ -223,11 +223,9 @@ class DependencyChecker:
 
     def spoiled(self, scope: str, trace_id: str, reader: str) -> bool:
         """Whether a file that the step wrote was removed or rewritten by a step that does not come before `reader`."""
-        written = (
-            [access.name for access in self._differing(trace_id) if access.kind == AccessKind.WROTE] if trace_id else []
-        )
-        if not written:
+        if not trace_id or AccessKind.WROTE not in [access.kind for access in self._memory.trace(trace_id)]:
             return False
+        written = [access.name for access in self._differing(trace_id) if access.kind == AccessKind.WROTE]
         stored = {name: ids for kind, name, ids in self._memory.baseline(scope, trace_id) if kind == EDITORS}
         for name in written:
             editors = stored.get(name, "").splitlines()

@@ -31,8 +31,11 @@ class LibraryRecorder(Tracking):
 
     def read(self, path: object, *, globs: bool = False) -> None:
         recorder = self._recorder
+        # First, since loading an input comes this way too, and looking at the stack is costly.
+        if not (paths := [each for each in local_paths(path) if not each.startswith(recorder.names.dismissed)]):
+            return
         places, own = recorder.readers()
-        if (places or recorder.tracks) and (paths := list(local_paths(path))) and self.caller():
+        if (places or recorder.tracks) and self.caller():
             readers = Readers(places, own and recorder.tracks)
             for each in paths:
                 for kind, name in expand(

@@ -211,7 +211,10 @@ class ArtifactIO:
     def load(self, artifact: Reference, reader: Reader = "") -> Any:
         """The value, with a table converted to what `reader` asks for."""
         value = self.restore(artifact, reader)
-        return self.libraries.convert(value, reader) if self.libraries.type_of(value) else value
+        return self.convert(value, reader) if self.libraries.type_of(value) else value
+
+    def convert(self, table: Any, reader: Reader) -> Any:
+        return self.libraries.convert(table, reader)
 
     def restore(self, artifact: Reference, reader: Reader) -> Any:
         """The value as its serializer gives it back, for which `reader` is only a wish."""

@@ -49,8 +49,8 @@ class _MonitoredArtifactIO(ArtifactIO):
         self._monitor.note_input(value, holds_objects=artifact.format not in self._data_formats)
         return value
 
-    def load(self, artifact: Reference, reader: Reader = "") -> Any:
-        value = super().load(artifact, reader)
+    def convert(self, table: Any, reader: Reader) -> Any:
+        value = super().convert(table, reader)
         self._monitor.note_input(value, holds_objects=False)
         return value
 

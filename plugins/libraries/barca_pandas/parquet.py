@@ -23,6 +23,8 @@ from barca_pandas.parquet_columns import (
 from barca_pandas.values import own_levels
 
 _NOTE = "pandas"
+# For fewer, starting pyarrow's threads takes longer than converting does.
+_CELLS_FOR_THREADS = 200_000
 
 
 def write(frame: Any, output: ParquetOutput) -> None:
@@ -36,7 +38,11 @@ def write(frame: Any, output: ParquetOutput) -> None:
     numbered = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     try:
         with warnings.catch_warnings(action="ignore"):
-            table = pa.Table.from_pandas(_without_intervals(frame), preserve_index=None if numbered else True)
+            table = pa.Table.from_pandas(
+                _without_intervals(frame),
+                preserve_index=None if numbered else True,
+                nthreads=1 if frame.size < _CELLS_FOR_THREADS else None,
+            )
     except (NotImplementedError, ValueError, TypeError, OverflowError) as error:
         raise Unfit("; ".join(map(str, error.args))) from None
     if len(set(table.column_names)) < table.num_columns or table.num_rows != len(frame) or not table.num_columns:
