@@ -97,9 +97,21 @@ def unpack(path: str, folder: str) -> None:
 def listing(path: str) -> Iterator[tuple[str, int]]:
     """The name and the size of each file. Those of the step's own folder are named from there."""
     with tarfile.TarFile(path) as archive:
-        for member in archive:
-            if member.isfile() and "/" in member.name:
-                yield member.name.removeprefix(f"{OWN_FOLDER}/"), member.size
+        yield from ((name, member.size) for name, member in _files(archive))
+
+
+def small_files(path: str, most_bytes: int) -> Iterator[tuple[str, bytes]]:
+    """The name, as in `listing`, and the content of each file up to this size."""
+    with tarfile.TarFile(path) as archive:
+        for name, member in _files(archive):
+            if member.size <= most_bytes and (file := archive.extractfile(member)):
+                yield name, file.read()
+
+
+def _files(archive: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
+    for member in archive:
+        if member.isfile() and "/" in member.name:
+            yield member.name.removeprefix(f"{OWN_FOLDER}/"), member
 
 
 def value_file(folder: str, format: str = "") -> tuple[str, str]:

@@ -1,11 +1,11 @@
 """The start of a stored value, as text of a bounded size however large the value is."""
 
 import json
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from barca_core.model.serializing import ARCHIVE
-from barca_core.values import archives
+from barca_core.values import archives, images
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.jsonable import plain, start_of
 from barca_core.values.libraries import DataLibraries
@@ -18,16 +18,18 @@ _DEPTH = 12
 
 
 def preview(artifact_io: ArtifactIO, artifact: Reference) -> dict[str, Any]:
-    """The start of the value and, of a result that holds `files`, the first of those."""
-    start = _start(artifact_io, artifact)
+    """The start of the value, the first `files` of a result that holds some, and any `images` among those."""
+    value = start_of(artifact_io, artifact, ROWS)
+    start, contents = _start(value, artifact_io.libraries), images.contents_of(value, ROWS)
     if artifact.format == ARCHIVE:
-        start["files"] = list(islice(archives.listing(artifact_io.check(artifact).path), ROWS))
-    return start
+        path = artifact_io.check(artifact).path
+        start["files"] = list(islice(archives.listing(path), ROWS))
+        contents = chain(contents, islice(archives.small_files(path, images.MOST_BYTES), ROWS))
+    return start | ({"images": found} if (found := images.data_urls(contents)) else {})
 
 
-def _start(artifact_io: ArtifactIO, artifact: Reference) -> dict[str, Any]:
+def _start(value: Any, libraries: DataLibraries) -> dict[str, Any]:
     """Either `columns` and `rows`, or `text`. Cells are text too, as a browser would round a large integer."""
-    value, libraries = start_of(artifact_io, artifact, ROWS), artifact_io.libraries
     if type(value) is list and value and all(type(row) is dict and row for row in value[:ROWS]):
         rows = value[:ROWS]
         names = list(islice(dict.fromkeys(name for row in rows for name in islice(row, COLUMNS)), COLUMNS))

@@ -54,7 +54,14 @@ function render({ label, partition, result, current, value }, id, key) {
     return card(title, rowsTable({ columns: shape.columns.map(({ name }) => name), rows: [] }, shape));
   }
   const start = value.rows ? rowsTable(value, value.files ? {} : shape) : h("pre.value", value.text);
-  return card(title, start, value.files && filesTable(value.files, shape));
+  const isOneImage = value.images?.[0][0] === "" && !value.files;
+  const files = value.files && filesTable(value.files, shape);
+  return card(title, value.images && gallery(value.images), !isOneImage && start, files);
+}
+
+function gallery(images) {
+  const figure = ([name, src]) => h("figure", h("img", { src, alt: name || "The result" }), h("figcaption", name));
+  return h(".gallery", images.map(figure));
 }
 
 function filesTable(files, { rows: total }) {
