@@ -17,6 +17,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 HEADER = "import os, sys, time\nfrom functools import partial\nfrom pathlib import Path\nfrom barca import *\n"
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a timer or a server, so one more than the cores keeps those busy."""
+    return (yield) + 1
+
+
 class Done:
     def __init__(self, process):
         self.code, self.stdout, self.stderr = process.returncode, process.stdout, process.stderr
