@@ -20,7 +20,7 @@ def check_entries(plan: Plan, recorder: RunRecorder, named: Collection[str]) -> 
         if (node := plan.graph.nodes[node_id]).checked:
             stats = recorder.node_stats.get(node_id) or NodeStats()
             check = SeenCheck(node.id, node.file, node.checked, node.blocking)
-            entries += [_entry(check, label, fault.message) for label, fault in stats.faults.items()]
+            entries += [_entry(check, label, fault.message) for label, fault in sorted(stats.faults.items())]
             passes = [label for label in stats.executed if label not in stats.faults]
             if node_id in named and (served := plan.served.get(node_id)):
                 passes = list(compress(served.table.labels, served.table.results))

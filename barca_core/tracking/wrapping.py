@@ -1,5 +1,6 @@
 """The one way in which barca replaces a function of Python or of a library: by a look-alike that calls a wrapper."""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -9,8 +10,8 @@ from typing import Any
 Function = Callable[..., Any]
 
 _OWN_ATTRIBUTES = frozenset(("__get__", "__reduce__", "__reduce_ex__"))
-# From CPython's object.h: a flag, and the places of tp_flags, tp_new, tp_mro and tp_vectorcall.
-_IMMUTABLE_TYPE = 1 << 8
+# From CPython's object.h: two flags, and the places of tp_flags, tp_new, tp_mro and tp_vectorcall.
+_STATIC_BUILTIN, _IMMUTABLE_TYPE = 1 << 1, 1 << 8
 _FLAGS, _NEW, _MRO, _VECTORCALL = 19, 37, 41, 48
 _CALL = compile("__barca_call__()", __file__, "eval").replace(co_name="call", co_firstlineno=0)
 
@@ -109,6 +110,13 @@ def _set_on_class(owner: type, name: str, value: object) -> None:
     """A compiled class refuses new attributes, and no subclass could pass for it, so it is unlocked for a moment."""
     if not owner.__flags__ & _IMMUTABLE_TYPE:
         setattr(owner, name, value)
+        return
+    if owner.__flags__ & _STATIC_BUILTIN:
+        # As `datetime` is from Python 3.13. Its attributes are kept with the interpreter, where `setattr` misses them.
+        from ctypes import py_object, pythonapi
+
+        gc.get_referents(vars(owner))[0][name] = value
+        pythonapi.PyType_Modified(py_object(owner))
         return
     slots = _slots_of(owner)
     slots[_FLAGS] &= ~_IMMUTABLE_TYPE

@@ -139,6 +139,8 @@ int fcntl64(int file, int command, ...) {
     if (command == F_SETLK || command == F_SETLKW || command == F_GETLK) return errno = ENOSYS, -1;
     return ((int (*)(int, int, ...))dlsym(RTLD_NEXT, "fcntl64"))(file, command, __builtin_va_arg(rest, void *));
 }
+// The name that a Python built for an older C library calls.
+int fcntl(int file, int command, ...) __attribute__((alias("fcntl64")));
 """
 
 
