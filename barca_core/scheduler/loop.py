@@ -141,7 +141,6 @@ class Scheduler:
         # That of a run which was cut short stays, and makes a later one clear what it left.
         if self._need_noted and (status in ("success", "failed") or not self._recorder.node_stats):
             self._plan.metadata.eviction.release_lease(self._recorder.run.run_id)
-        self._record_closed()
         latest, nodes = self._plan.metadata.latest_results, self._plan.graph.nodes
         self._plan.dependencies.carry(
             lambda: {name: each.traces for name, each in latest.all().items() if name in nodes}
