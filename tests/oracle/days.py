@@ -6,24 +6,19 @@ Time passes, also over changes of the clocks and now and then backwards. Files a
 is edited. Each `get` must give the model's values, and run exactly the keys that the model has no result for.
 """
 
-import argparse
-import importlib
 import itertools
 import random
 import sys
-import tempfile
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from oracle import PRELOADED, Wrong, forked
+from harness import Wrong, forked, main
 
 import barca_core.cache.mappings as mappings
 from barca_core.cache.expiry import Expiry
 from barca_core.cli.main import run
 
-STEPS_PER_PROJECT = 40
 # Each a few days before its zone's clocks change, and before a month ends.
 STARTS = [
     ("Europe/Paris", date(2025, 3, 27)),
@@ -201,32 +196,17 @@ def check(rng, model, root, said):
         raise Wrong(f"needless: {sorted(ran - expected)}" if ran - expected else f"stale: {sorted(expected - ran)}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--steps", type=int, default=400)
-    parser.add_argument("--seed", type=int, default=0, help="of the first project")
-    parser.add_argument("--sabotage", choices=SABOTAGE)
-    options = parser.parse_args()
-    for name in PRELOADED.split():
-        importlib.import_module(name)
-    if options.sabotage:
-        SABOTAGE[options.sabotage]()
-    for seed, start in enumerate(range(0, options.steps, STEPS_PER_PROJECT), options.seed):
-        rng, said = random.Random(seed), []
-        model = Model(rng)
-        with tempfile.TemporaryDirectory() as folder:
-            root = Path(folder)
-            (root / "landing").mkdir()
-            (root / "barca.toml").touch()
-            try:
-                for _ in range(min(STEPS_PER_PROJECT, options.steps - start)):
-                    said.append(happen(rng, model, root))
-                    check(rng, model, root, said)
-            except Wrong as wrong:
-                print((root / "p.py").read_text(), *said, f"seed {seed}: {wrong}", sep="\n")
-                sys.exit(1)
-    print(f"{options.steps} steps, nothing found")
+class Trial:
+    def __init__(self, seed, root):
+        self.rng, self.root, self.log = random.Random(seed), root, []
+        self.model = Model(self.rng)
+        (root / "landing").mkdir()
+        (root / "barca.toml").touch()
+
+    def step(self):
+        self.log.append(happen(self.rng, self.model, self.root))
+        check(self.rng, self.model, self.root, self.log)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main(__doc__, Trial, SABOTAGE))
