@@ -43,4 +43,8 @@ class Stored(Protocol):
     def path(self) -> str:
         """An absolute path on this machine, for readers that are lazy or want a file."""
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether `read` is free, as it is for a small artifact, whose bytes were read to check them."""
+
     def read(self) -> bytes: ...

@@ -39,8 +39,11 @@ class ParquetInput(Protocol):
     """An open parquet file, which any type of table may have written."""
 
     path: str
-    schema: Any
     note: Note
+
+    @property
+    def schema(self) -> Any:
+        """Its columns, as an Arrow schema."""
 
     @property
     def scannable(self) -> bool:

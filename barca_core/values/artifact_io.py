@@ -82,6 +82,10 @@ class CheckedArtifact:
         self.path = path
         self._data = data
 
+    @property
+    def in_memory(self) -> bool:
+        return self._data is not None
+
     def read(self) -> bytes:
         if self._data is not None:
             return self._data

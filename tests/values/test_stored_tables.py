@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from storing import Box, assert_same, plain, seeded, version
 
 from barca_core.model.errors import InfraError
 from barca_core.values.errors import Unstorable
+from barca_pandas import parquet
 
 BIG = 2**62 + 1
 READERS = {
@@ -116,6 +118,22 @@ def test_an_ordinary_frame_comes_back_exactly_from_parquet(box, name):
     for reader, kind in READERS.items():
         table = box.load(artifact, reader)
         assert (type(table), len(plain(table))) == (kind, len(back))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ORDINARY)
+def test_other_programs_find_in_a_frames_file_what_pyarrow_would_write(box, name):
+    for made in (ORDINARY[name], ORDINARY[name].iloc[1:]):
+        stored, expected = pq.ParquetFile(box.folder / box.put(made).path).read(), parquet._converted(made)
+        assert stored.schema.pandas_metadata == expected.schema.pandas_metadata
+        assert plain(stored) == plain(expected)
+
+
+def test_frames_with_the_same_columns_share_no_labels(box):
+    artifact = box.put(BASE)
+    changed = box.load(artifact)
+    changed.columns.name = "name"
+    assert_same(box.load(artifact), BASE)
 
 
 @pytest.mark.parametrize("name", ODD)

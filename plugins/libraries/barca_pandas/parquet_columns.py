@@ -2,6 +2,8 @@
 
 import datetime
 import decimal
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgpack
@@ -18,6 +20,8 @@ Recipe = dict[str, Any]
 _MISSING = {"None": None, "nan": float("nan"), "NA": pd.NA, "NaT": pd.NaT}
 MOST_LABELS = 200_000
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+# numpy works a name out each time, in Python.
+_name_of = cache(attrgetter("name"))
 
 
 def describe(column: Any, output: ParquetOutput) -> Recipe:
@@ -27,7 +31,7 @@ def describe(column: Any, output: ParquetOutput) -> Recipe:
         if dtype.kind == "O":
             return {"kind": "object", "missing": _check_objects(column.to_numpy(), output)}
         if dtype.kind in "biufmM" and dtype.isnative and dtype.char != "g":
-            return {"kind": "numpy", "dtype": dtype.name}
+            return {"kind": "numpy", "dtype": _name_of(dtype)}
     elif isinstance(dtype, pd.CategoricalDtype) and dtype.categories.name is not None:
         if type(name := dtype.categories.name) is str:
             unnamed = column.array.rename_categories(dtype.categories.rename(None))
@@ -60,6 +64,22 @@ def is_binned(dtype: Any) -> bool:
 def as_text(bins: Any) -> Any:
     """What `pd.cut` makes, with categories such as "(0, 5]": parquet has no form for the intervals themselves."""
     return pd.CategoricalIndex(bins.array.rename_categories(str), name=bins.name)
+
+
+def to_array(column: Any) -> Any:
+    """A Series or an Index in Arrow, with nulls for whatever pandas takes to be missing."""
+    dtype = column.dtype
+    if not isinstance(dtype, np.dtype):
+        return pa.array(as_text(column) if is_binned(dtype) else column, from_pandas=True)
+    cells = column.values
+    if dtype.kind in "biu" or not len(cells):
+        return pa.array(cells)
+    # Arrow looks at each cell for NaN and NaT, which takes ten times as long as finding the least.
+    if dtype.kind == "f" and (least := cells.min()) == least:
+        return pa.array(cells)
+    if dtype.kind in "mM" and (counts := cells.view("int64")).min() != pd.NaT.value:
+        return pa.array(counts).view(pa.from_numpy_dtype(dtype))
+    return pa.array(cells, from_pandas=True)
 
 
 def describe_labels(labels: Any, output: ParquetOutput) -> Recipe:
@@ -163,17 +183,22 @@ def _dtype(recipe: Recipe) -> Any:
 
 
 def _cells(column: Any, dtype: str) -> Any:
-    if column.num_chunks == 1 and len(column) and not column.null_count and pa.types.is_primitive(column.type):
+    if column.num_chunks == 1 and not column.null_count and _is_laid_out_as(column.type, dtype):
         chunk = column.chunk(0)
         # pyarrow's own view is read-only. Nothing else holds this buffer, so it can be the consumer's.
-        if chunk.to_numpy(zero_copy_only=False).dtype == dtype != "bool" and chunk.buffers()[1].is_mutable:
-            return np.frombuffer(chunk.buffers()[1], dtype, len(chunk), chunk.offset * np.dtype(dtype).itemsize)
+        if len(chunk) and (buffer := chunk.buffers()[1]).is_mutable:
+            return np.frombuffer(buffer, dtype, len(chunk), chunk.offset * np.dtype(dtype).itemsize)
     cells = np.empty(len(column), dtype)
     start = 0
     for chunk in column.chunks:
         cells[start : start + len(chunk)] = chunk.to_numpy(zero_copy_only=False)
         start += len(chunk)
     return cells
+
+
+@cache
+def _is_laid_out_as(kind: Any, dtype: str) -> bool:
+    return pa.types.is_primitive(kind) and pa.array([], kind).to_numpy(zero_copy_only=False).dtype == dtype != "bool"
 
 
 def _codes(column: Any, categories: Any) -> Any:

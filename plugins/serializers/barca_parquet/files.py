@@ -2,16 +2,23 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import closing
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from barca_core.plugin import Unfit
+# What `pyarrow.parquet` wraps. Importing that loads the client of every cloud, which takes longer than most steps.
+from pyarrow._parquet import ParquetReader, ParquetWriter
+
+from barca_core.plugin import Stored, Unfit
 from barca_core.plugin.parquet import HIDDEN, Note
 
 _NOTE = "barca"
 _REFUSALS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+_BUFFER_BYTES = 1 << 20
+# For fewer, handing the columns to threads takes longer than reading them.
+_CELLS_FOR_THREADS = 200_000
 
 
 class FileWriter:
@@ -32,22 +39,31 @@ class FileWriter:
         self.write_batches(table.schema, [table], note)
 
     def write_batches(self, schema: Any, batches: Iterable[Any], note: Note | None = None) -> None:
+        columns = list(zip(schema.names, schema.types, strict=True))
         # Dictionaries pay for text, and slow numbers down.
-        texts = [field.name for field in schema if not pa.types.is_primitive(field.type)]
+        texts = [name for name, kind in columns if not pa.types.is_primitive(kind)]
         # Ids and times shrink to their differences. Like lz4, that is too new for some programs that read exports.
-        counts = [field.name for field in schema if field.type == pa.int64() or pa.types.is_timestamp(field.type)]
+        counts = [name for name, kind in columns if pa.types.is_int64(kind) or pa.types.is_timestamp(kind)]
         # A name with a dot could be taken for the path of a nested column.
         deltas = {name: "DELTA_BINARY_PACKED" for name in counts if self.compression == "lz4" and "." not in name}
         try:
-            writer = pq.ParquetWriter(
-                self.file, schema, compression=self.compression, use_dictionary=texts, column_encoding=deltas
+            writer = ParquetWriter(
+                self.file,
+                schema,
+                version="2.6",
+                writer_engine_version="V2",
+                data_page_version="1.0",
+                compression=self.compression,
+                use_dictionary=texts,
+                column_encoding=deltas,
             )
         except _REFUSALS as error:
             raise Unfit(str(error)) from None
-        with writer:
+        with closing(writer):
             for batch in batches:
+                table = batch if isinstance(batch, pa.Table) else pa.Table.from_batches([batch])
                 try:
-                    writer.write(batch)
+                    writer.write_table(table)
                 except _REFUSALS as error:
                     raise Unfit(str(error)) from None
             if note:
@@ -67,7 +83,7 @@ class FileWriter:
         buffer = pa.BufferOutputStream()
         FileWriter(buffer, "none", self.forced).write_batches(table.schema, [table])
         try:
-            return opened(pa.BufferReader(buffer.getvalue())).read()
+            return read_all(opened(pa.BufferReader(buffer.getvalue())))
         except (*_REFUSALS, OSError) as error:
             raise Unfit(str(error)) from None
 
@@ -75,19 +91,24 @@ class FileWriter:
 class FileReader:
     """The `ParquetInput` that a type of table reads from."""
 
-    def __init__(self, path: str, file: Any) -> None:
-        self.path = path
-        self._file = file
-        self.created_by: str = file.metadata.created_by
-        self.schema = file.schema_arrow
-        self.note: Note = json.loads((file.metadata.metadata or {}).get(_NOTE.encode(), b"{}"))
+    def __init__(self, stored: Stored) -> None:
+        self.path = stored.path
+        self.file = opened(pa.BufferReader(stored.read()) if stored.in_memory else stored.path)
+        self.note: Note = json.loads((self.file.metadata.metadata or {}).get(_NOTE.encode(), b"{}").decode())
+
+    def close(self) -> None:
+        self.file.close()
+
+    @cached_property
+    def schema(self) -> Any:
+        return self.file.schema_arrow
 
     @property
     def scannable(self) -> bool:
         return bool(types := self.schema.types) and "decimal256" not in str(types)
 
     def read(self) -> Any:
-        return self._file.read()
+        return read_all(self.file)
 
     def read_data(self) -> Any:
         """The table without what its writer added for its own use."""
@@ -99,8 +120,17 @@ class FileReader:
         return table.drop_columns(self.note.get(HIDDEN, [])).replace_schema_metadata(metadata or None)
 
 
-def opened(source: str | BinaryIO) -> Any:
-    return pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
+def opened(source: Any) -> Any:
+    """A `ParquetReader` of a path or a file."""
+    file = ParquetReader()
+    buffer_size = _BUFFER_BYTES if isinstance(source, str) else 0
+    file.open(source, buffer_size=buffer_size, pre_buffer=False, arrow_extensions_enabled=True)
+    return file
+
+
+def read_all(file: Any) -> Any:
+    footer = file.metadata
+    return file.read_all(use_threads=footer.num_rows * footer.num_columns >= _CELLS_FOR_THREADS)
 
 
 def _depends_on_cells(kind: Any) -> bool:

@@ -1,10 +1,11 @@
 """Parquet for the tables that it gives back exactly, and for every lazy one."""
 
 from collections.abc import Callable
+from contextlib import closing
+from io import BytesIO
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from barca_core.model.results import Shape
 from barca_core.plugin import Options, Reader, Stored, Unfit, UsageError, read_options
@@ -39,8 +40,7 @@ class ParquetSerializer(BaseSerializer):
         table_type.write_parquet(value, FileWriter(file, compression, forced))
 
     def load(self, stored: Stored, reader: Reader) -> Any:
-        with opened(stored.path) as file:
-            source = FileReader(stored.path, file)
+        with closing(FileReader(stored)) as source:
             # With no reader, the default library is imported only for a file of its own.
             if not reader and self.libraries.default_reader in source.note:
                 reader = self.libraries.default_reader
@@ -57,11 +57,13 @@ class ParquetSerializer(BaseSerializer):
 
     def shape(self, value: Any, open_artifact: Callable[[], BinaryIO]) -> Shape:
         with open_artifact() as artifact:
-            file = pq.ParquetFile(artifact)
+            file = opened(pa.BufferReader(artifact.read()) if isinstance(artifact, BytesIO) else artifact)
             columns = [(field.name, field.type) for field in data_fields(file.schema_arrow)]
             return table_shape(file.metadata.num_rows, columns)
 
     def first_rows(self, stored: Stored, count: int) -> Any:
+        import pyarrow.parquet as pq
+
         with pq.ParquetFile(stored.path) as file:
             fields = data_fields(file.schema_arrow)
             batches = file.iter_batches(max(count, 1), columns=[field.name for field in fields])
@@ -78,12 +80,14 @@ class ParquetSerializer(BaseSerializer):
         return stored.path
 
     def written_by(self, stored: Stored) -> Reader:
-        with opened(stored.path) as file:
-            writer = self._writer(FileReader(stored.path, file))
+        with closing(FileReader(stored)) as source:
+            writer = self._writer(source)
         return writer if writer and not self.libraries.table_type(writer).lazy else ""
 
     def export(self, stored: Stored, path: str) -> None:
         """The cache uses lz4, which some warehouses can't read."""
+        import pyarrow.parquet as pq
+
         with pq.ParquetFile(stored.path) as file:
             footer = file.metadata
             if not footer.num_row_groups or not footer.row_group(0).column(0).compression.startswith("LZ4"):
@@ -95,5 +99,5 @@ class ParquetSerializer(BaseSerializer):
 
     def _writer(self, source: FileReader) -> Reader:
         """The type of table whose note is in the file, or whose library's own writer has signed it."""
-        names = {*source.note, source.created_by.partition(" ")[0].lower()}
+        names = {*source.note, source.file.metadata.created_by.partition(" ")[0].lower()}
         return next((reader for reader in self.libraries.readers() if reader in names), "")
