@@ -1,21 +1,22 @@
 """One command's view of the cache: which nodes it needs, and what has been decided about each."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import Artifacts
 from barca_core.cache.decision import CachePolicy, Decider, Decision, in_waves
-from barca_core.cache.demand import narrowed_collect, propagate, slices_of
+from barca_core.cache.demand import Demand
 from barca_core.cache.dependencies import DependencyChecker
 from barca_core.cache.expiry import Expiry
-from barca_core.cache.gates import passed, present_checks
+from barca_core.cache.gates import Gates
+from barca_core.cache.goal import Goal
 from barca_core.cache.hashes import Hasher, may_hide_code, named_edges, trace_id
 from barca_core.cache.keys import Keys, Slice, step_id
 from barca_core.cache.latest_results import is_pinnable, keeps_latest
 from barca_core.cache.mappings import MAPPINGS, InputMapping
 from barca_core.cache.node_results import NodeResults
-from barca_core.cache.partitions import PartitionResolver, Selection
+from barca_core.cache.partitions import PartitionResolver
 from barca_core.cache.reasons import Reason, why_run
 from barca_core.cache.remote_cache import RemoteCache
 from barca_core.graph.graph import Graph
@@ -23,7 +24,6 @@ from barca_core.host.registry import Registry
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.nodes import Node
 from barca_core.model.results import Access, Report, Result
-from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.project.project import Project
@@ -31,40 +31,6 @@ from barca_core.project.project import Project
 if TYPE_CHECKING:
     from barca_core.cache.experiment import Experiment
     from barca_core.metadata.tags import TagIndex
-
-
-class Goal(NamedTuple):
-    """What a command asks for, with every name resolved to an id."""
-
-    targets: Sequence[str]
-    refresh: Collection[str] = ()
-    cascade: bool = True
-    selection: Selection = {}
-    # Overrides of `batch=`.
-    batch: Mapping[str, int | str] = {}
-    # A tick runs no Manual asset, and fires the `conditional` tasks only if an input has changed.
-    tick: bool = False
-    conditional: Collection[str] = ()
-    # True for `--sinks`, and False for `--no-sinks`.
-    sinks: bool | None = None
-    # The most keys to run of each target.
-    limit: int | None = None
-    # It looks at every key of every node above the targets, needed or not.
-    surveys: bool = False
-    # The checks of all that it may need, and whether it runs them.
-    checks: Collection[str] = ()
-    runs_checks: bool = True
-    # It brings up to date only what its targets read.
-    inputs_only: bool = False
-
-    @property
-    def wanted(self) -> list[str]:
-        return [*self.targets, *self.refresh]
-
-    @property
-    def involved(self) -> list[str]:
-        """The nodes whose cone holds all that it may run."""
-        return [*self.wanted, *self.checks]
 
 
 class Plan:
@@ -105,17 +71,10 @@ class Plan:
             self.experiment = experiment.Experiment(project, graph, metadata, self.decisions)
         self._old_results: dict[str, str] = {}
         self._ancestors: dict[str, set[str]] = {}
-        sound, broken = present_checks(graph, metadata)
-        self.known_checks = sound + broken
-        self._guarded = {check.checked for check in self.known_checks if check.blocking}
-        self.broken_checks = broken if goal.runs_checks else []
+        self.gates = Gates(graph, metadata, goal, self.served)
+        self.demand = Demand(graph, goal, partitions, self.served, self._pinned_in_goal)
         # Pinned nodes that have a key to compute after all.
         self._incomplete_pins: set[str] = set()
-        # By target, the keys that `--limit` leaves. By node, those that are needed, once a node has asked.
-        self._limited: dict[str, Sequence[Slice]] = {}
-        self._demand: Mapping[str, Sequence[Slice]] | None = None
-        # The nodes whose results would make that more exact, since they list keys that may be pinned.
-        self._demand_awaits: set[str] = set()
 
     @cached_property
     def tags(self) -> "TagIndex":
@@ -126,23 +85,8 @@ class Plan:
     def needed(self, node_ids: Iterable[str]) -> list[Node]:
         """These and all that they wait for, in graph order. Nothing is needed for the sake of a pinned result."""
         nodes = self.graph.nodes
-        wanted = reachable(node_ids, lambda each: self._inputs_needed(nodes[each]) + self.checks_of(each))
+        wanted = reachable(node_ids, lambda each: self._inputs_needed(nodes[each]) + self.gates.checks_of(each))
         return [node for node in nodes.values() if node.id in wanted]
-
-    def checks_of(self, node_id: str, *, blocking: bool = False) -> list[str]:
-        """Those that this command runs."""
-        checks = self.graph.checks.get(node_id, ()) if self.goal.checks else ()
-        return [check.id for check in checks if check.blocking or not blocking] if checks else []
-
-    def is_guarded(self, node_id: str) -> bool:
-        """Whether the node has a blocking check, even one that can't run or is skipped."""
-        return node_id in self._guarded
-
-    def passed(self, node_id: str) -> NodeResults:
-        """The node's results that its blocking checks, which have ended, let through."""
-        checks = [self.served.get(check) for check in self.checks_of(node_id, blocking=True)]
-        broken = [None for check in self.broken_checks if check.checked == node_id and check.blocking]
-        return passed(self.served[node_id], [*checks, *broken])
 
     def _latest_accesses(self) -> Iterator[Access]:
         """Those of the needed nodes that may be served again. A node with keys checks them together by itself."""
@@ -155,9 +99,9 @@ class Plan:
 
     def waits_for(self, node: Node) -> list[str]:
         inputs = self._inputs_needed(node)
-        if not self._guarded or node.checked:
+        if not self.gates.guarded or node.checked:
             return inputs
-        return inputs + [check for each in inputs for check in self.checks_of(each, blocking=True)]
+        return inputs + [check for each in inputs for check in self.gates.checks_of(each, blocking=True)]
 
     def _inputs_needed(self, node: Node) -> list[str]:
         if self.is_pinned(node):
@@ -172,7 +116,7 @@ class Plan:
             return set()
         whole = {edge.node for edge in node.inputs if not MAPPINGS[edge.mode].selects_rows}
         sources = [self.graph.nodes[node_id] for node_id in node.upstream if node_id not in whole]
-        sources = [each for each in sources if node.checked or not self.is_guarded(each.id)]
+        sources = [each for each in sources if node.checked or each.id not in self.gates.guarded]
         # What a lock guards is in use until the last key has ended, unless the node waits for the same lock.
         return {each.id for each in sources if each.lock in (None, node.lock) and not may_hide_code(each)}
 
@@ -190,7 +134,7 @@ class Plan:
     def begin(self, node: Node, *, hold: bool = False, inputs: bool = True, gated: bool = True) -> Decision | None:
         """Start to decide a node anew. None if its keys are not known, or it collects keys that are left out."""
         self.discard(node)
-        keys, served = self.keys(node), self.served
+        keys, served = self.demand.keys(node), self.served
         if node.tag_of and keys:
             from barca_core.cache.tags import tagged_decision
 
@@ -198,11 +142,11 @@ class Plan:
             decision = self.decisions[node.id] = tagged_decision(node, keys, tag, lost=bool(self.lost.get(node.id)))
             self.served[node.id] = decision.served
             return decision
-        if self._guarded and gated and not node.checked:
-            served = {each: self.passed(each) for each in node.upstream if each in served}
+        if self.gates.guarded and gated and not node.checked:
+            served = {each: self.gates.passed(each) for each in node.upstream if each in served}
             origins = (served.get(each.origin) for each in node.dimensions if each.listed)
             keys = None if any(each and not each.data_version for each in origins) else keys
-        if keys is None or (self.goal.selection and not self.is_pinned(node) and self.fans_in(node)):
+        if keys is None or (self.goal.selection and not self.is_pinned(node) and self.demand.fans_in(node)):
             return None
         refresh = node.id in self.goal.refresh
         if self.remote and not refresh and keeps_latest(node):
@@ -216,38 +160,6 @@ class Plan:
         if DEBUG and decision.unchanged:
             debug(node.id, f"cached, since its signature {decision.hash_inputs.signature} and its reads are unchanged")
         return decision
-
-    def keys(self, node: Node) -> Keys | None:
-        """Those that the command needs. None while a node that lists some of them has no result."""
-        if not node.dimensions or self.goal.surveys:
-            return self.partitions.keys(node, self.served)
-        if self._demand is None or any(map(self._has_result, self._demand_awaits)):
-            self._demand_awaits.clear()
-            cone = self.graph.cone(self.goal.involved)
-            left_out = self.left_out(cone)
-            asked = {each: self.asked(self.graph.nodes[each]) for each in self.goal.targets if each not in left_out}
-            self._demand = propagate(cone, asked, self.partitions, self._unpinned)
-        return self.partitions.keys(node, self.served, self._demand.get(node.id, [self.partitions.selected(node)]))
-
-    def asked(self, target: Node) -> Sequence[Slice]:
-        """The keys that the user has asked for, by `--partition` and `--limit`."""
-        return self._limited.get(target.id, [self.partitions.selected(target)])
-
-    def limit(self, decision: Decision, pending: Collection[int]) -> None:
-        """Of a target's rows that would run, keep as many as `--limit` allows."""
-        node, keys = decision.node, decision.served.keys
-        asked = set(keys.rows_within(self.asked(node)))
-        rows = keys.in_running_order(sorted(asked.intersection(pending)))
-        if dropped := (rows[::-1] if node.previous else rows)[self.goal.limit :]:
-            self._limited[node.id], self._demand = slices_of(keys, asked.difference(dropped)), None
-
-    def left_out(self, cone: Iterable[Node]) -> set[str]:
-        """The nodes that need keys which `--partition` leaves out, and all below them."""
-        found: set[str] = set()
-        for node in cone if self.goal.selection else ():
-            if self.fans_in(node) or not found.isdisjoint(node.upstream):
-                found.add(node.id)
-        return found
 
     def discard(self, node: Node) -> None:
         self.decisions.pop(node.id, None)
@@ -317,21 +229,10 @@ class Plan:
         decision = self.decisions[node.id]
         return decision.mappings or self._decider.mappings(node, decision.served, self.served)
 
-    def check_keys(self, nodes: Iterable[Node]) -> None:
-        """Work out the declared keys that no run has had yet, so that a mistake in them stops this one early."""
-        for node in nodes:
-            if node.dimensions and not any(each.listed for each in node.dimensions) and (keys := self.keys(node)):
-                latest = self.metadata.latest_results.all().get(node.id)
-                if not (latest and latest.keys == keys.digest):
-                    _ = keys.labels
-
     def reason(self, decision: Decision) -> Reason:
         if self.goal.tick and decision.policy.refresh:
             return Reason("refresh", "it talks to a service, so each tick runs it")
         return why_run(decision, self.metadata, self.graph)
-
-    def fans_in(self, node: Node) -> bool:
-        return narrowed_collect(node, self.graph.nodes, self.goal.selection) is not None
 
     def is_upstream(self, above: str, below: str) -> bool:
         if below not in self._ancestors:
@@ -369,18 +270,8 @@ class Plan:
         loaded = self.metadata.latest_results.load(node.id)
         return Expiry(node, keys, self.partitions.clock).pinned_rows(loaded[1]) if loaded else set()
 
-    def _unpinned(self, node: Node, slices: Sequence[Slice]) -> Sequence[Slice]:
-        if node.pin_after is None:
-            return slices
-        if not (keys := self.partitions.keys(node, self.served, slices)):
-            origins = [dimension.origin for dimension in node.dimensions if dimension.listed]
-            self._demand_awaits.update(origin for origin in origins if not self._has_result(origin))
-            return slices
-        pinned = self._by_key(CachePolicy(node.id in self.goal.refresh), node, keys).pinned
-        return slices_of(keys, set(range(len(keys.rows))).difference(pinned)) if pinned else slices
-
-    def _has_result(self, node_id: str) -> bool:
-        return node_id in self.served and bool(self.served[node_id].data_version)
+    def _pinned_in_goal(self, node: Node, keys: Keys) -> Collection[int]:
+        return self._by_key(CachePolicy(node.id in self.goal.refresh), node, keys).pinned
 
     def _doubt_old_result(self, node: Node) -> str:
         """Why a result of the node from barca 0.1 is not served, or ""."""

@@ -30,7 +30,7 @@ class ServingRecorder:
             return
         version = served.data_version or digest_of(*served.table.data_versions)
         mark = self._marks[node.id] = mark_of(hashed.signature or served.keys.digest, version, decision.traces)
-        if decision.unchanged or self._index.renew(node.id, mark):
+        if decision.unchanged:
             return
         metadata, table = self._plan.metadata, served.table
         latest = metadata.latest_results.all().get(node.id)

@@ -22,18 +22,12 @@ class ServingIndex:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def renew(self, node: str, mark: str) -> bool:
-        """Note that it is served again. False if it never was."""
-        known = bool(self._database.read("SELECT 1 FROM servings WHERE node = ? AND mark = ?", node, mark))
-        if known:
-            self._database.write("UPDATE servings SET last = ? WHERE node = ? AND mark = ?", time.time(), node, mark)
-        return known
-
     def add(self, node: str, mark: str, data_version: str, origin: Provenance, table: ResultTable) -> None:
+        """If it has been served before, only the time is noted."""
         sheets = dict(sheets_of(table[:4]))
         for sheet in sheets.items():
             self._database.write("INSERT OR IGNORE INTO sheets VALUES (?, ?)", *sheet)
-        sql = "INSERT OR IGNORE INTO servings VALUES (?, ?, ?, ?, ?)"
+        sql = "INSERT INTO servings VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET last = excluded.last"
         self._database.write(sql, node, mark, time.time(), data_version, pack((origin, list(sheets))))
 
     def of(self, node: str) -> list[Serving]:

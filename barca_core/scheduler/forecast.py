@@ -58,7 +58,7 @@ def apply_limit(plan: Plan, nodes: Sequence[Node]) -> None:
     """Narrow the targets as `--limit` asks, by what is stale among these nodes."""
     for node_id, outlook in forecast(plan, nodes).items():
         if node_id in plan.goal.targets and outlook.decision and outlook.node.dimensions:
-            plan.limit(outlook.decision, {*outlook.running, *outlook.unknown})
+            plan.demand.limit(outlook.node, outlook.decision.served.keys, {*outlook.running, *outlook.unknown})
     for node in nodes:
         plan.discard(node)
 
@@ -101,7 +101,7 @@ def with_losses(plan: Plan, outlook: Outlook) -> Outlook:
 
 def _outlook(plan: Plan, node: Node, above: dict[str, Outlook]) -> Outlook:
     skipped = any(above[edge.node].action == "skipped" for edge in node.inputs if edge.node in above)
-    if plan.goal.selection and not plan.is_pinned(node) and (skipped or plan.fans_in(node)):
+    if plan.goal.selection and not plan.is_pinned(node) and (skipped or plan.demand.fans_in(node)):
         return Outlook(node, "skipped", FAN_IN, None)
     try:
         decision = None if _keys_are_lost(plan, node) else plan.decide_all(node, hold=node.traits.observes)

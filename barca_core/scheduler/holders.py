@@ -7,6 +7,7 @@ from contextlib import suppress
 from barca_core.metadata.metadata import Metadata
 from barca_core.model.errors import UsageError
 from barca_core.model.tuples import NamedTuple
+from barca_core.scheduler.recorder import RunRecorder
 
 
 class Holder(NamedTuple):
@@ -35,6 +36,15 @@ def holder_of(metadata: Metadata, name: str, members: Collection[str] | None, no
             "Declare it in the step's inputs=, in place of getting it from inside the step.",
         )
     return holder
+
+
+def announce_wait(
+    metadata: Metadata, recorder: RunRecorder, node_id: str, name: str, members: Collection[str] | None
+) -> None:
+    holder = holder_of(metadata, name, members, node_id, recorder.run.run_id)
+    message = f"waiting for {node_id}, which {holder} is computing"
+    recorder.log.write(node_id, "stderr", message, show=False)
+    recorder.emit("waiting", node_id=node_id, holder=holder._asdict(), message=message)
 
 
 def _ancestors() -> Iterator[int]:

@@ -47,7 +47,7 @@ class JobQueue:
         self._launcher = launcher
         self._metadata = metadata
         self._log = log
-        self._shared = shared
+        self.shared = shared
         self._workers = workers
         # Those that this command has held, or has said that it waits for.
         self._known_locks: set[str | None] = set()
@@ -81,8 +81,8 @@ class JobQueue:
             source, load = lanes[0][0].source, sum(self._weights())
             if not source.exhausted:
                 fits = self._fits(source, load)
-                if fits and self._shared and source.weight:
-                    turned_away = turned_away or not self._shared.admit(self, load, source.weight)
+                if fits and self.shared and source.weight:
+                    turned_away = turned_away or not self.shared.admit(self, load, source.weight)
                     fits = not turned_away
                 lock = self._take_lock(source) if fits else None
                 if not fits or (source.lock and not lock):
@@ -98,8 +98,8 @@ class JobQueue:
                 if not lanes[0]:
                     del lanes[0]
                     self._lanes = {needs: lane for needs, lane in self._lanes.items() if lane}
-        if self._shared:
-            self._shared.report(self, sum(self._weights()), waiting=turned_away)
+        if self.shared:
+            self.shared.report(self, sum(self._weights()), waiting=turned_away)
 
     def in_pool(self) -> int:
         """How many workers count towards the pool's size."""
@@ -110,8 +110,8 @@ class JobQueue:
         self.length = 0
 
     def close(self) -> None:
-        if self._shared:
-            self._shared.report(self, 0, waiting=False)
+        if self.shared:
+            self.shared.report(self, 0, waiting=False)
 
     def _is_past_pool(self, source: JobSource) -> bool:
         """Steps that only wait get workers of their own. A cluster has no more to give."""

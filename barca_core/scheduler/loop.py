@@ -1,21 +1,20 @@
 """The one loop of a run. It asks `SchedulerState` what to do, does it, and reports what came of it."""
 
 import time
-from collections import deque
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from barca_core.cache.decision import Decision, Superseded
-from barca_core.cache.latest_results import is_pinnable, record_latest
-from barca_core.cache.servings import ServingRecorder
+from barca_core.cache.latest_results import is_pinnable
 from barca_core.metadata.checks import CheckIndex
 from barca_core.model.nodes import Node
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.claims import Claims
+from barca_core.scheduler.committer import Committer
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import TICK_SECONDS, LostResults, RunContext
-from barca_core.scheduler.state import Action, Instruction, SchedulerState, gate_of
+from barca_core.scheduler.state import Action, Instruction, SchedulerState
 
 if TYPE_CHECKING:
     from barca_core.scheduler.sink_exporter import SinkExporter
@@ -37,18 +36,16 @@ class Scheduler:
         self._state = SchedulerState()
         self._claims = Claims(plan.metadata.locks, plan.project.env)
         self._missing = MissingArtifacts(plan, recorder)
-        self._servings = ServingRecorder(plan, recorder.run)
+        self._committer = Committer(context, recorder)
         self._runner: StepRunner | None = None
         self._exporters: dict[Decision, list[SinkExporter]] = {}
-        # The decisions that are open, and those that are closed but not yet recorded as the latest results.
         self._open: dict[str, Decision] = {}
-        self._closed: deque[Decision] = deque()
         # The nodes whose start has been announced and whose end has not, and those that have said that they wait.
         self._started: set[str] = set()
         self._waited: set[str] = set()
         self._lacking_edges: set[str] = set()
         self._database_version = plan.metadata.database.version()
-        self._need_noted = self._has_work = False
+        self._has_work = False
 
     @property
     def nodes(self) -> list[Node]:
@@ -61,54 +58,37 @@ class Scheduler:
         return list(dict.fromkeys(each.job.step_of(None) for each in workers if each.job and each.job.node))
 
     def start(self) -> None:
-        if self._plan.remote:
+        plan, goal = self._plan, self._plan.goal
+        if plan.remote:
             # A download can come before any step, and must be as safe from `gc`.
             self._flush()
-        CheckIndex(self._plan.metadata.database).keep_only(self._plan.known_checks)
-        self._plan.partitions.expect(self._context.cone)
-        for node in self._context.cone:
-            for sink in node.sinks:
-                from barca_core.scheduler.sink_exporter import filled
-
-                # A name that can't be filled in stops the run before any step.
-                filled(node, sink, self._plan)
-        if self._plan.goal.limit:
+        CheckIndex(plan.metadata.database).keep_only(plan.gates.known)
+        self._context.check_names()
+        if goal.limit:
             self._apply_limit()
-        goal, nodes = self._plan.goal, self._plan.graph.nodes
-        wanted = [above for each in goal.targets for above in nodes[each].upstream] if goal.inputs_only else goal.wanted
-        needed = self._plan.needed(wanted)
-        for node in needed:
-            if node.tag_of:
-                # A tag that does not exist stops the run before any step.
-                self._plan.begin(node)
+        above = [each for target in goal.targets for each in plan.graph.nodes[target].upstream]
+        needed = plan.needed(above if goal.inputs_only else goal.wanted)
+        self._context.check_tags(needed)
         self._need(needed)
 
     def run(self) -> None:
         """Returns when every node is done."""
         state, cancel = self._state, self._context.resources.cancel
         while True:
-            if runner := self._runner:
-                runner.take_events()
+            pool = self._runner.pool if self._runner else None
+            if self._runner:
+                self._runner.take_events()
             cancel.raise_if_requested()
             if self._fail_fast and self._recorder.failure:
                 raise FailedFast
-            if runner:
-                if not state.has_chains_to_continue:
-                    runner.pool.dispatch()
-                instruction = state.next(saturated=runner.pool.saturated, idle=runner.pool.has_room)
-            else:
-                instruction = state.next()
-            if instruction:
+            if pool and not state.has_chains_to_continue:
+                pool.dispatch()
+            if instruction := state.next(pool):
                 self._carry_out(instruction)
-            elif state.finished:
-                if not (runner and self._reopen_early_readers()):
-                    return
-            elif runner:
-                runner.pool.dispatch()
-                if not runner.pool.events:
-                    self._wait()
-            else:
+            elif not state.finished:
                 self._wait()
+            elif not (pool and self._reopen_early_readers()):
+                return
 
     def recover(self, lost: LostResults) -> None:
         """The next `run` computes these results again, unless that has been tried."""
@@ -136,15 +116,7 @@ class Scheduler:
 
     def finish(self, status: str, failed_node: str | None, error: str | None) -> None:
         self._recorder.end(status, failed_node, error)
-        self._record_closed()
-        self._servings.finish()
-        # That of a run which was cut short stays, and makes a later one clear what it left.
-        if self._need_noted and (status in ("success", "failed") or not self._recorder.node_stats):
-            self._plan.metadata.eviction.release_lease(self._recorder.run.run_id)
-        latest, nodes = self._plan.metadata.latest_results, self._plan.graph.nodes
-        self._plan.dependencies.carry(
-            lambda: {name: each.traces for name, each in latest.all().items() if name in nodes}
-        )
+        self._committer.finish()
         self._flush(final=True)
 
     def _apply_limit(self) -> None:
@@ -175,31 +147,19 @@ class Scheduler:
 
     def _need(self, nodes: Sequence[Node]) -> None:
         plan = self._plan
-        guarded = {node.id for node in nodes if node.sinks and plan.is_guarded(node.id) and plan.goal.runs_checks}
         for node in nodes:
-            waits = plan.waits_for(node)
-            if guarded and not node.checked:
-                waits += [self._need_gate(each) for each in waits if each in guarded]
-            unsunk = node._replace(sinks=()) if node.sinks and plan.is_guarded(node.id) else node
-            self._state.need(unsunk, waits, plan.waits_by_key_for(node))
+            gated = node.id in plan.gates.guarded
+            # Without its checks, nothing may open its gate.
+            unsunk = node._replace(sinks=()) if gated and not plan.goal.runs_checks else node
+            self._state.need(unsunk, plan.waits_for(node), plan.waits_by_key_for(node), gated=gated)
             self._recorder.total.setdefault(node.id, 1)
-        for node_id in guarded:
-            self._need_gate(node_id)
-
-    def _need_gate(self, node_id: str) -> str:
-        """The sinks of an asset with blocking checks belong to a node of their own, which waits for those."""
-        gate = self._plan.graph.nodes[node_id]._replace(id=gate_of(node_id))
-        self._state.need(gate, [node_id, *self._plan.checks_of(node_id, blocking=True)])
-        return gate.id
 
     def _carry_out(self, instruction: Instruction) -> None:
         action, node, rows = instruction
         if DEBUG:
             debug(node.id, action.value + (f" {len(rows):,} ready" if rows else ""))
         try:
-            if action is Action.PLAN and node.id not in self._plan.graph.nodes:
-                self._state.settled(node.id)
-            elif action is Action.PLAN:
+            if action is Action.PLAN:
                 self._plan_node(self._plan.graph.nodes[node.id])
             elif action is Action.DECIDE:
                 self._decide(self._open[node.id], rows or ())
@@ -245,7 +205,7 @@ class Scheduler:
             return self._state.reopen([node.id])
         if todo and not self._has_work:
             self._has_work = True
-            plan.check_keys(self.nodes)
+            self._context.check_keys(self.nodes)
             self._flush(final=True)
         if todo and (node.traits.cached or node.resumes) and not self._claims.holds(decision):
             self._claims.request(decision, [*todo, *self._state.waiting_rows(node.id)])
@@ -280,13 +240,10 @@ class Scheduler:
         node_id = decision.node.id
         self._state.deferred(node_id, rows)
         if node_id not in self._waited and not self._claims.is_own(decision):
-            from barca_core.scheduler.holders import holder_of
+            from barca_core.scheduler.holders import announce_wait
 
             self._waited.add(node_id)
-            holder = holder_of(self._plan.metadata, *self._claims.wanted(node_id), node_id, self._recorder.run.run_id)
-            message = f"waiting for {node_id}, which {holder} is computing"
-            self._recorder.log.write(node_id, "stderr", message, show=False)
-            self._recorder.emit("waiting", node_id=node_id, holder=holder._asdict(), message=message)
+            announce_wait(self._plan.metadata, self._recorder, node_id, *self._claims.wanted(node_id))
 
     def _may_have_missed(self) -> bool:
         """Whether another command has stored something lately, perhaps the result that was just claimed."""
@@ -344,18 +301,15 @@ class Scheduler:
         del self._open[decision.node.id]
         self._plan.close(decision)
         self._recorder.closed(decision.node, stopped=stopped)
-        if not decision.recorded or decision.node.id in self._plan.metadata.failures.nodes():
-            self._closed.append(decision)
-        else:
-            self._servings.note(decision)
+        self._committer.add(decision)
 
     def _export(self, node: Node, rows: Sequence[int] | None) -> None:
         from barca_core.scheduler.sink_exporter import SinkExporter
 
-        jobs, asset = [], self._plan.graph.nodes[node.id.removesuffix(gate_of(""))]
-        if (decision := self._plan.decisions.get(asset.id)) and "" not in self._recorder.faults(asset):
-            if asset.id != node.id:
-                decision = decision.serving(self._plan.passed(asset.id))
+        jobs = []
+        if (decision := self._plan.decisions.get(node.id)) and "" not in self._recorder.faults(node):
+            if node.id in self._plan.gates.guarded:
+                decision = decision.serving(self._plan.gates.passed(node.id))
             if decision not in self._exporters:
                 self._exporters[decision] = [
                     SinkExporter(self._context, decision, sink, self._recorder) for sink in node.sinks
@@ -376,8 +330,12 @@ class Scheduler:
     def _wait(self) -> None:
         """Records are written here, while the workers are busy, so that they never delay the next step."""
         pool = self._runner and self._runner.pool
+        if pool:
+            pool.dispatch()
+        if pool and pool.events:
+            return
         idle = not (pool and pool.busy)
-        self._record_closed()
+        self._committer.record()
         if self._recorder.is_behind or (idle and self._claims.waiting):
             self._flush(final=idle)
         (pool.poll if pool else time.sleep)(TICK_SECONDS / 5 if idle else TICK_SECONDS)
@@ -387,31 +345,8 @@ class Scheduler:
             for node_id in freed:
                 self._state.resumed(node_id)
 
-    def _record_closed(self) -> None:
-        metadata = self._plan.metadata
-        while self._closed:
-            self._servings.note(self._closed[0])
-            decision = self._closed.popleft()
-            if self._plan.experiment and self._plan.experiment.affects(decision):
-                continue
-            record_latest(metadata, self._plan.graph, decision)
-            if decision.node.id in metadata.failures.nodes():
-                from barca_core.cache.failures import remove_outdated
-
-                failed, exports = self._recorder.faults(decision.node), self._plan.goal.sinks is not False
-                remove_outdated(metadata.failures, decision, failed, exports=exports)
-
     def _flush(self, *, final: bool = False) -> None:
-        """Unless it is `final`, costly checks of files may be put off."""
-        plan, run = self._plan, self._recorder.run
-        self._record_closed()
-        plan.dependencies.settle(final)
-        if not self._need_noted and not run.finished:
-            self._need_noted = True
-            cone, latest = self._context.cone, plan.metadata.latest_results.all()
-            held = {latest[node.id].definition for node in cone if node.id in latest}
-            plan.metadata.eviction.take_lease(run.run_id, run.started, held.union(node.definition for node in cone))
-        self._recorder.flush()
+        self._committer.commit(final=final)
         self._claims.release(keep=self._needs_claim)
         self._context.upload_pending()
 

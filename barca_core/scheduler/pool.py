@@ -91,8 +91,9 @@ class WorkerPool:
             self._queue.add(source, first=first)
 
     def dispatch(self) -> None:
-        for source, lock in self._queue.startable():
-            self._start(source, lock)
+        if self._queue.length or self._queue.shared:
+            for source, lock in self._queue.startable():
+                self._start(source, lock)
 
     def poll(self, seconds: float) -> None:
         """Wait at most this long for a worker to say something."""

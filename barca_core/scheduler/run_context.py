@@ -1,14 +1,15 @@
 """A command's plan, with access to workers. None is started, and none of their code imported, until there is a job."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 from barca_core.cache.artifacts import UNUSABLE
+from barca_core.cache.goal import Goal
 from barca_core.cache.keys import KeyListing
 from barca_core.cache.partitions import PartitionResolver
-from barca_core.cache.plan import Goal, Plan
+from barca_core.cache.plan import Plan
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, StepFailed, UsageError
 from barca_core.model.messages import Fault, FaultKind
 from barca_core.model.nodes import Node
@@ -66,6 +67,30 @@ class RunContext:
             launcher = WorkerLauncher(resources, self.cone, self._run_id)
             self._pool = WorkerPool(launcher, resources.metadata, log, resources.prompt, resources.capacity)
         return self._pool
+
+    def check_names(self) -> None:
+        """A key that `--partition` names in vain, or a name in a sink's path that can't be filled in, is an error."""
+        self.plan.partitions.expect(self.cone)
+        for node in self.cone:
+            for sink in node.sinks:
+                from barca_core.scheduler.sink_params import filled
+
+                filled(node, sink, self.resources.project)
+
+    def check_tags(self, nodes: Iterable[Node]) -> None:
+        """A tag that does not exist stops the run before any step."""
+        for node in nodes:
+            if node.tag_of:
+                self.plan.begin(node)
+
+    def check_keys(self, nodes: Iterable[Node]) -> None:
+        """Work out the declared keys that no run has had yet, so that a mistake in them stops this one early."""
+        for node in nodes:
+            declared = node.dimensions and not any(each.listed for each in node.dimensions)
+            if declared and (keys := self.plan.demand.keys(node)):
+                latest = self.plan.metadata.latest_results.all().get(node.id)
+                if not (latest and latest.keys == keys.digest):
+                    _ = keys.labels
 
     def ask(self, action: str, *arguments: Any, node: Node | None = None, doing: str) -> Any:
         """The answer to a job that is not a step. Queued steps go on meanwhile, and their events wait in the pool."""

@@ -8,17 +8,16 @@ from typing import Any
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import text
-from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.metadata.exports import exported_in
 from barca_core.model.digests import digest_of
-from barca_core.model.nodes import Node, Sink
+from barca_core.model.nodes import Sink
 from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
 from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext
-from barca_core.scheduler.sink_params import path_with
+from barca_core.scheduler.sink_params import filled, path_with
 from barca_core.sinks.owners import SinkOwner, other_environments
 from barca_core.sinks.paths import folder_name, is_key_folder, is_url, shared_suffixes, without_password
 from barca_core.sinks.state import key_folders, sink_states
@@ -40,7 +39,7 @@ class SinkExporter:
     def __init__(self, context: RunContext, decision: Decision, sink: Sink, recorder: RunRecorder | None) -> None:
         self._plan = plan = context.plan
         usual = plan.project.usual_params and path_with(plan.project.usual_params, plan.project, decision.node, sink)
-        self.sink = sink = filled(decision.node, sink, plan)
+        self.sink = sink = filled(decision.node, sink, plan.project)
         self._is_shared_with_experiment = bool(usual) and normpath(usual) == normpath(sink.path)
         self.decision = decision
         # A dry run has no recorder, and changes nothing.
@@ -219,8 +218,3 @@ class ExportJob(Job):
         self.exporter = exporter
         self.rows = rows
         self.whole = whole
-
-
-def filled(node: Node, sink: Sink, plan: Plan) -> Sink:
-    """The sink with the path that it has in this command."""
-    return sink._replace(path=path_with(plan.project.params, plan.project, node, sink))

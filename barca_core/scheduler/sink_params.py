@@ -36,3 +36,8 @@ def _texts(params: str) -> dict[str, str]:
 
     values = ((name, from_plain(value)) for name, value in leaves(table_of(params)))
     return {name: str(value) for name, value in values if not isinstance(value, list | dict | None) and value != ""}
+
+
+def filled(node: Node, sink: Sink, project: Project) -> Sink:
+    """The sink with the path that it has in this command."""
+    return sink._replace(path=path_with(project.params, project, node, sink))

@@ -7,7 +7,8 @@ The loop reports events by calling the methods of `SchedulerState`, and asks `ne
     FINISH   every row has ended
     EXPORT   only with sinks, which consumers wait for; this too may come for a few rows at a time
 
-and starts again from PLAN if a result above it has to be computed again. Steps are rows, and never objects.
+An asset with blocking checks has a second state, its *gate*, which waits for those and then does the EXPORT.
+A node starts again from PLAN if a result above it has to be computed again. Steps are rows, and never objects.
 """
 
 from collections import OrderedDict
@@ -39,6 +40,18 @@ class Instruction(NamedTuple):
     rows: Sequence[int] | None = None
 
 
+class Load(Protocol):
+    """How busy the workers are."""
+
+    @property
+    def saturated(self) -> bool:
+        """Whether enough work is queued."""
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a worker has nothing to do."""
+
+
 class RowMapping(Protocol):
     """The part of an input mapping that readiness needs."""
 
@@ -65,14 +78,18 @@ class NodeState:
     # How its rows need one another, with `previous()`.
     own_mappings: Sequence[RowMapping] = ()
 
-    def __init__(self, node: Node) -> None:
+    gate: "NodeState | None" = None
+
+    def __init__(self, node: Node, *, exports: bool, is_gate: bool = False) -> None:
         self.node = node
+        self.exports = exports
+        self.is_gate = is_gate
         self.inputs: list[NodeState] = []
         self.consumers: list[NodeState] = []
 
     def open(self, rows: int) -> None:
         self.phase, self.unfinished = _OPEN, rows
-        self.needs_export = bool(self.node.sinks)
+        self.needs_export = self.exports
         # For each row that waits, for how many upstream rows; and the rows that wait for none and are undecided.
         self.waits: dict[int, int] = {}
         self.ready: list[int] = []
@@ -105,43 +122,55 @@ class SchedulerState:
         """Whether keys may be ready that should go before those that are queued."""
         return bool(self._eager)
 
-    def next(self, *, saturated: bool = False, idle: bool = True) -> Instruction | None:
-        """What to do now, given whether enough work is queued and whether a worker has nothing to do.
+    def next(self, load: Load | None = None) -> Instruction | None:
+        """What to do now. There is no load before there is a pool.
 
         Keys are taken ahead of the rest of their inputs only for an idle worker. So tiny steps are decided in bulk.
         """
-        while queue := self._urgent or self._eager or (not saturated and self._new) or (idle and self._early):
-            if instruction := self._instruction(queue.popitem(last=False)[0], idle):
+        while queue := (
+            self._urgent
+            or self._eager
+            or (self._new and not (load and load.saturated) and self._new)
+            or (self._early and (not load or load.has_room) and self._early)
+        ):
+            if instruction := self._instruction(queue.popitem(last=False)[0], load):
                 return instruction
         return None
+
+    def is_outdated(self, node_id: str) -> bool:
+        """Whether it is to be planned again, or its sinks written again, once its jobs have ended."""
+        return self.nodes[node_id].outdated or self._exporter(node_id).outdated
 
     def waiting_rows(self, node_id: str) -> list[int]:
         """Those whose own inputs have not all ended."""
         return [row for row, count in self.nodes[node_id].waits.items() if count > 0]
 
-    def need(self, node: Node, inputs: Iterable[str], keyed_inputs: Collection[str] = ()) -> None:
-        """The run needs this node, after these inputs that it already has. A node that waits may gain inputs so."""
+    def need(
+        self, node: Node, inputs: Iterable[str], keyed_inputs: Collection[str] = (), *, gated: bool = False
+    ) -> None:
+        """The run needs this node, after these inputs that it already has. A node that waits may gain inputs so.
+
+        If it is `gated`, its sinks wait for the blocking checks of it that are needed later.
+        """
         if (state := self.nodes.get(node.id)) is None:
-            state = self.nodes[node.id] = NodeState(node)
+            state = self.nodes[node.id] = NodeState(node, exports=bool(node.sinks) and not gated)
             self._undone += 1
-        known = set(state.inputs)
-        for source in map(self.nodes.__getitem__, inputs):
-            if source not in known:
-                state.inputs.append(source)
-                source.consumers.append(state)
-                state.unmet += source.phase != _DONE
+            if gated and node.sinks:
+                state.gate = NodeState(node, exports=True, is_gate=True)
+                self._undone += 1
+                self._link(state.gate, [state])
+        sources = [self.nodes[node_id] for node_id in inputs]
+        if not node.checked:
+            sources += [source.gate for source in sources if source.gate]
+        elif node.blocking and (checked := self.nodes.get(node.checked)) and checked.gate:
+            self._link(checked.gate, [state])
+        self._link(state, sources)
         state.keyed_inputs = keyed_inputs
         self._wake(state)
 
     def settled(self, node_id: str) -> None:
         """In answer to PLAN: it has no row to decide, being cached as a whole or impossible to run."""
-        state = self.nodes[node_id]
-        if state.node.sinks:
-            state.open(0)
-            state.phase = _CLOSED
-            self._urgent[state] = None
-        else:
-            self._complete(state)
+        self._settle(self.nodes[node_id])
 
     def planned(self, node_id: str, rows: int, mappings: Sequence[tuple[str, RowMapping]] = ()) -> None:
         """In answer to PLAN: it has this many keys, which need the rows of its inputs as these mappings say."""
@@ -192,8 +221,8 @@ class SchedulerState:
                 self._eager[consumer] = self._early.pop(consumer)
 
     def input_lost(self, node_id: str, *, steps: int = 0, undecided: int = 0) -> None:
-        """This many of its rows can't go on, or its sink can't, until a result is computed again."""
-        state = self.nodes[node_id]
+        """This many of its rows can't go on until a result is computed again. With none, its sink can't."""
+        state = self.nodes[node_id] if steps or undecided else self._exporter(node_id)
         state.lost_input = True
         state.running -= steps
         state.unfinished -= steps + undecided
@@ -206,11 +235,11 @@ class SchedulerState:
 
     def exporting(self, node_id: str, jobs: int) -> None:
         """In answer to EXPORT: this many jobs are writing its sinks."""
-        self.nodes[node_id].exporting += jobs + 1
+        self._exporter(node_id).exporting += jobs + 1
         self.exported(node_id)
 
     def exported(self, node_id: str) -> None:
-        state = self.nodes[node_id]
+        state = self._exporter(node_id)
         state.exporting -= 1
         if not state.exporting:
             self._publish(state, () if state.lost_input else state.in_export)
@@ -232,11 +261,35 @@ class SchedulerState:
                 states += state.consumers
             self._urgent[state] = None
 
-    def _instruction(self, state: NodeState, idle: bool) -> Instruction | None:
+    def _exporter(self, node_id: str) -> NodeState:
+        return self.nodes[node_id].gate or self.nodes[node_id]
+
+    def _link(self, state: NodeState, sources: Iterable[NodeState]) -> None:
+        known = set(state.inputs)
+        for source in sources:
+            if source not in known:
+                known.add(source)
+                state.inputs.append(source)
+                source.consumers.append(state)
+                state.unmet += source.phase != _DONE
+
+    def _settle(self, state: NodeState) -> None:
+        if state.exports:
+            state.open(0)
+            state.phase = _CLOSED
+            self._urgent[state] = None
+        else:
+            self._complete(state)
+
+    def _instruction(self, state: NodeState, load: Load | None) -> Instruction | None:
         """Every transition between phases."""
         node = state.node
         if state.phase == _WAITING:
-            return Instruction(Action.PLAN, node) if not state.unmet or self._can_start_early(state) else None
+            if state.unmet and not self._can_start_early(state):
+                return None
+            if not state.is_gate:
+                return Instruction(Action.PLAN, node)
+            self._settle(state)
         if state.phase == _DONE:
             return None
         if state.outdated:
@@ -249,7 +302,7 @@ class SchedulerState:
         if state.exporting:
             return None
         if state.unfinished or state.unmet:
-            return self._export_early(state, idle)
+            return self._export_early(state, load)
         if state.lost_input:
             return Instruction(Action.RECOVER, node)
         if state.phase == _OPEN:
@@ -271,13 +324,13 @@ class SchedulerState:
             for source in state.inputs
         )
 
-    def _export_early(self, state: NodeState, idle: bool) -> Instruction | None:
+    def _export_early(self, state: NodeState, load: Load | None) -> Instruction | None:
         if (
             state.unexported
             and not state.lost_input
             and any(state.node.id in each.keyed_inputs for each in state.consumers)
         ):
-            if idle:
+            if not load or load.has_room:
                 state.in_export, state.unexported = state.unexported, []
                 return Instruction(Action.EXPORT, state.node, state.in_export)
             self._early[state] = None
@@ -335,8 +388,3 @@ def _release(state: NodeState, mapping: RowMapping, source_rows: Iterable[int]) 
             waits[row] -= 1
             if not waits[row]:
                 state.ready.append(row)
-
-
-def gate_of(node_id: str) -> str:
-    """The id under which an asset's sinks wait for its checks. No node's has a newline."""
-    return f"{node_id}\nchecked"

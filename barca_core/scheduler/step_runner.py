@@ -16,7 +16,7 @@ from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext, error_of
 from barca_core.scheduler.sink_exporter import ExportJob
-from barca_core.scheduler.state import SchedulerState, gate_of
+from barca_core.scheduler.state import SchedulerState
 from barca_core.scheduler.steps import Call, StepQueue, StepsJob
 from barca_core.scheduler.written_files import RivalWriters
 from barca_core.sinks.paths import without_password
@@ -189,7 +189,6 @@ class StepRunner:
 
     def _exported(self, job: ExportJob, answer: Answer) -> None:
         decision, node = job.exporter.decision, job.exporter.decision.node
-        exporting = gate_of(node.id) if self._plan.is_guarded(node.id) else node.id
         fault = answer.fault and Fault(*answer.fault)
         if answer.report:
             self._plan.absorb(node, answer.report)
@@ -197,19 +196,19 @@ class StepRunner:
             job.exporter.written(job)
         elif self.stopping or self._context.resources.cancel.requests:
             return
-        elif self._is_recoverable(exporting, fault):
+        elif self._is_recoverable(node.id, fault):
             self._missing.add(fault.lost, fault.message, absent=fault.absent)
-            self._state.input_lost(exporting)
+            self._state.input_lost(node.id)
         else:
             message = f"its sink '{without_password(job.exporter.sink.path)}' can't be written: {fault.message}"
             self._recorder.failed(node, "", Fault(FaultKind.STEP, message), FailureKind.SINK)
             self._plan.withhold(decision)
-        self._state.exported(exporting)
+        self._state.exported(node.id)
 
     def _is_recoverable(self, node_id: str, fault: Fault) -> bool:
         """A job of a node that is to be planned again may well have met a result that is being replaced."""
         return fault.kind == FaultKind.LOST and (
-            self._state.nodes[node_id].outdated or bool(self._missing.untried(fault.lost))
+            self._state.is_outdated(node_id) or bool(self._missing.untried(fault.lost))
         )
 
     def _run_locally(self, queue: StepQueue, why: str) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from barca_core.cache import hashes
 from barca_core.cache.decision import Decision, in_waves
+from barca_core.cache.goal import Goal
 from barca_core.cache.latest_results import keeps_latest, record_latest
-from barca_core.cache.plan import Goal, Plan
+from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import listed
 from barca_core.cache.servings import ServingRecorder
 from barca_core.cache.tags import copy_artifact
@@ -88,7 +89,7 @@ def _decide(plan: Plan, node: Node) -> tuple[Decision, list[Refiling], int]:
         return decision, [], 0
     loaded, table = plan.metadata.latest_results.load(node.id), decision.served.table
     last = dict(zip(loaded[1].labels, loaded[1].results, strict=True)) if loaded else {}
-    asked = set(decision.served.keys.rows_within(plan.asked(node))) if node.dimensions else {0}
+    asked = set(decision.served.keys.rows_within(plan.demand.asked(node))) if node.dimensions else {0}
     named, found = _named_parameters(plan, node), []
     decision.served.is_forecast = True
     for rows in in_waves(decision):

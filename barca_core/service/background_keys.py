@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from barca_core.cache.goal import Goal
 from barca_core.cache.keys import KeyListing
-from barca_core.cache.plan import Goal
 from barca_core.model.errors import BarcaError, Cancelled, UsageError
 from barca_core.model.nodes import Node
 from barca_core.scheduler.cancel import Cancel

@@ -25,7 +25,7 @@ def check_entries(plan: Plan, recorder: RunRecorder, named: Collection[str]) -> 
             if node_id in named and (served := plan.served.get(node_id)):
                 passes = list(compress(served.table.labels, served.table.results))
             entries += [_entry(check, label, None) for label in passes[:MOST_KEYS_NAMED]]
-    for check in plan.broken_checks:
+    for check in plan.gates.broken:
         if check.checked in plan.decisions:
             entries.append(_entry(check, "", f"it can't run: {plan.graph.mistake_in(check.file).error().message}"))
     return entries

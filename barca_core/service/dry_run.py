@@ -69,12 +69,13 @@ def _entry(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, A
 
 def _sinks(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, Any]]) -> Iterator[dict[str, str]]:
     """Adds to `warnings` those that the run would give."""
-    from barca_core.scheduler.sink_exporter import SinkExporter, filled
+    from barca_core.scheduler.sink_exporter import SinkExporter
+    from barca_core.scheduler.sink_params import filled
     from barca_core.sinks.paths import without_password
 
     plan = run_context.plan
-    has_broken_check = any(check.blocking and check.checked == outlook.node.id for check in plan.broken_checks)
-    is_shut = has_broken_check or (plan.is_guarded(outlook.node.id) and not plan.goal.runs_checks)
+    has_broken_check = any(check.blocking and check.checked == outlook.node.id for check in plan.gates.broken)
+    is_shut = has_broken_check or (outlook.node.id in plan.gates.guarded and not plan.goal.runs_checks)
     for sink in outlook.node.sinks:
         action = "skip" if run_context.plan.goal.sinks is False else "current"
         if is_shut:
@@ -83,5 +84,5 @@ def _sinks(run_context: RunContext, outlook: Outlook, warnings: list[dict[str, A
             exporter = SinkExporter(run_context, outlook.decision, sink, None)
             action = exporter.forecast(bool(outlook.running))
             warnings += exporter.warnings
-        path = without_password(filled(outlook.node, sink, run_context.plan).path)
+        path = without_password(filled(outlook.node, sink, run_context.plan.project).path)
         yield {"path": path, "action": "unknown" if action == "current" and outlook.unknown else action}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from barca_core.cache.plan import Goal
+from barca_core.cache.goal import Goal
 from barca_core.model.nodes import Node
 from barca_core.scheduler.forecast import forecast
 from barca_core.service.notices import notices
@@ -38,8 +38,8 @@ def plan(session: Session, partition: Sequence[str] | Mapping[str, Any] = ()) ->
     labels: dict[str, list[str]] = {}
     unknown = []
     for node in run_context.cone:
-        if not run_context.plan.fans_in(node) and all(above in labels for above in node.upstream):
-            keys = run_context.plan.keys(node) if node.dimensions else None
+        if not run_context.plan.demand.fans_in(node) and all(above in labels for above in node.upstream):
+            keys = run_context.plan.demand.keys(node) if node.dimensions else None
             labels[node.id] = keys.labels if keys else [""]
             if node.dimensions and not keys:
                 unknown.append(node.id)

@@ -27,7 +27,7 @@ def final_output(run_context: RunContext, node: Node, show: Show, *, every_key: 
         labels, results = served.table.labels, served.table.results
         if run_context.plan.goal.selection:
             # It may have more keys than were asked for, because others need them.
-            rows = served.keys.rows_within(run_context.plan.asked(node))
+            rows = served.keys.rows_within(run_context.plan.demand.asked(node))
             labels, results = [labels[row] for row in rows], [results[row] for row in rows]
         if not served.data_version:
             labels, results = list(compress(labels, results)), list(filter(None, results))

@@ -53,7 +53,7 @@ def _step_entry(plan: Plan, node: Node, stats: NodeStats | None) -> dict[str, An
 
 def target_entry(plan: Plan, node: Node, outputs: Mapping[str, Any], recorder: RunRecorder) -> dict[str, Any]:
     output = {"final_output": outputs[node.id]} if node.id in outputs else {}
-    if output and plan.passed(node.id).data_version:
+    if output and plan.gates.passed(node.id).data_version:
         return {"status": "success", **output}
     for above in plan.graph.cone([node.id, *plan.graph.checks_for([node.id])]):
         for label, fault in recorder.faults(above).items() if above.blocking else ():

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from barca_core.cache.demand import narrowed_collect
+from barca_core.cache.goal import Goal
 from barca_core.cache.partitions import Selection
-from barca_core.cache.plan import Goal
 from barca_core.graph.graph import Graph
 from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean

@@ -87,7 +87,7 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
         if goal.inputs_only:
             from barca_core.service.step_inputs import step_inputs
 
-            failed = recorder.failure or any(each.blocking for each in run_context.plan.broken_checks)
+            failed = recorder.failure or any(each.blocking for each in run_context.plan.gates.broken)
             return {} if failed else {node.id: step_inputs(run_context, node) for node in targets}
         served = run_context.plan.served
         ready = [
@@ -135,7 +135,7 @@ def _checks(
     run_context: RunContext, recorder: RunRecorder, named: Sequence[str]
 ) -> tuple[list[dict[str, Any]], StepFailed | None]:
     """Their entries in the report, and the error for a blocking one that could not run. It warns of the others."""
-    if not run_context.plan.known_checks:
+    if not run_context.plan.gates.known:
         return [], None
     from barca_core.service import checks
 
@@ -203,6 +203,6 @@ def status_of(error: BaseException) -> str:
 
 def _last_asset(run_context: RunContext, targets: list[Node]) -> list[Node]:
     """What a `get` with no target shows. `--partition` may rule out the very last."""
-    skipped = run_context.plan.left_out(run_context.cone)
+    skipped = run_context.plan.demand.left_out(run_context.cone)
     possible = [node for node in targets if node.id not in skipped]
     return ([node for node in possible if node.traits.cached] or possible)[-1:]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
+from barca_core.cache.goal import Goal
 from barca_core.cache.keys import KeyListing
 from barca_core.cache.latest_results import adopt_moved, follow_freshness
-from barca_core.cache.plan import Goal
 from barca_core.graph.graph import Graph
 from barca_core.graph.load import load_graph
 from barca_core.host.interfaces import Executor

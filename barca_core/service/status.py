@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from barca_core.cache.failures import standing
+from barca_core.cache.goal import Goal
 from barca_core.cache.latest_results import is_pinnable
-from barca_core.cache.plan import Goal, Plan
+from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import differences, listed
 from barca_core.cache.services import services_in
 from barca_core.graph.graph import DroppedNode, Graph
@@ -37,7 +38,7 @@ def status(
     run_context, outlooks = survey(session, targets, checks=True)
     plan, folder = run_context.plan, state_folder(session.project)
     nodes = [status_entry(plan, outlook, folder) for outlook in outlooks.values()]
-    broken = [check for check in plan.broken_checks if check.checked in outlooks]
+    broken = [check for check in plan.gates.broken if check.checked in outlooks]
     blocked = with_broken_checks(session.graph, () if targets else session.graph.blocked(), broken)
     nodes += [blocked_entry(session.graph, node) for node in blocked]
     summary = dict.fromkeys(STATES, 0)
@@ -148,8 +149,8 @@ def mistake_warnings(outlooks: dict[str, Outlook]) -> list[dict[str, Any]]:
 
 def check_warnings(plan: Plan, outlooks: Mapping[str, Outlook]) -> Iterator[dict[str, Any]]:
     """For a forecast, which takes checks to pass: one for each blocking check that has failed or can't run."""
-    broken = set(plan.broken_checks)
-    for check in plan.known_checks:
+    broken = set(plan.gates.broken)
+    for check in plan.gates.known:
         if not check.blocking or check.checked not in outlooks:
             continue
         if check in broken:

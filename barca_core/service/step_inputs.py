@@ -39,7 +39,7 @@ def step_inputs(run_context: RunContext, node: Node) -> dict[str, Any]:
     decision = plan.decide_all(node, hold=False)
     assert decision
     keys, batched = decision.served.keys, node.batch is not None
-    rows = list(keys.rows_within(plan.asked(node))) if node.dimensions else [0]
+    rows = list(keys.rows_within(plan.demand.asked(node))) if node.dimensions else [0]
     if not rows or (len(rows) > 1 and not batched):
         example = f', as in partition="{keys.labels[rows[-1]]}"' if rows else ""
         raise UsageError(f"{len(rows):,} keys of '{node.name}' are chosen, and a step has one.", f"Name one{example}.")

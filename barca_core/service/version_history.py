@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from barca_core.cache.plan import Goal
+from barca_core.cache.goal import Goal
 from barca_core.metadata.servings import ServingIndex
 from barca_core.metadata.tags import Tag
 from barca_core.model.errors import InfraError, NotFound, UsageError, did_you_mean
@@ -194,7 +194,7 @@ class VersionHistory:
         if not decision:
             return set()
         keys = decision.served.keys
-        return {keys.labels[row] for row in keys.rows_within(run_context.plan.asked(self.node))}
+        return {keys.labels[row] for row in keys.rows_within(run_context.plan.demand.asked(self.node))}
 
 
 _KEEP = "`barca tag` keeps a result for good, and `[cache] max_size` sets the cache's limit."

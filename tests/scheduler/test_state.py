@@ -24,11 +24,13 @@ class Run:
         self.lost, self.claimed = set(), set()
         self.started, self.finished = Counter(), []
 
-    def add(self, name, rows=1, sink=False, **inputs):
+    def add(self, name, rows=1, sink=False, gated=False, checked="", **inputs):
         """Each input has a mapping, or None if every key needs all of it."""
-        node = Node(name, "asset", "p.py", "p", name, 1, 2, name)._replace(sinks=(Sink("out", 1),) * sink)
+        node = Node(name, "asset", "p.py", "p", name, 1, 2, name)._replace(
+            sinks=(Sink("out", 1),) * sink, checked=checked
+        )
         self.rows[name], self.inputs[name] = rows, inputs
-        self.state.need(node, inputs, {source for source, mapping in inputs.items() if mapping})
+        self.state.need(node, inputs, {source for source, mapping in inputs.items() if mapping}, gated=gated)
         return self
 
     def needs(self, name, row):
@@ -39,9 +41,9 @@ class Run:
             if not mapping or row in mapping.dependent_rows(source_row)
         }
 
-    def go(self, **pool):
+    def go(self, saturated=False, idle=True):
         state = self.state
-        while instruction := state.next(**pool):
+        while instruction := state.next(SimpleNamespace(saturated=saturated, has_room=idle)):
             action, name, rows = instruction.action, instruction.node.id, instruction.rows
             if action is Action.PLAN:
                 state.planned(name, self.rows[name], [pair for pair in self.inputs[name].items() if pair[1]])
@@ -152,6 +154,14 @@ def test_consumers_wait_for_a_sink_key_by_key():
     assert run.end("a", 0) == [("b", 1)]
     assert run.exports == [("a", None)]
     assert run.export() == [("b", 0), ("b", 1)]
+
+
+def test_a_sink_waits_for_blocking_checks_and_consumers_wait_for_the_sink():
+    run = Run().add("a", sink=True, gated=True).add("check", checked="a", a=None).add("b", a=None, check=None)
+    run.go()
+    assert (run.end("a"), run.exports) == ([("check", 0)], [])
+    assert (run.end("check"), run.exports) == ([], [("a", None)])
+    assert run.export() == [("b", 0)]
 
 
 def test_a_lost_result_is_computed_again_while_other_nodes_go_on():
