@@ -54,7 +54,7 @@ class StagedArtifact:
 
     def keep(self, name: str) -> None:
         if not self._spool.path:
-            self._artifact_io.store.write(name, self._spool.data)
+            self._artifact_io.write_small(name, self._spool.data)
             return
         try:
             self._artifact_io.adopt(name, self._spool.path, self.digest)
@@ -178,6 +178,10 @@ class ArtifactIO:
             inner.discard()
         staged.shape = {"type": "files", "rows": files}
         return staged
+
+    @cached_property
+    def write_small(self) -> Callable[[str, bytes], None]:
+        return getattr(self.store, "write_checked", self.store.write)
 
     def adopt(self, name: str, source: str, content: str) -> None:
         """Move a large file into the store and note its digest, so that reading it back needs no hashing."""

@@ -36,6 +36,9 @@ class Spool(io.BufferedIOBase):
     def write(self, data: Any) -> int:
         if type(data) is not bytes:
             return self._write_copy(memoryview(data))
+        if len(data) > SMALL and self._pieces:
+            # Joining it to those would copy it.
+            self._hand_over()
         self._pieces.append(data)
         self.size += len(data)
         if self.size - self._spilled > SMALL:

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+import tracemalloc
 import types
 import uuid
 
@@ -108,6 +109,17 @@ def test_cycles_and_deep_nesting_come_back(box):
     assert box.back(["x" * 70_000, nested(300)])[1] == nested(300)
 
 
+def test_large_bytes_are_stored_without_a_copy(box):
+    value = bytes(20_000_000)
+    tracemalloc.start()
+    try:
+        artifact = box.put(value)
+        assert tracemalloc.get_traced_memory()[1] < len(value) / 4
+    finally:
+        tracemalloc.stop()
+    assert box.load(artifact) == value
+
+
 def test_a_large_array_comes_back_writable(box):
     array = np.asfortranarray(np.arange(600_000.0).reshape(3, -1))
     back = box.back(array)
@@ -150,10 +162,15 @@ for value in (numbers, numbers["a"].tolist(), pyarrow.table(numbers), polars.Laz
         box.stage(value)
     except OSError as error:
         print(error.strerror)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+try:
+    box.put("x" * 200)
+except OSError as error:
+    print(error.strerror)
 """
     done = subprocess.run([sys.executable, "-c", script, tmp_path], cwd=os.path.dirname(__file__), capture_output=True)
-    assert (done.stdout.decode(), done.stderr) == ("File too large\n" * 4, b"")
-    assert list(tmp_path.rglob("*.tmp")) == []
+    assert (done.stdout.decode(), done.stderr) == ("File too large\n" * 5, b"")
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
 
 @pytest.mark.parametrize("size", [10, 2_000_000])

@@ -7,6 +7,7 @@ from barca_core.plugin import Options, read_options
 from barca_core.plugin.unmocked import UNWATCHED, os
 
 _DRAFT = ".draft"
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
 class LocalStore:
@@ -21,16 +22,16 @@ class LocalStore:
             return file.read()
 
     def write(self, name: str, data: bytes) -> None:
-        def fill(draft: str) -> None:
-            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=UNWATCHED)
-            try:
-                written = os.write(descriptor, data)
-                while written < len(data):
-                    written += os.write(descriptor, memoryview(data)[written:])
-            finally:
-                os.close(descriptor)
+        self._replace(name, lambda draft: _write_new(draft, data))
 
-        self._replace(name, fill)
+    def write_checked(self, name: str, data: bytes) -> None:
+        """As `write`, for a blob whose readers check its digest. A new one needs no draft, which halves the cost."""
+        if self._fsync:
+            return self.write(name, data)
+        try:
+            _write_new(f"{self._folder}/{name}", data)
+        except FileExistsError:
+            self.write(name, data)
 
     def download(self, name: str, path: str) -> None:
         from shutil import copyfile
@@ -40,6 +41,7 @@ class LocalStore:
     def upload(self, name: str, path: str, *, move: bool = False) -> None:
         import shutil
 
+        _make_folder(os.path.dirname(self._path(name)))
         self._replace(name, lambda draft: shutil.move(path, draft) if move else shutil.copyfile(path, draft))
 
     def names(self, folder: str) -> Iterator[str]:
@@ -58,11 +60,7 @@ class LocalStore:
         path = self._path(name)
         draft = f"{path}.{os.urandom(4).hex()}{_DRAFT}"
         try:
-            try:
-                fill(draft)
-            except FileNotFoundError:
-                _make_folder(os.path.dirname(path))
-                fill(draft)
+            fill(draft)
             if self._fsync:
                 with open(draft, "rb") as file:
                     os.fsync(file)
@@ -71,6 +69,25 @@ class LocalStore:
             with suppress(OSError):
                 os.unlink(draft)
             raise
+
+
+def _write_new(path: str, data: bytes) -> None:
+    try:
+        descriptor = os.open(path, _NEW_FILE, 0o666, dir_fd=UNWATCHED)
+    except FileNotFoundError:
+        _make_folder(path.rpartition("/")[0])
+        descriptor = os.open(path, _NEW_FILE, 0o666, dir_fd=UNWATCHED)
+    try:
+        try:
+            written = os.write(descriptor, data)
+            while written < len(data):
+                written += os.write(descriptor, memoryview(data)[written:])
+        finally:
+            os.close(descriptor)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(path)
+        raise
 
 
 def _raise_unless_absent(error: OSError) -> None:
