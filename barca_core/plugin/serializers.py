@@ -45,6 +45,13 @@ class BaseSerializer(Serializer):
         """What `status` says of a value that has just been written. None describes the value itself."""
         return None
 
+    def wrote_unshared(self) -> bool:
+        """Whether the value just written is just what `load` would give, and shares no part that can be changed.
+
+        If nothing refers to the value itself either, the next step may be given it in place of a copy.
+        """
+        return False
+
     def first_rows(self, stored: Stored, count: int) -> Any:
         """At least the first rows of a stored table, as a table or a list of dicts. None has the whole value loaded."""
         return None

@@ -28,6 +28,7 @@ from barca_core.values.shapes import shape_of
 from barca_core.values.spool import SMALL, Spool
 
 if TYPE_CHECKING:
+    from barca_core.values.held import HeldValue
     from barca_core.values.unpacked import UnpackedCopies
 
 # A result has the fields of its artifact.
@@ -38,7 +39,7 @@ _FILES_AHEAD = 48
 class StagedArtifact:
     """A serialized value that has no name yet. End it with `keep` or `discard`."""
 
-    __slots__ = ("_artifact_io", "_spool", "digest", "extension", "format", "shape", "size")
+    __slots__ = ("_artifact_io", "_spool", "digest", "extension", "format", "held", "shape", "size")
     shape: Shape
 
     def __init__(self, artifact_io: "ArtifactIO", spool: Spool, format: str, extension: str) -> None:
@@ -48,6 +49,7 @@ class StagedArtifact:
         self.extension = extension
         self.digest = spool.finish()
         self.size = spool.size
+        self.held: HeldValue | None = None
 
     def open(self) -> BinaryIO:
         return open(self._spool.path, "rb") if self._spool.path else io.BytesIO(self._spool.data)
@@ -58,6 +60,8 @@ class StagedArtifact:
             return
         try:
             self._artifact_io.adopt(name, self._spool.path, self.digest)
+            if self.held and self.held.is_alone():
+                self._artifact_io.held = {(name, self.digest): self.held.value}
         finally:
             self.discard()
 
@@ -70,6 +74,7 @@ class StagedArtifact:
                 file.write(self._spool.data)
 
     def discard(self) -> None:
+        self.held = None
         self._spool.discard()
 
 
@@ -141,6 +146,8 @@ class ArtifactIO:
         self._table_formats = {p.name for p in registry.providers("serializer") if FormatTrait.TABLES in p.traits}
         self._known: dict[str, _KnownFile] = {}
         self._ahead: dict[str, bytes] = {}
+        # By its path and digest, the large value that was stored last, if the next load can take it as it is.
+        self.held: dict[tuple[str, str], Any] = {}
         self._offers: dict[type, list[str]] = {}
         # Whether archives are being loaded for a step, which has its copies to itself, and whether any has been.
         self.is_for_step = self.has_copies = False
@@ -256,6 +263,10 @@ class ArtifactIO:
         return (self.copies.borrow if self.is_for_step else self.copies.show)(artifact.digest, fill)
 
     def _decode(self, artifact: Reference, stored: CheckedArtifact, reader: Reader) -> Any:
+        if self.held and artifact.size > SMALL:
+            if (artifact.path, artifact.digest) in self.held:
+                return self.held.popitem()[1]
+            self.held.clear()
         serializer = self.serializer_of(artifact)
         if reader:
             # A library that is missing or too old is no fault of the artifact's.
@@ -344,6 +355,10 @@ class ArtifactIO:
             serializer.dump(value, cast("BinaryIO", spool), forced=forced)
             staged = StagedArtifact(self, spool, name, serializer.extension)
             staged.shape = serializer.shape(value, staged.open) or shape_of(value, self.libraries)
+            if spool.path and serializer.wrote_unshared():
+                from barca_core.values.held import HeldValue
+
+                staged.held = HeldValue(value)
             return staged
         except BaseException:
             spool.discard()

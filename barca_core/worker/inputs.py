@@ -65,6 +65,7 @@ def arguments(context: InputSource, node: Node, shared: Shared, steps: Sequence[
         else:
             place = keyed.index(edge.param)
             given[edge.param] = _batch(context, node, edge, keys, [step.inputs[place][0] for step in steps])
+    context.artifact_io.held.clear()
     return given
 
 

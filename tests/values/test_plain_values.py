@@ -1,6 +1,7 @@
 import collections
 import datetime
 import enum
+import gc
 import json
 import os
 import subprocess
@@ -20,6 +21,7 @@ from barca_core.host.registry import Entry, Registry
 from barca_core.model.digests import digest
 from barca_core.model.errors import UsageError
 from barca_core.model.providers import Provider
+from barca_core.model.results import Artifact
 from barca_core.values.errors import LossKind, Lost, Unstorable
 
 Point = collections.namedtuple("Point", "x y")
@@ -43,11 +45,12 @@ INEXACT = [
     *(float("nan"), -float("nan"), float("inf"), -float("inf"), 2**64, -(2**63) - 1, "\ud800", b"a", bytearray(b"a")),
     *(collections.OrderedDict(a=1), datetime.date(2020, 1, 1), uuid.UUID(int=1), np.float64(1), np.int64(1)),
 ]
-# A value alone, in a large dict, and late in a long list: each takes another path.
+# A value alone, in a large dict, late in a long list, and in a column: each takes another path.
 PLACES = [
     lambda value: value,
     lambda value: {"pad": "x" * 70_000, "none": None, "v": [value]},
     lambda value: [*["x" * 9] * 2500, None, {"v": value}],
+    lambda value: [{"pad": "x" * 70_000, "v": each} for each in (0.5, 1.5, value)],
 ]
 
 
@@ -100,11 +103,67 @@ def test_a_list_of_many_megabytes_comes_back_and_leaves_no_scratch_file(box):
     assert os.listdir(box.scratch) == []
 
 
+def long_rows(tags=list):
+    return [{"text": "x" * 400, "tags": tags()} for _ in range(3000)]
+
+
+def stored_and_let_go(box, make):
+    staged = box.stage(make())
+    staged.keep("a.json")
+    return Artifact("a.json", staged.format, staged.digest, staged.size)
+
+
+def test_a_value_that_was_just_stored_is_handed_over_once_and_only_if_its_file_is_intact(box):
+    artifact = stored_and_let_go(box, long_rows)
+    assert box.held
+    box.load(artifact)[0]["tags"].append(1)
+    assert box.load(artifact) == long_rows()
+    stored_and_let_go(box, long_rows)
+    (box.folder / artifact.path).write_text("[]")
+    with pytest.raises(Lost, match="damaged"):
+        box.load(artifact)
+
+
+def test_a_value_that_shares_a_part_is_loaded_anew(box):
+    def with_twins():
+        rows = long_rows()
+        rows[-1]["tags"] = rows[0]["tags"]
+        return rows
+
+    whole, part, owner = long_rows(), [], types.SimpleNamespace()
+    for make in (with_twins, lambda: whole, lambda: [*long_rows(), {"a": [part]}], lambda: [vars(owner), long_rows()]):
+        stored_and_let_go(box, make)
+        assert not box.held
+
+
+def test_a_value_that_a_finalizer_changes_is_loaded_as_it_was_stored(box):
+    class Flusher:
+        def __del__(self):
+            self.rows.append("late")
+
+    flusher = Flusher()
+    flusher.rows, flusher.cycle = long_rows(), flusher
+    staged = box.stage(flusher.rows)
+    del flusher
+    gc.collect()
+    staged.keep("a.json")
+    assert box.load(Artifact("a.json", staged.format, staged.digest, staged.size)) == long_rows()
+
+
+def test_the_attributes_of_a_live_object_are_checked_too(box):
+    owner = type("Owner", (), {})()
+    owner.pair = (1, 2)
+    assert box.back([vars(owner), *long_rows()])[0] == {"pair": (1, 2)}
+
+
 def test_cycles_and_deep_nesting_come_back(box):
     ring = [1]
     ring.append(ring)
     back = box.back(ring)
     assert back[1] is back
+    wide = long_rows()
+    wide += [wide, wide]
+    assert box.put(wide).format == "pickle"
     assert box.back(nested(300)) == nested(300)
     assert box.back(["x" * 70_000, nested(300)])[1] == nested(300)
 

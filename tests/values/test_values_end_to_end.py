@@ -23,6 +23,20 @@ def test_a_consumer_gets_the_same_value_fresh_or_cached_and_its_own_copy(project
         assert (done.value, done.steps) == ("{1: (2, {3}), 'l': [inf]}", steps)
 
 
+def test_large_plain_data_goes_from_step_to_step_without_being_loaded(project):
+    project.pipeline("""
+        @asset
+        def rows(): return [{"text": text} for text in ["x" * 400] * 3000]
+
+        @asset(inputs={"rows": rows})
+        def spoiler(rows): return rows.pop()["text"] is rows.pop()["text"]
+
+        @asset(inputs={"rows": rows, "handed_over": spoiler})
+        def after(rows, handed_over): return [handed_over, len(rows)]
+    """)
+    assert project.barca("get", "after", "-o", "value", "--json", env={"BARCA_POOL_SIZE": "1"}).value == [True, 3000]
+
+
 def test_values_are_printed_as_valid_json_without_needing_pandas(project):
     project.pipeline("""
         import pyarrow as pa

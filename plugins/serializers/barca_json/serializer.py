@@ -13,13 +13,14 @@ import msgpack
 
 from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
 from barca_core.plugin.serializers import BaseSerializer
+from barca_json.survey import INEXACT, is_tree
 
 SMALL_BYTES = 1 << 16
 RUN_ITEMS = 2048
 # orjson refuses deeper nesting. The standard library might write it, and then overflow the stack of a consumer.
 _DEEPEST = 255
+_LONG: dict[type, int] = {list: RUN_ITEMS, dict: RUN_ITEMS, str: SMALL_BYTES, bytes: SMALL_BYTES}
 
-_INEXACT = "JSON would not give it back exactly"
 _decode = json.JSONDecoder().raw_decode
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -31,19 +32,24 @@ class JsonSerializer(BaseSerializer):
 
     def __init__(self, options: Options) -> None:
         read_options("json", options)
+        self._wrote_tree = False
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
+        self._wrote_tree = False
         if not forced:
-            for piece in _pieces(value):
+            for piece in self._pieces(value):
                 file.write(piece)
             return
         try:
-            pieces = list(_pieces(value))
+            pieces = list(self._pieces(value))
         except Unfit:
             from barca_json.forced import converted
 
             pieces = [converted(value, self.libraries), b"\n"]
         file.writelines(pieces)
+
+    def wrote_unshared(self) -> bool:
+        return self._wrote_tree
 
     def load(self, stored: Stored, reader: Reader) -> Any:
         data = stored.read()
@@ -51,38 +57,57 @@ class JsonSerializer(BaseSerializer):
             return _decode(data.decode())[0]
         return json.loads(data) if data.endswith(b"\n") else _load_large(data)
 
-
-def _pieces(value: Any) -> Iterator[bytes]:
-    if type(value) is not list or len(value) <= RUN_ITEMS:
-        yield _exact(value, SMALL_BYTES)
-        return
-    for start in range(0, len(value), RUN_ITEMS):
-        yield b",\n" if start else b"["
-        yield _exact(value[start : start + RUN_ITEMS], SMALL_BYTES // 16)[1:-1]
-    yield b"]"
+    def _pieces(self, value: Any) -> Iterator[bytes]:
+        if (data := _small(value)) is not None:
+            yield data
+            return
+        unshared = is_tree(value)
+        yield from _large(value)
+        self._wrote_tree = unshared
 
 
-def _exact(value: Any, small: int) -> bytes:
-    """`value` as JSON. Raises Unfit if it would come back as something else."""
+def _small(value: Any) -> bytes | None:
+    """`value` as JSON, or None if it is large. Raises Unfit if it would come back as something else."""
+    if _is_long(value):
+        return None
     try:
         # Refuses tuples, sets, subclasses, enums, dates, integers beyond 64 bits and cycles, at the speed of C.
-        packed = msgpack.Packer(strict_types=True, buf_size=256).pack(value)
-        if len(packed) <= small:
-            text = _encode(value)
-            if len(text) < _DEEPEST or text.count("[") + text.count("{") < _DEEPEST:
-                # Keys that are no strings would become strings.
-                if "{" in text and _decode(text)[0] != value:
-                    raise Unfit(_INEXACT)
-                return text.encode()
-        import orjson
-
-        data = orjson.dumps(value)
+        if len(msgpack.Packer(strict_types=True, buf_size=256).pack(value)) > SMALL_BYTES:
+            return None
+        text = _encode(value)
     except (TypeError, ValueError, OverflowError, RecursionError):
-        raise Unfit(_INEXACT) from None
-    # orjson writes NaN and infinity as null. Packed, they start with these bytes, as few other things do.
-    if b"null" in data and (b"\xcb\x7f" in packed or b"\xcb\xff" in packed) and orjson.loads(data) != value:
-        raise Unfit(_INEXACT)
-    return data
+        raise Unfit(INEXACT) from None
+    if len(text) >= _DEEPEST and text.count("[") + text.count("{") >= _DEEPEST:
+        return None
+    # Keys that are no strings would become strings.
+    if "{" in text and _decode(text)[0] != value:
+        raise Unfit(INEXACT)
+    return text.encode()
+
+
+def _is_long(value: Any) -> bool:
+    """Whether a glance shows that it is large, which spares it being packed to find that out."""
+    if (kind := type(value)) in _LONG and len(value) > _LONG[kind]:
+        return True
+    for item in value.values() if kind is dict else ():
+        if type(item) in _LONG and len(item) > _LONG[type(item)]:
+            return True
+    return False
+
+
+def _large(value: Any) -> Iterator[bytes]:
+    import orjson
+
+    try:
+        if type(value) is not list or len(value) <= RUN_ITEMS:
+            yield orjson.dumps(value)
+            return
+        for start in range(0, len(value), RUN_ITEMS):
+            yield b",\n" if start else b"["
+            yield orjson.dumps(value[start : start + RUN_ITEMS])[1:-1]
+        yield b"]"
+    except orjson.JSONEncodeError:
+        raise Unfit(INEXACT) from None
 
 
 def _load_large(data: bytes) -> Any:
