@@ -71,7 +71,7 @@ def build(
     groups = finish_groups([group for each in parsed for group in each.groups], pending_nodes)
     problems = sorted(dict.fromkeys(pending_nodes.problems), key=lambda problem: (problem.file, problem.line))
     numbers = {problem: number for number, problem in enumerate(problems)}
-    modules = {spec.module.name: (tuple(spec.module), spec.imports) for each in parsed for spec in each.modules}
+    modules = {spec.module.name: (tuple(spec.module), *spec[1:]) for each in parsed for spec in each.modules}
     files = modules, sources.shown, parsers.notes
     return GraphContents(
         nodes=nodes,

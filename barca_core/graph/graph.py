@@ -214,14 +214,19 @@ class Graph:
 
     def modules(self, nodes: Iterable[Node]) -> list[Module]:
         """Every project module that these nodes may import, exactly as it was hashed."""
-        pending = list(dict.fromkeys(node.module for node in nodes if node.module))
-        found: dict[str, Module] = {}
+        return [Module._make(fields) for fields, _, _ in self._importable(node.module for node in nodes if node.module)]
+
+    def libraries(self, module: str) -> frozenset[str]:
+        """The installed packages that importing a module of the project may load."""
+        return frozenset(name for _, _, names in self._importable([module]) for name in names)
+
+    def _importable(self, names: Iterable[str]) -> list[Any]:
+        pending, found = list(dict.fromkeys(names)), {}
         modules, _, _ = self._files
         for name in pending:
             if name not in found:
-                fields, imports = modules[name]
-                found[name] = Module._make(fields)
-                pending += imports
+                found[name] = modules[name]
+                pending += modules[name][1]
         return list(found.values())
 
     def _lines(self, path: str) -> list[str]:

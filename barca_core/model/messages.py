@@ -166,6 +166,20 @@ class Watch:
         return Watch.FILTERED if not node.is_tracked else Watch.BLIND if node.holders else Watch.NONE
 
 
+class CopyRequest(NamedTuple):
+    """What the scheduler sends to a worker, with the descriptors for its copy."""
+
+    # The module of the worker's job, whose import the copy is to wait for.
+    after: str
+    # What the copy may have imported, as `Node.effects`, and the `Watch` flags that it must not have.
+    effects: Sequence[str]
+    barring: int
+
+    @staticmethod
+    def of(node: Node, running: Node | None) -> "CopyRequest":
+        return CopyRequest(running.module if running else "", node.effects, Watch.barring(node))
+
+
 class Answer(NamedTuple):
     """How a job ended."""
 
@@ -210,6 +224,9 @@ class Channel:
     def take_unsent(self) -> bytes:
         held, self._held = self._held, b""
         return held
+
+    def clear(self) -> None:
+        self._buffer, self._held = bytearray(), b""
 
     def fill(self) -> bool:
         """Read once. False at the end of the stream."""

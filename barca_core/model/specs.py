@@ -140,6 +140,8 @@ class ModuleSpec(NamedTuple):
 
     module: Module
     imports: tuple[str, ...]
+    # The top-level names of the installed packages that its own import loads.
+    libraries: tuple[str, ...] = ()
 
 
 class Parsed(NamedTuple):

@@ -3,17 +3,19 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from barca_core.host.interfaces import Launch, Worker
 from barca_core.model.errors import InfraError
-from barca_core.model.messages import Setup, TrackingSettings
+from barca_core.model.messages import CopyRequest, Setup, TrackingSettings
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.project.credentials import Credentials
 from barca_core.scheduler.resources import RunResources
-from barca_core.worker.process import LocalWorker, cores
+from barca_core.scheduler.worker_handle import WorkerHandle
+from barca_core.worker.process import CopiedWorker, LocalWorker, cores
 
 if TYPE_CHECKING:
     from barca_core.scheduler.outposts import Outposts
@@ -38,6 +40,9 @@ class WorkerLauncher:
         self.capacity = project.settings.capacity or self.size
         self.may_exceed_size = not project.settings.strict_pool_size
         self.reuses_workers = self._executor.reuses_workers
+        self._may_fork = self.reuses_workers and getattr(self._executor, "may_fork", True)
+        self._copies = self._may_fork and sys.platform == "linux" and getattr(self._executor, "copies_workers", False)
+        self._libraries: dict[str, frozenset[str]] = {"": frozenset()}
         registry.check_serializers()
         # A store checks its settings as it is built.
         registry.artifact_store(project.state)
@@ -81,7 +86,7 @@ class WorkerLauncher:
             storage_options=project.settings.storage_options,
             interactive=resources.prompt is not None,
             post_mortem=resources.post_mortem,
-            may_fork=self.reuses_workers and getattr(self._executor, "may_fork", True),
+            may_fork=self._may_fork,
             env=project.env,
             clock=resources.clock,
         )
@@ -95,6 +100,31 @@ class WorkerLauncher:
             return self._executor.start(launch) if on_outpost or self.shares_disk else LocalWorker(launch)
         except OSError as error:
             raise InfraError(f"Can't start a worker: {error}", "Ask for fewer with -j, or raise the limit.") from None
+
+    def libraries(self, node: Node) -> frozenset[str]:
+        """Those that the import of its module may load."""
+        if node.module not in self._libraries:
+            self._libraries[node.module] = self._resources.graph.libraries(node.module)
+        return self._libraries[node.module]
+
+    def copy(
+        self, node: Node, workers: Sequence[WorkerHandle], idle: WorkerHandle | None
+    ) -> tuple[CopiedWorker | None, frozenset[str]]:
+        """A copy of a worker that has more of the node's imports than the idle or a fresh one, and its libraries."""
+        libraries = self.libraries(node)
+
+        def spared(worker: WorkerHandle) -> tuple[int, bool]:
+            return len(libraries & worker.libraries), not idle and node.module in worker.modules
+
+        least, kept = (spared(idle), idle.libraries) if idle else ((0, False), frozenset())
+        for worker in sorted(workers, key=spared, reverse=True) if self._copies else ():
+            # The copy must not wait for a library that the node has no use for, nor lack one that the idle worker has.
+            is_better = spared(worker) > least and worker.new_libraries <= libraries and kept <= worker.libraries
+            if is_better and isinstance(worker.process, LocalWorker):
+                with suppress(OSError):
+                    request = CopyRequest.of(node, worker.job.node if worker.job else None)
+                    return CopiedWorker(worker.process, request), worker.libraries
+        return None, frozenset()
 
     def close(self) -> None:
         if self._executor is not self._resources.executor:

@@ -25,7 +25,6 @@ from barca_core.model.messages import (
     FaultKind,
     Outcome,
     Reuse,
-    Watch,
 )
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.capacity import Capacity
@@ -35,6 +34,7 @@ from barca_core.scheduler.launcher import WorkerLauncher
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
 from barca_core.scheduler.worker_handle import WorkerHandle
+from barca_core.worker.process import CopiedWorker
 from barca_core.worker.spin_wait import SpinWait
 
 # How long a worker may take to import a step's module, on top of the step's own limit.
@@ -104,13 +104,15 @@ class WorkerPool:
         elif len(self.workers) == 1:
             # It and the coordinator take turns, so each can wait for the other without taking a core from a step.
             self._spin_wait.keep(partial(self._poll.poll, 0))
-        for worker in self.workers:
-            seconds = min(seconds, worker.guard())
         for pacer in () if self._closing else self._queue.pacers.values():
             seconds = min(seconds, pacer.advance())
         for descriptor, _ in self._poll.poll(seconds * 1000):
             if descriptor in self._readers:
                 worker, output = self._readers[descriptor]
+                if output is None and worker.unsent is not None:
+                    self._greet_copy(worker)
+                    # Its descriptors may be others by now.
+                    break
                 if output is None:
                     self._receive(worker)
                 elif output.read() is False:
@@ -154,28 +156,62 @@ class WorkerPool:
         if source.on_outpost:
             # A machine that is lost takes its idle workers with it.
             idle = [worker for worker in idle if not worker.channel.has_news()]
-        # What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it.
         node = source.node
         if node and (kept := [worker for worker in idle if worker.only_node == node.id]):
             return kept[0]
         # One that is kept for another node takes no place in the pool until that node's next job.
         idle = [worker for worker in idle if not worker.only_node]
-        for worker in idle:
-            if not node or (worker.effects.issubset(node.effects) and not worker.watch & Watch.barring(node)):
-                return worker
-        if idle and len(idle) + sum(worker.working for worker in self.workers) >= self.launcher.size:
-            self._retire(idle[0])
+        fit = [worker for worker in idle if not node or worker.can_run(node)]
+        libraries = self.launcher.libraries(node) if node else frozenset()
+        best = max(fit, key=lambda worker: len(libraries & worker.libraries), default=None)
+        if best and libraries <= best.libraries:
+            return best
+        others = [each for each in self.workers if node and not each.leaving and each.can_run(node)]
+        copy, inherited = self.launcher.copy(node, others, best) if node else (None, frozenset())
+        if best and not copy:
+            return best
+        is_full = len(idle) + sum(worker.working for worker in self.workers) >= self.launcher.size
+        # One that may hold a node's memo stays for that node.
+        if idle and is_full and not (best and best.nodes):
+            self._retire(best or idle[0])
         if DEBUG:
-            debug(node.id if node else "barca", f"starting a worker, with {len(idle)} idle that can't take the job")
-        process = self.launcher.start(on_outpost=source.on_outpost)
+            how = "copying" if copy else "starting"
+            debug(node.id if node else "barca", f"{how} a worker, with {len(idle)} idle that can't take the job")
+        process = copy or self.launcher.start(on_outpost=source.on_outpost)
         worker = WorkerHandle(process, self._log, self.launcher.credentials.mask, on_outpost=source.on_outpost)
+        worker.libraries = inherited
         self.workers.append(worker)
+        self._listen_to(worker)
+        if not copy:
+            worker.send_packed(self.launcher.setup(on_outpost=source.on_outpost))
+        return worker
+
+    def _listen_to(self, worker: WorkerHandle) -> None:
         for output in (*worker.outputs, None):
             descriptor = output.descriptor if output else worker.channel.descriptor
             self._readers[descriptor] = worker, output
             self._poll.register(descriptor, select.POLLIN)
-        worker.send_packed(self.launcher.setup(on_outpost=source.on_outpost))
-        return worker
+
+    def _greet_copy(self, worker: WorkerHandle) -> None:
+        """A copy has started, or else will not come, and a fresh worker takes its place."""
+        unsent, worker.unsent = worker.unsent or [], None
+        copy = worker.process
+        has_started = isinstance(copy, CopiedWorker) and copy.has_started()
+        if self._closing:
+            self._remove(worker, "it was stopped before it began")
+            return
+        if not has_started:
+            fresh = self.launcher.start(on_outpost=False)
+            for descriptor in (copy.channel, copy.stdout, copy.stderr):
+                self._ignore(descriptor)
+            copy.close()
+            worker.attach(fresh)
+            self._listen_to(worker)
+            unsent.insert(0, self.launcher.setup(on_outpost=False))
+        if worker.job and worker.job.timeout:
+            worker.deadline = time.monotonic() + worker.job.timeout + _IMPORT_SECONDS
+        for packed in unsent:
+            worker.send_packed(packed)
 
     def _start(self, source: JobSource, lock: Lock | None) -> None:
         worker, launcher = self._worker_for(source), self.launcher
@@ -183,7 +219,7 @@ class WorkerPool:
         worker.job = job = source.take(launcher.size, reused=launcher.reuses_workers, alone=len(self.workers) == 1)
         worker.deadline = job.timeout and time.monotonic() + job.timeout + _IMPORT_SECONDS
         if job.node:
-            worker.effects.update(job.node.effects)
+            worker.will_import(job.node, launcher.libraries(job.node))
             if job.may_park:
                 worker.nodes[job.node.id] = True
         worker.send(

@@ -1,31 +1,29 @@
 """One worker, with the job that it is doing."""
 
 import signal
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from barca_core.host.interfaces import Worker
 from barca_core.metadata.locks import Lock
 from barca_core.model.messages import Channel, Watch
+from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
-from barca_core.worker.process import LocalWorker
-
-# A worker that is done sooner is spared the cost of an orphan reaper.
-_UNGUARDED_SECONDS = 0.015
+from barca_core.worker.process import CopiedWorker
 
 
 class WorkerHandle:
     """The pool's end of one worker: its channel, its output, and the job that it is doing."""
 
     def __init__(self, process: Worker, log: RunLog | None, mask: Callable[[str], str], *, on_outpost: bool) -> None:
-        self.process = process
         self.on_outpost = on_outpost
-        self.channel = Channel(process.channel)
-        self.outputs = [Output(getattr(process, name), name, self._step_of, log, mask) for name in ("stdout", "stderr")]
+        self._log, self._mask = log, mask
+        self.attach(process)
+        # What it is to be sent once it has started. A copy may be long in coming, and reads nothing until then.
+        self.unsent: list[bytes] | None = [] if isinstance(process, CopiedWorker) else None
         self.job: Job | None = None
         self.lock: Lock | None = None
         self.deadline: float | None = None
@@ -33,11 +31,14 @@ class WorkerHandle:
         # The modules with outside effects that it may have imported.
         self.effects: set[str] = set()
         self.watch = Watch.NONE
+        # The modules and the libraries that it has been given to import, and the libraries that came with its job.
+        self.modules: set[str] = set()
+        self.libraries: frozenset[str] = frozenset()
+        self.new_libraries: frozenset[str] = frozenset()
         # The only node whose steps it can still run, if one has changed it for good.
         self.only_node = ""
         # The nodes that it may be keeping a process for, and whether each may have more jobs.
         self.nodes: dict[str, bool] = {}
-        self._guard_at: float | None = time.monotonic() + _UNGUARDED_SECONDS
         self._last_step = "barca"
 
     @property
@@ -45,19 +46,30 @@ class WorkerHandle:
         """A step that waits for its branches gives up its place, or a small pool would deadlock."""
         return self.job is not None and not self.job.branches
 
-    def guard(self) -> float:
-        """Give the worker an orphan reaper if that is due. Returns the seconds until it will be."""
-        if self._guard_at and self.job and isinstance(self.process, LocalWorker):
-            if (left := self._guard_at - time.monotonic()) > 0:
-                return left
-            self._guard_at = None
-            self.process.guard()
-        return float("inf")
+    def attach(self, process: Worker) -> None:
+        self.process, self.channel = process, Channel(process.channel)
+        self.outputs = [
+            Output(getattr(process, name), name, self._step_of, self._log, self._mask) for name in ("stdout", "stderr")
+        ]
+
+    def can_run(self, node: Node) -> bool:
+        """What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it."""
+        return self.effects.issubset(node.effects) and not self.watch & Watch.barring(node)
+
+    def will_import(self, node: Node, libraries: frozenset[str]) -> None:
+        self.effects.update(node.effects)
+        if node.module not in self.modules:
+            self.modules.add(node.module)
+            self.new_libraries = libraries - self.libraries
+            self.libraries |= libraries
 
     def send(self, message: object) -> None:
         self.send_packed(pack(message))
 
     def send_packed(self, packed: bytes) -> None:
+        if self.unsent is not None:
+            self.unsent.append(packed)
+            return
         # A dead worker is noticed when its channel is next read.
         with suppress(ConnectionError):
             self.channel.send_packed(packed)
@@ -67,7 +79,7 @@ class WorkerHandle:
             output.end_job()
         job, self.job, self.deadline = self.job, None, None
         if job:
-            self._last_step = job.name
+            self._last_step, self.new_libraries = job.name, frozenset()
         return job
 
     def cause_of_death(self) -> str:

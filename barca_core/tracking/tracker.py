@@ -58,8 +58,6 @@ class Tracker:
         self._knows_root = False
         # How many modules there were when the packages were last found to be the ones that were hashed.
         self._checked_modules = 0
-        # In a step process, the `Watch` flags of the worker that it is a fork of.
-        self._parents_watch: int | None = None
         # What may be said about the failure of the step that has just ended.
         self.advice = ""
         # By node, for as long as nothing more is remembered: what it inherits, and its report if it adds nothing.
@@ -73,8 +71,8 @@ class Tracker:
         return self._recorder.fit_for
 
     @property
-    def workers_watch(self) -> int:
-        return self._kernel.watch if self._parents_watch is None else self._parents_watch
+    def watch(self) -> int:
+        return self._kernel.watch
 
     @property
     def may_know_root(self) -> bool:
@@ -122,7 +120,6 @@ class Tracker:
         if self._native.packages:
             self._kernel.preload()
         if not (pid := self._children.fork_worker()):
-            self._parents_watch = self._kernel.watch
             self._kernel.forked()
         return pid
 

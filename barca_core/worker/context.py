@@ -1,9 +1,12 @@
 """The state of a worker."""
 
+import gc
 import os
 import signal
 import sys
 import time
+import warnings
+import weakref
 from _thread import allocate_lock
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,7 +17,7 @@ from barca_core.host.registry import Registry
 from barca_core.model import markers
 from barca_core.model.messages import STOP, Channel, Setup, TrackingSettings
 from barca_core.model.nodes import Module, Node, Reader
-from barca_core.model.results import FileDigest, Result
+from barca_core.model.results import MISSING, FileDigest, Result, WriteMode
 from barca_core.model.serializing import FormatTrait
 from barca_core.tracking.kernel.events import EventSpool
 from barca_core.tracking.tracker import Tracker
@@ -78,6 +81,10 @@ class WorkerContext:
         self._import_error: BaseException | None = None
         # The digests of large files that steps have read.
         self.file_digests: list[FileDigest] = []
+        # Whether an import has made a file or a folder, such as a temporary one, which two workers would then share.
+        self.owns_files = False
+        # In a step process, the `Watch` flags of the worker that it is a fork of.
+        self._workers_watch: int | None = None
         self._sockets = [channel]
         self._forking = False
         self._asking = allocate_lock()
@@ -140,25 +147,47 @@ class WorkerContext:
             finally:
                 report = self.tracker.end(None, failed=True)
             self.import_report = report if any(report) else None
+            self.owns_files |= any(each.before == MISSING and each.mode != WriteMode.APPEND for each in report.changes)
             self.streams.flush(native=True)
         if node.runner and name in sys.modules and self.monitor.state_of(name.partition(".")[0]).vouched:
             return self.function_of(node)
         return None if node.runner else getattr(sys.modules.get(name), node.function, None)
 
-    def fork(self, control: Channel) -> int:
-        """Make a step process, which has `control` to talk to this one."""
+    @property
+    def workers_watch(self) -> int:
+        return self.tracker.watch if self._workers_watch is None else self._workers_watch
+
+    def fork(self) -> int:
+        """`os.fork`, for a step process or another worker."""
+        # The collector would otherwise write to every page that the two share.
+        gc.freeze()
         self._forking = True
         try:
-            pid = self.tracker.fork()
+            # Python warns of any thread, and the monitor has seen that there are only libraries' idle ones.
+            with warnings.catch_warnings(action="ignore"):
+                pid = self.tracker.fork()
         finally:
             self._forking = False
         if pid:
             self.import_report = self._import_error = None
         else:
             self.pid = os.getpid()
-            self._sockets.append(control)
-            self.monitor.forked()
+            # What the imports made, such as a temporary folder, is the parent's to remove. The list is private.
+            for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+                finalizer.atexit = False
         return pid
+
+    def become_step_process(self, control: Channel) -> None:
+        """It has `control` to talk to its worker."""
+        self._sockets.append(control)
+        self._workers_watch = self.tracker.watch
+        self.monitor.forked()
+
+    def become_worker(self) -> None:
+        """The standard streams and the channel's descriptor are those of a new worker by now."""
+        self.channel.clear()
+        self.streams.moved()
+        self.monitor.generators.forked()
 
     def learned(self) -> Any:
         """The digests that a step process has taken of large files and artifacts, for `learn` in its parent."""

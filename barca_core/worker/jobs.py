@@ -61,5 +61,5 @@ class JobRequest:
         context.streams.flush(native=True)
         context.streams.end_job()
         report, context.import_report = context.import_report, None
-        watch = context.tracker.workers_watch
+        watch = context.workers_watch
         return answer._replace(import_report=report, watch=watch) if report or watch else answer

@@ -32,7 +32,7 @@ class Outpost:
         self._root = ""
         self._worker = worker = LocalWorker(Launch(self._base, dict(os.environ), may_fork=False))
         self.stdout, self.stderr = worker.stdout, worker.stderr
-        self.guard, self.interrupt, self.kill, self.poll = worker.guard, worker.interrupt, worker.kill, worker.poll
+        self.interrupt, self.kill, self.poll = worker.interrupt, worker.kill, worker.poll
         theirs, self._socket = socket.socketpair()
         self.channel = theirs.detach()
         # A copy, since a thread may still be in a transfer when the worker is closed.

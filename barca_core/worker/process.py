@@ -3,89 +3,117 @@
 import fcntl
 import gc
 import os
+import select
 import signal
 import sys
-from _socket import socketpair
+from _socket import AF_UNIX, MSG_DONTWAIT, SHUT_WR, SOCK_SEQPACKET, SOCK_STREAM, socketpair
 from collections.abc import Iterator
-from contextlib import suppress
-from select import select
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from barca_core.host.interfaces import Launch
 from barca_core.host.leaving import leave
 from barca_core.worker.cpu_quota import within_quota
-from barca_core.worker.orphan_reaper import OrphanReaper
+from barca_core.worker.keeper import CHANNEL, CONTROL, COPY_REQUESTS, send_descriptors, start_keeper
+from barca_core.worker.process_tree import exit_status, send_signal
 
-# Where a worker finds its two other descriptors.
-_CHANNEL, _LIFELINE = 3, 4
+_HAS_KEEPER = sys.platform == "linux"
+# How long a keeper may take to say that its worker has ended. It may be stuck on a file system.
+_KEEPER_MILLISECONDS = 5000
 
 
 class LocalWorker:
-    """A `Worker` that is a process of this machine."""
+    """A `Worker` that is a process of this machine. On Linux, `pid` is that of its keeper."""
 
     def __init__(self, launch: Launch, *, fork: bool = False) -> None:
         """With `fork`, a copy of this process if that is safe. Otherwise a fresh interpreter."""
+        # The open workers of the same keeper.
+        self._family = {self}
+        self._is_kept = _HAS_KEEPER
+        with self._connecting() as theirs:
+            self.pid = _fork(theirs) if fork and launch.may_fork and _is_safe_to_fork() else _spawn(theirs, launch)
+
+    def interrupt(self) -> None:
+        if not _HAS_KEEPER:
+            return send_signal(-self.pid, signal.SIGINT)
+        with suppress(OSError):
+            self._control.send(b"i")
+        return None
+
+    def kill(self) -> None:
+        if not _HAS_KEEPER:
+            send_signal(-self.pid, signal.SIGKILL)
+        with suppress(OSError):
+            self._control.shutdown(SHUT_WR)
+
+    def poll(self) -> int | None:
+        return self._wait(0)
+
+    def close(self) -> None:
+        self.kill()
+        self._wait(_KEEPER_MILLISECONDS)
+        self._disconnect()
+        self._family.discard(self)
+        if _HAS_KEEPER and not self._family:
+            send_signal(self.pid, signal.SIGKILL)
+            exit_status(self.pid, 0)
+
+    @contextmanager
+    def _connecting(self) -> Iterator[list[int]]:
+        """Gives the worker's descriptors, in the order of their numbers there, and clear of those numbers."""
         self.channel, channel = (end.detach() for end in socketpair())
         self.stdout, stdout = os.pipe()
         self.stderr, stderr = os.pipe()
-        lifeline, self._lifeline = os.pipe()
+        self._control, control = socketpair()
+        self._copy_requests, requests = socketpair(AF_UNIX, SOCK_SEQPACKET if _HAS_KEEPER else SOCK_STREAM)
         self._status: int | None = None
-        self._strays: set[int] = set()
-        self._reaper: OrphanReaper | None = None
-        # In the order of their numbers in the worker, and moved clear of those numbers first.
-        ends = [os.open(os.devnull, os.O_RDONLY), stdout, stderr, channel, lifeline]
+        ends = [os.open(os.devnull, os.O_RDONLY), stdout, stderr, channel, control.detach(), requests.detach()]
         theirs = [fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, len(ends)) for end in ends]
         try:
-            self.pid = _fork(theirs) if fork and launch.may_fork and _is_safe_to_fork() else _spawn(theirs, launch)
+            yield theirs
+        except OSError:
+            self._disconnect()
+            raise
         finally:
             for end in ends + theirs:
                 os.close(end)
 
-    def guard(self) -> None:
-        if sys.platform == "linux" and not self._reaper:
-            # Without a shell or a free descriptor, the worker's own group still ends with the coordinator.
-            with suppress(OSError):
-                self._reaper = OrphanReaper(self.pid, self._lifeline)
-
-    def interrupt(self) -> None:
-        # Those that have left the group, or whose parent is about to end, are killed with the worker.
-        self._strays.update(_descendants(self.pid))
-        self._signal(signal.SIGINT)
-
-    def kill(self) -> None:
-        # Children that started sessions of their own are found only while their parent lives.
-        parents = [*self._strays, *([self.pid] if self._status is None else ())]
-        for pid in [*(child for parent in parents for child in _descendants(parent)), *parents]:
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, signal.SIGKILL)
-        self._strays.clear()
-        self._signal(signal.SIGKILL)
-
-    def poll(self) -> int | None:
-        return self._wait(os.WNOHANG)
-
-    def close(self) -> None:
-        self.kill()
-        if self._reaper:
-            self._reaper.close()
-        self._wait(0)
-        for descriptor in (self.channel, self.stdout, self.stderr, self._lifeline):
+    def _disconnect(self) -> None:
+        self._is_kept = False
+        for descriptor in (self.channel, self.stdout, self.stderr):
             os.close(descriptor)
+        self._control.close()
+        self._copy_requests.close()
 
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, number)
-
-    def _wait(self, flags: int) -> int | None:
-        if self._status is None:
-            try:
-                pid, status = os.waitpid(self.pid, flags)
-            except ChildProcessError:
-                # The calling program ignores SIGCHLD, so the status is gone.
-                pid, status = self.pid, 0
-            if pid:
-                self._status = os.waitstatus_to_exitcode(status)
+    def _wait(self, milliseconds: int) -> int | None:
+        if self._status is None and not _HAS_KEEPER:
+            self._status = exit_status(self.pid, 0 if milliseconds else os.WNOHANG)
+        elif self._status is None and self._is_kept:
+            poll = select.poll()
+            poll.register(self._control, select.POLLIN)
+            if poll.poll(milliseconds):
+                # A worker is killed with its keeper.
+                self._status = -signal.SIGKILL
+                with suppress(ConnectionError, ValueError):
+                    self._status = int(self._control.recv(16))
         return self._status
+
+
+class CopiedWorker(LocalWorker):
+    """A worker that another forks from itself, with all that it has imported. The other may refuse, or end first."""
+
+    def __init__(self, original: LocalWorker, request: object) -> None:
+        """Raises OSError if the original is known to make no copies."""
+        with self._connecting() as theirs:
+            send_descriptors(original._copy_requests, request, theirs[1:], MSG_DONTWAIT)
+        self.pid, self._family, self._is_kept = original.pid, original._family, False
+        self._family.add(self)
+
+    def has_started(self) -> bool:
+        """To be asked once, when the channel is first readable."""
+        with suppress(ConnectionError):
+            self._is_kept = bool(os.read(self.channel, 1))
+        return self._is_kept
 
 
 def cores() -> int:
@@ -100,12 +128,14 @@ def main() -> NoReturn:
         # Ignoring a signal drops one that is pending.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        for descriptor in (CHANNEL, CONTROL, COPY_REQUESTS):
+            os.set_inheritable(descriptor, False)
+        spool = start_keeper() if _HAS_KEEPER else None
+        if not spool:
+            _die_with_coordinator()
         from barca_core.worker.serve import serve
 
-        for descriptor in (_CHANNEL, _LIFELINE):
-            os.set_inheritable(descriptor, False)
-        _die_with_coordinator()
-        serve(_CHANNEL)
+        serve(CHANNEL, spool)
         status = 0
     except Exception:
         sys.excepthook(*sys.exc_info())
@@ -148,31 +178,11 @@ def _spawn(descriptors: list[int], launch: Launch) -> int:
 
 
 def _die_with_coordinator() -> None:
-    """When the coordinator's end of the lifeline closes, for whatever reason, the whole process group is killed."""
-    if sys.platform == "linux":
-        # The kernel sends the signal, so it works even while a step holds the GIL.
-        fcntl.fcntl(_LIFELINE, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(_LIFELINE, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(_LIFELINE, fcntl.F_SETFL, os.O_ASYNC)
-        if select([_LIFELINE], [], [], 0)[0]:  # It closed while this was starting, so no signal will come.
-            os.killpg(0, signal.SIGKILL)
-    else:
-        from threading import Thread
+    """When the coordinator's end closes, for whatever reason, the whole process group is killed."""
+    from threading import Thread
 
-        def watch() -> None:
-            os.read(_LIFELINE, 1)
-            os.killpg(0, signal.SIGKILL)
+    def watch() -> None:
+        os.read(CONTROL, 1)
+        os.killpg(0, signal.SIGKILL)
 
-        Thread(target=watch, daemon=True).start()
-
-
-def _descendants(pid: int) -> Iterator[int]:
-    waiting = [pid]
-    while waiting:
-        tasks = f"/proc/{waiting.pop()}/task"
-        with suppress(OSError):
-            for task in os.listdir(tasks):
-                with open(f"{tasks}/{task}/children", "rb") as file:
-                    children = list(map(int, file.read().split()))
-                waiting += children
-                yield from children
+    Thread(target=watch, daemon=True).start()

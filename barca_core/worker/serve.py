@@ -14,13 +14,12 @@ from barca_core.tracking.kernel.events import EventSpool
 from barca_core.tracking.tracker import Tracker
 from barca_core.worker import branches
 from barca_core.worker.context import WorkerContext
+from barca_core.worker.copies import Copier
 from barca_core.worker.isolation.generators import watch_seeding
-from barca_core.worker.listener import start_listener
 from barca_core.worker.supervisor import Supervisor
 
 
-def serve(descriptor: int) -> None:
-    spool = start_listener()
+def serve(descriptor: int, spool: EventSpool | None) -> None:
     # Steps build large structures with no cycles, which the default threshold would scan over and over.
     gc.set_threshold(50_000, 20, 20)
     gc.enable()
@@ -32,7 +31,7 @@ def serve(descriptor: int) -> None:
 
             refuse_programs(context)
         markers.run_branches = lambda callables: branches.run_parallel(context, callables)
-        Supervisor(context).serve()
+        Supervisor(context, Copier(context, spool)).serve()
 
 
 def _set_up(channel: Channel, spool: EventSpool | None) -> WorkerContext:

@@ -40,6 +40,11 @@ class Streams:
         for number, copy in enumerate(self._copies, 1):
             os.dup2(copy, number)
 
+    def moved(self) -> None:
+        """The standard descriptors lead somewhere else from now on."""
+        for number, copy in enumerate(self._copies, 1):
+            os.dup2(number, copy, inheritable=False)
+
     def _open(self) -> None:
         self._raws = _Tagged(1, "w", closefd=False), _Tagged(2, "w", closefd=False)
         self._stdout, self._stderr = (

@@ -5,13 +5,10 @@ it is unchanged. One that holds a node's memo is parked until that node's next j
 gets a new fork. A worker that can't be forked safely runs its jobs itself, and says when it has to be replaced.
 """
 
-import gc
 import os
 import select
 import signal
 import sys
-import warnings
-import weakref
 from _socket import socketpair
 from collections import Counter
 from contextlib import suppress
@@ -21,14 +18,17 @@ from barca_core.host.leaving import leave
 from barca_core.model.messages import DONE, RELEASE, STOP, Channel, Reuse
 from barca_core.model.tuples import NamedTuple
 from barca_core.worker.context import WorkerContext
+from barca_core.worker.copies import Copied, Copier
 from barca_core.worker.isolation.monitor import LibraryNeeded
 from barca_core.worker.jobs import JobRequest
-from barca_core.worker.listener import die_with, exit_status
+from barca_core.worker.process_tree import die_with, exit_status
 from barca_core.worker.spin_wait import SpinWait
 
 # How long a step process may take over its exit handlers and threads.
 _EXIT_SECONDS = 3
 _POLL_SECONDS = 0.2
+# From a step process: (_TAKEN, module) says that it runs the jobs of that module, which the worker need not import.
+_TAKEN = "taken"
 
 
 class _Handover(NamedTuple):
@@ -53,37 +53,70 @@ class _StepProcess(NamedTuple):
 class Supervisor:
     """A worker's main loop."""
 
-    def __init__(self, context: WorkerContext) -> None:
+    def __init__(self, context: WorkerContext, copier: Copier) -> None:
         self._context = context
+        self._copier = copier
         self._channel = context.channel
         self._spin_wait = SpinWait()
         self._parked: dict[str, _StepProcess] = {}
+        self._running: _StepProcess | None = None
         self._exiting: list[int] = []
         # The libraries that step processes have imported, in order: by node, and with how many have.
         self._late_by_node: dict[str, list[str]] = {}
         self._late_counts: Counter[str] = Counter()
 
     def serve(self) -> None:
-        context = self._context
-        message: Any = None
+        handler = signal.getsignal(signal.SIGINT)
         try:
-            while not context.interrupted and (message := message or self._receive()) != STOP:
-                if message[0] == RELEASE:
-                    self._release(message[1])
-                    message = None
-                elif process := self._parked.pop((job := JobRequest(message)).node_id, None):
-                    message = self._lend(job, process)
-                else:
-                    message = self._start(job)
+            while True:
+                try:
+                    return self._take_jobs()
+                except Copied:
+                    signal.signal(signal.SIGINT, handler)
+                    self._disown_processes()
+                    self._parked.clear()
         finally:
+            self._copier.close()
             for node_id in list(self._parked):
                 self._release(node_id)
             for pid in self._exiting:
                 exit_status(pid, 0)
 
+    def _take_jobs(self) -> None:
+        message: Any = None
+        while not self._context.interrupted:
+            if (message := message or self._receive()) == STOP:
+                return
+            if message[0] == RELEASE:
+                self._release(message[1])
+                message = None
+            elif process := self._parked.pop((job := JobRequest(message)).node_id, None):
+                message = self._lend(job, process)
+            else:
+                message = self._start(job)
+
+    def _wait(self, channel: Channel, seconds: float | None) -> bool:
+        """Whether the channel has news. Meanwhile the worker may be asked for a copy of itself."""
+        if not channel.has_news():
+            ready = select.select([channel.descriptor, *self._copier.descriptors()], [], [], seconds)[0]
+            if ready and channel.descriptor not in ready and self._copier.descriptors():
+                self._exiting += self._copier.answer([*self._exiting, *(each.pid for each in self._processes())])
+        return channel.has_news()
+
+    def _processes(self) -> list[_StepProcess]:
+        return [*self._parked.values(), *filter(None, [self._running])]
+
+    def _disown_processes(self) -> None:
+        """In a fork of the worker."""
+        for process in self._processes():
+            os.close(process.control.descriptor)
+        self._running, self._exiting = None, []
+
     def _receive(self) -> Any:
         if self._context.alone:
             self._spin_wait.keep(self._channel.has_news)
+        while self._copier.is_open and not self._wait(self._channel, None):
+            pass
         return self._channel.receive()
 
     def _start(self, job: JobRequest) -> Any:
@@ -98,6 +131,11 @@ class Supervisor:
             if late := [name for name in (*often, *self._late_by_node.pop(job.node_id, ())) if name not in sys.modules]:
                 monitor.import_ahead(late)
             job.prepare(context)
+        if job.node:
+            self._copier.modules.add(job.node.module)
+            self._copier.effects.update(job.node.effects)
+        if not monitor.can_fork or context.owns_files:
+            self._copier.close()
         if monitor.can_fork and not context.interrupted:
             return self._lend(job, None)
         return self._channel.send((DONE, *job.run(context)))
@@ -111,8 +149,10 @@ class Supervisor:
                 process.control.send(job.message)
         else:
             process = self._fork(job, handler)
-        while (said := self._hear(process))[0] == RELEASE:
-            self._release(said[1])
+        self._running = process
+        while (said := self._hear(process))[0] in (RELEASE, _TAKEN):
+            (self._release if said[0] == RELEASE else self._copier.modules.add)(said[1])
+        self._running = None
         handover = _Handover(*said)
         self._late_by_node.setdefault(job.node_id, []).extend(handover.late_imports)
         self._late_counts.update(handover.late_imports)
@@ -128,21 +168,15 @@ class Supervisor:
     def _fork(self, job: JobRequest, handler: Any) -> _StepProcess:
         ours, theirs = (Channel(end.detach()) for end in socketpair())
         self._exiting = [pid for pid in self._exiting if exit_status(pid, os.WNOHANG) is None]
-        # The collector would otherwise write to every page that the two share.
-        gc.freeze()
-        # Python warns of any thread, and the monitor has seen that there are only libraries' idle ones.
-        with warnings.catch_warnings(action="ignore"):
-            pid = self._context.fork(theirs)
-        if pid:
+        if pid := self._context.fork():
             os.close(theirs.descriptor)
             return _StepProcess(pid, ours)
         try:
-            for channel in (ours, *(process.control for process in self._parked.values())):
-                os.close(channel.descriptor)
+            self._context.become_step_process(theirs)
+            os.close(ours.descriptor)
+            self._disown_processes()
+            self._copier.close()
             signal.signal(signal.SIGINT, handler)
-            # What the imports made, such as a temporary folder, is the worker's to remove. The list is private.
-            for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
-                finalizer.atexit = False
             self._serve_as_step_process(job, theirs)
         except (EOFError, KeyboardInterrupt, ConnectionError):
             with suppress(OSError):
@@ -177,6 +211,9 @@ class Supervisor:
                 control.send(message)
             if message == STOP or not self._can_take(job := JobRequest(message)):
                 return hand_over(message=STOP if channel.has_news() else message)
+            if job.node and job.node.module not in self._copier.modules:
+                self._copier.modules.add(job.node.module)
+                control.send((_TAKEN, job.node.module))
         return hand_over(message=STOP)
 
     def _can_take(self, job: JobRequest) -> bool:
@@ -199,9 +236,8 @@ class Supervisor:
         control, status = process.control, None
         with suppress(EOFError):
             # A child that native code has forked can keep the socket open.
-            while status is None and not control.has_news():
-                if not select.select([control.descriptor], [], [], _POLL_SECONDS)[0]:
-                    status = exit_status(process.pid, os.WNOHANG)
+            while status is None and not self._wait(control, _POLL_SECONDS):
+                status = exit_status(process.pid, os.WNOHANG)
             if control.has_news():
                 return control.receive()
         die_with(exit_status(process.pid, 0) if status is None else status)

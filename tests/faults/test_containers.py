@@ -118,8 +118,7 @@ def test_a_worker_whose_command_was_killed_as_it_started_runs_no_step(project):
     assert "imported" not in calls(project)
 
 
-def test_a_worker_ends_if_its_lifeline_closed_before_it_could_watch_it(project):
-    """A command that is killed within milliseconds of starting a worker has not yet given it a reaper."""
-    with closing(LocalWorker(SimpleNamespace(environ=project.env))) as worker, open(os.devnull) as null:
-        os.dup2(null.fileno(), worker._lifeline)
+def test_a_worker_can_be_killed_before_it_has_started(project):
+    with closing(LocalWorker(SimpleNamespace(environ=project.env))) as worker:
+        worker.kill()
         assert project.wait_until(worker.poll, 20) == -signal.SIGKILL

@@ -1,9 +1,6 @@
 """What a step finds when its worker has started, on any build of Python."""
 
 import os
-import sys
-
-import pytest
 
 # As on builds against an old C library, such as conda-forge's.
 OLD_BUILD = """
@@ -17,10 +14,9 @@ os.posix_spawn = posix_spawn
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does a worker get a reaper")
 def test_a_worker_leads_its_own_session_where_python_cannot_spawn_one(project, executor):
     project.write("../site/sitecustomize.py", OLD_BUILD)
-    project.pipeline("@asset\ndef a():\n    time.sleep(0.1)\n    return os.getsid(0)")
+    project.pipeline("@asset\ndef a():\n    return os.getsid(0)")
     session = project.get("a", env={"PYTHONPATH": str(project.root.parent / "site")}).value
     assert session != os.getsid(0)
 

@@ -191,7 +191,7 @@ class CallDecoder:
             self._looks = {each: self._looks[each] for each in self._looks if os.path.exists(f"/proc/{each}")}
             self._forget_at = now + _REUSE_NS
         if thread not in self._processes:
-            pid = _field(f"/proc/{thread}/status", b"\nTgid:", 0)
+            pid = process_of(thread)
             try:
                 program = os.readlink(f"/proc/{thread}/exe")
             except PermissionError:
@@ -201,6 +201,10 @@ class CallDecoder:
                 self._born[identity] = (parent != self._worker and self._born.get(_identity(parent))) or now
             self._processes[thread] = WatchedProcess(pid, self._born[identity], program)
         return self._processes[thread]
+
+
+def process_of(thread: int) -> int:
+    return _field(f"/proc/{thread}/status", b"\nTgid:", 0)
 
 
 def _identity(pid: int) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """What the listener tells its worker, and the spool that carries it."""
 
-from _socket import AF_UNIX, SOCK_SEQPACKET, socketpair
+from _socket import AF_UNIX, SOCK_SEQPACKET, socket, socketpair
 from io import FileIO
 from mmap import mmap
 from typing import Any
@@ -11,6 +11,7 @@ from barca_core.plugin.unmocked import os
 
 # The places of the spool's counters.
 _WRITTEN, _TAKEN, _BASE, _FAILURES = range(4)
+_COUNTER_BYTES = 32
 
 
 class Operation:
@@ -80,11 +81,35 @@ def nameless_file(folder: str) -> FileIO:
 class EventSpool:
     """All that a worker shares with its listener. It is made before they part, so no step has a descriptor added."""
 
-    def __init__(self) -> None:
-        self.worker_end, self.listener_end = socketpair(AF_UNIX, SOCK_SEQPACKET)
-        self._file = nameless_file(os.environ.get("TMPDIR", ""))
+    # To the other of the two.
+    channel: socket
+
+    def __init__(self, file: FileIO | None = None) -> None:
+        self._use(file)
+
+    def connect(self) -> socket:
+        """Returns the listener's end."""
+        self.channel, other = socketpair(AF_UNIX, SOCK_SEQPACKET)
+        return other
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def renew(self) -> None:
+        """For a copy of the worker."""
+        self._file.close()
+        self._use(None)
+
+    def close(self) -> None:
+        self._counters.release()
+        self._file.close()
+        self.channel.close()
+
+    def _use(self, file: FileIO | None) -> None:
+        self._file = file or nameless_file(os.environ.get("TMPDIR", ""))
+        self._file.truncate(_COUNTER_BYTES)
         # Counts of bytes, in shared memory, so that asking for news costs no system call.
-        self._counters = memoryview(mmap(-1, 32)).cast("Q")
+        self._counters = memoryview(mmap(self.fileno(), _COUNTER_BYTES)).cast("Q")
 
     @property
     def written(self) -> int:
@@ -104,7 +129,7 @@ class EventSpool:
         if counters[_TAKEN] == counters[_WRITTEN]:
             counters[_BASE] = counters[_WRITTEN]
         frame = len(packed).to_bytes(4) + packed
-        if os.pwrite(self._file.fileno(), frame, counters[_WRITTEN] - counters[_BASE]) < len(frame):
+        if os.pwrite(self.fileno(), frame, _COUNTER_BYTES + counters[_WRITTEN] - counters[_BASE]) < len(frame):
             raise OSError("the spool is full")
         counters[_WRITTEN] += len(frame)
 
@@ -114,7 +139,7 @@ class EventSpool:
     def peek(self, end: int) -> list[KernelEvent]:
         """The events that are not taken yet, up to an earlier value of `written`."""
         start, events, at = self.taken, [], 0
-        data = os.pread(self._file.fileno(), end - start, start - self._counters[_BASE])
+        data = os.pread(self.fileno(), end - start, _COUNTER_BYTES + start - self._counters[_BASE])
         while at < len(data):
             after = at + 4 + int.from_bytes(data[at : at + 4])
             events.append(KernelEvent._make(unpack(data[at + 4 : after])))

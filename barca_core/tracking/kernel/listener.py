@@ -2,80 +2,75 @@
 
 import select
 import signal
-import sys
-from _socket import CMSG_SPACE
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from barca_core.model.packing import unpack
 from barca_core.plugin.unmocked import os
 from barca_core.tracking.kernel import seccomp
-from barca_core.tracking.kernel.calls import CallDecoder
+from barca_core.tracking.kernel.calls import CallDecoder, process_of
 from barca_core.tracking.kernel.events import EventSpool
-
-_LONGEST_REQUEST = 1 << 16
 
 
 class FilterListener:
-    """Runs in the worker's parent, since most systems let only an ancestor read a process's memory."""
+    """Runs in a keeper. Copies of a worker inherit its filter, so a call is told to be one's by its session."""
 
-    def __init__(self, spool: EventSpool, worker: int) -> None:
-        self._spool = spool
-        self._decoder = CallDecoder(spool, worker)
+    def __init__(self, poll: select.poll) -> None:
+        self._poll = poll
         self._names = {} if seccomp.unsupported() else seccomp.call_names()
-        self._poll = select.poll()
-        self._poll.register(spool.listener_end, select.POLLIN)
+        self._dismissed: tuple[bytes, ...] = ()
+        self._decoders: dict[EventSpool, CallDecoder] = {}
+        self._sessions: dict[int, EventSpool] = {}
         # The filters that have a stand-in, which takes over when this pipe closes.
         self._covered: set[int] = set()
         self._lifeline = os.pipe()
 
-    def serve_until(self, readable: int) -> None:
-        requests = self._spool.listener_end.fileno()
-        self._poll.register(readable, select.POLLIN)
-        while True:
-            for descriptor, state in self._poll.poll():
-                if descriptor == readable:
-                    return
-                if state & select.POLLHUP:
-                    self._poll.unregister(descriptor)
-                    self._covered.discard(descriptor)
-                    if descriptor != requests:
-                        os.close(descriptor)
-                elif descriptor == requests:
-                    self._take_request()
-                else:
-                    self._answer(descriptor)
-
-    def _take_request(self) -> None:
-        """A process first asks whether it can be listened to, and then sends its filter."""
-        message, attachments, _, _ = self._spool.listener_end.recvmsg(_LONGEST_REQUEST, CMSG_SPACE(4))
-        if attachments:
-            descriptor = int.from_bytes(attachments[0][2], sys.byteorder)
-            seccomp.wake_on_same_core(descriptor)
-            self._poll.register(descriptor, select.POLLIN)
-            return
-        pid, address, dismissed = unpack(message)
-        self._decoder.dismissed = tuple(map(os.fsencode, dismissed))
+    def probe(self, spool: EventSpool, worker: int, pid: int, address: int, dismissed: Sequence[str]) -> bool:
+        """Whether a process of the worker can be listened to."""
+        self._dismissed = tuple(map(os.fsencode, dismissed))
         try:
             seccomp.read(pid, address, 1)
             os.readlink(f"/proc/{pid}/cwd")
+            self.add_worker(spool, worker, os.getsid(pid))
         except OSError:
-            self._spool.listener_end.send(b"n")
-        else:
-            self._spool.listener_end.send(b"y")
+            return False
+        return True
 
-    def _answer(self, descriptor: int) -> None:
+    def add_worker(self, spool: EventSpool, worker: int, session: int) -> None:
+        self._decoders.setdefault(spool, CallDecoder(spool, worker)).dismissed = self._dismissed
+        self._sessions[session] = spool
+
+    def forget(self, spool: EventSpool) -> None:
+        """Its worker has ended. The calls of a daemon that it leaves are only let through."""
+        self._decoders.pop(spool, None)
+
+    def add_filter(self, descriptor: int) -> None:
+        seccomp.wake_on_same_core(descriptor)
+        self._poll.register(descriptor, select.POLLIN)
+
+    def answer(self, descriptor: int, state: int) -> None:
+        if state & select.POLLHUP:
+            self._poll.unregister(descriptor)
+            self._covered.discard(descriptor)
+            os.close(descriptor)
+            return
         try:
             call, thread, number, *arguments = seccomp.receive(descriptor)
+            session = os.getsid(thread)
         except OSError:
             return
+        spool = self._sessions.get(session)
         try:
             if (name := self._names[number]) in ("setsid", "setpgid"):
                 self._cover(descriptor)
-            else:
-                self._decoder.decode(thread, name, arguments)
+                if name == "setsid":
+                    self._sessions[process_of(thread)] = self._sessions[session]
+            elif decoder := self._decoders.get(self._sessions[session]):
+                decoder.decode(thread, name, arguments)
         except Exception:
-            self._spool.add_failure()
+            for each in self._decoders:
+                if spool in (each, None):
+                    each.add_failure()
         seccomp.resume(descriptor, call)
 
     def _cover(self, descriptor: int) -> None:

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import starmap, tee
 from struct import Struct, pack
 
+from barca_core.model import packing
 from barca_core.plugin.unmocked import UNWATCHED, os
 
 # The number of each call that is stopped, on x86-64 and on aarch64, which lacks the older ones.
@@ -68,6 +69,7 @@ _RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
 # Before this, nothing says when the last process under a filter has gone.
 _OLDEST_LINUX = (5, 8)
 _PAGE = 4096
+_FILTER_MESSAGE = packing.pack(("filter",))
 
 _NOTIFICATION, _RESPONSE, _NO_NOTIFICATION = Struct("QI4xi12x6Q"), Struct("Q12xI"), bytes(80)
 # A PyDLL keeps the GIL.
@@ -138,7 +140,7 @@ def _try_install(listener: socket, flags: int, description: bytes) -> int:
     results, kept = tee(starmap(_syscall, [(*map(ctypes.c_long, (number, _SET_FILTER, flags)), description)]))
     attachments = zip(zip([SOL_SOCKET], [SCM_RIGHTS], map(Struct("i").pack, results), strict=False), strict=False)
     try:
-        next(map(listener.sendmsg, [[b"filter"]], attachments))
+        next(map(listener.sendmsg, [[_FILTER_MESSAGE]], attachments))
     except OSError:
         return ctypes.get_errno()
     os.close(next(kept))

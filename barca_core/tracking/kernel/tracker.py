@@ -40,7 +40,7 @@ class KernelTracker:
             self._recorder.quietly(self._seccomp)
 
     def forked(self) -> None:
-        """This is a new step process. What the daemons of earlier ones do is not its steps' doing."""
+        """This is a new step process or worker. What the daemons of earlier ones do is not its steps' doing."""
         self._pid, self._since = os.getpid(), time.monotonic_ns()
 
     def begin(self, *, wanted: bool, places: list[Place]) -> None:
@@ -149,12 +149,12 @@ class KernelTracker:
     def _install(self) -> str:
         """Returns why it can't be done, or ""."""
         assert self._spool
-        recorder, listener = self._recorder, self._spool.worker_end
+        recorder, listener = self._recorder, self._spool.channel
         try:
             seccomp = self._seccomp()
             if unsupported := seccomp.unsupported():
                 return str(unsupported)
-            listener.send(pack((self._pid, seccomp.probe_address(), recorder.names.dismissed)))
+            listener.send(pack(("probe", self._pid, seccomp.probe_address(), recorder.names.dismissed)))
             if listener.recv(1) != b"y":
                 return "one process may not read another's memory here"
             _spare_imports(recorder.stack.installed)

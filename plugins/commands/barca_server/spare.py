@@ -81,6 +81,7 @@ class _SpareFirstExecutor:
     def __init__(self, executor: Executor, spare: SpareWorker, session: Session) -> None:
         self.reuses_workers = executor.reuses_workers
         self.may_fork = getattr(executor, "may_fork", True)
+        self.copies_workers = getattr(executor, "copies_workers", False)
         self._executor = executor
         self._spare = spare
         self._session: Session | None = session

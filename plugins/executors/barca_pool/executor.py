@@ -7,6 +7,7 @@ class PoolExecutor:
 
     reuses_workers = True
     may_start_early = True
+    copies_workers = True
 
     def __init__(self, options: Options) -> None:
         self.may_fork = read_options("pool", options, fork=True)["fork"]

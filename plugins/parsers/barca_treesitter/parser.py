@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from barca_core.analysis.definitions import Definitions
 from barca_core.analysis.files import ScannedFiles
-from barca_core.analysis.finder import ModuleFinder
+from barca_core.analysis.finder import ExternalModule, ModuleFinder
 from barca_core.analysis.links import ReferenceGraph
 from barca_core.analysis.modules import Modules, SourceModule, importable
 from barca_core.analysis.names import NameResolver
@@ -87,9 +87,10 @@ def _module_spec(module: SourceModule, definitions: Definitions) -> ModuleSpec:
     # Python itself must put together a namespace package that installed packages share.
     imports = tuple([each.name for each in importable(module) if not each.location.distributions])
     is_package = bool(module.location.folders)
-    return ModuleSpec(
-        Module(module.name, module.path, is_package, source, code, definitions.remembers(module)), imports
-    )
+    loaded = {name.partition(".")[0] for at, (level, name, _) in module.facts.imports if at >= 0 and not level}
+    libraries = [name for name in loaded if isinstance(top := module.tops.get(name), ExternalModule) and any(top)]
+    hashed = Module(module.name, module.path, is_package, source, code, definitions.remembers(module))
+    return ModuleSpec(hashed, imports, tuple(sorted(libraries)))
 
 
 def _other_checkouts(modules: Modules) -> list[str]:

@@ -32,9 +32,8 @@ def run_worker(requests: str, replies: str, launch: tuple[str, dict[str, str]] |
 class _WorkerTask:
     """The cluster's end of a `WorkerProxy`, beside the worker's process."""
 
-    def __init__(self, worker: LocalWorker | Outpost, requests: Any, replies: Any) -> None:
-        worker.guard()
-        self._worker: Worker = worker
+    def __init__(self, worker: Worker, requests: Any, replies: Any) -> None:
+        self._worker = worker
         self._requests = requests
         self._replies = replies
         self._heard = time.monotonic()
