@@ -69,8 +69,12 @@ def as_text(bins: Any) -> Any:
 def to_array(column: Any) -> Any:
     """A Series or an Index in Arrow, with nulls for whatever pandas takes to be missing."""
     dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        cells = (as_text(column) if is_binned(dtype) else column).array
+        codes = pa.array(cells.codes, mask=cells.codes < 0 if cells.codes.min(initial=0) < 0 else None)
+        return pa.DictionaryArray.from_arrays(codes, to_array(cells.categories), ordered=dtype.ordered, safe=False)
     if not isinstance(dtype, np.dtype):
-        return pa.array(as_text(column) if is_binned(dtype) else column, from_pandas=True)
+        return pa.array(column.array, from_pandas=True)
     cells = column.values
     if dtype.kind in "biu" or not len(cells):
         return pa.array(cells)
@@ -209,8 +213,10 @@ def _codes(column: Any, categories: Any) -> Any:
         if chunk.null_count < len(chunk):
             encoded = chunk if pa.types.is_dictionary(chunk.type) else chunk.dictionary_encode()
             known = categories.get_indexer(pd.Index(encoded.dictionary.to_pylist(), dtype=categories.dtype))
-            positions = encoded.indices.fill_null(-1) if chunk.null_count else encoded.indices
-            codes[start : start + len(chunk)] = np.append(known, -1).astype(codes.dtype)[positions.to_numpy()]
+            positions = (encoded.indices.fill_null(-1) if chunk.null_count else encoded.indices).to_numpy()
+            if not np.array_equal(known, np.arange(len(known))):
+                positions = np.append(known, -1).astype(codes.dtype).take(positions)
+            codes[start : start + len(chunk)] = positions
         else:
             codes[start : start + len(chunk)] = -1
         start += len(chunk)

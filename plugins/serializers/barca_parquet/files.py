@@ -19,6 +19,7 @@ _REFUSALS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 _BUFFER_BYTES = 1 << 20
 # For fewer, handing the columns to threads takes longer than reading them.
 _CELLS_FOR_THREADS = 200_000
+_CELLS_FOR_RELEASE = 5_000_000
 
 
 class FileWriter:
@@ -46,6 +47,8 @@ class FileWriter:
         counts = [name for name, kind in columns if pa.types.is_int64(kind) or pa.types.is_timestamp(kind)]
         # A name with a dot could be taken for the path of a nested column.
         deltas = {name: "DELTA_BINARY_PACKED" for name in counts if self.compression == "lz4" and "." not in name}
+        # A page ends only between runs of rows, and long runs of long texts would overflow one.
+        is_narrow = all(pa.types.is_primitive(kind) or pa.types.is_dictionary(kind) for _, kind in columns)
         try:
             writer = ParquetWriter(
                 self.file,
@@ -56,6 +59,7 @@ class FileWriter:
                 compression=self.compression,
                 use_dictionary=texts,
                 column_encoding=deltas,
+                write_batch_size=16384 if is_narrow else 1024,
             )
         except _REFUSALS as error:
             raise Unfit(str(error)) from None
@@ -130,7 +134,12 @@ def opened(source: Any) -> Any:
 
 def read_all(file: Any) -> Any:
     footer = file.metadata
-    return file.read_all(use_threads=footer.num_rows * footer.num_columns >= _CELLS_FOR_THREADS)
+    cells = footer.num_rows * footer.num_columns
+    if cells >= _CELLS_FOR_RELEASE:
+        # Arrow's allocator can't use what numpy's has freed, nor one of its threads what another has.
+        pa.system_memory_pool().release_unused()
+        pa.default_memory_pool().release_unused()
+    return file.read_all(use_threads=cells >= _CELLS_FOR_THREADS)
 
 
 def _depends_on_cells(kind: Any) -> bool:
