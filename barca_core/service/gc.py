@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from math import inf
 from shutil import rmtree
 from typing import Any
 
 from barca_core.cache.eviction import EvictionPriority, EvictionRanking
 from barca_core.graph.load import load_graph
 from barca_core.metadata.eviction import MAX_SUPERSEDED, Lease, ResultRow
-from barca_core.metadata.metadata import Metadata
 from barca_core.metadata.tags import TagIndex
 from barca_core.model.results import Result
 from barca_core.project.project import CHECKPOINTS
@@ -27,8 +27,10 @@ _CLOCK_SECONDS = 2
 _LOW_MARK = 0.9
 
 
-def collect(session: Session, *, dry_run: bool = False, served: Collection[str] | None = None) -> dict[str, Any]:
-    """The command's JSON. At the end of a run, `served` names the nodes whose results it served."""
+def collect(
+    session: Session, *, dry_run: bool = False, served: Collection[str] | None = None, started: float = inf
+) -> dict[str, Any]:
+    """The command's JSON. At the end of a run, `served` names the nodes whose results it served since it `started`."""
     project, metadata = session.project, session.metadata()
     limit = project.size_limit()
     if not os.path.exists(metadata.database.path):
@@ -42,11 +44,18 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
         ranking = EvictionRanking(metadata, graph, project.root, served or ())
         priority = _priorities(ranking, stored, live, project.settings)
         tags = TagIndex(metadata.database).all()
-        priority.update((Result.of(each).path, EvictionPriority.KEPT) for tag in tags for each in tag.results.values())
+        tagged = [Result.of(each) for tag in tags for each in tag.results.values()]
+        priority.update((result.path, EvictionPriority.KEPT) for result in tagged)
         files = dict(_files(project.state))
         sizes = {path: stat.st_size for path, stat in files.items()}
         unrecorded = {path: stat.st_ctime for path, stat in files.items() if path not in priority}
         evicted = _orphans(unrecorded, leases, everything=served is None)
+        if copies := unpacked.lasting_copies(project.state):
+            archives = metadata.results.stored_as(path for path in files if path.endswith(".tar")) + tagged
+            in_use_since = min([started, *(lease.started for lease in live)])
+            priority = _priorities_of_copies(copies, archives, priority, in_use_since) | priority
+            sizes.update((copy.path, copy.size) for copy in copies)
+            evicted += [copy.path for copy in copies if copy.path not in priority]
         if limit is not None:
             excess = sum(sizes[path] for path in priority if path in sizes) - limit
             spare = int(limit * (1 - _LOW_MARK)) if served is not None and excess > 0 else 0
@@ -60,7 +69,8 @@ def collect(session: Session, *, dry_run: bool = False, served: Collection[str] 
             # One that the remote has may come back, and then counts again.
             known = (row for row in absent if EvictionPriority.CURRENT <= priority[row.path] < EvictionPriority.KEPT)
             transaction.clear_sizes([row.id for row in known if not row.shared])
-            _delete_folders(project.state, left, metadata, checkpoints=served is None and not live)
+            if served is None and not live:
+                rmtree(f"{project.state}/{CHECKPOINTS}", ignore_errors=True)
             transaction.delete_leases([lease.run_id for lease in leases if not lease.live])
             gone = {node for node, paths in ranking.removed.items() if left.isdisjoint(paths)}
             transaction.delete_nodes(gone)
@@ -90,6 +100,20 @@ def _priorities(
     return priority
 
 
+def _priorities_of_copies(
+    copies: Sequence[unpacked.LastingCopy],
+    archives: Sequence[Result],
+    priority: dict[str, EvictionPriority],
+    in_use_since: float,
+) -> dict[str, EvictionPriority]:
+    """A copy can be unpacked again, so it goes before any current result. One whose archive is gone is left out."""
+    of_digest = {each.digest: priority[each.path] for each in sorted(archives, key=lambda each: priority[each.path])}
+    found = {
+        each.path: min(of_digest[each.digest], EvictionPriority.OUTDATED) for each in copies if each.digest in of_digest
+    }
+    return found | {each.path: EvictionPriority.KEPT for each in copies if each.last_used >= in_use_since}
+
+
 def _lowest_first(priority: dict[str, EvictionPriority], sizes: dict[str, int], excess: int, spare: int) -> list[str]:
     paths = sorted((path for path in priority if path in sizes), key=priority.__getitem__)
     chosen = [path for path in paths if priority[path] == EvictionPriority.SUPERSEDED][:-MAX_SUPERSEDED]
@@ -110,9 +134,8 @@ def _orphans(written: dict[str, float], leases: Sequence[Lease], *, everything: 
 
     Unasked, only those of killed runs go. Older ones may belong to a metadata.db that was moved away to be repaired.
     """
-    never = float("inf")
-    start = 0 if everything else min((lease.started for lease in leases if not lease.live), default=never)
-    end = min((lease.started for lease in leases if lease.live), default=never)
+    start = 0 if everything else min((lease.started for lease in leases if not lease.live), default=inf)
+    end = min((lease.started for lease in leases if lease.live), default=inf)
     return [path for path, at in written.items() if start - _CLOCK_SECONDS <= at < end - _CLOCK_SECONDS]
 
 
@@ -134,22 +157,13 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 def _delete(state: str, paths: Sequence[str], is_live: Callable[[str], bool], *, folders: bool) -> None:
     for path in paths:
         with suppress(FileNotFoundError):
-            os.unlink(f"{state}/{path}")
+            (unpacked.remove_copy if path.startswith(f"{unpacked.FOLDER}/") else os.unlink)(f"{state}/{path}")
     for entry in _entries(scratch_folder(state, "")):
         if entry.is_dir() and not is_live(entry.name):
             rmtree(entry.path, ignore_errors=True)
-    for folder in set(map(os.path.dirname, paths)) if folders else ():
+    for folder in set(map(os.path.dirname, paths)) - {unpacked.FOLDER} if folders else ():
         with suppress(OSError):
             os.rmdir(f"{state}/{folder}")
-
-
-def _delete_folders(state: str, left: Collection[str], metadata: Metadata, *, checkpoints: bool) -> None:
-    """The unpacked copies of archives that are gone and, if asked, every checkpoint."""
-    if os.path.isdir(f"{state}/{unpacked.FOLDER}"):
-        archives = metadata.results.stored_as(path for path in left if path.endswith(".tar"))
-        unpacked.remove_copies(state, {result.digest for result in archives}.__contains__)
-    if checkpoints:
-        rmtree(f"{state}/{CHECKPOINTS}", ignore_errors=True)
 
 
 def _report(

@@ -22,7 +22,7 @@ def keep_within_limits(session: Session, recorder: RunRecorder, served: Collecti
         if recorder.executed and _needs_collecting(session, count=due):
             from barca_core.service.gc import collect
 
-            if nodes := collect(session, served=served)["evicted_nodes"]:
+            if nodes := collect(session, served=served, started=run.started)["evicted_nodes"]:
                 message = (
                     f"the cache is at its size limit, so current results of {listed(nodes)} were evicted. They are "
                     "fetched or computed again when needed. `[cache] max_size` sets the limit"
@@ -37,10 +37,19 @@ def keep_within_limits(session: Session, recorder: RunRecorder, served: Collecti
 
 def _needs_collecting(session: Session, *, count: bool) -> bool:
     metadata, limit = session.metadata(), session.project.size_limit()
-    if limit is not None and metadata.results.total_bytes() > limit:
+    if limit is not None and _is_over(limit, metadata.results.total_bytes(), session.project.state):
         return True
     if limit is not None and count:
         current = sum(latest.rows for latest in metadata.latest_results.all().values())
         if metadata.eviction.count() > current + MAX_SUPERSEDED:
             return True
     return not all(lease.live for lease in metadata.eviction.leases())
+
+
+def _is_over(limit: int, artifact_bytes: int, state: str) -> bool:
+    """Unpacked copies take about as much room as their archives, so they matter only from half the limit."""
+    if artifact_bytes <= limit < 2 * artifact_bytes:
+        from barca_core.values.unpacked import lasting_copies
+
+        return artifact_bytes + sum(copy.size for copy in lasting_copies(state)) > limit
+    return artifact_bytes > limit

@@ -7,17 +7,30 @@ from contextlib import suppress
 from itertools import count
 from shutil import rmtree
 
-from barca_core.model.digests import digest_of
+from barca_core.model.digests import LENGTH, digest_of
+from barca_core.model.tuples import NamedTuple
+from barca_core.plugin.unmocked import time
 from barca_core.project.stats import signature
 
 FOLDER = "files"
+
+
+class LastingCopy(NamedTuple):
+    """An unpacked copy, as the size limit sees it."""
+
+    # From the state's folder.
+    path: str
+    digest: str
+    size: int
+    last_used: float
 
 
 class UnpackedCopies:
     """Lends each running step a copy of its own, and unpacks one anew if somebody has altered it.
 
     The first copy of an archive is `files/<digest>/` and lasts. Those for steps that run beside its user last one run.
-    Beside each is a file that locks it, and holds the seal that it had when it was unpacked.
+    Beside each is a file that locks it, and holds the seal and the size that it had when it was unpacked. That
+    file's time is when the copy was last used.
     """
 
     def __init__(self, state: str, scratch: str) -> None:
@@ -57,14 +70,25 @@ class UnpackedCopies:
             os.close(lock)
 
 
-def remove_copies(state: str, is_wanted: Callable[[str], bool]) -> None:
-    """Those that no step is using, and whose archives' digests are not wanted."""
+def lasting_copies(state: str) -> list[LastingCopy]:
+    """The one that was used longest ago comes first."""
+    copies = []
     with suppress(FileNotFoundError):
         for name in {name.removesuffix(".lock") for name in os.listdir(f"{state}/{FOLDER}")}:
-            if not is_wanted(name.partition("-")[0]) and (lock := _locked(folder := f"{state}/{FOLDER}/{name}")):
-                rmtree(folder, ignore_errors=True)
-                os.unlink(f"{folder}.lock")
-                os.close(lock)
+            path, noted, last_used = f"{FOLDER}/{name}", b"", 0.0
+            with suppress(FileNotFoundError), open(f"{state}/{path}.lock", "rb") as lock:
+                noted, last_used = lock.read()[LENGTH:], os.fstat(lock.fileno()).st_mtime
+            size = int(noted) if noted.isdigit() else _size(f"{state}/{path}")
+            copies.append(LastingCopy(path, name.partition("-")[0], size, last_used))
+    return sorted(copies, key=lambda copy: copy.last_used)
+
+
+def remove_copy(folder: str) -> None:
+    """Unless a step is using it."""
+    if lock := _locked(folder):
+        rmtree(folder, ignore_errors=True)
+        os.unlink(f"{folder}.lock")
+        os.close(lock)
 
 
 def _locked(folder: str) -> int | None:
@@ -79,15 +103,28 @@ def _locked(folder: str) -> int | None:
 
 
 def _restore(folder: str, lock: int, fill: Callable[[str], None]) -> None:
-    if os.pread(lock, 100, 0) != _seal(folder):
+    if os.pread(lock, LENGTH, 0) != _seal(folder):
         os.ftruncate(lock, 0)
         rmtree(folder, ignore_errors=True)
         fill(folder)
         # Any later write then changes a signature, even one in the same tick of the file system's clock.
+        size = 0
         for entry in _entries(folder):
             earlier = entry.stat().st_mtime_ns - 10**9
             os.utime(entry, ns=(earlier, earlier))
-        os.pwrite(lock, _seal(folder), 0)
+            size += entry.stat().st_size if entry.is_file() else 0
+        os.pwrite(lock, b"%s%d" % (_seal(folder), size), 0)
+    # Only its owner may set a file's time.
+    with suppress(PermissionError):
+        os.utime(lock, (time.time(),) * 2)
+
+
+def _size(folder: str) -> int:
+    size = 0
+    for entry in _entries(folder):
+        with suppress(FileNotFoundError):
+            size += entry.stat().st_size if entry.is_file(follow_symlinks=False) else 0
+    return size
 
 
 def _seal(folder: str) -> bytes:
@@ -97,8 +134,8 @@ def _seal(folder: str) -> bytes:
 
 
 def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    with suppress(FileNotFoundError):
-        for entry in list(os.scandir(folder)):
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
             yield entry
             if entry.is_dir(follow_symlinks=False):
                 yield from _entries(entry.path)
