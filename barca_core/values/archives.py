@@ -5,19 +5,18 @@ files/...        what the step left in `output_dir()`
 input-<n>/...    the files of an input whose path the value hands on
 """
 
-import os
 import pickle
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
 from shutil import copyfileobj
-from typing import Any, BinaryIO
+from typing import Any
 
-from barca_core.values.errors import Unstorable
+from barca_core.plugin.unmocked import UNWATCHED, os
 
 OWN_FOLDER = "files"
-_VALUE = "value."
+VALUE = "value."
 # No real path holds a NUL. The first is for a `Path`, and the second for text.
 _PATH, _TEXT = "\0barca-path/", "\0barca-text/"
 _CHUNK = 1 << 20
@@ -64,33 +63,19 @@ def mentions(value: Any, word: str) -> bool:
     return search.found
 
 
-def write(output: BinaryIO, format: str, value: BinaryIO, size: int, folders: Mapping[str, str]) -> int:
-    """Returns the number of files. The same files give the same bytes, and links are stored as what they point to."""
-    count = 0
-    with tarfile.TarFile(fileobj=output, mode="w", copybufsize=_CHUNK) as archive:
-        archive.addfile(_member(_VALUE + format, size, 0o644), value)
-        for name, path in (each for top in sorted(folders) for each in _walk(top, folders[top], ())):
-            if os.path.isdir(path):
-                archive.addfile(_member(name, None, 0o755))
-                continue
-            count += 1
-            with open(path, "rb", buffering=0) as file:
-                stat = os.fstat(file.fileno())
-                archive.addfile(_member(name, stat.st_size, 0o755 if stat.st_mode & 0o100 else 0o644), file)
-    return count
-
-
 def unpack(path: str, folder: str) -> None:
     """An archive may come from a remote, so only plain files and folders inside `folder` are ever made."""
+    made = ""
     with tarfile.TarFile(path) as archive:
-        for member in archive:
+        for member in _members(archive):
             if not {"", ".", ".."}.isdisjoint(member.name.split("/")) or not (member.isfile() or member.isdir()):
                 raise ValueError(f"it holds {member.name!r}")
-            target = os.path.join(folder, member.name)
-            os.makedirs(target if member.isdir() else os.path.dirname(target), exist_ok=True)
+            target = f"{folder}/{member.name}"
+            if (parent := target if member.isdir() else target.rpartition("/")[0]) != made:
+                os.makedirs(made := parent, exist_ok=True)
             if source := archive.extractfile(member):
-                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-                with open(os.open(target, flags, 0o777 if member.mode & 0o100 else 0o666), "wb") as file:
+                flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if member.mode & 0o100 else 0o666
+                with open(os.open(target, flags, mode, dir_fd=UNWATCHED), "wb") as file:
                     copyfileobj(source, file, _CHUNK)
 
 
@@ -109,15 +94,22 @@ def small_files(path: str, most_bytes: int) -> Iterator[tuple[str, bytes]]:
 
 
 def _files(archive: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
-    for member in archive:
+    for member in _members(archive):
         if member.isfile() and "/" in member.name:
             yield member.name.removeprefix(f"{OWN_FOLDER}/"), member
 
 
+def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    while member := archive.next():
+        yield member
+        # It would keep them all, at half a kilobyte each, and has no option against that before Python 3.13.
+        archive.members.clear()  # type: ignore[attr-defined]
+
+
 def value_file(folder: str, format: str = "") -> tuple[str, str]:
     """The path and the format of the value in an unpacked archive, or of where one in `format` belongs."""
-    name = _VALUE + format if format else next(name for name in os.listdir(folder) if name.startswith(_VALUE))
-    return os.path.join(folder, name), name.removeprefix(_VALUE)
+    name = VALUE + format if format else next(name for name in os.listdir(folder) if name.startswith(VALUE))
+    return os.path.join(folder, name), name.removeprefix(VALUE)
 
 
 class _Search:
@@ -143,17 +135,3 @@ def _mapped(value: Any, replaced: Callable[[Any], Any]) -> Any:
     if type(value) in (list, tuple, set, frozenset):
         return type(value)([_mapped(item, replaced) for item in value])
     return replaced(value)
-
-
-def _member(name: str, size: int | None, mode: int) -> tarfile.TarInfo:
-    member = tarfile.TarInfo(name)
-    member.type, member.size, member.mode = tarfile.DIRTYPE if size is None else tarfile.REGTYPE, size or 0, mode
-    return member
-
-
-def _walk(name: str, path: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    if not (os.path.isdir(path) or os.path.isfile(path)) or (real := os.path.realpath(path)) in above:
-        raise Unstorable(f"{name.partition('/')[2]!r} in output_dir() is no file or folder, or is a link to none.")
-    yield name, path
-    for child in sorted(os.listdir(path)) if os.path.isdir(path) else ():
-        yield from _walk(f"{name}/{child}", os.path.join(path, child), (*above, real))

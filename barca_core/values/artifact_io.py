@@ -3,7 +3,7 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
@@ -168,23 +168,6 @@ class ArtifactIO:
         if serializer:
             raise Unstorable(f"A value of type {type_name(value)} can't be stored as {serializer}: {why}.")
         raise Unstorable(f"A value of type {type_name(value)} can't be stored: {why}. Return plain data instead.")
-
-    def stage_with_files(self, value: Any, serializer: str | None, folders: Mapping[str, str]) -> StagedArtifact:
-        """Write an archive of these folders, by their names in it, and of a value that has placeholders for them."""
-        from barca_core.values import archives
-
-        inner, spool = self.stage(value, serializer), Spool(self.scratch)
-        try:
-            with inner.open() as file:
-                files = archives.write(cast("BinaryIO", spool), inner.format, file, inner.size, folders)
-            staged = StagedArtifact(self, spool, ARCHIVE, "tar")
-        except BaseException:
-            spool.discard()
-            raise
-        finally:
-            inner.discard()
-        staged.shape = {"type": "files", "rows": files}
-        return staged
 
     @cached_property
     def write_small(self) -> Callable[[str, bytes], None]:

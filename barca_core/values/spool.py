@@ -1,6 +1,7 @@
 """The file that a serializer writes to: memory while it is small, and then a temporary file."""
 
 import io
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from barca_core.model.digests import digest
@@ -23,8 +24,10 @@ class Spool(io.BufferedIOBase):
     _spill: "Spill | None" = None
     _spilled = 0
 
-    def __init__(self, scratch: str) -> None:
+    def __init__(self, scratch: str, readers: Sequence[Callable[[bytes], object]] = ()) -> None:
+        """Each of the `readers` has been given all the bytes by the time `finish` returns."""
         self._scratch = scratch
+        self._readers = readers
         self._pieces: list[bytes] = []
 
     def writable(self) -> bool:
@@ -45,14 +48,20 @@ class Spool(io.BufferedIOBase):
             self._hand_over()
         return len(data)
 
+    def move_in(self, source: int, size: int) -> None:
+        """As `Spill.move_in`."""
+        self._hand_over().move_in(source, size)
+        self.size = self._spilled = self.size + size
+
     def finish(self) -> str:
         """The digest. The bytes are now at `path` or, if that is empty, in `data`."""
         if self.fault:
             raise self.fault
         if self._spill:
-            self._hand_over()
-            return self._spill.finish()
+            return self._hand_over().finish()
         self.data = b"".join(self._pieces)
+        for read in self._readers:
+            read(self.data)
         return digest(self.data)
 
     def discard(self) -> None:
@@ -66,14 +75,15 @@ class Spool(io.BufferedIOBase):
         flat = view.cast("B")
         return sum(self.write(flat[start : start + SMALL].tobytes()) for start in range(0, len(flat), SMALL))
 
-    def _hand_over(self) -> None:
+    def _hand_over(self) -> "Spill":
         from barca_core.values.spill import Spill
 
         pieces, self._pieces, self._spilled = self._pieces, [], self.size
         try:
-            self._spill = self._spill or Spill(self._scratch)
+            self._spill = self._spill or Spill(self._scratch, self._readers)
             self.path = self._spill.path
             self._spill.add(pieces)
         except OSError as error:
             self.fault = error
             raise
+        return self._spill

@@ -11,6 +11,21 @@ from barca_core.values.formats import has_trait
 
 # Of a lazy table. One with more rows and a column of text is taken to hold the path.
 _MOST_ROWS_SEARCHED = 1_000_000
+# No spelling of a path is longer.
+_SEAM_BYTES = 6 * 4096
+
+
+class RootSearch:
+    """Looks for the root's path in a step's files, as they pass into their archive."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._tail = b""
+        self.found = False
+
+    def read(self, chunk: bytes) -> None:
+        seam, self._tail = self._tail + chunk[:_SEAM_BYTES], (self._tail + chunk[-_SEAM_BYTES:])[-_SEAM_BYTES:]
+        self.found = self.found or _is_in_bytes(self._root, seam) or _is_in_bytes(self._root, chunk)
 
 
 def holds_root(artifact_io: ArtifactIO, root: str, value: Any, staged: StagedArtifact) -> bool:
@@ -25,15 +40,18 @@ def holds_root(artifact_io: ArtifactIO, root: str, value: Any, staged: StagedArt
 
 def _is_in_bytes(root: str, data: bytes | mmap) -> bool:
     """As UTF-8, as an array of text has it, as JSON escapes it, or in the parts that a `Path` is pickled as."""
-    spellings = {os.fsencode(root), root.encode("utf-32-le", "surrogatepass")}
+    spellings = {root.encode("utf-32-le", "surrogatepass")}
     if not root.isascii():
         from json import dumps
 
         spellings.add(dumps(root)[1:-1].encode())
-    if any(data.find(spelling) >= 0 for spelling in spellings):
+    # One byte is found many times faster than several.
+    if data.find(b"/") >= 0 and any(data.find(spelling) >= 0 for spelling in spellings):
         return True
-    parts = sorted(os.fsencode(root).split(b"/"), key=len, reverse=True)
-    return all(data.find(part) >= 0 for part in (*parts, b"pathlib"))
+    longest, *parts = sorted(os.fsencode(root).split(b"/"), key=len, reverse=True)
+    if data.find(longest) < 0:
+        return False
+    return data.find(os.fsencode(root)) >= 0 or all(data.find(part) >= 0 for part in (*parts, b"pathlib"))
 
 
 def _is_in_table(artifact_io: ArtifactIO, root: bytes, value: Any, staged: StagedArtifact) -> bool:

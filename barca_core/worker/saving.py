@@ -58,18 +58,17 @@ def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, 
     if node.traits.observes:
         signal, value = _observation(value, libraries)
     try:
+        staged = context.artifact_io.stage(value, node.serializer)
+        if may_hold_root := node.traits.cached and context.tracker.may_know_root:
+            from barca_core.worker.root_path import holds_root
+
+            if context.tracker.quietly(holds_root, context.artifact_io, context.setup.root, value, staged):
+                context.tracker.depend_on_root()
         if folders:
-            staged = context.artifact_io.stage_with_files(value, node.serializer, folders)
-        else:
-            staged = context.artifact_io.stage(value, node.serializer)
+            staged = _with_files(context, staged, folders, may_hold_root)
     except OSError as error:
         ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(context.setup.state)
         raise _disk_fault(error, context.setup.state) if ours else error from None
-    if node.traits.cached and context.tracker.may_know_root:
-        from barca_core.worker.root_path import holds_root
-
-        if context.tracker.quietly(holds_root, context.artifact_io, context.setup.root, value, staged):
-            context.tracker.depend_on_root()
     content = ""
     if node.traits.observes or node.cutoff:
         from barca_core.values.fingerprint import fingerprint
@@ -80,6 +79,19 @@ def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, 
     may_name_code = bool(node.classes) and not has_trait(registry, staged.format, FormatTrait.DATA_ONLY)
     names_code = may_name_code and is_of_the_project(value, context.modules, bool(content))
     return SerializedValue(staged, content, names_code, signal)
+
+
+def _with_files(
+    context: WorkerContext, value: StagedArtifact, folders: Mapping[str, str], may_hold_root: bool
+) -> StagedArtifact:
+    from barca_core.values.archive_writer import stage_archive
+    from barca_core.worker.root_path import RootSearch
+
+    search = RootSearch(context.setup.root)
+    staged = stage_archive(context.artifact_io, value, folders, [search.read] if may_hold_root else [])
+    if search.found:
+        context.tracker.depend_on_root()
+    return staged
 
 
 def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: SerializedValue, trace: Trace) -> Result:

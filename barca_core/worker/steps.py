@@ -11,6 +11,7 @@ from typing import Any
 from barca_core.model.markers import Failed
 from barca_core.model.messages import BEGAN, OUTCOME, TURN, Answer, Fault, FaultKind, Reuse, Step
 from barca_core.model.nodes import Node
+from barca_core.model.results import FileDigest, Result
 from barca_core.tracking.tracker import Report
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.faults import StepError, fault_of, post_mortem
@@ -22,6 +23,8 @@ _JOB_SECONDS = 0.25
 _SLOW_SECONDS = 0.001
 # Hashing a smaller file again costs less than telling the worker of its digest.
 _LARGE_BYTES = 1_000_000
+# The coordinator is told the digest of an artifact of this size, and every later worker is sent it.
+_HUGE_BYTES = 16_000_000
 
 
 def run_steps(
@@ -46,6 +49,8 @@ def run_steps(
             succeeded = succeeded and not fault
             if step is steps[-1]:
                 context.running.end(succeeded=succeeded)
+            if result and isinstance(made, SerializedValue) and made.staged.size > _HUGE_BYTES:
+                news = _with_digest_of(context, Result.of(result), news or Report())
             unchanged = isinstance(made, SerializedValue) and made.signal is False
             send = context.channel.send_with_next if step.row == calls[-1][-1][0] else context.channel.send
             send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
@@ -62,6 +67,13 @@ def run_steps(
     if reuse is Reuse.SAME_NODE and (not node.dimensions or (node.lock and context.monitor.holds_files)):
         reuse = Reuse.NO_STEP
     return Answer(None, reuse=reuse)
+
+
+def _with_digest_of(context: WorkerContext, result: Result, report: Report) -> Report:
+    """So that checking the new artifact takes no second hashing."""
+    known = context.artifact_io.known_files()
+    own = [FileDigest(path, *file) for path, file in known if path.endswith(result.path)]
+    return report._replace(file_digests=(*report.file_digests, *own))
 
 
 def reuse_after(context: WorkerContext, node: Node, report: Report) -> Reuse:

@@ -1,13 +1,19 @@
 import io
 import json
+import mmap
+import os
 import subprocess
 import sys
 import tarfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from storing import Box
 
+from barca_core.model.digests import digest
 from barca_core.values import archives
+from barca_core.values.archive_writer import stage_archive
 
 MODEL = """
     RATE = 1
@@ -101,6 +107,79 @@ def test_a_damaged_archive_is_computed_again_and_an_evicted_one_loses_its_copy(p
     assert len(copies(project)) == 1
     project.barca("gc", "--max-size", "1")
     assert copies(project) == []
+
+
+def test_copies_count_toward_the_limit_and_go_before_a_current_result(project):
+    project.pipeline("""
+        @asset(freshness=Manual)
+        def model():
+            (output_dir() / "weights").write_bytes(bytes(100_000))
+            return output_dir()
+
+        @asset(inputs={"folder": model})
+        def score(folder):
+            return len(os.listdir(folder))
+
+        @asset
+        def other():
+            return 1
+    """)
+    limit = {"BARCA_CACHE_MAX_SIZE": "150kB"}
+    assert Path(project.get("model", env=limit).value, "weights").exists()
+    project.get("score", env=limit)
+    report = project.barca("gc", "--max-size", "150kB", "--dry-run").json
+    assert report["size_bytes"] > 200_000 > report["after_bytes"]
+    assert (report["evicted_files"], len(copies(project))) == (1, 1)
+    project.get("other", env=limit)
+    assert list((project.root / ".barca/files").iterdir()) == []
+    assert project.get("score", "--refresh", "score").ran == ["score"]
+
+
+@pytest.mark.parametrize("held_by", ["nothing", "a descriptor", "a mapping", "a hard link", "a link"])
+def test_storing_a_large_file_harms_nothing_that_holds_it(tmp_path, held_by):
+    (folder := tmp_path / "output/files").mkdir(parents=True)
+    names = ["a", "large", "x" * 89, "y" * 120, "é"]
+    for name in names:
+        (folder / name).write_bytes(b"small")
+    (large := folder / "large").write_bytes(content := os.urandom((17 << 20) + 1))
+    large.chmod(0o700)
+    with ExitStack() as stack:
+        if held_by == "a descriptor":
+            read = stack.enter_context(large.open("rb")).read
+        elif held_by == "a mapping":
+            with large.open("rb") as file:
+                read = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)).read
+        elif held_by != "nothing":
+            read = (outside := large.rename(tmp_path / "outside")).read_bytes
+            (large.hardlink_to if held_by == "a hard link" else large.symlink_to)(outside)
+        artifact_io = Box(tmp_path)
+        staged = stage_archive(artifact_io, artifact_io.stage(1), {"files": str(folder)})
+        assert held_by == "nothing" or read() == content
+
+    expected = io.BytesIO()
+    with tarfile.TarFile(fileobj=expected, mode="w") as archive:
+        files = {f"files/{name}": content if name == "large" else b"small" for name in names}
+        for name, data in {"value.json": b"1", "files": None, **files}.items():
+            member = tarfile.TarInfo(name)
+            member.type, member.size = (tarfile.REGTYPE, len(data)) if data else (tarfile.DIRTYPE, 0)
+            member.mode = 0o755 if data in (None, content) else 0o644
+            archive.addfile(member, io.BytesIO(data))
+    with staged.open() as file:
+        assert digest(file.read()) == staged.digest == digest(expected.getvalue())
+    assert staged.size == expected.tell()
+
+
+def test_a_file_that_holds_the_roots_path_is_not_served_to_another_checkout(project, new_project, tmp_path):
+    remote = {"BARCA_REMOTE_URI": str(tmp_path / "remote")}
+    for each in (project, new_project("other")):
+        each.pipeline("""
+            @asset
+            def model():
+                # It lies across two of the pieces in which the file is read.
+                (output_dir() / "config").write_bytes(bytes((2 << 20) - 5) + os.getcwdb())
+                return output_dir()
+        """)
+        assert each.get("model", env=remote).ran == ["model"]
 
 
 def test_cutoff_compares_the_files(project):

@@ -104,7 +104,7 @@ def test_a_large_result_travels_in_small_parts(clone, s3):
     source = "@asset()\ndef weights():\n    return os.urandom(1_000_000) * 30\n"
     source += "@asset(inputs={'w': weights})\ndef size(w):\n    return len(w)\n"
     clone(source, **s3.env).barca("get", "weights", "-o", "path")
-    assert len(s3.held) == 4
+    assert len(s3.held) == 6
     done = clone(source, **s3.env).get("size")
     assert (done.steps, done.value) == (1, 30_000_000)
 

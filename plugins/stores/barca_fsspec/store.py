@@ -19,7 +19,7 @@ _LIBRARIES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs"
 # A server may be silent for long while it joins the parts of a large object.
 _S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 32, "read_timeout": 120}
 # s3fs would hold ten parts of 50 MB in memory, twice over. S3 takes at most 10,000 parts for an object.
-_PART_BYTES, _PARTS_AT_ONCE, _MOST_PARTS = 8 << 20, 4, 9_000
+_PART_BYTES, _PARTS_AT_ONCE, _MOST_PARTS = 5 << 20, 4, 9_000
 
 
 class FsspecStore:
@@ -48,6 +48,8 @@ class FsspecStore:
         self._bucket = self._prefix.partition("/")[0]
         self._bucket_is_unchecked = scheme in _LIBRARIES
         self._in_one_piece: dict[str, int] = {}
+        # In parts, each of the downloads that run at once would hold several in memory, and fail with any of them.
+        self._streamed = {"max_concurrency": 1} if self._is_s3 and "max_concurrency" not in options else {}
         if self._is_s3:
             self._files.retries = 2
             self._files.max_concurrency = options.get("max_concurrency", _PARTS_AT_ONCE)
@@ -68,7 +70,7 @@ class FsspecStore:
 
     def download(self, name: str, path: str) -> None:
         with _as_os_error():
-            self._files.get_file(self._prefix + name, path)
+            self._files.get_file(self._prefix + name, path, **self._streamed)
 
     def upload(self, name: str, path: str, *, move: bool = False) -> None:
         parts = {"chunksize": max(_PART_BYTES, os.path.getsize(path) // _MOST_PARTS)} if self._is_s3 else {}
