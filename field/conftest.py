@@ -14,7 +14,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from environments import link_environment
 from projects import BIN, ENVIRONMENT
+
+
+def pytest_sessionstart(session):
+    """Before any worker of xdist runs a test, since a new link changes the times of a package's files."""
+    if not hasattr(session.config, "workerinput"):
+        # Hard links can't leave their file system.
+        folder = tempfile.TemporaryDirectory(prefix=f"{Path(sys.prefix).name}-", dir=Path(sys.prefix).parent)
+        session.config.add_cleanup(folder.cleanup)
+        link_environment(folder.name)
+        os.environ["FIELD_OTHER_ENVIRONMENT"] = folder.name
 
 
 def free_port():

@@ -42,7 +42,17 @@ class Project:
         shutil.copytree(source, root, ignore=shutil.ignore_patterns("scenario.py", "__pycache__"))
         self.root = root
         self.env = ENVIRONMENT | variables
+        self.bin = BIN
         self.path("barca.toml").touch()
+
+    def clone(self, root):
+        """A colleague's checkout of it as it is now, with another virtual environment and an empty home."""
+        other = Project(self.root, root, {})
+        other.bin = Path(os.environ["FIELD_OTHER_ENVIRONMENT"], "bin")
+        (home := root.with_name("home")).mkdir()
+        other.env = {name: value for name, value in self.env.items() if not name.startswith("XDG_")}
+        other.env |= {"HOME": str(home), "PATH": self.env["PATH"].replace(str(BIN), str(other.bin))}
+        return other
 
     def path(self, name):
         """The path of a file, whose folder now exists."""
@@ -80,8 +90,8 @@ class Project:
 
     def get(self, *options):
         """barca's reply to a `get` of `report`."""
-        return json.loads(self.run(str(BIN / "barca"), "get", "report", "-o", "value", "--json", *options))
+        return json.loads(self.run(str(self.bin / "barca"), "get", "report", "-o", "value", "--json", *options))
 
     def recorded(self, node):
         """What barca says of each file that a node's result depends on."""
-        return json.loads(self.run(str(BIN / "barca"), "why", node, "--json"))["covers"]["files"]
+        return json.loads(self.run(str(self.bin / "barca"), "why", node, "--json"))["covers"]["files"]

@@ -1,6 +1,6 @@
 """What a pipeline's `scenario.py` is written with."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 
 from projects import Project
@@ -34,6 +34,8 @@ class Scenario:
     stages: list[Stage]
     left_behind: Callable[[Project], object] = lambda project: None
     """Reads what the pipeline wrote outside barca's cache, which is compared along with its value."""
+    unshared: Set[str] = frozenset()
+    """The assets that a second checkout must run: external steps, their consumers, and those that leave files."""
     needs: tuple[str, ...] = ()
     """Fixtures of conftest.py. Each gives a function that returns the variables of one project."""
     options: tuple[str, ...] = ()

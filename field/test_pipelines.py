@@ -35,7 +35,10 @@ class Trial:
         self.scenario = SCENARIOS[name]
         self.plain = Project(PIPELINES / name, folder / "plain", new_variables())
         self.project = Project(PIPELINES / name, folder / "barca", new_variables())
+        self.project.env["BARCA_REMOTE_URI"] = str(folder / "remote")
         self.outcomes = []
+        # The first stage, in a second checkout that shares the remote and any database or bucket.
+        self.elsewhere = None
         self.error = None
 
     def outcome(self, index):
@@ -53,13 +56,17 @@ class Trial:
         stage.change(self.plain)
         stage.change(self.project)
         plain = Result(self.plain.run_plain_python(), self.scenario.left_behind(self.plain))
-        return Outcome(plain, *self.get(), *self.get())
+        other = None if self.outcomes else self.project.clone(self.project.root.with_name("colleague"))
+        outcome = Outcome(plain, *self.get(self.project), *self.get(self.project))
+        if other:
+            self.elsewhere = Outcome(plain, *self.get(other), *self.get(other))
+        return outcome
 
-    def get(self):
-        reply = self.project.get(*self.scenario.options)
+    def get(self, project):
+        reply = project.get(*self.scenario.options)
         assets = [step for step in reply["steps"] if step["kind"] == "asset"]
         ran = {step["id"].rpartition(":")[2] for step in assets if step["status"] in ("ran", "partial")}
-        return Result(reply["final_output"], self.scenario.left_behind(self.project)), ran
+        return Result(reply["final_output"], self.scenario.left_behind(project)), ran
 
 
 @pytest.fixture(scope="session")
@@ -108,11 +115,21 @@ def test_a_second_get_runs_no_asset(outcome, stage):
     assert outcome.second == outcome.first
 
 
-@pytest.mark.parametrize(
+at_the_first_stage = pytest.mark.parametrize(
     ("outcome", "name"),
     [pytest.param((name, 0), name, id=name, marks=pytest.mark.xdist_group(name)) for name in SCENARIOS],
     indirect=["outcome"],
 )
+
+
+@at_the_first_stage
+def test_a_second_checkout_runs_only_what_the_remote_may_not_serve(outcome, name, trials):
+    elsewhere = trials[name].elsewhere
+    assert (elsewhere.first_ran, elsewhere.second_ran) == (SCENARIOS[name].unshared, set())
+    assert elsewhere.first == elsewhere.second == outcome.plain
+
+
+@at_the_first_stage
 def test_no_result_depends_on_this_machines_folders(outcome, name, trials):
     """Or a checkout with another virtual environment would miss it. A file that was missing is missing there too."""
     files = [file for node in SCENARIOS[name].stages[0].runs for file in trials[name].project.recorded(node)]

@@ -1,8 +1,8 @@
 from scenarios import Scenario, Stage
 
 
-def count_returns_too(project):
-    project.replace("transform/models/revenue.sql", "status = 'paid'", "status is not null")
+def change_model(old, new):
+    return lambda project: project.replace("transform/models/revenue.sql", old, new)
 
 
 EVERYTHING = {"raw_orders", "models", "report"}
@@ -10,6 +10,8 @@ SCENARIO = Scenario(
     [
         Stage("new", lambda project: None, EVERYTHING),
         Stage("data_edited", lambda project: project.replace("orders.csv", "25", "70"), EVERYTHING),
-        Stage("model_edited", count_returns_too, {"models", "report"}),
-    ]
+        Stage("model_edited", change_model("= 'paid'", "is not null"), {"models", "report"}),
+        Stage("model_reverted", change_model("is not null", "= 'paid'"), {"models", "report"}),
+    ],
+    unshared=EVERYTHING,
 )

@@ -30,5 +30,6 @@ SCENARIO = Scenario(
         Stage("code_reverted", change_least(5, 0), {"report"}),
         Stage("rows_appended", append(attic=4), {"totals", "report"}),
     ],
+    unshared={"report"},
     left_behind=totals,
 )

@@ -19,6 +19,7 @@ SCENARIO = Scenario(
         Stage("file_added", land("tuesday", "help"), EVERYTHING),
         Stage("file_edited", land("tuesday", "home"), EVERYTHING),
     ],
+    unshared=EVERYTHING,
     left_behind=pages,
     oldest=True,
 )

@@ -9,5 +9,6 @@ SCENARIO = Scenario(
         Stage("style_edited", lambda project: project.replace("house.mplstyle", "True", "False"), {"report"}),
         Stage("chart_removed", lambda project: project.path("rainfall.png").unlink(), {"report"}),
     ],
+    unshared={"report"},
     left_behind=lambda project: hashlib.sha256(project.path("rainfall.png").read_bytes()).hexdigest(),
 )

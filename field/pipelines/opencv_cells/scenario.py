@@ -23,5 +23,6 @@ SCENARIO = Scenario(
         Stage("mask_removed", lambda project: project.path("masks/a.png").unlink(), {"cells"}),
         Stage("slide_edited", slides(a=5), {"cells", "report"}),
     ],
+    unshared={"cells"},
     left_behind=lambda project: {path.name: path.read_bytes() for path in project.path("masks").iterdir()},
 )

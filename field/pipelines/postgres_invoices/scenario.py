@@ -32,6 +32,7 @@ SCENARIO = Scenario(
         Stage("code_edited", change_tax(20, 200), {"report"}),
         Stage("code_reverted", change_tax(200, 20), {"report"}),
     ],
+    unshared={"orders", "report"},
     left_behind=invoices,
     needs=("postgres",),
 )

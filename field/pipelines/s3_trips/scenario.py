@@ -26,6 +26,7 @@ SCENARIO = Scenario(
         Stage("sensed_object_edited", put(fares="zone,fare\na,2\nb,5"), {"fares", "report"}),
         Stage("other_object_edited", put(trips="zone,km\na,10\nb,9"), {"trips", "report"}),
     ],
+    unshared={"report"},
     left_behind=priced,
     needs=("s3",),
 )

@@ -7,10 +7,11 @@ def change_rate(old, new):
 
 SCENARIO = Scenario(
     [
-        Stage("new", lambda project: None, {"weights", "report"}),
-        Stage("rate_edited", change_rate(0.1, 0.02), {"weights", "report"}),
+        Stage("new", lambda project: None, {"weights", "stored_weights", "report"}),
+        Stage("rate_edited", change_rate(0.1, 0.02), {"weights", "stored_weights", "report"}),
         Stage("rate_reverted", change_rate(0.02, 0.1), {"weights"}),
     ],
     left_behind=lambda project: project.path("models/line.pt").read_bytes(),
+    unshared={"weights"},
     needs=("torch",),
 )
