@@ -44,7 +44,7 @@ def noop():
 
 @asset(inputs={"x": asset_ref("out")})
 def model(x):
-    return {"score": param("rate", 0)}
+    return {"score": param("rate", 0) + x}
 
 @asset(inputs={"x": tagged(model, "production")})
 def scores(x):
@@ -105,7 +105,13 @@ def ms(action, laps=OPTIONS.laps):
 
 
 def each(actions):
-    return {name: ms(action) for name, action in actions.items() if OPTIONS.only in name}
+    times = {name: float("nan") for name in actions if OPTIONS.only in name}
+    for name in times:
+        try:
+            times[name] = ms(actions[name])
+        except RuntimeError as error:
+            print(error, file=sys.stderr)
+    return times
 
 
 def items(text):
@@ -115,7 +121,7 @@ def items(text):
 def cli(root, *words, before=(), code=0, **options):
     done = subprocess.run([*before, BARCA, *words], cwd=root, capture_output=True, check=False, **options)
     if done.returncode != code:
-        sys.exit(f"barca {' '.join(words)} went wrong in {root.name}: {done.stderr[-600:].decode()}")
+        raise RuntimeError(f"barca {' '.join(words)} went wrong in {root.name}: {done.stderr[-600:].decode()}")
     return done.stdout
 
 

@@ -102,17 +102,24 @@ class Graph:
         """The absolute paths of the source files that were read."""
         return [os.path.join(self._project.root, path) for path in self._contents.sources]
 
+    @cached_property
+    def _by_function(self) -> dict[str, list[Node | DroppedNode]]:
+        found: dict[str, list[Node | DroppedNode]] = {}
+        for nodes in (self.nodes.values(), self.dropped):
+            for each in nodes:
+                found.setdefault(each.function, []).append(each)
+        return found
+
     def find(self, name: str) -> Node:
         """The node with this id, `name=` or function name, or at "file:function" from the current folder."""
         if name in self.nodes:
             return self.nodes[name]
-        known: list[Node | DroppedNode] = [*self.nodes.values(), *self._contents.dropped]
         path, _, function = name.rpartition(":")
-        from_cwd = os.path.relpath(os.path.join(self._project.cwd, path), self._project.root)
-        files = [from_cwd, os.path.normpath(path)] if path else []
-        matches = [each for each in known if each.id == name]
+        cwd, root = self._project.cwd, self._project.root
+        files = [os.path.relpath(os.path.join(cwd, path), root), os.path.normpath(path)] if path else []
+        matches: list[Node | DroppedNode] = [each for each in self.dropped if each.id == name]
         for file in files or [""]:
-            matches = matches or [each for each in known if each.function == function and file in ("", each.file)]
+            matches = matches or [each for each in self._by_function.get(function, ()) if file in ("", each.file)]
         if self._contents.named is not None:
             matches = [each for each in matches if each.file in self._contents.named] or matches
         if len(ids := list(dict.fromkeys(each.id for each in matches))) > 1:
@@ -126,6 +133,7 @@ class Graph:
         for problem in self.problems:
             if problem.file in files:
                 raise problem.error()
+        known = [each for group in self._by_function.values() for each in group]
         remedy = did_you_mean(name, {spelling for each in known for spelling in (each.id, each.function)})
         if not remedy and self.problems:
             remedy = f"It may be in a file with a mistake: {self.problems[0].error().message}"

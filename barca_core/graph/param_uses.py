@@ -2,8 +2,10 @@
 
 import ast
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from barca_core.graph.graph import Graph
@@ -35,15 +37,14 @@ class ParamUses:
         for node in graph.nodes.values():
             names = set(node.params).difference(each.name for each in node.dimensions)
             self.all += [ParamUse(name, UNSET, False, node.file, node.line) for name in sorted(names)]
+        self._in_order = sorted(self.all, key=lambda use: (use.file, use.line))
+        self._places = [(use.file, use.line) for use in self._in_order]
 
     def of(self, node: Node) -> list[ParamUse]:
         """Those in its own lines, and in the code that it reaches."""
         spans = self._graph.spans(node) if self.all else ()
-        return [
-            use
-            for use in self.all
-            if any(use.file == file and first <= use.line <= last for file, first, last in spans)
-        ]
+        at = partial(bisect_left, self._places)
+        return [use for file, first, last in spans for use in self._in_order[at((file, first)) : at((file, last + 1))]]
 
 
 def _uses_in(source: bytes, path: str) -> Iterator[ParamUse]:

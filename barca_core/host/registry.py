@@ -52,6 +52,8 @@ class Registry:
         self.entries = sorted(entries, key=lambda entry: -entry.provider.priority)
         self.options = options
         self.faults = faults
+        # By format. Of several providers with one name, that of the highest priority.
+        self.format_traits = {each.name: each.traits for each in self.providers("serializer")}
         self._serializers: dict[str, Serializer] = {}
 
     def plain(self) -> tuple[Any, ...]:

@@ -188,9 +188,10 @@ class History:
         found = self._executions("SELECT node, packed FROM steps WHERE run_id = ? ORDER BY id", run_id)
         return list(map(NodeExecution._make, found))
 
-    def executions(self, node: str) -> list[tuple[str, Execution]]:
-        """Each with its run, oldest first."""
-        return self._executions("SELECT run_id, packed FROM steps WHERE node = ? ORDER BY id", node)
+    def executions(self, node: str, at_least: int = -1) -> list[tuple[str, Execution]]:
+        """Each with its run, oldest first. `at_least` leaves out old ones, as long as that many remain."""
+        newest = f"SELECT * FROM steps WHERE node = ? ORDER BY id DESC LIMIT {at_least}"
+        return self._executions(f"SELECT run_id, packed FROM ({newest}) ORDER BY id", node)
 
     def output(self, run_id: str, after: int = 0, limit: int = -1) -> list[LogEntry]:
         sql = "SELECT id, step, stream, at, text FROM logs WHERE run_id = ? AND id > ? ORDER BY id LIMIT ?"

@@ -1,8 +1,10 @@
 """The parameters of one command: `--set` over the files, and the listing of `barca params`."""
 
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 from barca_core.graph.graph import Graph
@@ -32,6 +34,24 @@ Overrides = Sequence[str] | Mapping[str, Any]
 _KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list, like [1, 2]"}
 
 
+class _Overlaps:
+    """Items under dotted names, to be found by any name that overlaps theirs."""
+
+    def __init__(self, items: Iterable[tuple[str, Any]]) -> None:
+        self._at, self._below = defaultdict[str, set[Any]](set), defaultdict[str, set[Any]](set)
+        for name, item in items:
+            self._at[name].add(item)
+            for table in _with_tables(name):
+                self._below[table].add(item)
+
+    def of(self, name: str) -> set[Any]:
+        return self._below[name].union(*(self._at[table] for table in _with_tables(name)))
+
+
+def _with_tables(name: str) -> Iterator[str]:
+    return accumulate(name.split("."), "{}.{}".format)
+
+
 def with_params(project: Project, graph: Graph, given: Overrides) -> Project:
     usual = merged_sources(param_sources(project))
     if not given:
@@ -45,8 +65,10 @@ def list_params(project: Project, graph: Graph, metadata: Metadata, given: Overr
     sources["--set"] = _overrides(given, merged_sources(sources), uses.all)
     sources = {"default": _defaults(uses.all), **sources}
     values = dict(leaves(merged_sources(sources)))
-    unset = [use for use in uses.all if use.name and not any(overlap(use.name, name) for name in values)]
-    used = {node_id: set(_names_used(graph, node_id, uses, metadata)) for node_id in graph.nodes}
+    filled = _Overlaps((name, name) for name in values)
+    unset = [use for use in uses.all if use.name and not filled.of(use.name)]
+    ids = list(graph.nodes)
+    users = _Overlaps((name, n) for n, each in enumerate(ids) for name in _names_used(graph, each, uses, metadata))
     origins = {use.name: "default" if use.has_default else None for use in unset}
     for title, table in sources.items():
         origins |= {name: title for name, _ in leaves(table) if name in values}
@@ -56,7 +78,7 @@ def list_params(project: Project, graph: Graph, metadata: Metadata, given: Overr
             "value": for_reply(as_text(values.get(name))),
             "known": name in values,
             "source": origin,
-            "nodes": [node_id for node_id, names in used.items() if any(overlap(name, each) for each in names)],
+            "nodes": [ids[place] for place in sorted(users.of(name))],
         }
         for name, origin in sorted(origins.items())
     ]

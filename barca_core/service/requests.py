@@ -155,9 +155,12 @@ def _refreshed(request: Request, graph: Graph, cone: list[Node]) -> set[str]:
         raise UsageError("--no-cascade only has a meaning with --refresh.", "Add --refresh NAME, or drop --no-cascade.")
     assets = {node.id: node.name for node in cone if node.traits.cached and not node.tag_of}
     refreshed = set(assets) if request.refresh_all else set()
+    # A name that several nodes share will do if only one of them is above the target.
+    by_name: dict[str, str | None] = {}
+    for node_id, name in assets.items() if request.refresh else ():
+        by_name[name] = None if name in by_name else node_id
     for name in graph.expand(request.refresh, lambda node: node.id in assets, "asset that the target depends on"):
-        inside = [node_id for node_id, short in assets.items() if name in (node_id, short)]
-        node = graph.nodes[inside[0]] if len(inside) == 1 else graph.find(name)
+        node = graph.find(by_name.get(name) or name)
         if node.id not in assets:
             why = "the target does not depend on it" if node.traits.cached else f"a {node.kind} is never cached"
             known = ", ".join(list(assets.values())[:20]) or "none"

@@ -16,7 +16,6 @@ from barca_core.service.session import Session
 from barca_core.service.status import behind_rows, cache_state, last_results, survey
 from barca_core.values import jsonable
 from barca_core.values.errors import Lost, Unstorable
-from barca_core.values.formats import has_trait
 from barca_core.values.libraries import NO_LIBRARIES, DataLibraries
 from barca_core.values.tables import as_arrow, concatenate, join_keys
 
@@ -92,8 +91,7 @@ def _has_extension_type(result: Result) -> bool:
 
 
 def formats_with(session: Session, trait: FormatTrait) -> set[str]:
-    registry = session.host.registry
-    return {format for format in registry.names("serializer") if has_trait(registry, format, trait)}
+    return {format for format, traits in session.host.registry.format_traits.items() if trait in traits}
 
 
 def require_reader(session: Session, reader: Reader) -> None:

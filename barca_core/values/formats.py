@@ -7,10 +7,7 @@ from barca_core.model.serializing import FormatTrait
 
 def has_trait(registry: Registry, format: str, trait: FormatTrait) -> bool:
     """False for a format whose serializer is gone."""
-    for entry in registry.entries:
-        if entry.provider.name == format and entry.kind == "serializer":
-            return trait in entry.provider.traits
-    return False
+    return trait in registry.format_traits.get(format, ())
 
 
 def holds_json(registry: Registry, result: Result) -> bool:
