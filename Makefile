@@ -20,6 +20,7 @@ field: field-oldest field-latest
 
 field-latest: .venv-field-latest/.installed
 	.venv-field-latest/bin/pytest -q -n auto --durations=5 field
+	.venv-field-latest/bin/pytest -q tests/test_manual.py -k recipe
 
 # Between them, these folders of tests use each of barca's dependencies.
 field-oldest: .venv-field-oldest/.installed

@@ -1,13 +1,15 @@
 """Runs the manual's examples, each page in a project of its own.
 
-A python, toml or sql block whose first line is a comment naming a file is written to that file. Each `$ ` line of a
-console block is run, and must exit 0, or N if it ends in `# exit N`.
+A block whose first line is a comment naming a file is written to that file. Each `$ ` line of a console block is run,
+and must exit 0, or N if it ends in `# exit N`. What is shown below it may be any lines of its standard error, and all
+or none of its standard output.
 """
 
 import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -15,26 +17,41 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = sorted((ROOT / "docs").glob("*.md"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# Ids, durations, times and Python's version.
+VARYING = re.compile(
+    r"\b[0-9a-f]{8,32}\b|<run hash>|\b[\d.]+m?s\b|\d{4}-\d\d-\d\d[ T]\d\d:\d\d:[\d.]+|(?<=Python )3\.\d+"
+)
+LIBRARIES = {"recipe-dbt": "dbt", "recipe-training": "sklearn"}
 # The topics that people know from other guides to barca.
 NAMED = "assets big-inputs cache discovery partitions remote server-mode sql status tasks types"
 
 
-def run_examples(page, project):
-    env = {**project.env, "PATH": os.pathsep.join((os.path.dirname(sys.executable), project.env["PATH"]))}
-    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language in ("python", "toml", "sql") and (file := re.match(r"(?:#|--) ([\w./-]+\.\w+)\n", text)):
-            project.write(file[1], text)
-        for line in re.findall(r"^\$ (.*)", text, re.MULTILINE) if language == "console" else ():
-            options = {"cwd": project.root, "env": env, "stdin": subprocess.DEVNULL, "timeout": 120}
-            done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, check=False, **options)
-            expected = re.search(r"# exit (\d+)$", line)
-            said = f"{page.name}: {line}\n{done.stdout}\n{done.stderr}"
-            assert done.returncode == int(expected[1] if expected else 0), said
+def comparable(text):
+    return " ".join(VARYING.sub("?", text).split())
+
+
+def run_command(line, shown, project):
+    path = os.pathsep.join((os.path.dirname(sys.executable), project.env["PATH"]))
+    options = {"cwd": project.root, "env": {**project.env, "PATH": path, "BARCA_OUTPUT": "pretty"}, "timeout": 120}
+    done = subprocess.run(["bash", "-c", line], input="", capture_output=True, text=True, check=False, **options)
+    expected = re.search(r"# exit (\d+)$", line)
+    said = f"$ {line}\n{done.stderr}{done.stdout}"
+    assert done.returncode == int(expected[1] if expected else 0), said
+    errors = set(map(comparable, done.stderr.splitlines()))
+    if rest := comparable("\n".join(each for each in shown.splitlines() if comparable(each) not in errors)):
+        assert rest == comparable(done.stdout), said
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)
-def test_the_examples_run(page, project):
-    run_examples(page, project)
+def test_the_examples_print_what_is_shown(page, project):
+    if page.stem in LIBRARIES and not find_spec(LIBRARIES[page.stem]):
+        pytest.skip("`make field` has this page's library")
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "console":
+            for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+                run_command(line, shown, project)
+        elif file := re.match(r"(?:#|--) (\w[\w./-]*\.\w+)\n", text):
+            project.write(file[1], text)
 
 
 def test_every_page_has_a_title_and_a_summary(project):

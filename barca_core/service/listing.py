@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from barca_core.cache.goal import Goal
@@ -94,10 +95,8 @@ def node_entry(node: Node) -> dict[str, Any]:
         "line": node.line,
     }
     if node.schedule:
-        from barca_core.service.cron import next_fire
-
         entry["schedule"] = node.schedule.expression
-        entry["next_fire"] = local_timestamp(next_fire(node.schedule.expression, time.time()))
+        entry["next_fire"] = _next_fire(node.schedule.expression, int(time.time()))
     if node.dimensions:
         entry["dimensions"] = [dimension.name for dimension in node.dimensions]
     if node.checked:
@@ -107,6 +106,14 @@ def node_entry(node: Node) -> dict[str, Any]:
     if node.tags:
         entry["tags"] = dict(node.tags)
     return entry
+
+
+@lru_cache
+def _next_fire(expression: str, second: int) -> str:
+    """Many nodes may share a schedule."""
+    from barca_core.service.cron import next_fire
+
+    return local_timestamp(next_fire(expression, second))
 
 
 def page(key: str, entries: list[Any], total: int, offset: int = 0) -> dict[str, Any]:
