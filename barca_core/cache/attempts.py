@@ -39,11 +39,17 @@ class ExternalAttempts:
         # barca 0.1 kept no attempts.
         return "" if latest == _identity(result) or (latest is None and not result.at) else REPLACED
 
-    def begin(self, node_id: str, labels: Iterable[str], earlier_traces: Collection[str]) -> None:
-        """Before the steps start, since one that fails or is killed may have written too."""
+    def are_kept(self, node_id: str, earlier_traces: Collection[str]) -> bool:
+        """Whether the node is known to be external."""
         if self._files is None:
             self._files = set(os.listdir(self._folder)) if os.path.isdir(self._folder) else set()
-        if (self._files and digest_of(node_id) in self._files) or self.any_external(earlier_traces):
+        if self._files and digest_of(node_id) in self._files:
+            return True
+        return bool(earlier_traces) and self.any_external(earlier_traces)
+
+    def begin(self, node_id: str, labels: Iterable[str], earlier_traces: Collection[str]) -> None:
+        """Before the steps start, since one that fails or is killed may have written too."""
+        if self.are_kept(node_id, earlier_traces):
             self._append(node_id, "".join(f"{digest_of(label)} {_BEGUN}\n" for label in labels))
 
     def succeed(self, node_id: str, label: str, result: Result) -> None:

@@ -11,9 +11,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count, repeat
 
-from barca_core.cache.keys import Keys
+from barca_core.cache.keys import UNPARTITIONED, Keys
 from barca_core.cache.mappings import MAPPINGS, InputMapping
 from barca_core.cache.node_results import NodeResults
+from barca_core.metadata.latest_results import ResultTable
 from barca_core.model.digests import digest, digest_of, digests_of
 from barca_core.model.nodes import Input, Node
 from barca_core.model.packing import pack
@@ -43,34 +44,7 @@ class Hasher:
 
     def hash_inputs(self, node: Node, keys: Keys, served: Mapping[str, NodeResults]) -> HashInputs:
         variables = {name: self._variable(name) for name in sorted(node.env)} if node.env else {}
-        inputs = {}
-        # An edit is no reason for a task to act again on the periods that it has dealt with.
-        shared = [node.id if node.resumes else node.definition, *variables.values()]
-        by_key = [keys.digest]
-        if keys.timeline:
-            shared += [f"{edge.param} {edge.mode} {edge.reader}" for edge in node.previous]
-            by_key.append(f"lookback {node.lookback}")
-        for name, edge in named_edges(node):
-            source, mapping = served.get(edge.node), MAPPINGS[edge.mode]
-            version = inputs[name] = source.data_version if source else ""
-            shared += (name, edge.mode, edge.reader or "-")
-            if edge.given:
-                # Which keys it selects shows in their versions, so only the form that they arrive in counts for all.
-                selector = edge.selector
-                shared.append(repr((selector.over, selector.keys, selector.as_table)))
-                by_key.append(repr(selector))
-            if mapping.hashed_by_key:
-                by_key += (version, source.keys.digest or "-") if source else ("",)
-            else:
-                shared.append(version)
-            above = self._nodes[edge.node]
-            if above.classes and source and (edge.loaded or mapping.takes_entry) and _hides_code(above, source):
-                shared.append(above.classes)
-                # So that the reason for a rerun names this input.
-                inputs[name] = version and digest_of(version, shared[-1])
-        scope = digest_of(*shared) if all(shared) else ""
-        signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""
-        return HashInputs(variables, inputs, scope, signature)
+        return _hash_inputs(node, keys, served, self._nodes, variables)
 
     def _variable(self, name: str) -> str:
         value = self._project.environ[name] if name in self._project.environ else self._dotenv.get(name)
@@ -79,6 +53,45 @@ class Hasher:
     @cached_property
     def _dotenv(self) -> Mapping[str, str | None]:
         return read_dotenv(self._project.root)
+
+
+def _hash_inputs(
+    node: Node, keys: Keys, served: Mapping[str, NodeResults], nodes: Mapping[str, Node], variables: dict[str, str]
+) -> HashInputs:
+    inputs = {}
+    # An edit is no reason for a task to act again on the periods that it has dealt with.
+    shared = [node.id if node.resumes else node.definition, *variables.values()]
+    by_key = [keys.digest]
+    if keys.timeline:
+        shared += [f"{edge.param} {edge.mode} {edge.reader}" for edge in node.previous]
+        by_key.append(f"lookback {node.lookback}")
+    for name, edge in named_edges(node):
+        source, mapping = served.get(edge.node), MAPPINGS[edge.mode]
+        version = inputs[name] = source.data_version if source else ""
+        shared += (name, edge.mode, edge.reader or "-")
+        if edge.given:
+            # Which keys it selects shows in their versions, so only the form that they arrive in counts for all.
+            selector = edge.selector
+            shared.append(repr((selector.over, selector.keys, selector.as_table)))
+            by_key.append(repr(selector))
+        if mapping.hashed_by_key:
+            by_key += (version, source.keys.digest or "-") if source else ("",)
+        else:
+            shared.append(version)
+        above = nodes[edge.node]
+        if above.classes and source and (edge.loaded or mapping.takes_entry) and _hides_code(above, source):
+            shared.append(above.classes)
+            # So that the reason for a rerun names this input.
+            inputs[name] = version and digest_of(version, shared[-1])
+    scope = digest_of(*shared) if all(shared) else ""
+    signature = digest_of(scope, *by_key) if scope and all(by_key[1:]) else ""
+    return HashInputs(variables, inputs, scope, signature)
+
+
+def cache_key_below(node: Node, above: Node, data_version: str) -> str:
+    """That of a node with no keys and no declared variables, given its only input."""
+    served = {above.id: NodeResults(UNPARTITIONED, 1, data_version, ResultTable.blank([""]))}
+    return _hash_inputs(node, UNPARTITIONED, served, {above.id: above}, {}).scope
 
 
 def named_edges(node: Node) -> list[tuple[str, Input]]:

@@ -1,6 +1,7 @@
 """A node's results, as its consumers see them."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 from barca_core.cache.keys import Keys
 from barca_core.metadata.latest_results import ResultTable
@@ -22,13 +23,14 @@ class NodeResults:
         self.data_version = data_version
         # Whether a key with no result is one that would run, and not one that has failed.
         self.is_forecast = False
-        self._table = table
+        if callable(table):
+            self._load = table
+        else:
+            self.table = table
 
-    @property
+    @cached_property
     def table(self) -> ResultTable:
-        if callable(self._table):
-            self._table = self._table()
-        return self._table
+        return self._load()
 
     def close(self) -> None:
         """No more results will be put in the table."""
@@ -39,5 +41,5 @@ class NodeResults:
     def withhold(self) -> "NodeResults":
         """From now on consumers see no result here. Returns what they saw until now."""
         shown = NodeResults(self.keys, self.rows, self.data_version, self.table)
-        self.data_version, self._table = "", ResultTable.blank(self.keys.labels)
+        self.data_version, self.table = "", ResultTable.blank(self.keys.labels)
         return shown

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from barca_core.metadata.database import Database
+from barca_core.model.digests import slot_of as slot_of
 from barca_core.model.results import Result
 
 
@@ -34,6 +35,19 @@ class ResultIndex:
         slots = [slot_of(result.cache_key) for result in results]
         rows = self._database.read_each("SELECT definition FROM results WHERE slot IN", slots) if slots else ()
         return {definition for (definition,) in rows}
+
+    def slots_of(self, definitions: Iterable[str]) -> dict[str, list[int]]:
+        """By definition, those of its results. This reads every row."""
+        found: dict[str, list[int]] = {}
+        for definition, slot in self._database.read_each(
+            "SELECT definition, slot FROM results WHERE definition IN", definitions
+        ):
+            found.setdefault(definition, []).append(slot)
+        return found
+
+    def most_rows(self) -> int:
+        """A bound on how many there are, found without counting them."""
+        return self._database.read("SELECT (SELECT max(id) FROM results) - (SELECT min(id) FROM results)")[0][0] or 0
 
     def stored_as(self, paths: Iterable[str]) -> list[Result]:
         rows = self._database.read_each("SELECT packed FROM results WHERE path IN", paths)
@@ -69,7 +83,3 @@ class ResultIndex:
         if self._generations is None:
             self._generations = dict(self._database.read("SELECT * FROM generations"))
         return self._generations
-
-
-def slot_of(cache_key: str) -> int:
-    return int(cache_key[:15], 16)

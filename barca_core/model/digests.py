@@ -24,3 +24,8 @@ def digest_file(path: str) -> str:
 def digests_of(rows: Iterable[Iterable[str]]) -> list[str]:
     """`digest_of` for each of many rows."""
     return [sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:LENGTH] for text in map("\0".join, rows)]
+
+
+def slot_of(cache_key: str) -> int:
+    """The start of a cache key, by which results are indexed."""
+    return int(cache_key[:15], 16)

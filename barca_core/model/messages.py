@@ -39,7 +39,10 @@ SECRET = 6
 # (TURN,), from a step with `rate=`, answered with (TURN,) when it may begin. It then sends BEGAN.
 TURN = 7
 
-# In a worker's output, TAG + row + NUL says which key the lines that follow come from.
+# (FOLLOWS, cache key), just before a step's outcome: the worker then goes on to the next node of the job's line.
+FOLLOWS = 8
+
+# In a worker's output, TAG + row + NUL says which key, or which node of a line, the text that follows comes from.
 TAG = b"\0barca:"
 
 
@@ -97,6 +100,14 @@ class Step(NamedTuple):
     # By parameter, for those that receive a dict or one table: each result's keys in the gathered dimensions.
     input_keys: Mapping[str, Sequence[Sequence[Key]]] | None = None
     attempt: int = 1
+
+
+class Follower(NamedTuple):
+    """A node in the line below a job's step, which the worker may go on to."""
+
+    node: Node
+    # The slots of the results that are stored for its definition.
+    stored: Sequence[int]
 
 
 class FaultKind(StrEnum):
@@ -183,6 +194,7 @@ class CopyRequest(NamedTuple):
 class Answer(NamedTuple):
     """How a job ended."""
 
+    # For a job of one step, its packed Result, unless it has changed a file.
     value: Any
     fault: Any = None
     report: Any = None

@@ -30,21 +30,22 @@ class Claims:
         return bool(self._wanted)
 
     def holds(self, decision: Decision) -> bool:
-        return self._name(decision) in self._held.get(decision.node.id, ())
+        return decision.node.id in self._held and self._name(decision) in self._held[decision.node.id]
 
     def is_own(self, decision: Decision) -> bool:
         """Two nodes of one run can be the same function, and then one waits for the other."""
         return self._name(decision) in self._ever_held
 
-    def request(self, decision: Decision, rows: Collection[int]) -> None:
-        """Afterwards it `holds` the claim, or else the node comes back from `freed`."""
+    def request(self, decision: Decision, rows: Collection[int]) -> Lock | None:
+        """Without the claim, the node comes back from `freed`."""
         name, labels = self._name(decision), decision.served.keys.labels
-        members = [labels[row] for row in rows] if len(rows) <= _MOST_KEYS else None
+        members = [labels[row] for row in rows] if decision.node.dimensions and len(rows) <= _MOST_KEYS else None
         if lock := self._locks.take(name, members):
             self._held.setdefault(decision.node.id, {})[name] = lock
             self._ever_held.add(name)
         else:
             self._wanted[decision.node.id] = name, members
+        return lock
 
     def wanted(self, node_id: str) -> tuple[str, list[str] | None]:
         """The lock that a node waits for: its name and members."""

@@ -1,6 +1,6 @@
 """What the pool hands to workers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from barca_core.model.messages import Answer, Outcome
@@ -33,6 +33,21 @@ class JobSource(Protocol):
 class Job:
     """One request to one worker, with one answer. It is its own `JobSource`."""
 
+    on_outpost = queued = exhausted = limited = False
+    # Whether the worker may keep its process for the node's later jobs.
+    may_park = False
+    timeout: float | None = None
+    # If the worker died, this holds a fault that says how.
+    answer: Answer | None = None
+    # For `parallel`: the job that this is a branch of, and the branches that it is waiting for.
+    parent: "Job | None" = None
+    branches: "Sequence[Job]" = ()
+    unanswered = 0
+    # The line that it is part of, its place there, and the next step's cache key once the worker has gone on to that.
+    line: Sequence[Node] = ()
+    place = 0
+    next_key = ""
+
     def __init__(
         self, request: tuple[Any, ...], node: Node | None = None, *, weight: int = 0, lock: str | None = None
     ) -> None:
@@ -41,16 +56,6 @@ class Job:
         self.name = node.id if node else "barca"
         self.weight = weight
         self.lock = lock
-        self.on_outpost = self.queued = self.exhausted = self.limited = False
-        # Whether the worker may keep its process for the node's later jobs.
-        self.may_park = False
-        self.timeout: float | None = None
-        # If the worker died, this holds a fault that says how.
-        self.answer: Answer | None = None
-        # For `parallel`: the job that this is a branch of, and the branches that it is waiting for.
-        self.parent: Job | None = None
-        self.branches: list[Job] = []
-        self.unanswered = 0
 
     def take(self, workers: int, *, reused: bool, alone: bool) -> "Job":
         self.exhausted = True

@@ -110,6 +110,7 @@ class Scheduler:
         if self._runner:
             self._runner.stopping = True
             self._runner.take_events()
+            self._catch_up(self._runner)
         for node in self.nodes:
             if (decision := self._open.get(node.id)) and decision.todo:
                 self._close(decision, stopped=True)
@@ -118,6 +119,16 @@ class Scheduler:
         self._recorder.end(status, failed_node, error)
         self._committer.finish()
         self._flush(final=True)
+
+    def _catch_up(self, runner: "StepRunner") -> None:
+        """Decide the nodes of lines that workers have got to, and no others."""
+        for node in runner.lines.undecided():
+            if above := self._open.get(node.upstream[0]):
+                self._finish_node(above)
+            self._plan_node(node)
+            if decision := self._open.get(node.id):
+                self._decide(decision, [0])
+            runner.take_events()
 
     def _apply_limit(self) -> None:
         """Which keys are stale is known only once the sensors and the nodes that list keys have run."""
@@ -207,13 +218,13 @@ class Scheduler:
             self._has_work = True
             self._context.check_keys(self.nodes)
             self._flush(final=True)
-        if todo and (node.traits.cached or node.resumes) and not self._claims.holds(decision):
-            self._claims.request(decision, [*todo, *self._state.waiting_rows(node.id)])
-            if not self._claims.holds(decision):
+        is_left = todo and not (self._runner and self._runner.lines.has_ended(node.id))
+        if is_left and (node.traits.cached or node.resumes) and not self._claims.holds(decision):
+            if not self._claims.request(decision, [*todo, *self._state.waiting_rows(node.id)]):
                 return self._defer(decision, rows)
             if self._may_have_missed() | bool(self._missing.drop_repaired(node.id)):
                 todo = self._todo(decision, rows)
-        if todo and self._spoiled_inputs(decision, todo):
+        if is_left and todo and self._spoiled_inputs(decision, todo):
             return self._state.input_lost(node.id, undecided=len(rows))
         for trace in plan.serve(decision, rows, todo):
             plan.dependencies.served(node.id, decision.hash_inputs.scope, trace)

@@ -58,7 +58,8 @@ class MissingArtifacts:
 
     def drop_repaired(self, node_id: str) -> set[bytes]:
         """Returns those of the node's lost results that another command has computed again."""
-        absent = self._absent.intersection(self._plan.lost.get(node_id, ()))
+        if not (absent := self._absent.intersection(self._plan.lost.get(node_id, ()))):
+            return absent
         repaired = set(filter(self._plan.artifacts.intact, absent))
         self._plan.regain(node_id, repaired)
         self._absent -= repaired

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+import select
 from collections.abc import Callable
 
 from barca_core.model.messages import TAG
@@ -31,6 +32,9 @@ class Output:
         self._step_of = step_of
         self._log = log
         self._mask = mask
+        self._poll = select.poll()
+        self._poll.register(descriptor, select.POLLIN)
+        self._has_read = False
         self._row: int | None = None
         self._start_of_tag = b""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -42,9 +46,11 @@ class Output:
             data = os.read(self.descriptor, 1 << 16)
         except BlockingIOError:
             return None
+        self._has_read = True
         text, *tagged = re.split(_WHOLE_TAG, self._start_of_tag + data)
-        for row, following in zip(tagged[::2], tagged[1::2], strict=True):
-            self._end_step(text)
+        for place, (row, following) in enumerate(zip(tagged[::2], tagged[1::2], strict=True)):
+            if text or not place:
+                self._end_step(text)
             self._row, text = int(row), following
         self._start_of_tag = _start_of_tag(text)
         self._pass_on(self._decoder.decode(text.removesuffix(self._start_of_tag)))
@@ -63,9 +69,10 @@ class Output:
         return line
 
     def end_job(self) -> None:
-        self.drain()
-        self._end_step(self._start_of_tag)
-        self._row, self._start_of_tag = None, b""
+        if self._has_read or self._poll.poll(0):
+            self.drain()
+            self._end_step(self._start_of_tag)
+            self._row, self._start_of_tag, self._has_read = None, b"", False
 
     def _end_step(self, last: bytes) -> None:
         self._pass_on(self._decoder.decode(last, final=True))

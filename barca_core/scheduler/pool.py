@@ -14,6 +14,7 @@ from barca_core.model.messages import (
     BEGAN,
     BRANCHES,
     DONE,
+    FOLLOWS,
     OUTCOME,
     PROMPT,
     RELEASE,
@@ -33,6 +34,7 @@ from barca_core.scheduler.jobs import Job, JobSource
 from barca_core.scheduler.launcher import WorkerLauncher
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
+from barca_core.scheduler.steps import FollowingStep
 from barca_core.scheduler.worker_handle import WorkerHandle
 from barca_core.worker.process import CopiedWorker
 from barca_core.worker.spin_wait import SpinWait
@@ -70,6 +72,7 @@ class WorkerPool:
         self._poll = select.poll()
         self._readers: dict[int, tuple[WorkerHandle, Output | None]] = {}
         self._spin_wait = SpinWait()
+        self._polled = 0.0
         self._closing = False
 
     @property
@@ -100,7 +103,7 @@ class WorkerPool:
         left = min((worker.job.seconds_left() for worker in self.workers if worker.job), default=0.0)
         if left > _LONGEST_NAP / 2:
             # Waking for every tiny step would cost more than the steps do.
-            time.sleep(min(left / 2, _LONGEST_NAP))
+            time.sleep(max(min(left / 2, _LONGEST_NAP) - (time.monotonic() - self._polled), 0))
         elif len(self.workers) == 1:
             # It and the coordinator take turns, so each can wait for the other without taking a core from a step.
             self._spin_wait.keep(partial(self._poll.poll, 0))
@@ -117,7 +120,8 @@ class WorkerPool:
                     self._receive(worker)
                 elif output.read() is False:
                     self._ignore(descriptor)
-        for worker in [each for each in self.workers if each.deadline and each.deadline < time.monotonic()]:
+        self._polled = time.monotonic()
+        for worker in [each for each in self.workers if each.deadline and each.deadline < self._polled]:
             timeout = worker.job and worker.job.timeout
             self._remove(worker, f"it timed out after {timeout:g} s" if timeout else "it did not stop")
 
@@ -237,6 +241,10 @@ class WorkerPool:
             if tag == OUTCOME:
                 job.advance(outcome := tuple.__new__(Outcome, message[1:]))
                 self.events.append((job, self._masked(outcome) if outcome.fault else outcome))
+                if job.next_key:
+                    self._follow(worker, job)
+            elif tag == FOLLOWS:
+                job.next_key = message[1]
             elif tag == DONE:
                 answer = Answer(*message[1:])
                 worker.watch = answer.watch
@@ -263,6 +271,14 @@ class WorkerPool:
                 worker.deadline = time.monotonic() + job.timeout
         if not alive:
             self._remove(worker, "")
+
+    def _follow(self, worker: WorkerHandle, job: Job) -> None:
+        """The job's step has succeeded, and its worker has gone on. Only the last of a line gets an answer."""
+        # All that the line's later steps print is tagged.
+        for output in () if job.place else worker.outputs:
+            output.drain()
+        worker.job = FollowingStep(job.line, job.place + 1, job.next_key)
+        self.events.append((worker.job, None))
 
     def _masked(self, report: Ending) -> Ending:
         fault, mask = Fault(*report.fault), self.launcher.credentials.mask

@@ -12,7 +12,7 @@ A node starts again from PLAN if a result above it has to be computed again. Ste
 """
 
 from collections import OrderedDict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import Enum
 from typing import Protocol
 
@@ -75,6 +75,8 @@ class NodeState:
     # It waits for another command, a step of it found an input unusable, or it must be planned again.
     deferred = lost_input = outdated = False
     needs_export = False
+    # A worker has begun its step ahead of the decision.
+    under_way = False
     # How its rows need one another, with `previous()`.
     own_mappings: Sequence[RowMapping] = ()
 
@@ -144,6 +146,17 @@ class SchedulerState:
     def waiting_rows(self, node_id: str) -> list[int]:
         """Those whose own inputs have not all ended."""
         return [row for row, count in self.nodes[node_id].waits.items() if count > 0]
+
+    def line_from(self, node_id: str) -> Iterator[Node]:
+        """The node, and then each that waits for the one before alone, where nothing else waits for that."""
+        state = self.nodes[node_id]
+        yield state.node
+        while len(state.consumers) == 1 and len((state := state.consumers[0]).inputs) == 1 and state.phase == _WAITING:
+            yield state.node
+
+    def under_way(self, node_id: str) -> None:
+        """Its step has begun, so it is planned as soon as it can be, however much is queued."""
+        self.nodes[node_id].under_way = True
 
     def need(
         self, node: Node, inputs: Iterable[str], keyed_inputs: Collection[str] = (), *, gated: bool = False
@@ -375,7 +388,7 @@ class SchedulerState:
 
     def _wake(self, state: NodeState) -> None:
         if not state.unmet:
-            (self._new if state.phase == _WAITING else self._urgent)[state] = None
+            (self._new if state.phase == _WAITING and not state.under_way else self._urgent)[state] = None
         elif state.keyed_inputs:
             self._early[state] = None
 

@@ -11,13 +11,16 @@ from barca_core.cache.pins import PinProtector
 from barca_core.metadata.failures import FailureKind
 from barca_core.model.messages import Answer, Fault, FaultKind, Outcome
 from barca_core.model.results import Result
+from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.blind_spots import BlindSpots
+from barca_core.scheduler.jobs import Job
+from barca_core.scheduler.lines import Lines
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext, error_of
 from barca_core.scheduler.sink_exporter import ExportJob
 from barca_core.scheduler.state import SchedulerState
-from barca_core.scheduler.steps import Call, StepQueue, StepsJob
+from barca_core.scheduler.steps import Call, FollowingStep, StepQueue, StepsJob
 from barca_core.scheduler.written_files import RivalWriters
 from barca_core.sinks.paths import without_password
 
@@ -42,6 +45,7 @@ class StepRunner:
         self._blind_spots = BlindSpots(recorder, context.plan.graph)
         self._rivals = RivalWriters(context.plan, context.cone)
         self._pins = PinProtector(context.plan)
+        self.lines = Lines(context.plan, state)
         self._queues: dict[str, StepQueue] = {}
         # By sensor and label, its last observation.
         self._observed: dict[str, dict[str, bytes]] = {}
@@ -53,35 +57,41 @@ class StepRunner:
         node, queue = decision.node, self._queues.get(decision.node.id)
         if decision.earlier:
             self._pins.protect(decision)
+        if step := self.lines.adopt(decision):
+            if DEBUG:
+                debug(node.id, "a worker has begun it, after the node above it")
+            step.job = StepsJob(StepQueue(decision, ""), [[0]], (), step.line, step.place)
+            return self.pool.events.extendleft([(step, event) for event in reversed(step.held)])
         if queue is None or queue.decision is not decision:
             queue = self._queues[node.id] = StepQueue(decision, self._recorder.run.run_id)
             queue.on_outpost = self._context.may_use_outposts(node)
             if node.traits.observes and (loaded := self._plan.metadata.latest_results.load(node.id)):
                 self._observed[node.id] = dict(zip(loaded[1].labels, loaded[1].results, strict=True))
-        calls = self._calls(decision, rows)
+        calls, queue.followers = self._calls(decision, rows), self.lines.below(decision)
         latest, labels = self._plan.metadata.latest_results.all().get(node.id), decision.served.keys.labels
         self._plan.dependencies.attempts.begin(node.id, map(labels.__getitem__, rows), latest.traces if latest else ())
         if self._plan.remote:
             self._supply(queue, rows)
         queue.calls += calls
-        self.pool.submit(queue, first=bool(decision.inputs and decision.served.keys.timeline))
+        return self.pool.submit(queue, first=bool(decision.inputs and decision.served.keys.timeline))
 
     def take_events(self) -> None:
         """Act on all that the pool has to report, and queue the retries that are due."""
         events = self.pool.events
         while events:
             job, event = events.popleft()
-            if isinstance(event, Answer) and event.import_report and job.node and not job.on_outpost:
-                self._plan.absorb(job.node, event.import_report)
-            if isinstance(job, StepsJob):
-                if event is None:
-                    self._started(job)
-                elif isinstance(event, Outcome):
-                    self._step_reported(job, event)
-                else:
-                    self._job_ended(job)
-            elif isinstance(job, ExportJob) and isinstance(event, Answer):
-                self._exported(job, event)
+            if isinstance(job, FollowingStep):
+                if not job.job:
+                    self.lines.hold(job, event)
+                    continue
+                job = job.passing_on(event)
+            if isinstance(event, Outcome):
+                assert isinstance(job, StepsJob)
+                self._step_reported(job, event)
+            elif event:
+                self._answered(job, event)
+            elif isinstance(job, StepsJob):
+                self._started(job)
         while self._retries and self._retries[0][0] <= time.monotonic():
             *_, queue, call = heappop(self._retries)
             queue.calls.append(call)
@@ -115,6 +125,14 @@ class StepRunner:
         if self._recorder.detailed:
             label = job.queue.decision.served.keys.labels[job.calls[0][0]]
             self._recorder.emit("step_started", node_id=step_id(job.name, label))
+
+    def _answered(self, job: Job, answer: Answer) -> None:
+        if answer.import_report and job.node and not job.on_outpost:
+            self._plan.absorb(job.node, answer.import_report)
+        if isinstance(job, StepsJob):
+            self._job_ended(job)
+        elif isinstance(job, ExportJob):
+            self._exported(job, answer)
 
     def _step_reported(self, job: StepsJob, outcome: Outcome) -> None:
         queue, plan = job.queue, self._plan
@@ -180,6 +198,7 @@ class StepRunner:
         queue = job.queue
         for outcome in job.unreported():
             self._step_reported(job, outcome)
+        self.lines.ended(job)
         queue.take_back(job)
         self._state.continue_chains(queue.node.id)
         for call in job.calls_to_retry():

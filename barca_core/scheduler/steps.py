@@ -3,13 +3,15 @@
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.mappings import InputMapping
 from barca_core.cache.needs import loaded_by
 from barca_core.model.keys import Key
-from barca_core.model.messages import Outcome, Reuse
+from barca_core.model.messages import Answer, Follower, Outcome, Reuse
+from barca_core.model.nodes import Node
 from barca_core.scheduler.jobs import Job
 
 # Tiny steps travel together, in jobs of about this length.
@@ -22,25 +24,40 @@ Call = list[int]
 class StepQueue:
     """The `JobSource` of one node: the calls that are ready to run. It sizes jobs from how long earlier ones took."""
 
+    on_outpost = queued = False
+    seconds_per_call = 0.0
+    _calls_per_job = 1
+    # The line below its one step.
+    followers: Sequence[Follower] = ()
+
     def __init__(self, decision: Decision, refresh_id: str) -> None:
         """`refresh_id` is what the node's results get if they are refreshed or have expired."""
         node = self.node = decision.node
         self.decision = decision
         self.weight = node.weight
         self.lock = node.lock and f"lock {node.lock}"
-        self.on_outpost = self.queued = False
         self.limited = bool(node.concurrency or node.interval)
         self.calls: deque[Call] = deque()
         # By row, for those that have failed.
         self.attempts: dict[int, int] = {}
-        self.seconds_per_call = 0.0
-        self._calls_per_job = 1
         self._refresh_id = refresh_id
-        loaded = [mapping for mapping in decision.mappings if mapping.edge.loaded]
-        self.shared_inputs = {each.edge.param: each.source.table.results for each in loaded if not each.selects_rows}
-        self._keyed_inputs = [(each, each.source.table.results) for each in loaded if each.selects_rows]
-        self._keyed_inputs.sort(key=lambda pair: pair[0].edge.param)
-        self._with_keys = [each for each in loaded if each.edge.selector.keys or each.edge.selector.as_table]
+
+    @cached_property
+    def shared_inputs(self) -> dict[str, list[bytes]]:
+        return {each.edge.param: each.source.table.results for each in self._loaded if not each.selects_rows}
+
+    @cached_property
+    def _keyed_inputs(self) -> list[tuple[InputMapping, list[bytes]]]:
+        keyed = [(each, each.source.table.results) for each in self._loaded if each.selects_rows]
+        return sorted(keyed, key=lambda pair: pair[0].edge.param)
+
+    @cached_property
+    def _with_keys(self) -> list[InputMapping]:
+        return [each for each in self._loaded if each.edge.selector.keys or each.edge.selector.as_table]
+
+    @cached_property
+    def _loaded(self) -> list[InputMapping]:
+        return [mapping for mapping in self.decision.mappings if mapping.edge.loaded]
 
     @property
     def exhausted(self) -> bool:
@@ -52,7 +69,9 @@ class StepQueue:
         count = min(self._calls_per_job, share) if reused and not self.node.interval else 1
         calls = [self.calls.popleft() for _ in range(count)]
         steps = [[self.step(row) for row in call] for call in calls]
-        return StepsJob(self, calls, ("steps", self.node, self.shared_inputs, steps, alone))
+        followers = self.followers if reused and not self.on_outpost else ()
+        line = [self.node, *[each.node for each in followers]] if followers else ()
+        return StepsJob(self, calls, ("steps", self.node, self.shared_inputs, steps, alone, followers), line)
 
     def take_back(self, job: "StepsJob") -> None:
         """The job has ended. The calls that it did not reach go first."""
@@ -84,8 +103,11 @@ def _gathered_keys(mapping: InputMapping, row: int) -> list[list[Key]]:
 class StepsJob(Job):
     """Some calls of one node's function, sent to a worker together. Each step reports as it ends."""
 
-    def __init__(self, queue: StepQueue, calls: list[Call], request: tuple[object, ...]) -> None:
+    def __init__(
+        self, queue: StepQueue, calls: list[Call], request: tuple[object, ...], line: Sequence[Node], place: int = 0
+    ) -> None:
         super().__init__(request, queue.node, weight=queue.weight, lock=queue.lock)
+        self.line, self.place = line, place
         self.timeout = queue.node.timeout_seconds
         self.on_outpost, self.limited = queue.on_outpost, queue.limited
         self.may_park = bool(queue.node.dimensions)
@@ -102,6 +124,8 @@ class StepsJob(Job):
         return loaded_by(self.queue.decision, [row for call in self.calls for row in call])
 
     def step_of(self, row: int | None) -> str:
+        if self.line:
+            return self.line[row or 0].id
         call, labels = self.calls[min(self.calls_made, len(self.calls) - 1)], self.queue.decision.served.keys.labels
         if len(call) > 1:
             return self.name
@@ -128,3 +152,29 @@ class StepsJob(Job):
     def calls_to_retry(self) -> list[Call]:
         calls = ([row for row in call if row in self.retries] for call in self.calls) if self.retries else ()
         return list(filter(None, calls))
+
+
+class FollowingStep(Job):
+    """The step of a node in a line, which a worker has begun without being asked."""
+
+    def __init__(self, line: Sequence[Node], place: int, cache_key: str) -> None:
+        super().__init__((), line[place], weight=1)
+        self.line, self.place, self.cache_key = line, place, cache_key
+        # What has happened to it until its node is decided, and from then on, the job that it stands for.
+        self.held: list[Outcome | Answer | None] = []
+        self.job: StepsJob | None = None
+
+    def passing_on(self, event: Outcome | Answer | None) -> StepsJob:
+        """The job that it stands for, brought up to this event."""
+        assert self.job
+        if isinstance(event, Outcome):
+            self.job.advance(event)
+        else:
+            self.job.answer = event
+        return self.job
+
+    def step_of(self, row: int | None) -> str:
+        return self.line[self.place if row is None else row].id
+
+    def seconds_left(self) -> float:
+        return (len(self.line) - self.place - 1) * _OVERHEAD_SECONDS

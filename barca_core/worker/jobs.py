@@ -30,6 +30,7 @@ class JobRequest:
     def __init__(self, message: Sequence[Any]) -> None:
         self.message = message
         self._action, *self._arguments = message
+        self.followers = self._arguments.pop() if self._action == "steps" else ()
         self.node: Node | None = None
         if self._action not in _QUERIES:
             self.node = self._arguments[0] = Node.of(message[1])

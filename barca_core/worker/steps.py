@@ -66,7 +66,7 @@ def run_steps(
     # A process is kept for a node only if it has other keys, and not with what a lock may be guarding.
     if reuse is Reuse.SAME_NODE and (not node.dimensions or (node.lock and context.monitor.holds_files)):
         reuse = Reuse.NO_STEP
-    return Answer(None, reuse=reuse)
+    return Answer(None if node.dimensions or report.changes else result, reuse=reuse)
 
 
 def _with_digest_of(context: WorkerContext, result: Result, report: Report) -> Report:

@@ -21,6 +21,7 @@ from barca_core.worker.context import WorkerContext
 from barca_core.worker.copies import Copied, Copier
 from barca_core.worker.isolation.monitor import LibraryNeeded
 from barca_core.worker.jobs import JobRequest
+from barca_core.worker.lines import run_line
 from barca_core.worker.process_tree import die_with, exit_status
 from barca_core.worker.spin_wait import SpinWait
 
@@ -194,7 +195,7 @@ class Supervisor:
             control.send(_Handover(late_imports=late, digests=context.learned(), **fields))
 
         while not context.interrupted:
-            answer = job.run(context)
+            answer = run_line(context, job, self._can_take)
             ends = answer.reuse == Reuse.NO_STEP or context.interrupted
             channel.send_with_next((DONE, *answer._replace(reuse=Reuse.ANY_STEP, restarted=ends)))
             if ends:

@@ -1,0 +1,33 @@
+"""Goes on from a step to those in the line below it, without a word from the scheduler."""
+
+import sys
+from collections.abc import Callable
+
+from barca_core.cache.hashes import cache_key_below
+from barca_core.model.digests import slot_of
+from barca_core.model.messages import FOLLOWS, Answer, Follower
+from barca_core.model.nodes import Node
+from barca_core.model.results import Result
+from barca_core.worker.context import WorkerContext
+from barca_core.worker.jobs import JobRequest
+
+
+def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
+    """Run the job, and then its followers for as long as each step leaves nothing for the scheduler to look at."""
+    answer, channel = job.run(context), context.channel
+    for place, (plain, stored) in enumerate(map(Follower._make, job.followers), 1):
+        if not (answer.value and job.node) or answer.reuse or answer.import_report or context.interrupted:
+            break
+        node = Node.of(plain)
+        cache_key = cache_key_below(node, job.node, Result.of(answer.value).data_version)
+        inputs = {edge.param: [answer.value] for edge in node.inputs if edge.loaded}
+        job = JobRequest(("steps", node, inputs, [[(0, (), cache_key, "", ())]], context.alone, ()))
+        if slot_of(cache_key) in stored or node.module not in sys.modules or not can_take(job):
+            break
+        # Ahead of the last step's outcome, or the scheduler might send this step too.
+        outcome = channel.take_unsent()
+        channel.send_with_next((FOLLOWS, cache_key))
+        channel.send_frames(outcome)
+        context.streams.begin(place, at_once=True)
+        answer = job.run(context)
+    return answer
