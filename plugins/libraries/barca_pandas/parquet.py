@@ -24,7 +24,7 @@ from barca_pandas.parquet_columns import (
     rebuild_labels,
     to_array,
 )
-from barca_pandas.values import own_levels
+from barca_pandas.values import column_cells, own_levels
 
 _NOTE = "pandas"
 # For fewer, starting pyarrow's threads takes longer than converting does, and a copy costs next to nothing.
@@ -35,7 +35,8 @@ _schemas: dict[str, tuple[list[str], dict[str, Any]]] = {}
 
 
 def write(frame: Any, output: ParquetOutput) -> None:
-    columns = [column for _, column in frame.items()]
+    # The public way makes a Series of each, which takes longer than writing a short column.
+    columns = list(frame._iter_column_arrays())
     try:
         recipe = _describe(frame, columns, output)
     except Unfit:
@@ -73,7 +74,7 @@ def _converted(frame: Any) -> Any:
 def _to_arrow(frame: Any, columns: list[Any], recipe: Recipe) -> Any:
     """The table that `_converted` gives, in a fraction of the time."""
     index, numbered = frame.index, _is_numbered(frame)
-    arrays = [to_array(column) for column in (columns if numbered else columns + _levels(index))]
+    arrays = [to_array(column) for column in (columns if numbered else [*columns, *map(column_cells, _levels(index))])]
     kind = repr(({**recipe, "index": None} if numbered else recipe, [array.type for array in arrays]))
     if kind not in _schemas:
         if len(_schemas) >= _MOST_SCHEMAS:
@@ -118,7 +119,7 @@ def _describe(frame: Any, columns: list[Any], output: ParquetOutput) -> Recipe:
     return {
         "attrs": frame.attrs,
         "labels": _describe_axis(frame.columns, describe_labels, output),
-        "index": _describe_axis(frame.index, describe, output),
+        "index": _describe_axis(frame.index, _describe_level, output),
         "columns": [describe(column, output) for column in columns],
     }
 
@@ -156,13 +157,17 @@ def _is_regular(level: Any) -> bool:
     return isinstance(level, pd.RangeIndex)
 
 
+def _describe_level(level: Any, output: ParquetOutput) -> Recipe:
+    return describe(column_cells(level), output)
+
+
 def _describe_whole(level: Any, output: ParquetOutput) -> Recipe:
     """A recipe that holds the level's labels too, of any type, in Arrow's own encoding."""
     if len(level) > MOST_LABELS:
         raise Unfit("a level of its index has too many labels for a file's footer")
-    recipe, buffer = describe(level, output), pa.BufferOutputStream()
+    recipe, buffer = _describe_level(level, output), pa.BufferOutputStream()
     try:
-        table = pa.table([to_array(level)], ["labels"])
+        table = pa.table([to_array(column_cells(level))], ["labels"])
     except (NotImplementedError, ValueError, TypeError, OverflowError) as error:
         raise Unfit(str(error)) from None
     with pa.ipc.new_stream(buffer, table.schema) as stream:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from barca_core.plugin import Unfit
 from barca_core.plugin.parquet import ParquetOutput
+from barca_pandas.values import column_cells
 
 # Plain data, kept in the file's note.
 Recipe = dict[str, Any]
@@ -25,21 +26,24 @@ _name_of = cache(attrgetter("name"))
 
 
 def describe(column: Any, output: ParquetOutput) -> Recipe:
-    """How to rebuild a Series or an Index from what pyarrow makes of it. Raises Unfit if it can't be done."""
+    """How to rebuild a column's array from what `to_array` makes of it. Raises Unfit if it can't be done."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
         if dtype.kind == "O":
-            return {"kind": "object", "missing": _check_objects(column.to_numpy(), output)}
+            return {"kind": "object", "missing": _check_objects(np.asarray(column), output)}
         if dtype.kind in "biufmM" and dtype.isnative and dtype.char != "g":
             return {"kind": "numpy", "dtype": _name_of(dtype)}
     elif isinstance(dtype, pd.CategoricalDtype) and dtype.categories.name is not None:
         if type(name := dtype.categories.name) is str:
-            unnamed = column.array.rename_categories(dtype.categories.rename(None))
-            return {**describe(pd.Series(unnamed), output), "name": name}
+            unnamed = column.rename_categories(dtype.categories.rename(None))
+            return {**describe(unnamed, output), "name": name}
     elif is_binned(dtype):
         bins = dtype.categories
         left, right = describe_labels(bins.left, output), describe_labels(bins.right, output)
-        return {**describe(as_text(column), output), "bins": {"left": left, "right": right, "closed": bins.closed}}
+        return {
+            **describe(column.rename_categories(str), output),
+            "bins": {"left": left, "right": right, "closed": bins.closed},
+        }
     elif isinstance(dtype, pd.PeriodDtype):
         return {"kind": "period", "dtype": dtype.name}
     elif isinstance(dtype, pd.CategoricalDtype):
@@ -52,7 +56,7 @@ def describe(column: Any, output: ParquetOutput) -> Recipe:
     elif isinstance(dtype, pd.ArrowDtype):
         output.check(pa.table({"cells": pa.array(column)}))
         return {"kind": "arrow"}
-    elif isinstance(column.array, _MASKED) and not (dtype.kind == "f" and _has_nan(column)):
+    elif isinstance(column, _MASKED) and not (dtype.kind == "f" and _has_nan(column)):
         return {"kind": "named", "dtype": dtype.name}
     raise Unfit(f"parquet would change a column of dtype {dtype}")
 
@@ -66,16 +70,16 @@ def as_text(bins: Any) -> Any:
     return pd.CategoricalIndex(bins.array.rename_categories(str), name=bins.name)
 
 
-def to_array(column: Any) -> Any:
-    """A Series or an Index in Arrow, with nulls for whatever pandas takes to be missing."""
-    dtype = column.dtype
+def to_array(cells: Any) -> Any:
+    """A column's array in Arrow, with nulls for whatever pandas takes to be missing."""
+    dtype = cells.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        cells = (as_text(column) if is_binned(dtype) else column).array
+        labels = (cells.rename_categories(str) if is_binned(dtype) else cells).categories
         codes = pa.array(cells.codes, mask=cells.codes < 0 if cells.codes.min(initial=0) < 0 else None)
-        return pa.DictionaryArray.from_arrays(codes, to_array(cells.categories), ordered=dtype.ordered, safe=False)
+        return pa.DictionaryArray.from_arrays(codes, to_array(column_cells(labels)), ordered=dtype.ordered, safe=False)
     if not isinstance(dtype, np.dtype):
-        return pa.array(column.array, from_pandas=True)
-    cells = column.values
+        return pa.array(cells, from_pandas=True)
+    cells = np.asarray(cells)
     if dtype.kind in "biu" or not len(cells):
         return pa.array(cells)
     # Arrow looks at each cell for NaN and NaT, which takes ten times as long as finding the least.
@@ -90,7 +94,8 @@ def describe_labels(labels: Any, output: ParquetOutput) -> Recipe:
     """A recipe that holds the values too, for column names and categories."""
     if len(labels) > MOST_LABELS:
         raise Unfit("it has too many categories for a file's footer")
-    recipe, values = describe(labels, output), labels.tolist()
+    cells = column_cells(labels)
+    recipe, values = describe(cells, output), cells.tolist()
     if recipe["kind"] not in ("numpy", "string", "object") or len(kinds := set(map(type, values))) > 1:
         raise Unfit("its labels or categories are of several types")
     if not kinds <= {str, int, bool, float} or labels.dtype.kind in "mM":
@@ -99,7 +104,7 @@ def describe_labels(labels: Any, output: ParquetOutput) -> Recipe:
 
 
 def _has_nan(column: Any) -> bool:
-    return bool(np.isnan(column.array.to_numpy("float64", na_value=0)).any())
+    return bool(np.isnan(column.to_numpy("float64", na_value=0)).any())
 
 
 def _zone_name(zone: Any) -> str | None:

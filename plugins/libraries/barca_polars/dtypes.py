@@ -15,7 +15,7 @@ def wide_columns(frame: Any) -> dict[str, str]:
 
 
 def as_decimals(frame: Any) -> Any:
-    return frame.cast({name: pl.Decimal(38, 0) for name in wide_columns(frame)})
+    return frame.cast(dict.fromkeys(wide, pl.Decimal(38, 0))) if (wide := wide_columns(frame)) else frame
 
 
 def is_foreign(field: Any) -> bool:

@@ -13,14 +13,33 @@ from barca_polars.dtypes import READS_ALL_TYPES, as_decimals, is_foreign, wide_c
 _NOTE = "polars"
 # From polars 1.30.
 _WRITES_METADATA = "metadata" in inspect.signature(pl.DataFrame.write_parquet).parameters
+# Every parquet file keeps these, so a frame of them is spared the trial, which takes longer than writing a small one.
+_KEPT = frozenset(
+    (
+        pl.Boolean,
+        pl.String,
+        pl.Binary,
+        pl.Date,
+        pl.Float32,
+        pl.Float64,
+        pl.Int8,
+        pl.Int16,
+        pl.Int32,
+        pl.Int64,
+        pl.UInt8,
+        pl.UInt16,
+        pl.UInt32,
+        pl.UInt64,
+    )
+)
 
 
 def write(frame: Any, output: ParquetOutput) -> None:
     lazy, wide = isinstance(frame, pl.LazyFrame), wide_columns(frame)
-    for name, dtype in frame.collect_schema().items():
+    for name, dtype in (schema := frame.collect_schema()).items():
         if dtype == pl.Object or (name not in wide and "Int128" in str(dtype)):
             raise Unfit(f"parquet has no type for column '{name}'")
-    if not lazy and not output.forced:
+    if not lazy and not output.forced and not (schema and all(type(each) in _KEPT for each in schema.values())):
         _check(frame, bool(wide))
     frame, note = as_decimals(frame), {_NOTE: wide}
     compression: Any = "uncompressed" if output.compression == "none" else output.compression
