@@ -168,12 +168,13 @@ def test_cycles_and_deep_nesting_come_back(box):
     assert box.back(["x" * 70_000, nested(300)])[1] == nested(300)
 
 
-def test_large_bytes_are_stored_without_a_copy(box):
-    value = bytes(20_000_000)
+@pytest.mark.parametrize("place", [lambda data: data, lambda data: [data], lambda data: {"blob": data}])
+def test_large_bytes_are_stored_without_a_copy(box, place):
+    value = place(bytes(20_000_000))
     tracemalloc.start()
     try:
         artifact = box.put(value)
-        assert tracemalloc.get_traced_memory()[1] < len(value) / 4
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
     assert box.load(artifact) == value

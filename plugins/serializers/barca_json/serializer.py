@@ -13,7 +13,7 @@ import msgpack
 
 from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
 from barca_core.plugin.serializers import BaseSerializer
-from barca_json.survey import INEXACT, is_tree
+from barca_json.survey import INEXACT, Survey
 
 SMALL_BYTES = 1 << 16
 RUN_ITEMS = 2048
@@ -61,9 +61,8 @@ class JsonSerializer(BaseSerializer):
         if (data := _small(value)) is not None:
             yield data
             return
-        unshared = is_tree(value)
-        yield from _large(value)
-        self._wrote_tree = unshared
+        yield from _large(value, survey := Survey())
+        self._wrote_tree = survey.is_tree
 
 
 def _small(value: Any) -> bytes | None:
@@ -89,22 +88,24 @@ def _is_long(value: Any) -> bool:
     """Whether a glance shows that it is large, which spares it being packed to find that out."""
     if (kind := type(value)) in _LONG and len(value) > _LONG[kind]:
         return True
-    for item in value.values() if kind is dict else ():
+    for item in value.values() if kind is dict else value if kind is list else ():
         if type(item) in _LONG and len(item) > _LONG[type(item)]:
             return True
     return False
 
 
-def _large(value: Any) -> Iterator[bytes]:
+def _large(value: Any, survey: Survey) -> Iterator[bytes]:
     import orjson
 
     try:
         if type(value) is not list or len(value) <= RUN_ITEMS:
+            survey.add_value(value)
             yield orjson.dumps(value)
             return
         for start in range(0, len(value), RUN_ITEMS):
+            survey.add_run(value, run := slice(start, start + RUN_ITEMS))
             yield b",\n" if start else b"["
-            yield orjson.dumps(value[start : start + RUN_ITEMS])[1:-1]
+            yield orjson.dumps(value[run])[1:-1]
         yield b"]"
     except orjson.JSONEncodeError:
         raise Unfit(INEXACT) from None

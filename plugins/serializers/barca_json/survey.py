@@ -30,26 +30,37 @@ def _references_when_unshared() -> int:
 _UNSHARED = _references_when_unshared()
 
 
-def is_tree(value: Any) -> bool:
-    """Whether each list and dict inside the value is referred to only by the one that holds it.
+class Survey:
+    """Raises Unfit for the types and floats that JSON lacks. orjson itself refuses odd keys, integers and cycles."""
 
-    Raises Unfit for types and floats that JSON lacks. orjson itself refuses odd keys, integers and cycles.
-    """
-    seen: set[int] = set()
-    pending = _containers_among(_items_of([value]), 1) if _containers_among([value], 1) else []
-    while pending:
-        pending += _below(pending.pop(), seen)
-    return not seen
+    def __init__(self) -> None:
+        # The ids of every group of lists and dicts in which one was shared.
+        self._seen: set[int] = set()
 
+    @property
+    def is_tree(self) -> bool:
+        """Whether each list and dict inside the value is referred to only by the one that holds it."""
+        return not self._seen
 
-def _below(containers: list[Any], seen: set[int]) -> list[list[Any]]:
-    """The groups of containers one level down. A group with any that is shared goes into `seen`."""
-    if _most_references(containers) == _UNSHARED:
-        return _containers_among(gc.get_referents(*containers), len(containers))
-    new = {id(each): each for each in containers if id(each) not in seen}
-    seen.update(new)
-    # The collector's view won't do here: from Python 3.13 it leaves out what is in a live object's `vars()`.
-    return _containers_among(_items_of(list(new.values())), len(new)) if new else []
+    def add_value(self, value: Any) -> None:
+        if _containers_among([value], 1):
+            self._descend(_containers_among(_items_of([value]), 1))
+
+    def add_run(self, value: list[Any], run: slice) -> None:
+        """Part of a long list, which is then in the processor's cache for whatever comes next."""
+        self._descend(_containers_among(value[run], 1))
+
+    def _descend(self, groups: list[list[Any]]) -> None:
+        while groups:
+            groups += self._below(groups.pop())
+
+    def _below(self, containers: list[Any]) -> list[list[Any]]:
+        if _most_references(containers) == _UNSHARED:
+            return _containers_among(gc.get_referents(*containers), len(containers))
+        new = {id(each): each for each in containers if id(each) not in self._seen}
+        self._seen.update(new)
+        # The collector's view won't do here: from Python 3.13 it leaves out what is in a live object's `vars()`.
+        return _containers_among(_items_of(list(new.values())), len(new)) if new else []
 
 
 def _items_of(containers: list[Any]) -> list[Any]:
