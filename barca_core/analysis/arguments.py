@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from barca_core.analysis.facts import ArgumentForm, DecoratedFunction, Hint, PlainArgument
+from barca_core.analysis.facts import ArgumentForm, DecoratedFunction, Hint, PlainArgument, PlainParameter
 from barca_core.analysis.pure import pure_code
 from barca_core.analysis.statements import StatementEncoder
-from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, dotted, expression, segment, text_of
+from barca_core.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, Function, assignment, dotted, expression, segment, text_of
 
 # Far more than any valid argument needs. What lies deeper is read as an expression.
 _MAX_DEPTH = 8
@@ -31,24 +31,28 @@ class ArgumentScanner:
         pending: list[tuple[ast.AST, dict[str, int]]] = [(tree, {})]
         while pending:
             node, hidden = pending.pop()
-            if isinstance(node, FUNCTIONS) and node.decorator_list:
-                unit, encoder = encoders.get(node, (-1, None))
-                written = [each for each in node.decorator_list if hidden.get(_root(each), node.lineno) >= node.lineno]
-                place = node.name, node.decorator_list[0].lineno, node.end_lineno or node.lineno, unit
-                parameters = _parameters(node, encoder) if encoder else ()
-                yield DecoratedFunction(*place, tuple(map(self.argument, written)), parameters, bool(node.args.kwarg))
-            inner = [
-                each
-                for block in _BLOCKS
-                for each in getattr(node, block, ())
-                if hasattr(each, "body") or type(each) is ast.Match
-            ]
-            if inner and isinstance(node, (*FUNCTIONS, ast.ClassDef)) and self._has_decorator_inside(node):
+            if isinstance(node, DEFINITIONS):
+                if node.decorator_list and isinstance(node, FUNCTIONS):
+                    yield self._decorated(node, hidden, *encoders.get(node, (-1, None)))
+                if not self._has_decorator_inside(node):
+                    continue
                 hidden = hidden | _own_names(node)
-            pending += [(each, hidden) for each in reversed(inner)]
+            for block in reversed(_BLOCKS):
+                pending += [(each, hidden) for each in reversed(getattr(node, block, ())) if type(each) not in IMPORTS]
+
+    def _decorated(
+        self, node: Function, hidden: dict[str, int], unit: int, encoder: StatementEncoder | None
+    ) -> DecoratedFunction:
+        written, line = node.decorator_list, node.lineno
+        place = node.name, written[0].lineno, node.end_lineno or line, unit
+        if hidden:
+            written = [each for each in written if hidden.get(_root(each), line) >= line]
+        parameters = _parameters(node, encoder) if encoder else ()
+        return DecoratedFunction(*place, tuple(map(self.argument, written)), parameters, bool(node.args.kwarg))
 
     def _has_decorator_inside(self, node: Function | ast.ClassDef) -> bool:
-        return any(line.lstrip().startswith(b"@") for line in self.lines[node.lineno : node.end_lineno])
+        lines = self.lines[node.lineno : node.end_lineno]
+        return b"@" in b"".join(lines) and any(line.lstrip().startswith(b"@") for line in lines)
 
     def groups(self, statements: list[ast.stmt]) -> tuple[tuple[str, PlainArgument], ...]:
         assigned = [assignment(statement) for statement in statements if not isinstance(statement, FUNCTIONS)]
@@ -65,7 +69,7 @@ class ArgumentScanner:
         if kind is ast.Constant:
             return ArgumentForm.LITERAL, node.value, line, None
         pure = pure_code(node, self.lines, self.once, self.bound) if evaluate else None
-        if name := dotted(node):
+        if (kind is ast.Name or kind is ast.Attribute) and (name := dotted(node)):
             return ArgumentForm.NAME, name, line, pure
         if depth < _MAX_DEPTH:
             depth += 1
@@ -92,7 +96,7 @@ def _own_names(scope: Function | ast.ClassDef) -> dict[str, int]:
     found: dict[str, int] = {}
     pending = list(ast.iter_child_nodes(scope))
     for node in pending:
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        if isinstance(node, DEFINITIONS):
             found[node.name] = min(node.lineno, found.get(node.name, node.lineno))
         elif isinstance(node, ast.arg) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)):
             name = node.arg if isinstance(node, ast.arg) else node.id
@@ -106,16 +110,15 @@ def _may_be_group(call: ast.Call) -> bool:
     return dotted(call.func)[-1:] == ("group",) or any(keyword.arg == "members" for keyword in call.keywords)
 
 
-def _parameters(function: Function, encoder: StatementEncoder) -> tuple[tuple[str, Hint, bool, bool, bool], ...]:
+def _parameters(function: Function, encoder: StatementEncoder) -> tuple[PlainParameter, ...]:
     node, used = function.args, encoder.body.used
-    positional = [*node.posonlyargs, *node.args]
-    first_default = len(positional) - len(node.defaults)
-    listed = [(each, n >= first_default, n < len(node.posonlyargs)) for n, each in enumerate(positional)]
-    listed += [(each, bool(default), False) for each, default in zip(node.kwonlyargs, node.kw_defaults, strict=True)]
-    return tuple(
-        (each.arg, annotation(each.annotation), default, each.arg in used or _implied(each.arg, encoder), by_position)
-        for each, default, by_position in listed
-    )
+    positional, by_position = node.posonlyargs + node.args, len(node.posonlyargs)
+    defaults = [None] * (len(positional) - len(node.defaults)) + node.defaults + node.kw_defaults
+    found = []
+    for number, each in enumerate(positional + node.kwonlyargs):
+        name, hint = each.arg, annotation(each.annotation) if each.annotation else ()
+        found.append((name, hint, bool(defaults[number]), name in used or _implied(name, encoder), number < by_position))
+    return tuple(found)
 
 
 def _implied(name: str, encoder: StatementEncoder) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from barca_core.analysis.arguments import ArgumentScanner
@@ -19,6 +19,10 @@ from barca_core.model.nodes import Dimension
 from barca_core.model.problems import Invalid
 from barca_core.model.specs import NodeRef, NodeSpec
 from barca_core.model.tags import TAG_RULE, is_tag_name
+
+_AS_DICT = 'Write it as {}={{"parameter": ...}} in the decorator: barca reads it from the source.'
+# Decorators, each after the one of barca's names that it is or calls.
+Marked = list[tuple[str, Argument]]
 
 
 class DecoratorReader:
@@ -38,6 +42,9 @@ class DecoratorReader:
         """Which of barca's names an argument is, or calls."""
         name = ".".join(argument.dotted).removeprefix("barca.")
         return name if name in MARKERS else ""
+
+    def marked(self, decorators: Iterable[Argument]) -> Marked:
+        return [(self.marker(each), each) for each in decorators]
 
     def pure(self, argument: Argument) -> str:
         """Source that leaves the value in `__keys__`, if it needs only literals and pure builtins."""
@@ -83,41 +90,42 @@ class DecoratorReader:
         remedy = 'Name a function, or write collect(function) or asset_ref("file.py:function").'
         raise Invalid(argument.line, f"{argument} does not name a node.", not_imported(argument) or remedy)
 
-    def declare(self, spec: NodeSpec, decorators: Sequence[Argument]) -> NodeSpec:
+    def declare(self, spec: NodeSpec, decorators: Marked) -> NodeSpec:
         """The spec with what its decorators say, or with the mistake in them."""
         options: dict[str, Any] = {}
         try:
-            markers = [(self.marker(each), each) for each in decorators]
-            own = [each for marker, each in markers if marker in KEYWORDS]
+            own = [each for marker, each in decorators if marker in KEYWORDS]
             if len(own) > 1:
                 message = f"'{spec.name}' is declared as a node twice."
                 raise Invalid(own[1].line, message, "Keep one of @asset, @sensor, @task and @check.")
-            judges = TRAITS[spec.kind].judges
-            given = call_arguments(own[0], f"@{spec.kind}", ("asset",) * judges, KEYWORDS[spec.kind])
-            if judges:
+            traits = TRAITS[spec.kind]
+            given = call_arguments(own[0], f"@{spec.kind}", ("asset",) * traits.judges, KEYWORDS[spec.kind])
+            if traits.judges:
                 spec = spec._replace(checked=self.node(given.pop("asset")))
             inputs, partitions = given.pop("inputs", None), given.pop("partitions", None)
             options.update(read_options(self, spec.kind, given))
-            for sink in [each for marker, each in markers if marker == "sink"]:
-                if judges or not TRAITS[spec.kind].cached:
-                    message = f"{spec} has a @sink, which only an asset can have."
-                    raise Invalid(sink.line, message, "Remove it, or make this an asset.")
-                options["sinks"] = (*options.get("sinks", ()), read_sink(self, sink))
-            read = {name: self._input(spec, each) for name, each in _entries("inputs", inputs).items()}
-            return spec._replace(
-                options=options,
-                inputs={name: each for name, each in read.items() if each},
-                previous=tuple([name for name, each in read.items() if not each]),
-                partitions={name: self._dimension(each) for name, each in _entries("partitions", partitions).items()},
-            )
+            for marker, each in decorators:
+                if marker == "sink":
+                    if traits.judges or not traits.cached:
+                        message = f"{spec} has a @sink, which only an asset can have."
+                        raise Invalid(each.line, message, "Remove it, or make this an asset.")
+                    options["sinks"] = (*options.get("sinks", ()), read_sink(self, each))
+            references, previous = {}, []
+            for name, each in _entries("inputs", inputs).items():
+                if traits.observes:
+                    message = f"{spec} has inputs=, and a sensor has no inputs."
+                    raise Invalid(each.line, message, "Remove them, or make this an asset.")
+                if reference := self.named_node(each) if each.form == ArgumentForm.NAME else self._input(each):
+                    references[name] = reference
+                else:
+                    previous.append(name)
+            dimensions = {name: self._dimension(each) for name, each in _entries("partitions", partitions).items()}
+            return spec._replace(options=options, inputs=references, previous=tuple(previous), partitions=dimensions)
         except Invalid as invalid:
             return spec._replace(options=options, problem=invalid.problem(self.path))
 
-    def _input(self, spec: NodeSpec, argument: Argument) -> NodeRef | None:
+    def _input(self, argument: Argument) -> NodeRef | None:
         """None for `previous()`."""
-        if TRAITS[spec.kind].observes:
-            message = f"{spec} has inputs=, and a sensor has no inputs."
-            raise Invalid(argument.line, message, "Remove them, or make this an asset.")
         marker = self.marker(argument) if argument.form == ArgumentForm.CALL else ""
         if marker == "previous":
             call_arguments(argument, marker, ())
@@ -185,12 +193,12 @@ def read_decorators(text: str, sources: Sources, path: str, name: str, line: int
     try:
         function, *others = ast.parse(f"{source}\ndef _(): pass").body
         written = function.decorator_list if isinstance(function, ast.FunctionDef) and not others else []
-        decorators = [as_argument(scanner.argument(each)) for each in written]
-        for each in decorators:
-            if reader.marker(each) not in (*KEYWORDS, "sink"):
+        decorators = reader.marked(as_argument(scanner.argument(each)) for each in written)
+        for marker, each in decorators:
+            if marker not in (*KEYWORDS, "sink"):
                 remedy = did_you_mean(".".join(each.dotted), [*KEYWORDS, "sink"], "Remove it.")
                 raise Invalid(each.line, f"@{each} is not one of barca's decorators.", remedy)
-        if not (kinds := [kind for each in decorators for kind in KEYWORDS if kind == reader.marker(each)]):
+        if not (kinds := [kind for marker, _ in decorators for kind in KEYWORDS if kind == marker]):
             raise Invalid(line, "this declares no node.", "Write only decorators here, starting with @asset.")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         where = min(getattr(error, "lineno", None) or line, spec.end_line)
@@ -204,14 +212,13 @@ def read_decorators(text: str, sources: Sources, path: str, name: str, line: int
 def _entries(keyword: str, argument: Argument | None) -> dict[str, Argument]:
     if argument is None or (argument.form == ArgumentForm.LITERAL and argument.content is None):
         return {}
-    remedy = f'Write it as {keyword}={{"parameter": ...}} in the decorator: barca reads it from the source.'
     if argument.form != ArgumentForm.DICT:
-        raise Invalid(argument.line, f"{keyword}= is not a literal dict.", remedy)
+        raise Invalid(argument.line, f"{keyword}= is not a literal dict.", _AS_DICT.format(keyword))
     entries: dict[str, Argument] = {}
-    for key, item in argument.pairs:
-        if key.form != ArgumentForm.LITERAL or type(key.content) is not str:
-            raise Invalid(key.line, f"a key of {keyword}= is not a string literal.", remedy)
-        if key.content in entries:
-            raise Invalid(key.line, f"{keyword}= has the key '{key.content}' twice.", "Remove one.")
-        entries[key.content] = item
+    for (form, key, line, _), item in argument.content:
+        if form != ArgumentForm.LITERAL or type(key) is not str:
+            raise Invalid(line, f"a key of {keyword}= is not a string literal.", _AS_DICT.format(keyword))
+        if key in entries:
+            raise Invalid(line, f"{keyword}= has the key '{key}' twice.", "Remove one.")
+        entries[key] = as_argument(item)
     return entries

@@ -5,6 +5,7 @@ The walk keeps its own stack, because Python compiles expressions that are deepe
 
 import ast
 from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar
 
 from barca_core.analysis import known_names as words
@@ -30,7 +31,15 @@ _USES: dict[Any, dict[str, int]] = {
     ast.While: {"test": READ},
     ast.keyword: {"value": _SAME},
 }
-_FIELDS: dict[Any, tuple[tuple[str, int], ...]] = {}
+
+
+@cache
+def _layout(kind: type) -> tuple[str, tuple[tuple[str, int], ...]]:
+    """How a kind of node starts in the encoding, and its fields with their uses. A plain value has neither."""
+    if not issubclass(kind, ast.AST):
+        return "", ()
+    uses = _USES.get(kind, {})
+    return f":{kind.__name__}", tuple((name, uses.get(name, ESCAPE)) for name in kind._fields if name != "type_comment")
 
 
 class ExpressionEncoder:
@@ -68,22 +77,17 @@ class ExpressionEncoder:
                 self.fields(item, use, scope)
 
     def fields(self, node: Any, use: int, scope: Scope) -> None:
-        kind = type(node)
         encoding, pending = self.encoding, self.pending
-        if not isinstance(node, ast.AST):
-            encoding.append(f"={node!r}")
-            return
-        encoding.append(f":{kind.__name__}")
-        if kind not in _FIELDS:
-            uses = _USES.get(kind, {})
-            _FIELDS[kind] = tuple((name, uses.get(name, ESCAPE)) for name in kind._fields if name != "type_comment")
-        for name, child_use in _FIELDS[kind]:
+        label, fields = _layout(type(node))  # type: ignore[arg-type]
+        encoding.append(label or f"={node!r}")
+        for name, child_use in fields:
             child = getattr(node, name)
             if child_use == _SAME:
                 child_use = use
             if type(child) is list:
                 encoding.append(str(len(child)))
-                pending += [(each, child_use, scope) for each in child]
+                for each in child:
+                    pending.append((each, child_use, scope))
             else:
                 pending.append((child, child_use, scope))
 

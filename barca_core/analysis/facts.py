@@ -163,26 +163,20 @@ class Argument(NamedTuple):
     @property
     def dotted(self) -> tuple[str, ...]:
         """The name that it is or calls, if any."""
-        return (
-            self.content
-            if self.form == ArgumentForm.NAME
-            else self.content[0]
-            if self.form == ArgumentForm.CALL
-            else ()
-        )
+        form, content, _, _ = self
+        name: tuple[str, ...] = content if form == ArgumentForm.NAME else content[0] if form == ArgumentForm.CALL else ()
+        return name
 
     @property
     def items(self) -> list["Argument"]:
         return list(map(as_argument, self.content))
 
-    @property
-    def pairs(self) -> list[tuple["Argument", "Argument"]]:
-        return [(as_argument(key), as_argument(value)) for key, value in self.content]
-
 
 as_argument: Callable[[PlainArgument], Argument] = partial(tuple.__new__, Argument)
 # An annotation as dotted names, from the outside in.
 Hint = tuple[tuple[str, ...], ...]
+# A parameter's name and annotation, and whether it has a default, is used, and is positional-only.
+PlainParameter = tuple[str, Hint, bool, bool, bool]
 
 
 class DecoratedFunction(NamedTuple):
@@ -194,8 +188,7 @@ class DecoratedFunction(NamedTuple):
     # -1 unless it is at the top level.
     unit: int
     decorators: tuple[PlainArgument, ...]
-    # Each as its name and `Hint`, and whether it has a default, is used, and is positional-only.
-    parameters: tuple[tuple[str, Hint, bool, bool, bool], ...] = ()
+    parameters: tuple[PlainParameter, ...] = ()
     # It has `**keywords`.
     takes_any: bool = False
 

@@ -37,6 +37,11 @@ class Vertex:
         self.digest = ""
         self.classes = ""
 
+    def attach(self, edge: "Edge") -> None:
+        self.meaning += f"|{edge.label}{len(edge.vertices)}"
+        self.edges.append(edge)
+        self.children += edge.vertices
+
 
 class Edge:
     """One reference, resolved."""
@@ -53,11 +58,6 @@ class Edge:
         # The functions that it passes on as values.
         self.named: tuple[Vertex, ...] = ()
         self.loads: tuple[SourceModule, ...] = ()
-
-    @property
-    def text(self) -> str:
-        """What it adds to the meaning of the vertex that it leaves."""
-        return f"|{self.label}{len(self.vertices)}"
 
 
 class ReferenceGraph:
@@ -93,13 +93,8 @@ class ReferenceGraph:
     def _link_unit(self, vertex: Vertex, module: SourceModule) -> None:
         unit = vertex.unit
         assert unit
-        known = module.memo.get
-        edges = [
-            (not each[2] & Use.NOW and known(each)) or self.edge(module, each, unit.position)
-            for each in unit.references
-        ]
-        vertex.meaning += "".join([edge.text for edge in edges])
-        _attach(vertex, edges)
+        for reference in unit.references:
+            vertex.attach(self.edge(module, reference, unit.position))
         if unit.decorators:
             vertex.decorators = tuple(
                 self.unit(module, each) for each in unit.decorators if not self._is_barcas(module, each)
@@ -149,8 +144,9 @@ class ReferenceGraph:
             target.patterns.clear()
         edge = Edge(root, use, target)
         edge.vertices = [self.unit(owner, index) for owner, index, _ in target.units]
-        for vertex, (_, _, rest) in zip(edge.vertices[:], target.units, strict=True):
-            if vertex.traits & UnitFlag.FUNCTION and (rest or not use & (Use.CALL | Use.KNOWN)):
+        for number, origin in enumerate(target.units):
+            vertex = edge.vertices[number]
+            if vertex.traits & UnitFlag.FUNCTION and (origin.attributes or not use & (Use.CALL | Use.KNOWN)):
                 edge.vertices += self._docstring(vertex)
                 edge.named += (vertex,)
         for name, found in target.externals:
@@ -266,17 +262,18 @@ class ReferenceGraph:
         vertex.meaning += module.file.digest if module.facts.error else ""
         vertex.traits = UnitFlag.PICKLED
         chosen = sorted(name for name in names if name.startswith(pattern[:-1]) or name == "__getattr__")
-        named = {name: self.edge(module, (THIS_MODULE, (name,), Use.ESCAPE), 0) for name in chosen}
-        # What barca provides can't change a result, so importing more of it changes nothing.
-        named = {name: edge for name, edge in named.items() if not barca_name(edge.target)}
-        vertex.meaning += "".join([f"|{name}{edge.text}" for name, edge in named.items()])
-        stars = [(*each.imported[:2], "") for each in bindings.get(STAR, ()) if each.imported]
-        others = [self.edge(module, (imported, (pattern,), Use.ESCAPE), 0) for imported in stars]
+        for name in chosen:
+            edge = self.edge(module, (THIS_MODULE, (name,), Use.ESCAPE), 0)
+            # What barca provides can't change a result, so importing more of it changes nothing.
+            if not barca_name(edge.target):
+                vertex.meaning += f"|{name}"
+                vertex.attach(edge)
+        for imported in [(*each.imported[:2], "") for each in bindings.get(STAR, ()) if each.imported]:
+            vertex.attach(self.edge(module, (imported, (pattern,), Use.ESCAPE), 0))
         # Other code may add names to the module.
-        others.append(Edge(THIS_MODULE, Use.READ, Target()))
-        others[-1].target.looked_up += [(module, STAR), (module, "")]
-        vertex.meaning += "".join([edge.text for edge in others])
-        _attach(vertex, [*named.values(), *others])
+        added = Target()
+        added.looked_up += [(module, STAR), (module, "")]
+        vertex.attach(Edge(THIS_MODULE, Use.READ, added))
 
     def _installed(self, prefix: str) -> list[Vertex]:
         """Every package that a computed name could mean."""
@@ -305,11 +302,6 @@ class ReferenceGraph:
                 vertex.meaning = distribution.version
                 vertex.children = [vertex_of(*required) for required in packages.required(distribution, its_extra)]
         return first
-
-
-def _attach(vertex: Vertex, edges: list[Edge]) -> None:
-    vertex.edges = edges
-    vertex.children = [child for edge in edges for child in edge.vertices]
 
 
 def barca_name(target: Target) -> str:

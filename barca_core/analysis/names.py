@@ -81,7 +81,8 @@ class NameResolver:
             seen.add(step)
             owner, path, _, position = step
             facts = owner.facts if owner.ready else self.modules.read(owner).facts
-            if may_give_up and path and max(len(seen), len(bindings := facts.bindings.get(path[0], ()))) > MOST_STEPS:
+            bindings = facts.bindings.get(path[0], ()) if path else ()
+            if may_give_up and path and (len(seen) > MOST_STEPS or len(bindings) > MOST_STEPS):
                 passed = "" if position is None else bisect_left(bindings, (position,))
                 target.label += f"some {'.'.join(path)}{passed};"
                 target.patterns.append((owner, ""))
@@ -138,7 +139,7 @@ class NameResolver:
         cell = module, name
         target.looked_up += (cell, (module, STAR))
         bindings = facts.bindings.get(name, ())
-        if len(bindings) != 1 or (at is not None and at <= bindings[0][0]) or STAR in facts.bindings:
+        if len(bindings) > 1 or (bindings and at is not None and at <= bindings[0][0]) or STAR in facts.bindings:
             bindings = self._visible(target, module, name, at)
         certain = is_imported = False
         for binding in bindings:

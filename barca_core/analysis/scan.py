@@ -16,7 +16,10 @@ from barca_core.analysis.scripts import without_script
 from barca_core.analysis.search_path import added_folders
 from barca_core.analysis.statements import StatementEncoder, imported_names
 from barca_core.analysis.syntax import (
+    DEFINITIONS,
     FUNCTIONS,
+    IMPORTS,
+    Function,
     assignment,
     docstring,
     dotted,
@@ -28,7 +31,7 @@ from barca_core.analysis.syntax import (
 from barca_core.model.digests import digest_of
 
 _ACTING = Use.WRITE | Use.POKE | Use.BASE
-_TIMES = rb"datetime|hourly|daily|weekly|monthly"
+_TIMES = [word.encode() for word in ("datetime", *words.TIME_UNITS)]
 
 # More than compiling takes.
 _MEMORY_PER_BYTE = 1000
@@ -87,15 +90,17 @@ class FileScanner:
         self.salt = " ".join(sorted({alias.name for statement in futures for alias in statement.names}))
         self.tree = tree
         for position, (statement, runs) in enumerate(self.statements):
-            if isinstance(statement, ast.Import | ast.ImportFrom):
+            if isinstance(statement, FUNCTIONS):
+                self._function(statement, position)
+            elif isinstance(statement, IMPORTS):
                 for name, value, loaded in imported_names(statement):
                     self._bind(name, Binding(position, -1, runs and name != STAR, value))
                     if runs:
                         self.imports.append((position, loaded))
             elif position == 0 and docstring(tree.body) is not None:
                 self._add(statement, position, ("__doc__",))
-            else:
-                self._statement(statement, position)
+            elif type(statement) is not ast.Expr or type(statement.value) is not ast.Constant:
+                self._add(statement, position)
 
     def facts(self, pipeline: ast.Module | None) -> FileFacts:
         """`pipeline` is the whole file, if it may declare nodes."""
@@ -112,7 +117,7 @@ class FileScanner:
         )
         if b"ogger" in self.text and _names_a_logger(self.text):
             facts = facts._replace(names_loggers=True)
-        if pipeline is None and not re.search(_TIMES, self.text):
+        if pipeline is None and not any(word in self.text for word in _TIMES):
             return facts
         arguments = ArgumentScanner(self.text.split(b"\n"), once, self.bindings)
         facts = facts._replace(calls=arguments.calls())
@@ -130,23 +135,23 @@ class FileScanner:
         return dict.fromkeys(map(str, names)) if all(type(name) is str for name in names) else None
 
     def _bind(self, name: str, binding: Binding) -> None:
-        earlier = self.bindings.setdefault(name, [])
+        if not (earlier := self.bindings.get(name)):
+            self.bindings[name] = [binding]
+            return
         # `import a.b` and `import a.c` bind `a` to the same module.
         is_module = binding.unit == -1 and binding.imported and not binding.imported[2]
-        if not (is_module and earlier and binding[1:] == earlier[-1][1:]):
+        if not (is_module and binding[1:] == earlier[-1][1:]):
             earlier.append(binding)
 
-    def _statement(self, statement: ast.stmt, position: int) -> None:
-        if isinstance(statement, FUNCTIONS):
-            others = [each for each in statement.decorator_list if not self._is_barcas(each)]
-            decorators = tuple(
-                self._add(each, position, (), f"@{last_name(each)} of {statement.name}") for each in others
-            )
-            label = f"the keys of {statement.name}"
-            keys = tuple([self._add(each, position, (), label) for each in _key_expressions(statement.decorator_list)])
-            self._add(statement, position, decorators=decorators, keys=keys)
-        elif type(statement) is not ast.Expr or type(statement.value) is not ast.Constant:
-            self._add(statement, position)
+    def _function(self, function: Function, position: int) -> None:
+        decorators: list[int] = []
+        keys: list[int] = []
+        for each in function.decorator_list:
+            if not self._is_barcas(each):
+                decorators.append(self._add(each, position, (), f"@{last_name(each)} of {function.name}"))
+        for each in _key_expressions(function.decorator_list):
+            keys.append(self._add(each, position, (), f"the keys of {function.name}"))
+        self._add(function, position, decorators=tuple(decorators), keys=tuple(keys))
 
     def _is_barcas(self, decorator: ast.expr) -> bool:
         name, *attributes = dotted(decorator.func if type(decorator) is ast.Call else decorator) or ("",)
@@ -171,10 +176,12 @@ class FileScanner:
         names = tuple(sorted(encoder.module.bound)) if binds is None else binds
         traits, line, doc, alias = encoder.traits, node.lineno, None, ()
         certain = ""
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            certain, line = node.name, min([line, *(each.lineno for each in node.decorator_list)])
-            traits |= UnitFlag.CLASS if isinstance(node, ast.ClassDef) else UnitFlag.FUNCTION
-            if not isinstance(node, ast.ClassDef):
+        if isinstance(node, DEFINITIONS):
+            certain, line = node.name, node.decorator_list[0].lineno if node.decorator_list else line
+            if isinstance(node, ast.ClassDef):
+                traits |= UnitFlag.CLASS
+            else:
+                traits |= UnitFlag.FUNCTION
                 doc = docstring(node.body)
                 self.encoders[node] = index, encoder
         elif isinstance(node, ast.expr):
@@ -193,12 +200,13 @@ class FileScanner:
         if traits & UnitFlag.CALLS or decorators:
             traits |= UnitFlag.ACTS
         for name in names:
-            for imported in encoder.module.imports.get(name, [None]):
+            for imported in encoder.module.imports.get(name, (None,)):
                 self._bind(name, Binding(position, index, name == certain, imported, alias if name == certain else ()))
-        self.imports += [(position if now else -1, imported) for imported, now in encoder.imports]
+        for loaded, now in encoder.imports:
+            self.imports.append((position if now else -1, loaded))
         label = label or certain or ", ".join(names[:3]) or self._summary(node)
         own, doc = digest_of(*encoder.encoding), "" if doc is None else digest_of("doc", doc)
-        attributes = tuple(sorted({name for scope in encoder.classes for name in scope.bound}))
+        attributes = tuple(sorted({n for scope in encoder.classes for n in scope.bound})) if encoder.classes else ()
         lines = line, node.end_lineno or line
         self.units.append(
             Unit(label, position, *lines, own, references, traits, names, doc, decorators, keys, attributes)
@@ -255,5 +263,5 @@ def _running(body: list[ast.stmt]) -> list[tuple[ast.stmt, bool]]:
 
 
 def _is_for_types(statement: ast.If) -> bool:
-    imports_only = all(isinstance(each, ast.Import | ast.ImportFrom) for each in statement.body)
+    imports_only = all(isinstance(each, IMPORTS) for each in statement.body)
     return imports_only and dotted(statement.test)[-1:] == ("TYPE_CHECKING",)

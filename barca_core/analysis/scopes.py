@@ -3,6 +3,8 @@
 from barca_core.analysis.facts import CALLED, CHANGED, SET, Import, Reference, UnitFlag, Use
 from barca_core.analysis.known_names import MUTATORS, READING_METHODS
 
+_ACTS = Use.WRITE | Use.POKE | Use.CALL
+
 
 class Scope:
     """A module, class, function or comprehension, with the names that it binds and uses."""
@@ -76,26 +78,27 @@ def settle(mentions: list[Mention], encoding: list[str]) -> tuple[tuple[Referenc
     references: dict[Reference, int] = {}
     traits = 0
     for root, attributes, use, scope, index in mentions:
-        owner = scope.owner(root) if isinstance(root, str) else None
-        if owner and isinstance(root, str):
-            owner.used[root] = owner.used.get(root, 0) | use | (Use.READ if attributes else 0)
-            for imported in owner.imports.get(root, ()):
-                references.setdefault((imported, attributes, use | scope.when), len(references))
-            acts = use & (Use.WRITE | Use.POKE | Use.CALL) or (attributes and attributes[-1] in MUTATORS)
-            if acts and root not in owner.imports:
-                stand_in, shown = _local_effect(root, attributes, use, scope, owner)
-                traits |= shown
-                if stand_in:
-                    references.setdefault((stand_in, (), scope.when), len(references))
-            continue
-        if scope.parent and isinstance(root, str) and (home := scope.statement_scope()).kind == "class":
-            for imported in home.imports.get(root, ()):
-                references.setdefault((imported, attributes, use | scope.when), len(references))
-            if root in home.bound:
-                index = 0
-        if isinstance(root, str) and root.startswith("__") and not root.endswith("__"):
-            references.setdefault((scope.mangled(root), attributes, use | scope.when), len(references))
-        number = references.setdefault((root, attributes, use | scope.when), len(references))
+        when = scope.when
+        if type(root) is str:
+            if owner := scope.owner(root):
+                owner.used[root] = owner.used.get(root, 0) | use | (Use.READ if attributes else 0)
+                if root in owner.imports:
+                    for imported in owner.imports[root]:
+                        references.setdefault((imported, attributes, use | when), len(references))
+                elif use & _ACTS or (attributes and attributes[-1] in MUTATORS):
+                    stand_in, shown = _local_effect(root, attributes, use, scope, owner)
+                    traits |= shown
+                    if stand_in:
+                        references.setdefault((stand_in, (), when), len(references))
+                continue
+            if (home := scope.statement_scope()).kind == "class":
+                for imported in home.imports.get(root, ()):
+                    references.setdefault((imported, attributes, use | when), len(references))
+                if root in home.bound:
+                    index = 0
+            if root[:2] == "__" != root[-2:]:
+                references.setdefault((scope.mangled(root), attributes, use | when), len(references))
+        number = references.setdefault((root, attributes, use | when), len(references))
         if index:
             encoding[index] = f"#{number}"
     return tuple(references), traits

@@ -3,17 +3,17 @@
 import ast
 from collections.abc import Iterable
 
-from barca_core.analysis.syntax import FUNCTIONS, dotted, is_main_test, last_name
+from barca_core.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, dotted, is_main_test, last_name
 
 _COMMANDS = ("get", "run")
-_DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_PASSIVE = frozenset((*DEFINITIONS, *IMPORTS))
 Dotted = tuple[str, ...]
 
 
 def without_script(tree: ast.Module) -> ast.Module:
     """Leave out what a `__main__` guard would have held: the calls, what uses their values, and what comes last."""
     body = tree.body
-    actions = [each for each in body if _is_action(each)]
+    actions = [each for each in body if type(each) not in _PASSIVE and _is_action(each)]
     steps = [each for each in body if isinstance(each, FUNCTIONS) and each.decorator_list] if actions else []
     starters = _starters(body, actions) if steps else set()
     start = next((each for each in actions if _calls(each) & starters), None) if starters else None
@@ -27,7 +27,7 @@ def without_script(tree: ast.Module) -> ast.Module:
         if _calls(action) & starters or _reads(action) & results:
             own.add(action)
             results |= _writes(action, modules)
-    definitions = [each for each in body if isinstance(each, _DEFINITIONS)]
+    definitions = [each for each in body if isinstance(each, DEFINITIONS)]
     kept = [*steps, *(each for each in definitions if (each.name,) not in starters)]
     needed = {name for each in kept for name in _reads(each)}
     names = {step.name for step in steps}
@@ -44,8 +44,7 @@ def without_script(tree: ast.Module) -> ast.Module:
 def _is_action(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call):
         return last_name(statement.value) != "group"
-    is_guard = isinstance(statement, ast.If) and is_main_test(statement.test)
-    return not (is_guard or isinstance(statement, (*_DEFINITIONS, ast.Import, ast.ImportFrom)))
+    return not (isinstance(statement, ast.If) and is_main_test(statement.test))
 
 
 def _starters(body: list[ast.stmt], actions: list[ast.stmt]) -> set[Dotted]:
@@ -77,7 +76,7 @@ def _commands(body: list[ast.stmt]) -> set[Dotted]:
         else:
             others.append(statement)
     if bare := {name for name in found if len(name) == 1}:
-        taken = {name for each in others for name in ([each.name] if isinstance(each, _DEFINITIONS) else _writes(each))}
+        taken = {name for each in others for name in ([each.name] if isinstance(each, DEFINITIONS) else _writes(each))}
         found -= {name for name in bare if name[0] in taken or "*" in taken}
     return found
 
@@ -90,7 +89,7 @@ def _reads(statement: ast.stmt) -> set[str]:
     """The global names that it uses."""
     nodes = list(ast.walk(statement))
     names = [node for node in nodes if isinstance(node, ast.Name)]
-    if not isinstance(statement, _DEFINITIONS):
+    if not isinstance(statement, DEFINITIONS):
         return {name.id for name in names if isinstance(name.ctx, ast.Load)}
     local = {node.arg for node in nodes if isinstance(node, ast.arg)}
     local.update(name.id for name in names if isinstance(name.ctx, ast.Store))
@@ -106,7 +105,7 @@ def _writes(statement: ast.stmt, modules: Iterable[str] = ()) -> set[str]:
             bound.add(_root(node))
         elif isinstance(node, ast.alias):
             bound.add((node.asname or node.name).partition(".")[0])
-        elif isinstance(node, _DEFINITIONS):
+        elif isinstance(node, DEFINITIONS):
             bound.add(node.name)
         elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
             poked.add(_root(call.func) if isinstance(call.func, ast.Attribute) else "")

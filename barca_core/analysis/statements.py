@@ -1,6 +1,7 @@
 """Encodes statements by meaning, and notes what they bind and in which scope."""
 
 import ast
+from operator import attrgetter
 from typing import Any
 
 from barca_core.analysis.encoding import CALL, DISCARD, ESCAPE, READ, WRITE, ExpressionEncoder, later
@@ -10,6 +11,8 @@ from barca_core.analysis.scopes import Scope, settle
 from barca_core.analysis.syntax import FUNCTIONS, Function, assignment, docstring, is_container, last_name
 
 _FRESH = (ast.Constant, ast.JoinedStr)
+_BLOCKS = (ast.For, ast.With)
+_NAME, _HINT = attrgetter("arg"), attrgetter("annotation")
 
 
 class StatementEncoder(ExpressionEncoder):
@@ -38,7 +41,7 @@ class StatementEncoder(ExpressionEncoder):
             for scope in self.evaluates:
                 self.mention(ANY_MODULE, ESCAPE, scope)
                 self.note_import(ANY_MODULE, scope)
-        if own := _own_variables(self.top):
+        if isinstance(self.top, _BLOCKS) and (own := _own_variables(self.top)):
             self._keep_local(own)
         references, traits = settle(self.mentions, self.encoding)
         self.traits |= traits
@@ -99,17 +102,20 @@ class StatementEncoder(ExpressionEncoder):
             self.pending.append((generic, READ, Scope("inline", scope, Use.HINT)))
 
     def _parameters(self, node: ast.arguments, returns: ast.expr | None, scope: Scope, inner: Scope) -> None:
-        parameters = [*node.posonlyargs, *node.args, *node.kwonlyargs, *filter(None, (node.vararg, node.kwarg))]
-        names = inner.parameters = tuple([parameter.arg for parameter in parameters])
+        by_position, usual, rest, keywords = node.posonlyargs, node.args, node.vararg, node.kwarg
+        parameters = by_position + usual + node.kwonlyargs
+        if rest or keywords:
+            parameters += filter(None, (rest, keywords))
+        names = inner.parameters = tuple(map(_NAME, parameters))
         inner.bound.update(names)
         inner.shared.update(names)
-        shape = len(node.posonlyargs), len(node.args), len(node.defaults), bool(node.vararg), bool(node.kwarg)
-        hints = [*[parameter.annotation for parameter in parameters], returns]
+        hints = [*map(_HINT, parameters), returns]
+        shape = len(by_position), len(usual), len(node.defaults), bool(rest), bool(keywords)
         self.encoding.append(f"{shape}{names}{[hint is None for hint in hints]}")
         if any(hints):
             within = self._hint_scope(scope)
             self.pending += [(hint, READ, within) for hint in hints if hint]
-        for default in (*node.defaults, *node.kw_defaults):
+        for default in node.defaults + node.kw_defaults:
             self.pending.append((default, ESCAPE, scope))
             if is_container(default):
                 self._shares_container = True
@@ -216,15 +222,13 @@ def imported_names(node: ast.Import | ast.ImportFrom) -> list[tuple[str, Import,
     return [(alias.asname or top, (0, top, ""), (0, alias.name, "")) for alias, top in tops]
 
 
-def _own_variables(statement: ast.AST) -> set[str]:
+def _own_variables(statement: ast.For | ast.With) -> set[str]:
     """The names that a `for` or a `with` binds before it uses them, so that other statements' values don't matter."""
     pairs: list[tuple[ast.expr, ast.expr | None]]
-    if type(statement) is ast.For and not statement.orelse:
-        pairs = [(statement.iter, statement.target)]
-    elif type(statement) is ast.With:
-        pairs = [(item.context_expr, item.optional_vars) for item in statement.items]
+    if isinstance(statement, ast.For):
+        pairs = [] if statement.orelse else [(statement.iter, statement.target)]
     else:
-        return set()
+        pairs = [(item.context_expr, item.optional_vars) for item in statement.items]
     names = [node for pair in pairs for part in pair if part for node in ast.walk(part) if type(node) is ast.Name]
     loaded = {name.id for name in names if type(name.ctx) is ast.Load}
     return {name.id for name in names} - loaded

@@ -56,10 +56,12 @@ def summarize(
                 if child in found:
                     pieces.add(found[child])
         if anything is not None and (len(members) > LIMIT or anything in pieces):
-            pieces = {anything}
+            summary = anything
         else:
             pieces.update(map(own, members))
-        found.update(dict.fromkeys(members, combine(pieces) if len(pieces) > 1 else pieces.pop()))
+            summary = combine(pieces) if len(pieces) > 1 else pieces.pop()
+        for member in members:
+            found[member] = summary
     return found
 
 

@@ -3,13 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from barca_core.analysis.decorators import Marked
 from barca_core.analysis.facts import STAR, Argument, ArgumentForm, DecoratedFunction, UnitFlag, Use, as_argument
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver
 from barca_core.analysis.options import KEYWORDS, call_arguments, description
 from barca_core.model.kinds import Kind
-from barca_core.plugin.parsers import GroupSpec, Invalid, NodeRef, NodeSpec, Parameter, Problem, Signature, Sources
+from barca_core.plugin.parsers import GroupSpec, Invalid, NodeSpec, Problem, Signature, Sources
 from barca_treesitter.reader import PythonReader
 
 _TOP_LEVEL = "Decorate a function at the top level of the file. For many similar steps, use partitions."
@@ -33,9 +34,13 @@ class PipelineFile:
             if module.path in sources.named or not module.file.may_declare or broken.is_pipeline():
                 self.nodes, self.problems = broken.nodes(problem), [problem]
             return
-        declared = [(function, kind) for function in module.facts.decorated if (kind := self._kind(function))]
-        node_units = {function.unit for function, _ in declared}
-        self.nodes = [self._node(function, kind, node_units) for function, kind in declared]
+        declared = []
+        for function in module.facts.decorated:
+            decorators = self.reader.marked(map(as_argument, function.decorators))
+            if kind := self._kind(function, decorators):
+                declared.append((function, decorators, kind))
+        node_units = {function.unit for function, _, _ in declared}
+        self.nodes = [self._node(*each, node_units) for each in declared]
         for variable, call in module.facts.groups:
             try:
                 if self.reader.marker(as_argument(call)) == "group":
@@ -44,33 +49,25 @@ class PipelineFile:
                 self.problems.append(invalid.problem(module.path))
         self.problems += list(self._other_uses())
 
-    def references(self) -> list[NodeRef]:
-        members = [each for group in self.groups for each in (*group.members, group.output)]
-        return [each for node in self.nodes for each in node.references] + members
-
-    def _kind(self, function: DecoratedFunction) -> Kind | None:
-        decorators = list(map(as_argument, function.decorators))
-        markers = list(map(self.reader.marker, decorators))
-        for marker in markers:
+    def _kind(self, function: DecoratedFunction, decorators: Marked) -> Kind | None:
+        for marker, _ in decorators:
             if marker in KEYWORDS:
                 return marker
-        for each in decorators:
+        for _, each in decorators:
             last = "".join(each.dotted[-1:])
             if last in KEYWORDS and self.reader.resolve(each.dotted).label.startswith("external builtins."):
                 if function.unit < 0:
                     return last
                 message = f"'{function.name}' is decorated with @{'.'.join(each.dotted)}, which is not imported."
                 self._report(each.line, message, f"Import it: from barca import {last}")
-        if "sink" in markers:
+        if "sink" in dict(decorators):
             self._report(function.line, f"'{function.name}' has a @sink but is not an asset.", "Put @asset above it.")
         return None
 
-    def _node(self, function: DecoratedFunction, kind: Kind, node_units: set[int]) -> NodeSpec:
+    def _node(self, function: DecoratedFunction, decorators: Marked, kind: Kind, node_units: set[int]) -> NodeSpec:
         facts, path = self.module.facts, self.module.path
-        decorators = list(map(as_argument, function.decorators))
-        spec = NodeSpec(
-            path, function.name, kind, function.line, function.end_line, signature=self._signature(function, decorators)
-        )
+        signature = self._signature(function, is_wrapped="" in dict(decorators))
+        spec = NodeSpec(path, function.name, kind, function.line, function.end_line, signature=signature)
         if function.unit < 0:
             message = f"{spec} is defined inside a block, a class or a function, where barca can't know that it exists."
             return spec._replace(problem=Problem(path, spec.line, message, _TOP_LEVEL))
@@ -85,13 +82,9 @@ class PipelineFile:
             self.units[spec.line] = function.unit
         return spec
 
-    def _signature(self, function: DecoratedFunction, decorators: list[Argument]) -> Signature:
-        parameters = [
-            Parameter(name, reader, is_text, has_default, is_used, positional_only, is_table)
-            for name, hint, has_default, is_used, positional_only in function.parameters
-            for reader, is_text, is_table in [self.reader.annotated(hint)]
-        ]
-        return Signature(parameters, function.takes_any, is_wrapped=not all(map(self.reader.marker, decorators)))
+    def _signature(self, function: DecoratedFunction, is_wrapped: bool) -> Signature:
+        parameters = list(map(self.reader.parameter, function.parameters))
+        return Signature(parameters, function.takes_any, "", is_wrapped)
 
     def _group(self, variable: str, call: Argument) -> GroupSpec:
         reader = self.reader

@@ -1,31 +1,21 @@
 """Follows the names in one Python file's decorators and annotations through its imports."""
 
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 from barca_core.analysis.decorators import DecoratorReader
-from barca_core.analysis.facts import STAR, Argument, ArgumentForm, Binding, Hint, UnitFlag, as_argument
+from barca_core.analysis.facts import STAR, Argument, ArgumentForm, Binding, Hint, PlainParameter, UnitFlag, as_argument
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import NameResolver, Target
 from barca_core.analysis.options import UNKNOWN
 from barca_core.model.errors import did_you_mean
-from barca_core.plugin import Reader
-from barca_core.plugin.parsers import Invalid, NodeRef, Sources
+from barca_core.plugin.parsers import Invalid, NodeRef, Parameter, Sources
 
 # For an annotation in a string, whose library the file need not import.
 _USUAL_ALIASES = {"pd": "pandas", "pl": "polars", "pa": "pyarrow"}
 _CONTAINERS = frozenset({"list", "dict", "tuple", "sequence", "mapping", "iterable", "collection"})
 _MAX_ALIASES = 20
-
-
-class Annotation(NamedTuple):
-    """What a parameter's annotation asks for."""
-
-    # For the tables that it names, alone or in a list or a dict.
-    reader: Reader
-    is_text: bool
-    is_table: bool
 
 
 class PythonReader(DecoratorReader):
@@ -45,7 +35,8 @@ class PythonReader(DecoratorReader):
         self.names_in: dict[object, tuple[str, ...]] = {}
         self._readers = {_type_name(claim.split(".")): reader for claim, reader in sources.readers.items()}
         self._markers: dict[tuple[str, ...], str] = {(): ""}
-        self._annotated: dict[Hint, Annotation] = {}
+        self._parameters: dict[PlainParameter, Parameter] = {}
+        self._types_in: dict[Hint, list[str]] = {}
 
     def resolve(self, dotted: tuple[str, ...], at: int | None = None) -> Target:
         return self.names.resolve(self.module, dotted[0], dotted[1:], at)
@@ -139,13 +130,18 @@ class PythonReader(DecoratorReader):
             else None
         )
 
-    def annotated(self, hint: Hint) -> Annotation:
-        if hint not in self._annotated:
-            types = self._types(hint)
-            name = next((name for name in types if name.rpartition(".")[2].lower() not in _CONTAINERS), "")
-            reader = self._readers.get(name, "")
-            self._annotated[hint] = Annotation(reader, name == "builtins.str", bool(reader) and name == types[0])
-        return self._annotated[hint]
+    def parameter(self, plain: PlainParameter) -> Parameter:
+        """Its reader is for the tables that its annotation names, alone or in a list or a dict."""
+        if plain not in self._parameters:
+            name, hint, flags = plain[0], plain[1], plain[2:]
+            if hint not in self._types_in:
+                self._types_in[hint] = self._types(hint)
+            types = self._types_in[hint]
+            inner = next((each for each in types if each.rpartition(".")[2].lower() not in _CONTAINERS), "")
+            reader = self._readers.get(inner, "")
+            is_table = bool(reader) and inner == types[0]
+            self._parameters[plain] = Parameter(name, reader, inner == "builtins.str", *flags, is_table)
+        return self._parameters[plain]
 
     def _types(self, hint: Hint) -> list[str]:
         """Each type in an annotation as "package.Class", from the outside in."""
