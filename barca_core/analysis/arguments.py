@@ -8,7 +8,17 @@ from typing import Any
 from barca_core.analysis.facts import ArgumentForm, DecoratedFunction, Hint, PlainArgument, PlainParameter
 from barca_core.analysis.pure import pure_code
 from barca_core.analysis.statements import StatementEncoder
-from barca_core.analysis.syntax import DEFINITIONS, FUNCTIONS, IMPORTS, Function, assignment, dotted, expression, segment, text_of
+from barca_core.analysis.syntax import (
+    DEFINITIONS,
+    FUNCTIONS,
+    IMPORTS,
+    Function,
+    assignment,
+    dotted,
+    expression,
+    segment,
+    text_of,
+)
 
 # Far more than any valid argument needs. What lies deeper is read as an expression.
 _MAX_DEPTH = 8
@@ -117,7 +127,9 @@ def _parameters(function: Function, encoder: StatementEncoder) -> tuple[PlainPar
     found = []
     for number, each in enumerate(positional + node.kwonlyargs):
         name, hint = each.arg, annotation(each.annotation) if each.annotation else ()
-        found.append((name, hint, bool(defaults[number]), name in used or _implied(name, encoder), number < by_position))
+        found.append(
+            (name, hint, bool(defaults[number]), name in used or _implied(name, encoder), number < by_position)
+        )
     return tuple(found)
 
 

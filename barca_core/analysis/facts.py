@@ -164,7 +164,9 @@ class Argument(NamedTuple):
     def dotted(self) -> tuple[str, ...]:
         """The name that it is or calls, if any."""
         form, content, _, _ = self
-        name: tuple[str, ...] = content if form == ArgumentForm.NAME else content[0] if form == ArgumentForm.CALL else ()
+        name: tuple[str, ...] = (
+            content if form == ArgumentForm.NAME else content[0] if form == ArgumentForm.CALL else ()
+        )
         return name
 
     @property

@@ -70,12 +70,12 @@ class PendingNodes:
 
     def find(self, reference: NodeRef, asking: PendingNode | None = None) -> PendingNode | Problem:
         """The node that a reference means, or the reason why its file has none."""
-        name, file = reference.name, reference.file
         matches = self._match(reference)
         if reference.inferred:
             matches = [each for each in matches if each is not asking]
         if len(matches) == 1:
             return matches[0]
+        name, file = reference.name, reference.file
         if matches:
             ids = [each.spec.id for each in matches[:_SHOWN_IN_CYCLE]]
             message = f"'{name or file}' is ambiguous: it names {', '.join(ids)}."
@@ -183,11 +183,13 @@ class NodeJoiner:
 
     def _node(self, pending: PendingNode) -> Node:
         spec, code = pending.spec, pending.spec.code
-        upstream = dict(zip(pending.references, map(self._nodes.__getitem__, pending.children), strict=True))
-        for reference, child in zip(pending.references, pending.children, strict=True):
+        upstream = {}
+        for number, reference in enumerate(pending.references):
+            node = self._nodes[child := pending.children[number]]
             if reference.tag:
-                stand_in = upstream[reference] = tag_node(self._nodes[child], reference, self._parts)
-                self._nodes[self._tagged.setdefault(stand_in.id, PendingNode(child.spec))] = stand_in
+                node = tag_node(node, reference, self._parts)
+                self._nodes[self._tagged.setdefault(node.id, PendingNode(child.spec))] = node
+            upstream[reference] = node
         fields = {**spec.options, **wire(spec, upstream), "id": spec.id}
         for sink in fields.get("sinks", ()):
             self._reserve(spec, sink, fields.get("nesting", ()))
@@ -217,10 +219,10 @@ class NodeJoiner:
     def _definition(self, spec: NodeSpec, covers: list[str], options: str) -> str:
         parts, own = self._parts, spec.code.digest
         digest = digest_of(own, *covers, options)
-        _, _, meaning, *_, children = parts.get(own, ("", "", own, "", 0, 0, ()))
-        place = spec.file, spec.line, spec.end_line
-        children = *children, *filter(parts.get, covers)
-        parts[digest] = "code", f"{spec.file}:{spec.name}", meaning + options, *place, children
+        _, _, meaning, _, _, _, children = parts.get(own) or ("", "", own, "", 0, 0, ())
+        children += tuple(filter(parts.get, covers))
+        name = f"{spec.file}:{spec.name}"
+        parts[digest] = "code", name, meaning + options, spec.file, spec.line, spec.end_line, children
         return digest
 
     def _package(self, name: str) -> str:
@@ -280,8 +282,8 @@ class NodeJoiner:
 def _hashed_options(kind: str, fields: dict[str, Any]) -> str:
     """What a decorator says that can change a result. Stating a default is the same as leaving it out."""
     said = [kind]
-    for name in _HASHED:
-        if name in fields and (value := fields[name]) != Node._field_defaults[name]:
+    for name in filter(fields.__contains__, _HASHED):
+        if (value := fields[name]) != Node._field_defaults[name]:
             if type(value) is tuple:
                 value = sorted(each.name if name == "dimensions" else each for each in value)
             said.append(f"{name}={value!a}")

@@ -15,10 +15,11 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
     parameters = {each.name: each for each in spec.signature.parameters if not each.positional_only}
     for reference, node in upstream.items():
         check_order(reference)
-        if node.traits.acts and not TRAITS[spec.kind].acts:
+        traits = TRAITS[node.kind]
+        if traits.acts and not TRAITS[spec.kind].acts:
             message = f"{spec} reads task '{node.function}', and a task is never cached."
             raise Invalid(reference.line, message, f"Make '{node.function}' an asset, or make '{spec.name}' a task.")
-        if node.traits.judges:
+        if traits.judges:
             message = f"{spec} reads check '{node.function}', which has no value."
             raise Invalid(
                 reference.line, message, "Read the asset itself. Its blocking checks come first by themselves."
@@ -26,13 +27,14 @@ def wire(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Any]:
     if spec.checked:
         return _wire_check(spec, spec.checked, upstream)
     dimensions = _dimensions(spec, upstream) if spec.partitions else {}
-    inputs = [
-        Input(upstream[each].id, "whole", name, _reader(spec, parameters, name))
-        if not upstream[each].dimensions and each.selector is NO_SELECTOR
-        else keyed_input(spec, each, upstream[each], dimensions, parameters.get(name) or _any(spec, name))
-        for name, each in spec.inputs.items()
-    ]
-    for node in (upstream[source] for source in spec.partitions.values() if isinstance(source, NodeRef)):
+    inputs = []
+    for name, each in spec.inputs.items():
+        node, parameter = upstream[each], parameters.get(name) or Parameter(name, spec.signature.reader)
+        if node.dimensions or each.selector is not NO_SELECTOR:
+            inputs.append(keyed_input(spec, each, node, dimensions, parameter))
+        else:
+            inputs.append(Input(node.id, "whole", name, parameter.reader))
+    for node in [upstream[source] for source in spec.partitions.values() if isinstance(source, NodeRef)]:
         mode: Mode = "key" if node.dimensions else "item"
         taken = {*dimensions, *spec.previous, *(each.param for each in inputs)}
         name = node.function if node.function in parameters.keys() - taken else ""
@@ -92,10 +94,6 @@ def check_order(reference: NodeRef) -> None:
 
 def _reader(spec: NodeSpec, parameters: dict[str, Parameter], name: str) -> str:
     return parameters[name].reader if name in parameters else spec.signature.reader
-
-
-def _any(spec: NodeSpec, name: str) -> Parameter:
-    return Parameter(name, spec.signature.reader)
 
 
 def _dimensions(spec: NodeSpec, upstream: dict[NodeRef, Node]) -> dict[str, Dimension]:

@@ -120,8 +120,10 @@ class NodeSpec(NamedTuple):
 
     @property
     def references(self) -> list[NodeRef]:
-        others = [each for each in (*self.partitions.values(), self.checked) if isinstance(each, NodeRef)]
-        return [*self.inputs.values(), *others]
+        found = list(self.inputs.values())
+        if self.partitions or self.checked:
+            found += [each for each in (*self.partitions.values(), self.checked) if isinstance(each, NodeRef)]
+        return found
 
 
 class GroupSpec(NamedTuple):

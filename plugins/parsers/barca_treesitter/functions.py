@@ -49,6 +49,11 @@ class PipelineFile:
                 self.problems.append(invalid.problem(module.path))
         self.problems += list(self._other_uses())
 
+    def needed_files(self) -> list[str]:
+        """Those that its inputs and the members of its groups come from."""
+        members = [each.file for group in self.groups for each in (*group.members, group.output)]
+        return [each.file for node in self.nodes for each in node.references] + members
+
     def _kind(self, function: DecoratedFunction, decorators: Marked) -> Kind | None:
         for marker, _ in decorators:
             if marker in KEYWORDS:

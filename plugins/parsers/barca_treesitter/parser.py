@@ -50,7 +50,7 @@ def _read(paths: list[str], names: NameResolver, sources: Sources) -> list[Pipel
         names.modules.follow_imports()
         wave = [PipelineFile(module, names, sources) for module in modules]
         read.update(zip(paths, wave, strict=True))
-        needed = dict.fromkeys(reference.file for file in wave for reference in file.references())
+        needed = dict.fromkeys(path for file in wave for path in file.needed_files())
         paths = [path for path in needed if path.endswith(".py") and path not in read]
     return list(read.values())
 
