@@ -178,7 +178,9 @@ class StepAccesses:
         for path, opened in self.opened.items():
             if databases and opened.owned and path not in changes and path not in self.writes:
                 state = opened.content or self.files.content(path, True).digest
-                merge(self.reads, (AccessKind.DATABASE, opened.name), state if self._is_as_opened(path) else UNSTABLE)
+                if state == UNSTABLE or not self._is_as_opened(path):
+                    state = f"{UNSTABLE}@{opened.before}"
+                merge(self.reads, (AccessKind.DATABASE, opened.name), state)
         for (kind, name), state in self.reads.items():
             if kind in AccessKind.PATHS:
                 path = locate(self.root, name)
@@ -206,7 +208,7 @@ class StepAccesses:
                 continue
             if change.mode == WriteMode.IN_PLACE:
                 if not self.is_transient(path):
-                    yield Access(AccessKind.CHANGED, name, "@" + look(path, True).signature)
+                    yield Access(AccessKind.CHANGED, name, "@" + change.after)
             elif change.mode == WriteMode.WHOLE and change.after not in NO_FILE:
                 if (most := FEW_ITEMS if inside else _MOST_ITEMS_SEARCHED) not in returned:
                     returned[most] = paths_in(value, self.root, most)

@@ -12,7 +12,7 @@ from barca_core.host.registry import Registry
 from barca_core.model import markers
 from barca_core.model.messages import NO_STEP, TrackingSettings, Watch
 from barca_core.model.nodes import Module, Node
-from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Report, WriteMode
+from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, FileDigest, Report, WriteMode
 from barca_core.model.table_use import EVERY_TABLE
 from barca_core.plugin.files import locate, look
 from barca_core.plugin.tracking import DatabaseUse
@@ -328,7 +328,8 @@ class Tracker:
             step.reads.update(read for read in self._inherit(node).items() if read[0][0] in AccessKind.PARAMS)
         changes = step.changes(by_sink=node is None)
         in_place = [path for path, change in changes.items() if change.mode == WriteMode.IN_PLACE]
-        tables = step.table_use(wrote=bool(in_place))
+        # Connecting to a missing database makes an empty one, and writes no table.
+        tables = step.table_use(wrote=any(changes[path].before != MISSING for path in in_place))
         accesses = list(step.accesses(changes, recorder.tracks)) if wanted else []
         if tables and step.opened:
             changes.update((path, changes[path]._replace(tables=tables)) for path in in_place if path in step.opened)

@@ -39,7 +39,8 @@ class PathKind(DependencyKind):
         # A baseline has a signature after its "@". What was no link may well have been a file.
         if MISSING in before.split("@"):
             before = "" if self.kind == AccessKind.LINK else MISSING
-        return super().describe_change(name, before, now) + (IF_A_CREDENTIAL if name == ".env" else "")
+        change = super().describe_change(name, before.partition("@")[0], now)
+        return change + (IF_A_CREDENTIAL if name == ".env" else "")
 
 
 class RemarkKind(DependencyKind):

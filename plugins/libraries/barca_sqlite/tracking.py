@@ -1,5 +1,7 @@
 """Which files a sqlite3 connection opens or attaches, and whether it writes to them."""
 
+import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -31,6 +33,8 @@ class ConnectionTracker:
         self._tables: set[Tables] = set()
         # Whether a statement has attached a file whose path is a parameter or an expression.
         self.has_unknown_file = False
+        # The last statement that has run without an error.
+        self.sound: object = None
         # The callbacks that the step has set.
         self.authorizer: Callable[..., int] | None = None
         self.trace_callback: Callable[[str], object] | None = None
@@ -48,6 +52,7 @@ class ConnectionTracker:
         self.step = self._tracking.current_step()
         self._noted.clear()
         self._tables.clear()
+        self.sound = None
         self.note(None, DatabaseUse.ONLY_READS)
 
     def attach(self, path: object) -> None:
@@ -131,7 +136,19 @@ class SqliteTracker:
         if tracker.step is not self._tracking.current_step():
             tracker.resume()
             self._authorize(connection, tracker)
-        return partial(self._find_attached, connection, tracker) if "attach" in str(call.argument(1)).lower() else None
+        statement = call.argument(1)
+        return None if statement is tracker.sound else partial(self._executed, connection, tracker, statement, call)
+
+    def _executed(self, connection: Any, tracker: ConnectionTracker, statement: object, call: LibraryCall) -> None:
+        if call.result is None:
+            # The authorizer hears nothing of a table that isn't there, and the step may go on without it.
+            error = str(sys.exception())
+            missing = error.partition(": ")[2]
+            self._tracking.use_tables([missing, missing.partition(".")[2], *re.findall(r"\w+", str(statement))])
+        if "attach" in str(statement).lower():
+            self._find_attached(connection, tracker)
+        elif call.result is not None:
+            tracker.sound = statement
 
     def _find_attached(self, connection: Any, tracker: ConnectionTracker) -> None:
         """Ask SQLite for the paths, out of sight of the step's own callbacks."""
