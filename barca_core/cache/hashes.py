@@ -113,7 +113,7 @@ def _hides_code(node: Node, served: NodeResults) -> bool:
 
 def cache_keys(scope: str, keys: Keys, mappings: Sequence[InputMapping], rows: Sequence[int]) -> list[str]:
     """One for each of these rows, or "" where an input lacks a result."""
-    columns = [column for mapping in mappings for column in mapping.versions(rows)] if scope else []
+    columns = [column for each in mappings if each.hashed_by_key for column in each.versions(rows)] if scope else []
     if not scope or not (keys.names or columns):
         return [scope] * len(rows)
     found = digests_of(zip(repeat(scope), *columns, map(keys.marks.__getitem__, rows)))

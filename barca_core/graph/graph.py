@@ -226,7 +226,23 @@ class Graph:
 
     def libraries(self, module: str) -> frozenset[str]:
         """The installed packages that importing a module of the project may load."""
-        return frozenset(name for _, _, names in self._importable([module]) for name in names)
+        return self._libraries.get(module, frozenset())
+
+    @cached_property
+    def _libraries(self) -> dict[str, frozenset[str]]:
+        modules, _, _ = self._files
+        found = {name: frozenset(libraries) for name, (_, _, libraries) in modules.items()}
+        importers: dict[str, list[str]] = {}
+        for name, (_, imported, _) in modules.items():
+            for each in imported:
+                importers.setdefault(each, []).append(name)
+        pending = [name for name in found if found[name]]
+        for name in pending:
+            for importer in importers.get(name, ()):
+                if not found[name] <= found[importer]:
+                    found[importer] |= found[name]
+                    pending.append(importer)
+        return found
 
     def _importable(self, names: Iterable[str]) -> list[Any]:
         pending, found = list(dict.fromkeys(names)), {}

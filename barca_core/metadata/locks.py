@@ -38,7 +38,7 @@ class _LockFile:
         self.held: dict[int, list[frozenset[int] | None]] = {}
 
     def holds_any(self, start: int, places: frozenset[int] | None) -> bool:
-        return any(places is None or held is None or held & places for held in self.held.get(start, ()))
+        return start in self.held and any(places is None or held is None or held & places for held in self.held[start])
 
 
 _files: dict[tuple[int, int], _LockFile] = {}
@@ -64,7 +64,7 @@ class Locks:
                 return None
             spans = _spans(start, places)
             for taken, span in enumerate(spans):
-                if not self._try(file, fcntl.LOCK_EX, span):
+                if not _try_lock(file.descriptor, fcntl.LOCK_EX, span, self._path):
                     for undone in spans[:taken]:
                         fcntl.lockf(file.descriptor, fcntl.LOCK_UN, *undone)
                     return None
@@ -90,7 +90,7 @@ class Locks:
                 return False
             file = self._file or self._open()
             # Shared, so that two who ask at once don't take each other for the holder.
-            if start in file.held or not self._try(file, fcntl.LOCK_SH, (_WIDTH, start)):
+            if start in file.held or not _try_lock(file.descriptor, fcntl.LOCK_SH, (_WIDTH, start), self._path):
                 return True
             fcntl.lockf(file.descriptor, fcntl.LOCK_UN, _WIDTH, start)
             return False
@@ -130,9 +130,6 @@ class Locks:
         file.users += 1
         self._file = file
         return file
-
-    def _try(self, file: _LockFile, mode: int, span: tuple[int, int]) -> bool:
-        return _try_lock(file.descriptor, mode, span, self._path)
 
 
 def require_locks(descriptor: int, path: str) -> None:

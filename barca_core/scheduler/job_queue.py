@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from barca_core.metadata.locks import Lock
@@ -63,6 +64,10 @@ class JobQueue:
             from barca_core.scheduler import pacing
 
             self.pacers[node.id] = pacing.Pacer(node.interval)
+        # Steps that only wait get workers of their own. A cluster has no more to give.
+        source.is_past_pool = bool(
+            node and node.concurrency and self._launcher.may_exceed_size and not source.on_outpost
+        )
         lane = self._lanes.setdefault((source.lock, source.weight, source.on_outpost, node.id if node else ""), deque())
         if first:
             lane.appendleft(_QueuedSource(-self._added, source))
@@ -73,20 +78,20 @@ class JobQueue:
         """Each source that may start a job now, with its lock taken. The caller starts it before it takes the next."""
         lanes, turned_away = list(self._lanes.values()), False
         while lanes:
-            if self.in_pool() >= self._launcher.size:
-                lanes = [lane for lane in lanes if self._is_past_pool(lane[0].source)]
-                if not lanes:
-                    break
-            lanes.sort(key=lambda lane: lane[0].rank)
-            source, load = lanes[0][0].source, sum(self._weights())
-            if not source.exhausted:
+            in_pool, load = self.usage()
+            if in_pool >= self._launcher.size and not (
+                lanes := [lane for lane in lanes if lane[0].source.is_past_pool]
+            ):
+                break
+            lane = min(lanes, key=itemgetter(0))
+            if not (source := lane[0].source).exhausted:
                 fits = self._fits(source, load)
                 if fits and self.shared and source.weight:
                     turned_away = turned_away or not self.shared.admit(self, load, source.weight)
                     fits = not turned_away
-                lock = self._take_lock(source) if fits else None
+                lock = self._take_lock(source) if fits and source.lock else None
                 if not fits or (source.lock and not lock):
-                    del lanes[0]
+                    lanes.remove(lane)
                     continue
                 yield source, lock
                 if source.limited and source.node and source.node.interval:
@@ -94,16 +99,21 @@ class JobQueue:
             if source.exhausted:
                 source.queued = False
                 self.length -= 1
-                lanes[0].popleft()
-                if not lanes[0]:
-                    del lanes[0]
+                lane.popleft()
+                if not lane:
+                    lanes.remove(lane)
                     self._lanes = {needs: lane for needs, lane in self._lanes.items() if lane}
         if self.shared:
-            self.shared.report(self, sum(self._weights()), waiting=turned_away)
+            self.shared.report(self, self.usage()[1], waiting=turned_away)
 
-    def in_pool(self) -> int:
-        """How many workers count towards the pool's size."""
-        return sum(1 for each in self._workers if each.job and each.working and not self._is_past_pool(each.job))
+    def usage(self) -> tuple[int, int]:
+        """How many workers count towards the pool's size, and the weight of all that are working."""
+        in_pool = load = 0
+        for worker in self._workers:
+            if (job := worker.job) and not job.branches:
+                in_pool += not job.is_past_pool
+                load += job.weight
+        return in_pool, load
 
     def clear(self) -> None:
         self._lanes.clear()
@@ -113,19 +123,11 @@ class JobQueue:
         if self.shared:
             self.shared.report(self, 0, waiting=False)
 
-    def _is_past_pool(self, source: JobSource) -> bool:
-        """Steps that only wait get workers of their own. A cluster has no more to give."""
-        waits = source.limited and source.node and source.node.concurrency
-        return bool(waits) and self._launcher.may_exceed_size and not source.on_outpost
-
     def _is_within_limits(self, node: Node) -> bool:
         running = sum(1 for each in self._workers if each.job and each.job.limited and each.job.name == node.id)
         if node.concurrency and running >= node.concurrency:
             return False
         return not node.interval or self.pacers[node.id].admits_job()
-
-    def _weights(self) -> list[int]:
-        return [worker.job.weight for worker in self._workers if worker.job and worker.working]
 
     def _fits(self, source: JobSource, load: int) -> bool:
         launcher = self._launcher
@@ -133,13 +135,12 @@ class JobQueue:
             return False
         if source.limited and source.node and not self._is_within_limits(source.node):
             return False
-        if launcher.shares_disk or source.on_outpost or self._is_past_pool(source):
+        if launcher.shares_disk or source.on_outpost or source.is_past_pool:
             return True
         return sum(worker.working and not worker.on_outpost for worker in self._workers) < launcher.local_size
 
     def _take_lock(self, source: JobSource) -> Lock | None:
-        if not source.lock:
-            return None
+        assert source.lock
         lock = self._metadata.locks.take(source.lock)
         if not lock and self._log and source.node and source.lock not in self._known_locks:
             holder = holder_of(self._metadata, source.lock, None, source.node.id, self._log.run_id)

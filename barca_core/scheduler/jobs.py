@@ -16,6 +16,8 @@ class JobSource(Protocol):
     on_outpost: bool
     # Whether it is in the queue, which keeps this up to date.
     queued: bool
+    # Whether its jobs take no place in the pool, which the queue says too.
+    is_past_pool: bool
     # Whether its jobs are steps under `concurrency=` or `rate=`.
     limited: bool
 
@@ -33,7 +35,7 @@ class JobSource(Protocol):
 class Job:
     """One request to one worker, with one answer. It is its own `JobSource`."""
 
-    on_outpost = queued = exhausted = limited = False
+    on_outpost = queued = exhausted = limited = is_past_pool = False
     # Whether the worker may keep its process for the node's later jobs.
     may_park = False
     timeout: float | None = None

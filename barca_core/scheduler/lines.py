@@ -5,7 +5,8 @@ with the cache keys that have a stored result, and the worker goes on until it m
 each node as it does any other, a moment later, and finds its step already under way.
 """
 
-from itertools import pairwise, takewhile
+from functools import partial
+from itertools import chain, pairwise, takewhile
 from operator import attrgetter
 
 from barca_core.cache.decision import Decision
@@ -43,9 +44,9 @@ class Lines:
         """The line to send with this node's step. No other command can be computing it, if the step's result is new."""
         if not (self._streak and self._allowed) or decision.rejected or self._plan.dependencies.overwritten:
             return []
-        if decision.node.id not in self._next:
+        if decision.node.id not in self._next and any(self._state.line_below(decision.node.id)):
             self._survey(decision.node)
-        line, follower = list[Follower](), self._next[decision.node.id]
+        line, follower = list[Follower](), self._next.get(decision.node.id)
         while follower and len(line) < min(self._streak * _GROWTH, _LONGEST):
             line.append(follower)
             follower = self._next[follower.node.id]
@@ -77,18 +78,17 @@ class Lines:
         return step if step and step.cache_key == decision.served.table.cache_keys[0] else None
 
     def _survey(self, first: Node) -> None:
-        plan, latest = self._plan, self._plan.metadata.latest_results.all()
-
-        def fits(node: Node) -> bool:
-            if _options_of(node) != _DEFAULTS or node.effects != first.effects or node.id in plan.goal.refresh:
-                return False
-            # An attempt at an external step is put on record before it starts.
-            return not plan.dependencies.attempts.are_kept(node.id, latest[node.id].traces if node.id in latest else ())
-
-        nodes = list(takewhile(fits, self._state.line_from(first.id)))
+        nodes = list(takewhile(partial(self._fits, first), chain([first], self._state.line_below(first.id))))
         self._next.update(dict.fromkeys([first.id, *[node.id for node in nodes]]))
-        definitions = [node.definition for node in nodes[1:]]
-        if definitions and plan.metadata.results.most_rows() <= len(definitions) * _ROWS_FOR_A_STEP:
-            stored = plan.metadata.results.slots_of(definitions)
+        results, definitions = self._plan.metadata.results, [node.definition for node in nodes[1:]]
+        if definitions and results.most_rows() <= len(definitions) * _ROWS_FOR_A_STEP:
+            stored = results.slots_of(definitions)
             for above, node in pairwise(nodes):
                 self._next[above.id] = Follower(node, stored.get(node.definition, ()))
+
+    def _fits(self, first: Node, node: Node) -> bool:
+        if _options_of(node) != _DEFAULTS or node.effects != first.effects or node.id in self._plan.goal.refresh:
+            return False
+        # An attempt at an external step is put on record before it starts.
+        latest = self._plan.metadata.latest_results.all().get(node.id)
+        return not self._plan.dependencies.attempts.are_kept(node.id, latest.traces if latest else ())

@@ -81,7 +81,7 @@ class Scheduler:
             cancel.raise_if_requested()
             if self._fail_fast and self._recorder.failure:
                 raise FailedFast
-            if pool and not state.has_chains_to_continue:
+            if pool and pool.has_changed and not state.has_chains_to_continue:
                 pool.dispatch()
             if instruction := state.next(pool):
                 self._carry_out(instruction)
@@ -268,7 +268,9 @@ class Scheduler:
     def _spoiled_inputs(self, decision: Decision, todo: list[int]) -> list[bytes]:
         from barca_core.cache.needs import spoiled_inputs
 
-        spoiled = self._missing.untried(set().union(*spoiled_inputs(self._plan, decision, todo).values()))
+        if not (found := spoiled_inputs(self._plan, decision, todo)):
+            return []
+        spoiled = self._missing.untried(set().union(*found.values()))
         self._missing.add(spoiled, "", absent=False)
         return spoiled
 

@@ -65,6 +65,8 @@ class WorkerPool:
         # A job comes with None when it starts, with the Outcome of each of its steps, and last with its Answer.
         self.events: deque[tuple[Job, Outcome | Answer | None]] = deque()
         self.workers: list[WorkerHandle] = []
+        # Whether a job has come or gone since the last `dispatch`.
+        self.has_changed = False
         self._locks = metadata.locks
         self._log = log
         self._prompt = prompt
@@ -81,7 +83,7 @@ class WorkerPool:
 
     @property
     def has_room(self) -> bool:
-        return self._queue.in_pool() < self.launcher.size
+        return self._queue.usage()[0] < self.launcher.size
 
     @property
     def saturated(self) -> bool:
@@ -92,8 +94,10 @@ class WorkerPool:
     def submit(self, source: JobSource, *, first: bool = False) -> None:
         if not self._closing:
             self._queue.add(source, first=first)
+            self.has_changed = True
 
     def dispatch(self) -> None:
+        self.has_changed = False
         if self._queue.length or self._queue.shared:
             for source, lock in self._queue.startable():
                 self._start(source, lock)
@@ -167,9 +171,10 @@ class WorkerPool:
         idle = [worker for worker in idle if not worker.only_node]
         fit = [worker for worker in idle if not node or worker.can_run(node)]
         libraries = self.launcher.libraries(node) if node else frozenset()
+        for worker in fit:
+            if libraries <= worker.libraries:
+                return worker
         best = max(fit, key=lambda worker: len(libraries & worker.libraries), default=None)
-        if best and libraries <= best.libraries:
-            return best
         others = [each for each in self.workers if node and not each.leaving and each.can_run(node)]
         copy, inherited = self.launcher.copy(node, others, best) if node else (None, frozenset())
         if best and not copy:
@@ -311,6 +316,7 @@ class WorkerPool:
             other.deadline = other.deadline and other.deadline + time.monotonic() - asked
 
     def _finish(self, worker: WorkerHandle, answer: Answer) -> None:
+        self.has_changed = True
         if job := worker.end_job():
             job.answer = answer
             if job.name in self._queue.pacers:

@@ -147,10 +147,9 @@ class SchedulerState:
         """Those whose own inputs have not all ended."""
         return [row for row, count in self.nodes[node_id].waits.items() if count > 0]
 
-    def line_from(self, node_id: str) -> Iterator[Node]:
-        """The node, and then each that waits for the one before alone, where nothing else waits for that."""
+    def line_below(self, node_id: str) -> Iterator[Node]:
+        """In turn, each node that waits for the one before alone, where nothing else waits for that."""
         state = self.nodes[node_id]
-        yield state.node
         while len(state.consumers) == 1 and len((state := state.consumers[0]).inputs) == 1 and state.phase == _WAITING:
             yield state.node
 
@@ -229,7 +228,7 @@ class SchedulerState:
 
     def continue_chains(self, node_id: str) -> None:
         """Let the periods below its ended rows go first. Once for a job, so that tiny steps are decided in bulk."""
-        for consumer in self.nodes[node_id].consumers:
+        for consumer in self.nodes[node_id].consumers if self._early else ():
             if consumer in self._early and consumer.node.time_dimension:
                 self._eager[consumer] = self._early.pop(consumer)
 

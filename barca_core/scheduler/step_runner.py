@@ -100,6 +100,8 @@ class StepRunner:
     def _calls(self, decision: Decision, rows: list[int]) -> list[Call]:
         """The rows, grouped as `batch=` asks."""
         node, keys = decision.node, decision.served.keys
+        if not node.dimensions:
+            return [rows]
         rows = keys.in_running_order(rows)
         rule = 1 if node.batch is None else self._plan.goal.batch.get(node.id, node.batch)
         if rule == "groups":
@@ -199,6 +201,8 @@ class StepRunner:
         for outcome in job.unreported():
             self._step_reported(job, outcome)
         self.lines.ended(job)
+        if job.calls_made and not (queue.node.dimensions or job.retries):
+            return
         queue.take_back(job)
         self._state.continue_chains(queue.node.id)
         for call in job.calls_to_retry():

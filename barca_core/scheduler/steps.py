@@ -3,7 +3,6 @@
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
@@ -24,7 +23,7 @@ Call = list[int]
 class StepQueue:
     """The `JobSource` of one node: the calls that are ready to run. It sizes jobs from how long earlier ones took."""
 
-    on_outpost = queued = False
+    on_outpost = queued = is_past_pool = False
     seconds_per_call = 0.0
     _calls_per_job = 1
     # The line below its one step.
@@ -41,23 +40,18 @@ class StepQueue:
         # By row, for those that have failed.
         self.attempts: dict[int, int] = {}
         self._refresh_id = refresh_id
-
-    @cached_property
-    def shared_inputs(self) -> dict[str, list[bytes]]:
-        return {each.edge.param: each.source.table.results for each in self._loaded if not each.selects_rows}
-
-    @cached_property
-    def _keyed_inputs(self) -> list[tuple[InputMapping, list[bytes]]]:
-        keyed = [(each, each.source.table.results) for each in self._loaded if each.selects_rows]
-        return sorted(keyed, key=lambda pair: pair[0].edge.param)
-
-    @cached_property
-    def _with_keys(self) -> list[InputMapping]:
-        return [each for each in self._loaded if each.edge.selector.keys or each.edge.selector.as_table]
-
-    @cached_property
-    def _loaded(self) -> list[InputMapping]:
-        return [mapping for mapping in self.decision.mappings if mapping.edge.loaded]
+        self.shared_inputs: dict[str, list[bytes]] = {}
+        self._keyed_inputs: list[tuple[InputMapping, list[bytes]]] = []
+        self._with_keys: list[InputMapping] = []
+        for mapping in decision.mappings:
+            if (edge := mapping.edge).loaded:
+                if mapping.selects_rows:
+                    self._keyed_inputs.append((mapping, mapping.source.table.results))
+                else:
+                    self.shared_inputs[edge.param] = mapping.source.table.results
+                if edge.given and (edge.selector.keys or edge.selector.as_table):
+                    self._with_keys.append(mapping)
+        self._keyed_inputs.sort(key=lambda pair: pair[0].edge.param)
 
     @property
     def exhausted(self) -> bool:
@@ -109,7 +103,7 @@ class StepsJob(Job):
         super().__init__(request, queue.node, weight=queue.weight, lock=queue.lock)
         self.line, self.place = line, place
         self.timeout = queue.node.timeout_seconds
-        self.on_outpost, self.limited = queue.on_outpost, queue.limited
+        self.on_outpost, self.limited, self.is_past_pool = queue.on_outpost, queue.limited, queue.is_past_pool
         self.may_park = bool(queue.node.dimensions)
         self.queue = queue
         self.calls = calls
