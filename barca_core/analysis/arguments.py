@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from barca_core.analysis.facts import ArgumentForm, DecoratedFunction, Hint, PlainArgument, PlainParameter
-from barca_core.analysis.pure import pure_code
+from barca_core.analysis.known_names import PURE_METHODS
 from barca_core.analysis.statements import StatementEncoder
 from barca_core.analysis.syntax import (
     DEFINITIONS,
@@ -19,11 +19,13 @@ from barca_core.analysis.syntax import (
     segment,
     text_of,
 )
+from barca_core.model.nodes import PURE_BUILTINS
 
 # Far more than any valid argument needs. What lies deeper is read as an expression.
 _MAX_DEPTH = 8
 _TRANSPARENT = ("Optional", "Annotated", "Final", "Union")
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
+_IMPURE = (ast.Await, ast.NamedExpr, ast.Yield, ast.YieldFrom)
 
 
 class ArgumentScanner:
@@ -78,14 +80,15 @@ class ArgumentScanner:
         kind, line = type(node), node.lineno
         if kind is ast.Constant:
             return ArgumentForm.LITERAL, node.value, line, None
-        pure = pure_code(node, self.lines, self.once, self.bound) if evaluate else None
+        pure = _pure_code(node, self.lines, self.once, self.bound) if evaluate else None
         if (kind is ast.Name or kind is ast.Attribute) and (name := dotted(node)):
             return ArgumentForm.NAME, name, line, pure
         if depth < _MAX_DEPTH:
             depth += 1
             if kind is ast.Call and (name := dotted(node.func)):
+                # Among the inputs, only a call's first argument names a node.
                 inner = evaluate or depth == 1
-                arguments = tuple([self.argument(each, depth, inner) for each in node.args])
+                arguments = tuple([self.argument(each, depth, inner or n > 0) for n, each in enumerate(node.args)])
                 keywords = [(k.arg, self.argument(k.value, depth, k.arg != "inputs")) for k in node.keywords]
                 return ArgumentForm.CALL, (name, arguments, tuple(keywords)), line, pure
             if kind is ast.Dict and all(node.keys):
@@ -161,3 +164,50 @@ def annotation(node: Any) -> Hint:
 
 def _is_none(node: ast.expr) -> bool:
     return type(node) is ast.Constant and node.value in (None, ...)
+
+
+def _pure_code(
+    node: ast.expr, lines: list[bytes], once: dict[str, ast.stmt], bound: Mapping[str, object]
+) -> tuple[str, tuple[str, ...]] | None:
+    """Source that leaves the value in `__keys__`, and the global names that it relies on.
+
+    None unless the expression reaches only literals and pure builtins, and so needs no import to evaluate.
+    """
+    if type(node) is ast.Starred:
+        return None
+    needed: dict[str, ast.stmt | None] = {}
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        names = _names(current)
+        if names is None:
+            return None
+        loaded, local = names
+        for name in loaded:
+            statement = once.get(name)
+            value = assignment(statement)[1] if statement else None
+            if statement and value and statement.lineno < current.lineno:
+                if name not in needed:
+                    needed[name] = statement
+                    pending.append(value)
+            elif name not in bound and name in PURE_BUILTINS:
+                needed[name] = None
+            elif name not in local or name in bound:
+                return None
+    statements = sorted(filter(None, needed.values()), key=lambda statement: statement.lineno)
+    steps = [*map(assignment, statements), ("__keys__", node)]
+    return "".join(f"{name} = ({segment(lines, value)})\n" for name, value in steps), tuple(sorted(needed))
+
+
+def _names(root: ast.expr) -> tuple[set[str], set[str]] | None:
+    """The names that an expression loads and those that it binds, or None if it does something impure."""
+    loaded: set[str] = set()
+    local: set[str] = set()
+    for node in ast.walk(root):
+        if isinstance(node, ast.Name):
+            (loaded if isinstance(node.ctx, ast.Load) else local).add(node.id)
+        elif isinstance(node, ast.arg):
+            local.add(node.arg)
+        elif isinstance(node, _IMPURE) or (isinstance(node, ast.Attribute) and node.attr not in PURE_METHODS):
+            return None
+    return loaded, local

@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from barca_core.analysis.arguments import ArgumentScanner
-from barca_core.analysis.evaluation import evaluate
 from barca_core.analysis.facts import Argument, ArgumentForm, as_argument
 from barca_core.analysis.known_names import MARKERS, TIME_UNITS
 from barca_core.analysis.options import KEYWORDS, UNKNOWN, call_arguments, not_imported, read_options, read_sink
-from barca_core.analysis.size_budget import OverBudget
 from barca_core.analysis.sources import Sources
 from barca_core.analysis.times import read_selector, read_time_dimension
 from barca_core.model.errors import did_you_mean
@@ -55,6 +53,8 @@ class DecoratorReader:
         if argument.form == ArgumentForm.LITERAL:
             return argument.content
         if code := self.pure(argument):
+            from barca_core.analysis.evaluation import OverBudget, evaluate
+
             try:
                 return evaluate(code)
             except OverBudget as error:

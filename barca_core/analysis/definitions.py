@@ -10,11 +10,11 @@ from barca_core.analysis.finder import ExternalModule
 from barca_core.analysis.import_time import ImportEffectFinder, ImportEffects
 from barca_core.analysis.links import ReferenceGraph, Vertex
 from barca_core.analysis.memory import remembering
-from barca_core.analysis.merkle import hash_components, joined
+from barca_core.analysis.merkle import hash_components
 from barca_core.analysis.modules import SourceModule, importable
 from barca_core.analysis.names import Global
 from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded_union, components, summarize, union
-from barca_core.model.digests import digest_of
+from barca_core.model.digests import digest_of, joined
 from barca_core.model.specs import Code, Parts
 from barca_core.model.tuples import NamedTuple
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from importlib.util import decode_source
 from typing import Any
 
 from barca_core.model.digests import digest, digest_file
@@ -11,6 +12,11 @@ from barca_core.project.stats import settled, signature
 MAX_SOURCE_BYTES = 16 * 2**20
 # A stat signature, or "" if the stat was too recent to trust, and the digest of the content.
 SourceVersion = tuple[str, str]
+
+
+def source_text(source: bytes) -> str:
+    """As Python decodes a source file, which takes a slow import for any but the plainest."""
+    return source.decode() if source.isascii() and b"\r" not in source else decode_source(source)
 
 
 class Disk:

@@ -19,11 +19,11 @@ from typing import Any
 from barca_core.analysis.effects import Mutation
 from barca_core.analysis.facts import UnitFlag, Use
 from barca_core.analysis.links import Vertex
-from barca_core.analysis.merkle import hash_components, joined
+from barca_core.analysis.merkle import hash_components
 from barca_core.analysis.modules import SourceModule, importable
 from barca_core.analysis.names import REBOUND, Global
 from barca_core.analysis.summaries import EMPTY, LIMIT, TOO_MANY, bounded, bounded_union, components, summarize
-from barca_core.model.digests import digest_of
+from barca_core.model.digests import digest_of, joined
 from barca_core.model.nodes import EVERYWHERE, Span
 from barca_core.model.specs import Parts
 from barca_core.model.tuples import NamedTuple

@@ -3,7 +3,7 @@
 from barca_core.analysis.facts import UnitFlag
 from barca_core.analysis.links import Vertex
 from barca_core.analysis.summaries import LIMIT
-from barca_core.model.digests import digest_of
+from barca_core.model.digests import digest_of, joined
 from barca_core.model.specs import Parts
 from barca_core.model.walking import reachable
 
@@ -92,9 +92,3 @@ def _name_classes(members: list[Vertex]) -> None:
     classes = joined(found) if found else ""
     for member in members:
         member.classes = classes
-
-
-def joined(digests: set[str]) -> str:
-    """One digest for a set of them. The empty one stands for none."""
-    present = sorted(digests - {""})
-    return digest_of(*present) if len(present) > 1 else "".join(present)

@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
-from barca_core.analysis.size_budget import BUDGET
-
+# The name under which metered code finds its budget. No source can spell it.
+BUDGET = "size budget"
 _OPERATORS = {ast.Mult: "multiply", ast.Pow: "power", ast.LShift: "shift", ast.Mod: "modulo"}
 
 

@@ -4,13 +4,12 @@ import ast
 import marshal
 import re
 import warnings
-from importlib.util import decode_source
 from types import CodeType
 from typing import Any
 
 from barca_core.analysis import known_names as words
 from barca_core.analysis.arguments import ArgumentScanner, annotation
-from barca_core.analysis.disk import MAX_SOURCE_BYTES
+from barca_core.analysis.disk import MAX_SOURCE_BYTES, source_text
 from barca_core.analysis.facts import CHANGED, SET, STAR, Binding, FileFacts, Import, Unit, UnitFlag, Use
 from barca_core.analysis.scripts import without_script
 from barca_core.analysis.search_path import added_folders
@@ -49,7 +48,7 @@ def scan(path: str, source: bytes, may_declare: bool) -> tuple[FileFacts, bytes]
             whole = ast.parse(source)
             tree = without_script(whole)
             code = _compiled(path, tree, source)
-            text = source if source.isascii() and b"\r" not in source else decode_source(source).encode()
+            text = source_text(source).encode()
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             if isinstance(error, MemoryError):
                 # Python's parser also says this of deep nesting. A real shortage must not be kept as the file's fault.

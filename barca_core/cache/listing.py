@@ -5,8 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from barca_core.analysis.evaluation import evaluate
-from barca_core.analysis.size_budget import OverBudget, length_of
+from barca_core.analysis.evaluation import OverBudget, evaluate, length_of
 from barca_core.cache.keys import KeyListing, encode
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.keys import MAX_KEYS, Key, too_many_keys

@@ -7,13 +7,11 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from barca_core.analysis.merkle import joined
 from barca_core.analysis.packages import normalized
 from barca_core.analysis.sources import Sources
 from barca_core.analysis.summaries import components
-from barca_core.graph.tagged import tag_node
 from barca_core.graph.wiring import wire
-from barca_core.model.digests import digest_of
+from barca_core.model.digests import digest_of, joined
 from barca_core.model.errors import did_you_mean
 from barca_core.model.nodes import Node, Sink
 from barca_core.model.problems import Invalid, Problem
@@ -187,7 +185,7 @@ class NodeJoiner:
         for number, reference in enumerate(pending.references):
             node = self._nodes[child := pending.children[number]]
             if reference.tag:
-                node = tag_node(node, reference, self._parts)
+                node = _tag_node(node, reference, self._parts)
                 self._nodes[self._tagged.setdefault(node.id, PendingNode(child.spec))] = node
             upstream[reference] = node
         fields = {**spec.options, **wire(spec, upstream), "id": spec.id}
@@ -277,6 +275,26 @@ class NodeJoiner:
         self._pending_nodes.fail(pending, Invalid(pending.spec.line, message, remedy))
         for member in members:
             member.problem = member.problem or pending.problem
+
+
+def _tag_node(source: Node, reference: NodeRef, parts: Parts) -> Node:
+    """The node that stands for `tagged(asset, name)`. It has no inputs, so nothing runs for its sake."""
+    tag = reference.tag
+    if source.kind != "asset":
+        message = f"'{source.function}' is a {source.kind}, and only an asset has tags."
+        raise Invalid(reference.line, message, "Remove tagged(...).")
+    node_id = f"{source.id}@{tag}"
+    definition = digest_of("tagged", node_id)
+    parts[definition] = "code", node_id, definition, "", 0, 0, ()
+    return Node(
+        *(node_id, source.kind, source.file, source.module, f"{source.function}@{tag}", source.line, source.end_line),
+        definition=definition,
+        # As with any cutoff, a consumer then hashes the classes that a pickled result names.
+        classes=source.classes,
+        cutoff=True,
+        description=f"The result of {source.name} that is tagged '{tag}'.",
+        tag_of=(source.id, tag),
+    )
 
 
 def _hashed_options(kind: str, fields: dict[str, Any]) -> str:

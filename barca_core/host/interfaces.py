@@ -1,11 +1,48 @@
-"""The interfaces of stores and executors. Each class is built with its own `[plugins.<name>]` table."""
+"""The interfaces of serializers, stores and executors. Each class is built with its own `[plugins.<name>]` table."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
+from barca_core.model.errors import UsageError, did_you_mean
+from barca_core.model.nodes import Reader
+from barca_core.model.serializing import Stored
 from barca_core.model.tuples import NamedTuple
 
 Options = Mapping[str, Any]
+
+
+def read_options(plugin: str, options: Options, **defaults: Any) -> dict[str, Any]:
+    """`options` over `defaults`. An unknown key, or a value of another type than its default, is a usage error."""
+    for key, value in options.items():
+        if key not in defaults:
+            known = f"It takes: {', '.join(defaults)}." if defaults else "It takes no settings."
+            raise UsageError(f"barca.toml: [plugins.{plugin}] has no key '{key}'.", did_you_mean(key, defaults, known))
+        expected = type(defaults[key])
+        if type(value) is not expected and (expected, type(value)) != (float, int):
+            raise UsageError(
+                f"barca.toml: [plugins.{plugin}] {key} = {value!r} is not valid.",
+                f"Give a value like its default, {defaults[key]!r}.",
+            )
+    return {**defaults, **options}
+
+
+class Serializer(Protocol):
+    """Writes values in one file format and reads them back. It is built with its `[plugins.<name>]` table.
+
+    This is all that a serializer needs. `barca_core.plugin.serializers.BaseSerializer` has what it may add.
+    """
+
+    # Without the dot.
+    extension: str
+
+    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
+        """Write `value`, or raise `Unfit` unless `load` would give back an equal value of the same types.
+
+        `forced` means that the user named this format, and so accepts its usual conversions.
+        """
+
+    def load(self, stored: Stored, reader: Reader) -> Any:
+        """The value. A format for tables may honour `reader`; the core converts any table that doesn't match it."""
 
 
 class Store(Protocol):

@@ -6,8 +6,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from barca_core.host.entry_points import EntryPoint
-from barca_core.host.interfaces import Executor, Options, Store
-from barca_core.host.serializers import Serializer
+from barca_core.host.interfaces import Executor, Options, Serializer, Store
 from barca_core.model.errors import BarcaError, InfraError, UsageError, did_you_mean
 from barca_core.model.providers import Provider
 from barca_core.model.tuples import NamedTuple

@@ -29,3 +29,9 @@ def digests_of(rows: Iterable[Iterable[str]]) -> list[str]:
 def slot_of(cache_key: str) -> int:
     """The start of a cache key, by which results are indexed."""
     return int(cache_key[:15], 16)
+
+
+def joined(digests: set[str]) -> str:
+    """One digest for a set of them. The empty one stands for none."""
+    present = sorted(digests - {""})
+    return digest_of(*present) if len(present) > 1 else "".join(present)

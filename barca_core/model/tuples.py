@@ -4,24 +4,20 @@ A command defines over a hundred. The standard one compiles a constructor and ma
 a seventh of a small `get`. Here all classes share the methods, and those of one length share the constructor's code.
 """
 
-from collections import namedtuple
+from collections import _tuplegetter  # type: ignore[attr-defined]
 from collections.abc import Iterable
 from functools import cache
-from operator import attrgetter
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["NamedTuple"]
 
-_PLACES = [f"f{place}" for place in range(64)]
-# A field's descriptor works on any tuple, and is faster than a property.
-_GETTERS = attrgetter(*_PLACES)(namedtuple("Widest", _PLACES))
 _SCOPE = {"new": tuple.__new__}
 
 
 @cache
 def _constructor(length: int) -> CodeType:
-    fields = ", ".join(_PLACES[:length])
+    fields = ", ".join([f"f{place}" for place in range(length)])
     code: CodeType = eval(f"lambda _cls, {fields}: new(_cls, ({fields},))").__code__
     return code
 
@@ -37,9 +33,11 @@ class _Fields(type):
                 raise TypeError(f"a field of {name} has no default, and follows one that has")
             code = _constructor(len(fields)).replace(co_varnames=("_cls", *fields), co_qualname=name)
             made.__new__ = staticmethod(FunctionType(code, _SCOPE, "__new__", tuple(defaults.values())))
-            getters = zip(fields, _GETTERS[: len(fields)], strict=True)
-            for item in ("_fields", fields), ("__match_args__", fields), ("_field_defaults", defaults), *getters:
-                setattr(made, *item)
+            made._fields = made.__match_args__ = fields  # type: ignore[misc]
+            made._field_defaults = defaults
+            for place, field in enumerate(fields):
+                # The descriptor of `namedtuple`, which has no public name and is faster than a property.
+                setattr(made, field, _tuplegetter(place, None))
         return made  # type: ignore[no-any-return]
 
 

@@ -1,9 +1,7 @@
 """Everything that a plugin needs in order to register itself and implement an interface."""
 
 from barca_core.host.hooks import API_VERSION, hookimpl
-from barca_core.host.interfaces import Executor, Launch, Options, Store, Worker
-from barca_core.host.options import read_options
-from barca_core.host.serializers import Serializer
+from barca_core.host.interfaces import Executor, Launch, Options, Serializer, Store, Worker, read_options
 from barca_core.model.errors import InfraError, UsageError
 from barca_core.model.events import Event
 from barca_core.model.nodes import Reader

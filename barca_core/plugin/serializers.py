@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, BinaryIO, Protocol
 
-from barca_core.host.serializers import Serializer
+from barca_core.host.interfaces import Serializer
 from barca_core.model.nodes import Reader
 from barca_core.model.results import Shape
 from barca_core.model.serializing import Stored

@@ -18,9 +18,8 @@ from typing import Any, BinaryIO, ClassVar, cast
 
 import pytest
 
-from barca_core.host.interfaces import Options
+from barca_core.host.interfaces import Options, Serializer
 from barca_core.host.plugins import Host
-from barca_core.host.serializers import Serializer
 from barca_core.model.errors import UsageError
 from barca_core.model.serializing import FormatTrait, Unfit
 from barca_core.plugin.serializers import BaseSerializer

@@ -9,9 +9,8 @@ from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from barca_core.host.interfaces import Store
+from barca_core.host.interfaces import Serializer, Store
 from barca_core.host.registry import Registry
-from barca_core.host.serializers import Serializer
 from barca_core.model.digests import digest, digest_file
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Reader

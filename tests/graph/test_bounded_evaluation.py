@@ -5,9 +5,8 @@ import tracemalloc
 
 import pytest
 
-from barca_core.analysis import size_budget
-from barca_core.analysis.evaluation import evaluate
-from barca_core.analysis.size_budget import OverBudget
+from barca_core.analysis import evaluation
+from barca_core.analysis.evaluation import OverBudget, evaluate
 
 
 def outcome(run, source):
@@ -94,7 +93,7 @@ def test_what_is_too_large_is_not_built(expression):
     ],
 )
 def test_what_has_no_size_in_advance_is_stopped_at_the_limit(monkeypatch, expression, said):
-    monkeypatch.setattr(size_budget, "MAX_LENGTH", 10_000)
-    monkeypatch.setattr(size_budget, "MAX_BYTES", 5_000_000)
+    monkeypatch.setattr(evaluation, "MAX_LENGTH", 10_000)
+    monkeypatch.setattr(evaluation, "MAX_BYTES", 5_000_000)
     with pytest.raises(OverBudget, match=said):
         evaluate(f"__keys__ = {expression}")

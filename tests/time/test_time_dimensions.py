@@ -199,6 +199,7 @@ def test_the_python_api_takes_a_time_and_a_limit(project):
         ('inputs={"x": window(a)}', "asset 'b' has none"),
         ('partitions={"day": daily("2025-03-01")}, inputs={"x": window(plain)}', "'plain' has none"),
         ('partitions={"day": daily("2025-03-01")}, inputs={"x": window(a, before=-1)}', "number of periods"),
+        ('partitions={"day": daily("2025-03-01")}, inputs={"x": window(a, 10**9)}', "number of periods"),
         ('partitions={"day": daily("2025-03-01", timezone="Asia/Tokyo")}, inputs={"x": a}', "window(a)"),
         ('partitions={"day": weekly("2025-03-03")}, inputs={"x": a}', "differ in length or zone"),
         ('partitions={"day": daily("2025-02-27")}, inputs={"x": a}', "day=2025-02-27, which one of its inputs lacks"),
