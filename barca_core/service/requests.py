@@ -95,7 +95,8 @@ def target_names(request: Request, graph: Graph) -> Sequence[str]:
     if graph.problems and any(is_selector(name) and name not in graph.nodes for name in request.targets):
         raise graph.problems[0].error()
     what = "task" if request.command == "run" else "asset or sensor"
-    return graph.expand(request.targets, lambda node: request.command in (node.traits.command, "tick"), what)
+    names = graph.expand(request.targets, lambda node: request.command in (node.traits.command, "tick"), what)
+    return list(dict.fromkeys(names))
 
 
 def command_of(request: Request, graph: Graph) -> str:

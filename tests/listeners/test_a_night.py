@@ -101,7 +101,11 @@ def test_each_trouble_gives_one_alert_and_one_recovery_and_no_sink_gets_bad_data
     night.deliver("a", 5)
     night.hear("recovered")
 
-    # The schedule's own file breaks while a check is failing.
+    # The schedule's own file breaks, first by itself and then while a check is failing.
+    project.pipeline(PIPELINE + "    def (\n")
+    assert "p.py:" in night.hear("failed")
+    project.pipeline(PIPELINE)
+    night.hear("recovered")
     night.deliver("a", -3)
     night.hear("failed")
     project.pipeline(PIPELINE + "    def (\n")
@@ -117,7 +121,7 @@ def test_each_trouble_gives_one_alert_and_one_recovery_and_no_sink_gets_bad_data
     night.server.process.kill()
     night.server.process.wait()
     night.server = Served(project)
-    night.hear("failed")
+    assert "server was killed" in night.hear("failed")
     night.fail_again()
     night.deliver("b", 7)
     night.hear("recovered")

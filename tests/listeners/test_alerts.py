@@ -26,22 +26,9 @@ PIPELINE = """
     def other(): ...
 """
 NIGHTLY = """
-    @asset
-    @sink("rows.json")
-    def rows():
-        return ["bad"] if os.path.exists("bad") else []
-
-    @check(rows)
-    def sound(rows):
-        return rows
-
-    @task(freshness=Schedule("* * * * * *"%s), inputs={"_rows": rows})
-    def nightly(_rows):
-        if os.path.exists("trouble"):
-            raise ValueError("no rows")
-        Path("began").touch()
-        while os.path.exists("slow"):
-            time.sleep(0.02)
+    @task(freshness=Schedule("* * * * * *", max_failures=2))
+    def nightly():
+        assert not os.path.exists("trouble")
 """
 
 
@@ -85,6 +72,13 @@ def test_each_target_counts_by_itself_and_a_bare_get_names_only_the_step_that_fa
     trouble(project, False)
     project.get()
     assert news(inbox) == ["report failed", "load failed", "load recovered", "report recovered"]
+
+
+def test_a_target_after_a_selector_is_reported_under_its_own_name(project, inbox):
+    configure(project, inbox)
+    project.pipeline(PIPELINE + "\n    @asset\n    def broken():\n        assert False\n")
+    project.get("load+,broken", code=1)
+    assert news(inbox) == ["broken failed"]
 
 
 def test_a_blocking_check_fails_its_own_target_and_another_check_fails_none(project, inbox):
@@ -141,55 +135,9 @@ def test_a_receiver_that_is_down_gets_its_messages_later_in_order_and_the_others
     assert project.barca("alerts").json["unsent"] == []
 
 
-def test_a_night_in_which_each_trouble_gives_one_alert_and_one_recovery(project, inbox):
-    configure(project, inbox, triggers=["schedule"])
-    project.pipeline(NIGHTLY % "")
-    expected = []
-
-    def hear(word):
-        expected.append(f"nightly {word}")
-        project.wait_until(lambda: len(inbox.bodies) >= len(expected))
-        assert news(inbox) == expected
-        return json.loads(inbox.bodies[-1])["message"]
-
-    trouble(project)
-    inbox.status = 503
-    server = Served(project)
-    project.wait_until(lambda: inbox.refused and server.get("/schedule")[0]["failures"] > 1)
-    server.stop()
-    inbox.status = 200
-    server = Served(project)
-    assert "no rows" in hear("failed")
-    trouble(project, False)
-    hear("recovered")
-
-    (project.root / "bad").touch()
-    assert "check p.py:sound failed" in hear("failed")
-    assert json.loads(project.read("rows.json")) == []
-    (project.root / "bad").unlink()
-    hear("recovered")
-
-    project.pipeline(NIGHTLY % "" + "    def (\n")
-    assert "p.py:" in hear("failed")
-    project.pipeline(NIGHTLY % "")
-    hear("recovered")
-
-    (project.root / "slow").touch()
-    (project.root / "began").unlink()
-    project.wait_until("began")
-    server.process.kill()
-    server.process.wait()
-    (project.root / "slow").unlink()
-    server = Served(project)
-    assert "server was killed" in hear("failed")
-    hear("recovered")
-    server.stop()
-    assert news(inbox) == expected
-
-
 def test_a_pause_sends_one_message_more_and_a_slow_receiver_holds_up_no_run(project, inbox):
     configure(project, inbox, triggers=["schedule"])
-    project.pipeline(NIGHTLY % ", max_failures=2")
+    project.pipeline(NIGHTLY)
     trouble(project)
     inbox.awake.clear()
     server = Served(project)

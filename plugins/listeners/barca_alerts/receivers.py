@@ -1,6 +1,5 @@
 """Sends a message to one URL, through Apprise."""
 
-import os
 import re
 from functools import cached_property
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from barca_alerts.messages import Alert
 from barca_core.model.digests import digest_of
 from barca_core.plugin import InfraError, Project, UsageError
+from barca_core.plugin.credentials import read_dotenv
 
 _TYPES = {"failed": "failure", "paused": "warning", "recovered": "success", "test": "info"}
 # These render Markdown and mentions in what Apprise hands them as plain text. For the rest, Apprise escapes it.
@@ -49,12 +49,7 @@ class Receiver:
             )
 
     def _variable(self, name: str) -> str:
-        value = self._project.environ.get(name)
-        if not value and os.path.isfile(path := os.path.join(self._project.root, ".env")):
-            from dotenv import dotenv_values
-
-            value = dotenv_values(path, encoding="utf-8-sig").get(name)
-        if not value:
+        if not (value := self._project.environ.get(name) or read_dotenv(self._project.root).get(name)):
             raise UsageError(f"{self.name} needs the variable {name}, which is not set.", "Set it, or put it in .env.")
         return value
 

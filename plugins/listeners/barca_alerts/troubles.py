@@ -113,5 +113,4 @@ def _succeeded(event: Event) -> list[str]:
 
 def _entries(event: Event) -> dict[str, Any]:
     """For a run with several targets, how each ended, by its id."""
-    by_name = dict(zip(event["target"].split(","), event["targets"], strict=False))
-    return {by_name.get(name, name): entry for name, entry in event["outcome"].get("targets", {}).items()}
+    return dict(zip(event["targets"], event["outcome"].get("targets", {}).values(), strict=False))
