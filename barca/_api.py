@@ -49,6 +49,7 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
     "batch": ((int, str, list, tuple, Mapping), 'Give a size, "all", "none" or {"node": size}.'),
     "sinks": ((bool,), "Give True to write every sink, or False to write none."),
     "server": ((bool, str), "Give a URL, or True for the configured server."),
+    "at": ((str,), "Give a run's id, a tag or a run hash."),
     "env": ((str,), "Give the name of an environment."),
     "params": ((Mapping,), 'Give values by name, as in params={"train.lr": 0.2}.'),
     "checks": ((int,), "Give True or False."),
@@ -128,7 +129,7 @@ def _execute(
 
     for keyword in options.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"{command}() got an unexpected keyword argument '{keyword}'")
-    _check(**options)
+    _check(**options, at=at)
     _refuse_at_import(command)
     session = _session((), options.get("env"))
     reader = ""
@@ -160,18 +161,18 @@ def _execute(
     progress = Progress(explain=False, agent=False, quiet=True)
     with session:
         session.prompt = progress.prompt if sys.stdin and sys.stdin.isatty() else None
-        if at is not None:
+        if server := options.get("server"):
+            from barca_core.service.fetching import execute_on_server, get_at_on_server
+
+            url = None if server is True else server
+            if at is None:
+                report, error = execute_on_server(session, url, request, progress, reader)
+            else:
+                report, error = get_at_on_server(session, url, request, at, reader), None
+        elif at is not None:
             from barca_core.service.versions import get_at
 
-            if options.get("server") or not isinstance(at, str):
-                raise UsageError(
-                    "at= takes a run's id, a tag or a run hash, in this copy.", "Give text, and no server=."
-                )
             report, error = get_at(session, request, at, show), None
-        elif server := options.get("server"):
-            from barca_core.service.fetching import execute_on_server
-
-            report, error = execute_on_server(session, None if server is True else server, request, progress, reader)
         else:
             report, error = execute(session, request, progress, show=show)
     if error:

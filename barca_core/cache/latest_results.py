@@ -10,9 +10,20 @@ from barca_core.metadata.latest_results import LatestResults, ResultTable
 from barca_core.metadata.metadata import Metadata
 from barca_core.metadata.servings import ServingIndex
 from barca_core.model.nodes import Node
+from barca_core.model.tuples import NamedTuple
 
 # After a node's id, it names the pin that the node had while it was Manual. No id has a newline.
 _SET_ASIDE = "\npin"
+
+
+class _Whereabouts(NamedTuple):
+    """Where a node was when something was last stored for it."""
+
+    node: str
+    file: str
+    function: str
+    definition: str = ""
+    at: float = 0
 
 
 def is_pinnable(node: Node) -> bool:
@@ -88,29 +99,40 @@ def _merged(metadata: Metadata, decision: Decision, table: ResultTable, *, keep_
 
 
 def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> None:
-    """A node without latest results takes over those of a function of its name that is no longer where it was."""
-    latest_results = metadata.latest_results.all()
-    if latest_results.keys() <= graph.nodes.keys() or graph.nodes.keys() <= latest_results.keys():
+    """A node without latest results takes over the records of a function of its name that is no longer where it was."""
+    latest_results, servings = metadata.latest_results.all(), ServingIndex(metadata.database)
+    if graph.nodes.keys() <= latest_results.keys():
+        return
+    # A node that has run only under `--set` has no latest results, and may have versions and tags.
+    places = {node: _Whereabouts(node, *node.rpartition(":")[::2]) for node in servings.nodes() - graph.nodes.keys()}
+    for node_id in latest_results.keys() - graph.nodes.keys():
+        latest = latest_results[node_id]
+        places[node_id] = _Whereabouts(node_id, latest.file, latest.function, latest.definition, latest.at)
+    if not places:
         return
     read = {node.file for node in graph.nodes.values()} - {problem.file for problem in graph.problems}
-    orphans: dict[str, list[LatestResults]] = {}
-    for latest in latest_results.values():
-        is_orphan = latest.node not in graph.nodes and not latest.node.endswith(_SET_ASIDE)
-        if is_orphan and (latest.file in read or not os.path.exists(os.path.join(root, latest.file))):
-            orphans.setdefault(latest.function, []).append(latest)
-    homeless = [node for node in graph.nodes.values() if node.id not in latest_results and node.function in orphans]
+    orphans: dict[str, list[_Whereabouts]] = {}
+    for place in places.values():
+        is_orphan = place.node not in graph.nodes and not place.node.endswith(_SET_ASIDE)
+        if is_orphan and (place.file in read or not os.path.exists(os.path.join(root, place.file))):
+            orphans.setdefault(place.function, []).append(place)
+    homeless = {
+        name: node for name, node in graph.nodes.items() if node.function in orphans and name not in latest_results
+    }
     # Where functions share a name, the same code or else the same file name tells which is which.
-    for alike in (_same_code, _same_file_name, lambda latest, node: True):
-        for node in homeless:
-            found = [latest for latest in orphans[node.function] if alike(latest, node)]
-            if found and node.id not in metadata.latest_results.all():
-                latest = max(found, key=lambda latest: latest.at)
-                orphans[node.function].remove(latest)
-                metadata.latest_results.rename(latest.node, node.id, node.file, store=store)
-                metadata.latest_results.rename(latest.node + _SET_ASIDE, node.id + _SET_ASIDE, node.file, store=store)
-                metadata.failures.rename(latest.node, node.id, store=store)
+    for alike in (_same_code, _same_file_name, lambda place, node: True):
+        for node in list(homeless.values()):
+            if found := [place for place in orphans[node.function] if alike(place, node)]:
+                old = max(found, key=lambda place: place.at)
+                orphans[node.function].remove(old)
+                del homeless[node.id]
+                metadata.latest_results.rename(old.node, node.id, node.file, store=store)
+                metadata.latest_results.rename(old.node + _SET_ASIDE, node.id + _SET_ASIDE, node.file, store=store)
+                metadata.failures.rename(old.node, node.id, store=store)
                 if store:
-                    ServingIndex(metadata.database).rename(latest.node, node.id)
+                    servings.rename(old.node, node.id)
+                else:
+                    metadata.former_ids[node.id] = old.node
 
 
 def follow_freshness(metadata: Metadata, graph: Graph, *, store: bool) -> None:
@@ -135,9 +157,9 @@ def follow_freshness(metadata: Metadata, graph: Graph, *, store: bool) -> None:
             metadata.database.flush()
 
 
-def _same_code(latest: LatestResults, node: Node) -> bool:
-    return latest.definition == node.definition
+def _same_code(place: _Whereabouts, node: Node) -> bool:
+    return place.definition == node.definition
 
 
-def _same_file_name(latest: LatestResults, node: Node) -> bool:
-    return os.path.basename(latest.file) == os.path.basename(node.file)
+def _same_file_name(place: _Whereabouts, node: Node) -> bool:
+    return os.path.basename(place.file) == os.path.basename(node.file)

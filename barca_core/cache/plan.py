@@ -80,7 +80,7 @@ class Plan:
     def tags(self) -> "TagIndex":
         from barca_core.metadata.tags import TagIndex
 
-        return TagIndex(self.metadata.database)
+        return TagIndex(self.metadata.database, self.metadata.former_ids)
 
     def needed(self, node_ids: Iterable[str]) -> list[Node]:
         """These and all that they wait for, in graph order. Nothing is needed for the sake of a pinned result."""

@@ -29,6 +29,8 @@ class Metadata:
         self.exports = ExportIndex(self.database)
         self.eviction = EvictionIndex(self.database, self.is_live)
         self.history = History(self.database, self.is_live)
+        # By the id of a node whose file has moved, the id that its tags and versions are still stored under.
+        self.former_ids: dict[str, str] = {}
 
     def mark_live(self, run_id: str) -> None:
         """Until this object is closed, or the process ends."""

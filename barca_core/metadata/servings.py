@@ -19,8 +19,9 @@ from barca_core.model.servings import Provenance, ResultName, Serving, sheets_of
 class ServingIndex:
     """The part of metadata.db that says which results each node and run has served, and which were accepted."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, former_ids: Mapping[str, str] = {}) -> None:
         self._database = database
+        self._former_ids = former_ids
 
     def add(self, node: str, mark: str, data_version: str, origin: Provenance, table: ResultTable) -> None:
         """If it has been served before, only the time is noted."""
@@ -32,8 +33,9 @@ class ServingIndex:
 
     def of(self, node: str) -> list[Serving]:
         """In the order that they were first served."""
-        sql = "SELECT mark, last, data_version, packed FROM servings WHERE node = ? ORDER BY rowid"
-        rows = [(*row, *unpack(packed)) for *row, packed in self._database.read(sql, node)]
+        sql = "SELECT mark, last, data_version, packed FROM servings WHERE node IN (?, ?) ORDER BY rowid"
+        found = self._database.read(sql, node, self._former_ids.get(node))
+        rows = [(*row, *unpack(packed)) for *row, packed in found]
         return [
             Serving(mark, last, version, Provenance(*origin), sheets) for mark, last, version, origin, sheets in rows
         ]
@@ -71,9 +73,19 @@ class ServingIndex:
         rows = self._database.read_each(sql, map(accepted_name, results))
         return {name.partition(" ")[0]: (run_id, earlier) for name, run_id, earlier in rows}
 
+    def nodes(self) -> set[str]:
+        """Those that have versions or tags."""
+        rows = self._database.read("SELECT DISTINCT node FROM servings UNION ALL SELECT node FROM tags")
+        return {node for (node,) in rows}
+
     def rename(self, old: str, node: str) -> None:
-        for table in ("servings", "tags"):
-            self._database.write(f"UPDATE OR IGNORE {table} SET node = ? WHERE node = ?", node, old)
+        """Of two tags with one name, the later stays."""
+        later = "SELECT 1 FROM tags AS own WHERE own.node = ? AND own.name = tags.name AND own.at > tags.at"
+        self._database.write(f"DELETE FROM tags WHERE node = ? AND EXISTS ({later})", old, node)
+        self._database.write("UPDATE OR REPLACE tags SET node = ? WHERE node = ?", node, old)
+        self._database.write("UPDATE OR IGNORE servings SET node = ? WHERE node = ?", node, old)
+        # A flush puts insertions before updates, which would let the old tag replace one that is made after this.
+        self._database.flush()
 
 
 def accepted_name(result: Result) -> str:

@@ -1,5 +1,7 @@
 """The table `tags`."""
 
+from collections.abc import Mapping
+
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
 from barca_core.model.servings import Provenance
@@ -20,8 +22,9 @@ class Tag(NamedTuple):
 class TagIndex:
     """The tags that were made here, and those last seen on a remote."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, former_ids: Mapping[str, str] = {}) -> None:
         self._database = database
+        self._former_ids = former_ids
         self._newer: dict[tuple[str, str], Tag] = {}
 
     def all(self) -> list[Tag]:
@@ -33,7 +36,8 @@ class TagIndex:
 
     def of(self, node: str) -> dict[str, Tag]:
         """By name, with the deleted ones."""
-        return {tag.name: tag for tag in self.all() if tag.node == node}
+        own = [tag for tag in self.all() if tag.node in (node, self._former_ids.get(node))]
+        return {tag.name: tag._replace(node=node) for tag in sorted(own, key=lambda tag: tag.at)}
 
     def put(self, tag: Tag, *, store: bool = True) -> None:
         """Without `store`, it holds for this command only."""

@@ -36,7 +36,12 @@ class Refiling(NamedTuple):
 
 
 def accept(
-    session: Session, names: Sequence[str], partition: Partition = (), *, dry_run: bool = False
+    session: Session,
+    names: Sequence[str],
+    partition: Partition = (),
+    *,
+    dry_run: bool = False,
+    triggered_by: str = "manual",
 ) -> dict[str, Any]:
     """All of the nodes are accepted, or none."""
     started, graph = time.time(), session.graph
@@ -49,7 +54,8 @@ def accept(
         if not _is_acceptable(node):
             why = "its results are pinned" if node.traits.cached else f"a {node.kind} is never cached"
             raise UsageError(f"'{node.name}' can't be accepted, since {why}.", "Name an asset that is stale.")
-    session.metadata(create=not dry_run)
+    if not dry_run:
+        session.metadata_to_change()
     plan = session.run_context(Goal(list(nodes), selection=selection_of(partition, graph.cone(nodes)))).plan
     refilings: dict[Decision, list[Refiling]] = {}
     entries = []
@@ -63,7 +69,8 @@ def accept(
         keys = [each.label for each in found if each.label][:MOST_KEYS_NAMED]
         entries.append({"id": node.id, "accepted": len(found), "keys": keys, "detail": reason, "left_stale": left})
     accepted = sum(map(len, refilings.values()))
-    run = Run(new_run_id(), "accept", ",".join(names), "manual", started, "success", time.time(), accepted, 0, accepted)
+    run = Run(new_run_id(), "accept", ",".join(names), triggered_by, started, "success", time.time())
+    run = run._replace(steps_total=accepted, steps_cached=accepted)
     if accepted and not dry_run:
         _store(plan, run, refilings)
     message = "accepted results keep their old reads: barca can't know what else the new code would read"

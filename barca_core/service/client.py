@@ -53,14 +53,20 @@ class Client:
     def ask(self, *path: str, **query: Any) -> Any:
         return self.connection.ask("GET", *path, query={"file": self._files, **query})
 
+    def post(self, route: str, **fields: Any) -> Any:
+        return self.connection.ask("POST", route, body={"files": self._files, **fields})
+
     def dry_run(self, request: Request) -> Any:
-        return self.connection.ask("POST", "dry-run", body=self._body(request))
+        return self.post("dry-run", **self.body(request))
+
+    def get_at(self, request: Request, ref: str) -> Any:
+        return self.post("lookup", **self.body(request), at=ref)
 
     def execute(self, request: Request, listener: Listener) -> Finished:
         """As `running.execute`. Ctrl-C cancels the run on the server."""
         cancel = _RemoteCancel(self.connection)
         with cancel.on_signals():
-            accepted = self.connection.ask("POST", "runs", body=self._body(request))
+            accepted = self.connection.ask("POST", "runs", body=self.body(request))
             cancel.run_id = accepted["run_id"]
             if cancel.requests:
                 cancel.request()
@@ -83,7 +89,7 @@ class Client:
             mark = reply["mark"]
             time.sleep(_POLL_SECONDS)
 
-    def _body(self, request: Request) -> dict[str, Any]:
+    def body(self, request: Request) -> dict[str, Any]:
         body = {**request._asdict(), "files": self._files, "triggered_by": "client"}
         del body["run_id"]
         return {name: value for name, value in body.items() if value != Request._field_defaults.get(name, ())}

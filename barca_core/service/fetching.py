@@ -3,7 +3,9 @@
 import json
 import os
 import tempfile
+from contextlib import AbstractContextManager
 from functools import cache
+from http.client import HTTPResponse
 from typing import Any
 
 from barca_core.host.registry import Registry
@@ -18,6 +20,8 @@ from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost
 
 _PIECE_BYTES = 1 << 20
+# Its request is sent as it is entered.
+_Reply = AbstractContextManager[HTTPResponse]
 
 
 def execute_on_server(
@@ -26,14 +30,22 @@ def execute_on_server(
     """As `execute` with `show_objects`."""
     client = Client(session.project, url, session.files)
     report, error = client.execute(request._replace(output="path"), listener)
-    return Finished(report if error else _with_objects(client, session.host.registry, report, reader), error)
+    outputs = client.connection.open("GET", "runs", report["run_id"], "outputs")
+    return Finished(report if error else _with_objects(report, outputs, session.host.registry, reader), error)
 
 
-def _with_objects(client: Client, registry: Registry, report: dict[str, Any], reader: str) -> dict[str, Any]:
+def get_at_on_server(session: Session, url: str | None, request: Request, ref: str, reader: str) -> dict[str, Any]:
+    """As `get_at` with `show_objects`."""
+    client = Client(session.project, url, session.files)
+    outputs = client.connection.open("POST", "lookup", "outputs", body={**client.body(request), "at": ref})
+    return _with_objects(client.get_at(request, ref), outputs, session.host.registry, reader)
+
+
+def _with_objects(report: dict[str, Any], outputs: _Reply, registry: Registry, reader: str) -> dict[str, Any]:
     """A report whose outputs are pointers, with the values in their place."""
     with tempfile.TemporaryDirectory() as folder:
         artifact_io = ArtifactIO(registry, registry.artifact_store(folder), folder, folder)
-        downloaded = cache(lambda: _download(client, report["run_id"], folder))
+        downloaded = cache(lambda: _download(outputs, folder))
 
         def load(pointer: dict[str, Any]) -> Any:
             path = pointer["_barca_artifact"]["path"]
@@ -56,10 +68,10 @@ def _with_objects(client: Client, registry: Registry, report: dict[str, Any], re
         return loaded(report)
 
 
-def _download(client: Client, run_id: str, folder: str) -> dict[str, Artifact]:
+def _download(outputs: _Reply, folder: str) -> dict[str, Artifact]:
     """By their paths on the server, which never name a file here."""
     artifacts: dict[str, Artifact] = {}
-    with client.connection.open("GET", "runs", run_id, "outputs") as reply:
+    with outputs as reply:
         for number, line in enumerate(reply):
             sent = Artifact(**json.loads(line))
             artifacts[sent.path] = sent._replace(path=str(number))

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from barca_core.cache.keys import step_id, without_file
+from barca_core.metadata.checks import CheckIndex
 from barca_core.metadata.history import Execution, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
 from barca_core.model.tuples import NamedTuple
@@ -169,6 +170,11 @@ def find_run(session: Session, run_id: str) -> Run:
     if ids and (run := history.run(min(ids))):
         return run
     raise NotFound(f"There is no run '{run_id}' in the environment '{session.project.env}'.", _SEE_HISTORY)
+
+
+def is_of_a_check(session: Session, step: str) -> bool:
+    checks = CheckIndex(session.metadata().database).all()
+    return any(step == each.node or step.startswith(f"{each.node}[") for each in checks)
 
 
 def run_entry(run: Run) -> dict[str, Any]:

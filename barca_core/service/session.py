@@ -51,6 +51,7 @@ class Session:
         # About the remote, from commands that have no run to report them in.
         self.warnings: list[dict[str, Any]] = []
         self._metadata: Metadata | None = None
+        self._changes_records = False
         self._run_contexts: list[RunContext] = []
 
     @classmethod
@@ -103,6 +104,11 @@ class Session:
             self._metadata = Metadata(self.project, create=create, while_locked=self.cancel.raise_if_insisted)
         return self._metadata
 
+    def metadata_to_change(self) -> Metadata:
+        """For a command that stores something about a node without a run. Call it first."""
+        self._changes_records = True
+        return self.metadata(create=True)
+
     def remote(
         self, nodes: Callable[[], Sequence[Node]], *, stores_results: bool, recorder: RunRecorder | None = None
     ) -> "Remote | None":
@@ -140,7 +146,7 @@ class Session:
             hooks = partial(self._warn, recorder), self.cancel.raise_if_requested
             fallback = Fallback(self.project, registry, graph, metadata, resources.remote, bool(recorder), *hooks)
             resources = resources._replace(fallback=fallback)
-        adopt_moved(metadata, graph, self.project.root, store=bool(recorder))
+        adopt_moved(metadata, graph, self.project.root, store=bool(recorder) or self._changes_records)
         follow_freshness(metadata, graph, store=bool(recorder))
         self._run_contexts.append(RunContext(resources, goal, recorder))
         run_context = self._run_contexts[-1]

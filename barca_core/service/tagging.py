@@ -23,7 +23,7 @@ def tag(
     if delete and (ref is not None or partition):
         raise UsageError("--delete removes the whole tag, so it takes no --at or --partition.", "Drop one of them.")
     session.graph.find(target)
-    metadata, state = session.metadata(create=True), session.project.state
+    metadata, state = session.metadata_to_change(), session.project.state
     history = VersionHistory(session, target, partition)
     before = history.tags.get(name)
     # A later tag has to sort after an earlier one, whatever this machine's clock says.
@@ -35,8 +35,7 @@ def tag(
             raise NotFound(f"'{target}' has no tag '{name}'.", remedy)
         found, new = {}, Tag(history.node.id, name, at, Provenance("", {}, {}), {})
     else:
-        found = history.at(ref)
-        history.require(found)
+        found = history.whole(history.at(ref))
         origin = max((each.origin for each in found.values()), key=lambda origin: origin.started)
         results = {label: set_apart(state, each.result).packed() for label, each in found.items()}
         new = Tag(history.node.id, name, at, origin, results)

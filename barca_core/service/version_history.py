@@ -47,7 +47,7 @@ class VersionHistory:
         self._selection = selection_of(partition, [node])
         self.run_context = session.run_context(Goal([node.id], surveys=True))
         self.plan = self.run_context.plan
-        self.index = ServingIndex(self.plan.metadata.database)
+        self.index = ServingIndex(self.plan.metadata.database, self.plan.metadata.former_ids)
         self._sheets: dict[str, dict[str, ResultName]] = {}
 
     @cached_property
@@ -106,16 +106,23 @@ class VersionHistory:
             raise NotFound(f"'{self.node.name}' has had only one version.", "There is nothing to compare it with yet.")
         return current | self._stored(found, "The version before the current one")
 
-    def require(self, versions: Versions) -> list[bytes]:
-        """Their packed results, once their artifacts are here and whole."""
-        results, artifacts = [each.packed for each in versions.values()], self.plan.artifacts
-        artifacts.fetch(results)
-        for each in versions.values():
-            if not artifacts.is_intact_here(each.result):
-                raise InfraError(
-                    f"The version {each.result.run_hash[:12]} of '{self.node.name}' was evicted, or is damaged.", _KEEP
-                )
-        return results
+    def whole(self, versions: Versions) -> Versions:
+        """With their artifacts here and intact. A tag has a copy of its own, and either may stand in for the other."""
+        self.plan.artifacts.fetch(each.packed for each in versions.values())
+        return {label: self._intact_copy(each) for label, each in versions.items()}
+
+    def _intact_copy(self, version: Version) -> Version:
+        if self.plan.artifacts.is_intact_here(version.result):
+            return version
+        name = ResultName.of(version.result)
+        tagged = [packed for tag in self.tags.values() if (packed := tag.results.get(version.label))]
+        for packed in (*self.index.results({name}).values(), *tagged):
+            result = Result.of(packed)
+            if ResultName.of(result) == name and self.plan.artifacts.is_intact_here(result):
+                return version._replace(packed=packed, result=result)
+        raise InfraError(
+            f"The version {version.result.run_hash[:12]} of '{self.node.name}' was evicted, or is damaged.", _KEEP
+        )
 
     def _named(self, ref: str) -> Versions:
         if ref in self.tags and self.tags[ref].results:
@@ -128,10 +135,12 @@ class VersionHistory:
         if hashed:
             # A refresh keeps the run hash, so a tag may hold an older result under it.
             return {hashed[0].label: hashed[0]}
-        marked = self.index.marks(runs[0]).get(self.node.id) if runs else None
-        # A version outlives its run's place in history.
+        marks = self.index.marks(runs[0]) if runs else {}
+        marked = marks.get(self.node.id)
+        # The node may have had another id then, and a version outlives its run's place in history.
+        former = {mark for node_id, mark in marks.items() if node_id not in self.plan.graph.nodes}
         for serving in self._servings:
-            if serving.mark == marked or (not marked and ref and serving.origin.run_id == ref):
+            if serving.mark == marked if marked else serving.mark in former or (ref and serving.origin.run_id == ref):
                 return self._stored(self._rows(serving), f"What run {ref} served")
         if marked:
             raise self._gone(f"What run {ref} served")

@@ -10,7 +10,7 @@ from barca_core.cache.hashes import named_edges
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Node
 from barca_core.model.params import params_in
-from barca_core.model.results import AccessKind, Result
+from barca_core.model.results import AccessKind, Artifact, Result
 from barca_core.model.servings import Provenance, Serving
 from barca_core.model.walking import reachable
 from barca_core.project.git import committed_digests
@@ -155,8 +155,8 @@ def get_at(session: Session, request: Request, ref: str, show: Show) -> dict[str
     outputs, steps, names = {}, [], target_names(request, session.graph)
     for name in names:
         history = VersionHistory(session, name, request.partition)
-        found = history.at(ref)
-        shown = dict(zip(found, show(history.run_context, history.require(found)), strict=True))
+        found = history.whole(history.at(ref))
+        shown = dict(zip(found, show(history.run_context, [each.packed for each in found.values()]), strict=True))
         outputs[name] = {"status": "success", "final_output": shown.get("", shown)}
         step = {"id": history.node.id, "kind": history.node.kind, "status": "cached"}
         steps.append(step | {"run_hash": found[""].result.run_hash} if "" in found else step)
@@ -170,6 +170,18 @@ def get_at(session: Session, request: Request, ref: str, show: Show) -> dict[str
         "warnings": session.warnings,
         **({"targets": outputs} if len(names) > 1 or names != list(request.targets) else outputs[names[0]]),
     }
+
+
+def artifacts_at(session: Session, request: Request, ref: str) -> list[Artifact]:
+    """Those behind the `final_output` of `get_at`."""
+    shown: list[bytes] = []
+
+    def show(_: object, results: Sequence[bytes]) -> list[Any]:
+        shown.extend(results)
+        return list(results)
+
+    get_at(session, request, ref, show)
+    return [Result.of(packed).artifact for packed in shown]
 
 
 def why_at(session: Session, name: str, ref: str) -> dict[str, Any]:

@@ -61,6 +61,10 @@ class Workspace:
             return Session(self._project, self._host, files)
         return _SharingSession(self)
 
+    def session_for(self, names: Sequence[str] | None) -> Session:
+        """Narrowed to the files and folders that a caller names."""
+        return self.session(self.known_files(names or ()))
+
     def serves(self, file: str) -> bool:
         """Whether a file, from the root, is among those that it was limited to."""
         return not self._files or any(_is_within(file, name) for name in self._files)

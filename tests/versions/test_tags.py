@@ -68,6 +68,36 @@ def test_a_tagged_result_outlasts_a_refresh_the_size_limit_and_a_move(project):
     assert list(project.root.glob(".barca/**/artifacts/*/*")) == []
 
 
+def test_tags_and_versions_follow_a_move_before_any_run_stores_it(project):
+    project.pipeline("""
+        @asset
+        def model():
+            return param("n", 1)
+
+        @asset(inputs={"model": tagged(model, "production")})
+        def scores(model):
+            return model * 10
+    """)
+    runs = [project.barca("get", "model", "--set", f"n={n}").json["run_id"] for n in (2, 2, 3)]
+    project.barca("tag", "model", "production", "--at", runs[2])
+    (project.root / "p.py").rename(project.root / "q.py")
+    assert len(project.barca("versions", "model").json["versions"]) == 2
+    assert project.get("scores").value == 30
+    (project.root / "q.py").rename(project.root / "r.py")
+    assert project.barca("tag", "model", "production", "--at", runs[1]).json["moved"]
+    (project.root / "r.py").rename(project.root / "q.py")
+    assert project.get("scores").value == 20
+
+
+def test_a_version_whose_tagged_copy_is_lost_can_be_tagged_again(project):
+    run = trained(project).barca("get", "model").json["run_id"]
+    project.barca("tag", "model", "production")
+    (project.root / project.barca("get", "model", "--at", "production").value["_barca_artifact"]["path"]).unlink()
+    assert "can't be used" in project.error("get", "scores", code=3)
+    project.barca("tag", "model", "production", "--at", run)
+    assert project.get("scores").value == 10
+
+
 def test_one_key_of_a_sweep_can_be_promoted(project):
     project.pipeline("""
         @asset(partitions={"depth": partitions([1, 2])})

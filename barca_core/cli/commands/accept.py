@@ -14,8 +14,12 @@ def _accept(call: Call) -> Reply:
     targets, files = call.targets_and_files()
     if not targets:
         raise UsageError("`barca accept` needs the name of an asset.", "`barca status` shows which are stale.")
-    with call.session(files) as session:
-        report = accept(session, targets, call.options["partition"], dry_run=call.options["dry_run"])
+    given = {name: call.options[name] for name in ("partition", "dry_run")}
+    if server := call.server(files):
+        report = server.post("accept", targets=targets, as_of=call.as_of, triggered_by="client", **given)
+    else:
+        with call.session(files) as session:
+            report = accept(session, targets, **given)
     warn(report)
     return Reply(report, lambda: _lines(report))
 
@@ -33,6 +37,7 @@ COMMAND = Command(
     _accept,
     "ASSET[,ASSET] [FILES]...",
     (PARTITION, Option("--dry-run", "Say what would be accepted, and change nothing."), AS_OF),
-    examples=("barca accept total", "barca accept total --dry-run"),
+    examples=("barca accept total", "barca accept total+ --dry-run  # it, and all below it"),
     listing="nodes",
+    uses_server=True,
 )

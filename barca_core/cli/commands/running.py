@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from barca_core.cli.progress import Progress
 from barca_core.model.commands import AS_OF, SET, Grid, Option, Reply
@@ -13,6 +13,9 @@ from barca_core.model.escaping import one_line
 from barca_core.service.call import Call
 from barca_core.service.requests import Request
 from barca_core.service.running import execute, shown_as
+
+if TYPE_CHECKING:
+    from barca_core.service.client import Client
 
 OPTIONS = (
     Option("--refresh", "Recompute these assets, and so what is below them.", "A,B", "list"),
@@ -65,7 +68,7 @@ def run_command(call: Call) -> Reply:
     if server and (flag := next((name for name in ("jobs", "executor", "pdb") if options[name]), None)):
         raise UsageError(f"--{flag} has no meaning for a run on a server.", "Drop it, or pass --local.")
     if options.get("at") is not None:
-        return _earlier(call, request, files, bare=bare, on_server=bool(server))
+        return _earlier(call, request, files, server, bare=bare)
     with call.session(files) as session:
         session.configure(pool_size=1 if options["pdb"] else options["jobs"], executor=options["executor"])
         session.configure(strict_pool_size=bool(options["pdb"] or options["jobs"]))
@@ -92,14 +95,17 @@ def run_command(call: Call) -> Reply:
     return Reply(report, lambda: _summary(report, request, call), error)
 
 
-def _earlier(call: Call, request: Request, files: list[str], *, bare: bool, on_server: bool) -> Reply:
+def _earlier(call: Call, request: Request, files: list[str], server: "Client | None", *, bare: bool) -> Reply:
     from barca_core.cli.showing import warn
     from barca_core.service.versions import get_at
 
-    if on_server or call.options["dry_run"]:
-        raise UsageError("--at only looks a result up, in this copy.", "Drop --dry-run or --server, or pass --local.")
-    with call.session(files) as session:
-        report = get_at(session, request, call.options["at"], shown_as(request, "get"))
+    if call.options["dry_run"]:
+        raise UsageError("--at only looks a result up, so it has no dry run.", "Drop --dry-run.")
+    if server:
+        report = server.get_at(request, call.options["at"])
+    else:
+        with call.session(files) as session:
+            report = get_at(session, request, call.options["at"], shown_as(request, "get"))
     warn(report)
     if bare:
         return Reply(None, lambda: _bare(report, call, request.output == "value"))

@@ -13,8 +13,13 @@ def _tag(call: Call) -> Reply:
     words, options = call.words, call.options
     if len(words) < 2 or not all(is_file(word, call.host) for word in words[2:]):
         raise UsageError("`barca tag` takes an asset and a name.", "As in: barca tag model production")
-    with call.session(words[2:]) as session:
-        report = tag(session, words[0], words[1], options["at"], options["partition"], delete=options["delete"])
+    target, name, *files = words
+    at, partition, delete = options["at"], options["partition"], options["delete"]
+    if server := call.server(files):
+        report = server.post("tag", target=target, name=name, at=at, partition=partition, delete=delete)
+    else:
+        with call.session(files) as session:
+            report = tag(session, target, name, at, partition, delete=delete)
     warn(report)
     return Reply(report, lambda: _lines(report))
 
@@ -34,4 +39,5 @@ COMMAND = Command(
     "ASSET NAME [FILES]...",
     (AT, PARTITION, Option("--delete", "Remove the tag.")),
     examples=("barca tag total production", "barca tag total production --delete"),
+    uses_server=True,
 )

@@ -13,8 +13,12 @@ PARTITION = Option("--partition", "Only these keys.", "DIM=A,B", "each")
 
 def _versions(call: Call) -> Reply:
     name, files = one_target(call)
-    with call.session(files) as session:
-        report = versions(session, name, call.options["partition"], call.limit(_ROWS))
+    partition, limit = call.options["partition"], call.limit(_ROWS)
+    if server := call.server(files):
+        report = server.ask("versions", name, partition=partition, limit=limit)
+    else:
+        with call.session(files) as session:
+            report = versions(session, name, partition, limit)
     warn(report)
     return Reply(report, lambda: _lines(report))
 
@@ -57,4 +61,5 @@ COMMAND = Command(
     (PARTITION, *limit_options("versions", _ROWS)),
     examples=("barca versions total", "barca versions total --fields run_id,params,metrics"),
     listing="versions",
+    uses_server=True,
 )

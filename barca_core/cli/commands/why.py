@@ -5,6 +5,7 @@ from barca_core.cli.showing import first_line, one_target, short_names, warn
 from barca_core.model.commands import AS_OF, AT, SET, Command, Grid, Reply
 from barca_core.model.params import shown as shown_value
 from barca_core.service.call import Call
+from barca_core.service.versions import why_at
 from barca_core.service.why import why
 
 _MOST_LINKS = 12
@@ -13,17 +14,14 @@ _MOST_COVERED = 30
 
 def _why(call: Call) -> Reply:
     name, files = one_target(call)
-    if call.options["at"] is not None:
-        from barca_core.service.versions import why_at
-
+    at = call.options["at"]
+    if server := call.server(files):
+        report = server.ask("why", name, at=at, as_of=call.as_of, set=call.options["set"])
+    else:
         with call.session(files) as session:
-            earlier = why_at(session, name, call.options["at"])
-        warn(earlier)
-        return Reply(earlier, lambda: _earlier_lines(earlier))
-    with call.session(files) as session:
-        report = why(session, name)
+            report = why(session, name) if at is None else why_at(session, name, at)
     warn(report)
-    return Reply(report, lambda: _lines(report))
+    return Reply(report, lambda: _lines(report) if at is None else _earlier_lines(report))
 
 
 def _earlier_lines(report: dict[str, Any]) -> Iterator[str | Grid]:
@@ -85,4 +83,5 @@ COMMAND = Command(
     (AT, AS_OF, SET),
     examples=("barca why total", "barca why total --json"),
     listing="chain versions",
+    uses_server=True,
 )

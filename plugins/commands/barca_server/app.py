@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from barca_core import __version__
 from barca_core.model.errors import BarcaError, InfraError, UsageError
-from barca_server import output_routes, project_routes, run_routes, ui_routes
+from barca_server import output_routes, project_routes, run_routes, ui_routes, version_routes
 from barca_server.auth import AuthMiddleware
 from barca_server.responses import JsonResponse, error_response
 from barca_server.server import Server
@@ -24,6 +24,7 @@ def application(server: Server) -> AuthMiddleware:
     app.include_router(run_routes.router(server))
     app.include_router(project_routes.router(server))
     app.include_router(output_routes.router(server))
+    app.include_router(version_routes.router(server))
     app.include_router(ui_routes.router(server.background_keys))
     for kind in (BarcaError, OSError, ClientDisconnect, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _as_envelope)

@@ -1,7 +1,7 @@
 """The routes that hand out a run's artifacts. They pick among those that the run recorded, and never load one."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +13,7 @@ from barca_core.model.errors import NotFound, UsageError
 from barca_core.model.results import Artifact
 from barca_core.service.history import UNFINISHED
 from barca_core.service.serving import Outputs
+from barca_core.service.workspace import Workspace
 from barca_server import run_views
 from barca_server.responses import Conflict
 from barca_server.server import Server
@@ -41,16 +42,10 @@ def router(server: Server) -> APIRouter:
         artifacts = (each for keys in artifacts_of(run_id).values() for each in keys.values())
         return {server.workspace.pointer_path(each): each for each in artifacts}
 
-    def file_of(run_id: str, artifact: Artifact) -> Path:
-        if not (path := server.workspace.intact_file(artifact)):
-            raise NotFound(f"The output of run {run_id} has been evicted or replaced.", "Start the run again.")
-        return Path(path)
-
     @routes.get("/runs/{run_id}/outputs", response_class=StreamingResponse)
     def outputs(run_id: str) -> Response:
         """Every final artifact: a line of JSON with its `path`, `format`, `digest` and `size`, then that many bytes."""
-        files = {each._replace(path=path): file_of(run_id, each) for path, each in artifacts_by_path(run_id).items()}
-        return StreamingResponse(_framed(files), media_type="application/octet-stream")
+        return framed_response(server.workspace, artifacts_by_path(run_id).values())
 
     @routes.get("/runs/{run_id}/output", response_class=FileResponse)
     def output(run_id: str, node: str | None = None, key: str | None = None, path: str | None = None) -> Response:
@@ -59,7 +54,7 @@ def router(server: Server) -> APIRouter:
             artifact = _pick("path", path, artifacts_by_path(run_id))
         else:
             artifact = _pick("key", key, _pick("node", node, artifacts_of(run_id)))
-        file = file_of(run_id, artifact)
+        file = _file_of(server.workspace, artifact)
         headers = {
             "X-Content-Type-Options": "nosniff",
             "Barca-Format": artifact.format,
@@ -71,6 +66,17 @@ def router(server: Server) -> APIRouter:
         return Response(file.read_bytes(), headers=headers, media_type=media_type)
 
     return routes
+
+
+def framed_response(workspace: Workspace, artifacts: Iterable[Artifact]) -> Response:
+    files = {each._replace(path=workspace.pointer_path(each)): _file_of(workspace, each) for each in artifacts}
+    return StreamingResponse(_framed(files), media_type="application/octet-stream")
+
+
+def _file_of(workspace: Workspace, artifact: Artifact) -> Path:
+    if not (path := workspace.intact_file(artifact)):
+        raise NotFound(f"The output {artifact.path} has been evicted or replaced.", "Start the run again.")
+    return Path(path)
 
 
 def _framed(files: dict[Artifact, Path]) -> Iterator[bytes]:

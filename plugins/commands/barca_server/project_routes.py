@@ -9,9 +9,7 @@ from starlette.responses import PlainTextResponse
 from barca_core import __version__
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service import history, listing
-from barca_core.service.session import Session
 from barca_core.service.status import STATES, status
-from barca_core.service.versions import versions
 from barca_server.metrics import CONTENT_TYPE
 from barca_server.responses import JsonResponse
 from barca_server.server import Server
@@ -24,9 +22,6 @@ Stream = Literal["stdout", "stderr"] | None
 def router(server: Server) -> APIRouter:
     routes = APIRouter(default_response_class=JsonResponse)
     workspace = server.workspace
-
-    def session_of(files: list[str] | None) -> Session:
-        return workspace.session(workspace.known_files(files or ()))
 
     def schedules() -> list[dict[str, Any]]:
         with workspace.session() as session:
@@ -60,7 +55,7 @@ def router(server: Server) -> APIRouter:
     @routes.get("/assets/{name:path}")
     def asset(name: str, file: Names = None) -> JsonResponse:
         """One node and each of its checks, with the JSON of `barca stats`."""
-        with session_of(file) as session:
+        with workspace.session_for(file) as session:
             node = session.graph.find(name)
             checks = [
                 {"check": listing.node_entry(check), "stats": history.stats(session, check.id)}
@@ -78,7 +73,7 @@ def router(server: Server) -> APIRouter:
     @routes.get("/list")
     def list_nodes(file: Names = None, limit: Count = None, groups: bool = False) -> JsonResponse:
         """The JSON of `barca list`."""
-        with session_of(file) as session:
+        with workspace.session_for(file) as session:
             return JsonResponse(listing.list_groups(session) if groups else listing.list_nodes(session, limit))
 
     @routes.get("/status")
@@ -93,16 +88,10 @@ def router(server: Server) -> APIRouter:
         set: Names = None,
     ) -> JsonResponse:
         """The JSON of `barca status`."""
-        with session_of(file) as session:
+        with workspace.session_for(file) as session:
             session.overrides = set or ()
             session.set_clock(as_of)
             return JsonResponse(status(session, target or (), chosen("state", state, STATES), problems, sample, limit))
-
-    @routes.get("/versions/{name:path}")
-    def node_versions(name: str, file: Names = None, partition: Names = None, limit: Count = None) -> JsonResponse:
-        """The JSON of `barca versions`."""
-        with session_of(file) as session:
-            return JsonResponse(versions(session, name, partition or (), limit))
 
     @routes.get("/history/{run_id}")
     def run_steps(run_id: str, limit: Count = None) -> JsonResponse:

@@ -8,24 +8,15 @@ from barca_core.service import history
 from barca_core.service.dry_run import dry_run
 from barca_core.service.serving import nodes_of
 from barca_server import run_views
+from barca_server.bodies import RunBody, read_body, takes
 from barca_server.project_routes import Count, Names, Stream, chosen
-from barca_server.responses import Conflict, Forbidden, JsonResponse, TooLarge
-from barca_server.run_body import RunBody, read_run_body
+from barca_server.responses import Conflict, JsonResponse
 from barca_server.server import Server
-
-MOST_BODY_BYTES = 256_000
-_TAKES_RUN_BODY = {
-    "requestBody": {"required": True, "content": {"application/json": {"schema": RunBody.model_json_schema()}}}
-}
 
 
 def router(server: Server) -> APIRouter:
     routes = APIRouter(default_response_class=JsonResponse)
     workspace, runs = server.workspace, server.runs
-
-    def refuse_if_read_only() -> None:
-        if server.options.read_only:
-            raise Forbidden("This server is read-only.", "Pass --local, or start it without --read-only.")
 
     def accept(body: RunBody) -> JsonResponse:
         files, request = workspace.known_files(body.files), body.request()
@@ -38,7 +29,7 @@ def router(server: Server) -> APIRouter:
         return JsonResponse(reply, 202, {"Location": f"/runs/{active.run_id}"})
 
     def forecast(body: RunBody) -> JsonResponse:
-        with workspace.session(workspace.known_files(body.files)) as session:
+        with workspace.session_for(body.files) as session:
             return JsonResponse(dry_run(session, body.request()))
 
     @routes.get("/runs/{run_id}")
@@ -49,16 +40,16 @@ def router(server: Server) -> APIRouter:
             run_views.active_entry(active) if active else await run_in_threadpool(run_views.run_entry, server, run_id)
         )
 
-    @routes.post("/runs", status_code=202, openapi_extra=_TAKES_RUN_BODY)
+    @routes.post("/runs", status_code=202, openapi_extra=takes(RunBody))
     async def start_run(request: Request) -> JsonResponse:
         """Start a `get` or a `run`, and reply at once."""
-        refuse_if_read_only()
-        return await run_in_threadpool(accept, await _read_body(request))
+        server.refuse_if_read_only()
+        return await run_in_threadpool(accept, await read_body(request, RunBody))
 
-    @routes.post("/dry-run", openapi_extra=_TAKES_RUN_BODY)
+    @routes.post("/dry-run", openapi_extra=takes(RunBody))
     async def forecast_run(request: Request) -> JsonResponse:
         """The JSON of `--dry-run`."""
-        return await run_in_threadpool(forecast, await _read_body(request))
+        return await run_in_threadpool(forecast, await read_body(request, RunBody))
 
     @routes.get("/runs")
     def list_runs(
@@ -83,7 +74,7 @@ def router(server: Server) -> APIRouter:
     @routes.delete("/runs/{run_id}")
     def cancel_run(run_id: str) -> JsonResponse:
         """Interrupt the run's steps. Asked again, kill them."""
-        refuse_if_read_only()
+        server.refuse_if_read_only()
         entry = run_views.run_entry(server, run_id)
         if active := runs.active.get(entry["run_id"]):
             runs.cancel(active)
@@ -109,12 +100,3 @@ def router(server: Server) -> APIRouter:
         return StreamingResponse(stream, media_type="text/event-stream", headers=headers)
 
     return routes
-
-
-async def _read_body(request: Request) -> RunBody:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MOST_BODY_BYTES:
-            raise TooLarge(f"The request is larger than {MOST_BODY_BYTES:,} bytes.", "Split it into several runs.")
-    return read_run_body(bytes(body))

@@ -6,7 +6,7 @@ from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 
-from barca_core.model.errors import BarcaError, Cancelled, InfraError, NotFound, StepFailed
+from barca_core.model.errors import BarcaError, Cancelled, CheckFailed, InfraError, NotFound, StepFailed
 from barca_core.service import history
 from barca_core.service.history import UNFINISHED, RunStatus
 from barca_server.database import StoredRun
@@ -30,13 +30,17 @@ def run_entry(server: Server, run_id: str) -> dict[str, Any]:
     try:
         with server.workspace.session() as session:
             run = history.run_entry(history.find_run(session, run_id))
+            of_a_check = bool(run["failed_node"]) and history.is_of_a_check(session, run["failed_node"])
     except NotFound:
         if stored:
             return _entry(stored)
         raise
     if run["run_id"] != run_id:
         return run_entry(server, run["run_id"])
-    return {**run, "outcome": None if run["status"] in UNFINISHED else _outcome(run)}
+    return {
+        **run,
+        "outcome": None if run["status"] in UNFINISHED else _outcome(run, CheckFailed if of_a_check else StepFailed),
+    }
 
 
 async def events(server: Server, run_id: str) -> AsyncIterator[bytes]:
@@ -89,11 +93,11 @@ def _entry(stored: StoredRun) -> dict[str, Any]:
     return {"run_id": stored.run_id, "status": stored.status, **summary, **progress, "outcome": outcome or None}
 
 
-def _outcome(run: dict[str, Any]) -> dict[str, Any]:
+def _outcome(run: dict[str, Any], failure: type[BarcaError]) -> dict[str, Any]:
     """As much of the command's JSON as history keeps."""
     outcome = {key: run[key] for key in ("run_id", "status", "elapsed_seconds", "steps_executed")}
     if run["status"] == RunStatus.SUCCESS:
         return outcome
-    kinds: dict[str, type[BarcaError]] = {RunStatus.FAILED: StepFailed, RunStatus.CANCELLED: Cancelled}
+    kinds: dict[str, type[BarcaError]] = {RunStatus.FAILED: failure, RunStatus.CANCELLED: Cancelled}
     error = kinds.get(run["status"], InfraError)(run["error"] or "The run was interrupted.", node=run["failed_node"])
     return {**outcome, "failed_node": run["failed_node"], "error": error.message, "envelope": error.envelope()}

@@ -11,6 +11,7 @@ from barca_core.service.workspace import Workspace
 from barca_server.announcer import Announcer
 from barca_server.console import print_status
 from barca_server.database import ServerDatabase
+from barca_server.responses import Forbidden
 from barca_server.run_queue import RunLimits, RunQueue
 from barca_server.schedules import CronTicker
 
@@ -49,6 +50,10 @@ class Server:
     def start(self) -> None:
         self.workspace.reload()
         self._housekeeper.start()
+
+    def refuse_if_read_only(self) -> None:
+        if self.options.read_only:
+            raise Forbidden("This server is read-only.", "Pass --local, or start it without --read-only.")
 
     def drain(self) -> None:
         """Start no more runs. Asked again, cancel those that are going, and then kill them."""

@@ -60,7 +60,8 @@ def _compared(history: VersionHistory, old: Version, new: Version, spill: str) -
     if old.result.digest == new.result.digest:
         unchanged = {"rows_added": 0, "rows_removed": 0, "columns_added": [], "columns_removed": []}
         return {"equal": True, **(unchanged if are_tables else {"changed": {}} if types == {"dict"} else {})}
-    packed = history.require({"old": old, "new": new})
+    old, new = history.whole({"old": old, "new": new}).values()
+    results = old.result, new.result
     if are_tables:
         try:
             from barca_sql.table_diff import compare_tables
@@ -72,7 +73,7 @@ def _compared(history: VersionHistory, old: Version, new: Version, spill: str) -
     is_exact, size = formats <= formats_with(session, FormatTrait.JSON_TEXT), max(each.size for each in results)
     if not is_exact and (size > _OPENED_BYTES or (types != {"dict"} and size > _SHOWN_BYTES)):
         return {"equal": False}
-    before, after = history.run_context.read_json(packed)
+    before, after = history.run_context.read_json([old.packed, new.packed])
     if is_exact:
         # Display has no NaN or infinity, which would make those equal to None.
         exact = [json.loads(history.plan.artifacts.read(each) or b"null") for each in results]

@@ -19,8 +19,11 @@ def _diff(call: Call) -> Reply:
     if not 1 <= len(words) <= 3:
         raise UsageError("`barca diff` takes an asset and up to two versions.", "As in: barca diff model production")
     files = [word for word in call.words if word not in words]
-    with call.session(files) as session, TemporaryDirectory(prefix="barca-diff-") as spill:
-        report = diff(session, words[0], words[1:], call.options["partition"], spill)
+    if server := call.server(files):
+        report = server.ask("diff", words[0], ref=words[1:], partition=call.options["partition"])
+    else:
+        with call.session(files) as session, TemporaryDirectory(prefix="barca-diff-") as spill:
+            report = diff(session, words[0], words[1:], call.options["partition"], spill)
     for warning in report["warnings"]:
         print_warning(warning["message"])
     return Reply(report, lambda: _lines(report))
@@ -66,4 +69,5 @@ COMMAND = Command(
     "ASSET [REF [REF]] [FILES]...",
     (Option("--partition", "Only these keys.", "DIM=A,B", "each"),),
     examples=("barca diff total  # the version before, and the current one", "barca diff total production"),
+    uses_server=True,
 )
