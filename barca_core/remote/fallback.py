@@ -86,14 +86,20 @@ class Fallback:
 
     def holds(self, results: Iterable[bytes]) -> set[bytes]:
         wanted = set(results)
-        return wanted & self._offered | (self._own.holds(wanted - self._offered) if self._own else set())
+        theirs = self._among_theirs(wanted)
+        return theirs | (self._own.holds(wanted - theirs) if self._own else set())
 
     def fetch(self, results: Iterable[bytes], *, damaged: bool = False) -> set[bytes]:
-        wanted = set(results)
+        wanted, state = set(results), self._project.state
         came = self._own.fetch(wanted - self._offered, damaged=damaged) if self._own else set()
-        due = {each for each in wanted & self._offered if damaged or not is_here(self._project.state, Result.of(each))}
+        absent = {each for each in wanted - came if each and (damaged or not is_here(state, Result.of(each)))}
+        due = self._among_theirs(absent)
         came.update(filter(self._copy, due))
         return came | self._downloader.fetch(due - came) if due - came and self._downloader else came
+
+    def _among_theirs(self, results: set[bytes]) -> set[bytes]:
+        """Also those that an earlier command took, whose copies may have been lost since."""
+        return {each for each in results if each in self._offered or is_here(self._other.state, Result.of(each))}
 
     def _find_here(self, cache_keys: Sequence[str]) -> Candidates:
         theirs, found = self._theirs, Candidates()

@@ -51,6 +51,9 @@ def test_dev_computes_only_what_it_cannot_take_from_prod(project):
     project.write("raw.txt", "c")
     project.get("raw", "--env", "prod")
     assert project.get("raw", "--env", "dev").steps == 0
+    shutil.rmtree(project.root / ".barca/envs/dev/artifacts")
+    assert project.barca("get", "raw", "--env", "dev", "--dry-run").json["summary"]["will_run"] == 0
+    assert project.get("raw", "--env", "dev").steps == 0
     shutil.rmtree(prod)
     assert project.get("sample", "--env", "dev").ran == ["sample"]
 
