@@ -1,9 +1,11 @@
 """Turns values into artifacts and back."""
 
 import io
+import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from types import AsyncGeneratorType, GeneratorType
@@ -21,6 +23,7 @@ from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.serializers import BaseSerializer
 from barca_core.project.stats import settled, signature
 from barca_core.values.errors import LossKind, Lost, Unstorable, type_name
+from barca_core.values.formats import holds_json
 from barca_core.values.libraries import DataLibraries, is_claimed
 from barca_core.values.reading import born_old, collector_paused, read_one, read_together
 from barca_core.values.shapes import shape_of
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 # A result has the fields of its artifact.
 Reference = Artifact | Result
 _FILES_AHEAD = 48
+_SHORT_BYTES = 1 << 16
 
 
 class StagedArtifact:
@@ -274,7 +278,18 @@ class ArtifactIO:
         return value
 
     def load_many(self, artifacts: Iterable[Reference], reader: Reader = "") -> list[Any]:
-        return load_each(lambda artifact: self.load(artifact, reader), self._reading_ahead(artifacts))
+        """Load them all, or raise one Lost for all that are."""
+        values: list[Any] = []
+        rest, start, lost = iter(artifacts), 0, dict[int, Lost]()
+        with collector_paused():
+            while chunk := list(islice(rest, _FILES_AHEAD)):
+                try:
+                    values += self._load_together(chunk, reader)
+                except Lost as error:
+                    lost.update((start + index, error) for index in error.indexes)
+                start += len(chunk)
+        _raise_for_all(lost)
+        return values
 
     def serializer(self, name: str) -> BaseSerializer:
         if name not in self._serializers:
@@ -293,15 +308,23 @@ class ArtifactIO:
             reason = f"{artifact.path} was written by the serializer '{artifact.format}', which is gone"
             raise Lost(reason, LossKind.UNLOADABLE) from None
 
-    def _reading_ahead(self, artifacts: Iterable[Reference]) -> Iterator[Reference]:
-        rest = iter(artifacts)
+    def _load_together(self, artifacts: list[Reference], reader: Reader) -> list[Any]:
+        paths = [self._prefix + each.path for each in artifacts if each.size <= SMALL]
+        datas = read_together(paths, [each.size for each in artifacts if each.size <= SMALL])
+        # Whatever is wrong with one of them, loading it by itself says what.
+        if not reader and list(map(digest, datas)) == [each.digest for each in artifacts] and self._are_json(artifacts):
+            with suppress(ValueError, RecursionError):
+                return list(json.loads((b"[%b]" % b",".join(datas)).decode()))
+        self._ahead = dict(zip(paths, datas, strict=False))
         try:
-            while chunk := list(islice(rest, _FILES_AHEAD)):
-                small = [(self._prefix + each.path, each.size) for each in chunk if each.size <= SMALL]
-                self._ahead = read_together(small)
-                yield from chunk
+            return load_each(lambda artifact: self.load(artifact, reader), artifacts)
         finally:
             self._ahead = {}
+
+    def _are_json(self, artifacts: list[Reference]) -> bool:
+        """Whether they are short texts for which a JSON parser may stand in for their serializer."""
+        kinds = {(each.format, each.path[-5:], each.size <= _SHORT_BYTES): each for each in artifacts}
+        return all(each.size <= _SHORT_BYTES and holds_json(self.registry, each) for each in kinds.values())
 
     def _digest_large(self, path: str) -> str:
         """Hashed once, though every key of a node may load it."""
@@ -365,7 +388,11 @@ def load_each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) 
                 values.append(load(artifact))
             except Lost as error:
                 lost[index] = error
+    _raise_for_all(lost)
+    return values
+
+
+def _raise_for_all(lost: dict[int, Lost]) -> None:
     if lost:
         first = lost[min(lost)]
         raise Lost(first.reason, first.kind, list(lost))
-    return values

@@ -5,8 +5,8 @@ Each read asks for one byte more than the size, which shows a file that has grow
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from barca_core.plugin.unmocked import UNWATCHED, os
 
@@ -19,20 +19,19 @@ def read_one(path: str, size: int) -> bytes:
         os.close(descriptor)
 
 
-def read_together(files: Iterable[tuple[str, int]]) -> dict[str, bytes]:
-    """Those that can be read, by path. From disk this is five times as fast as one by one, since the reads overlap."""
+def read_together(paths: list[str], sizes: list[int]) -> list[bytes]:
+    """Nothing if one can't be read. From disk this is five times as fast as one by one, since the reads overlap."""
     opened = []
     try:
-        with suppress(OSError):
-            for path, size in files:
-                opened.append((path, size, descriptor := os.open(path, os.O_RDONLY, dir_fd=UNWATCHED)))
-                if sys.platform == "linux":
-                    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
-        with suppress(OSError):
-            return {path: os.read(descriptor, size + 1) for path, size, descriptor in opened}
-        return {}
+        for path in paths:
+            opened.append(descriptor := os.open(path, os.O_RDONLY, dir_fd=UNWATCHED))
+            if sys.platform == "linux":
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+        return list(map(os.read, opened, [size + 1 for size in sizes]))
+    except OSError:
+        return []
     finally:
-        for _, _, descriptor in opened:
+        for descriptor in opened:
             os.close(descriptor)
 
 

@@ -244,13 +244,15 @@ def test_a_damaged_artifact_is_lost(box, size, harm):
 
 
 def test_loading_many_names_every_lost_one(box):
-    artifacts = [box.put(n) for n in range(5)]
-    assert box.load_many(iter(artifacts)) == [0, 1, 2, 3, 4]
+    values = [*({"n": [n, "],"]} for n in range(110)), (1, 2), "x" * 70_000, "x" * 2_000_000]
+    artifacts = list(map(box.put, values))
+    assert_same(box.load_many(iter(artifacts)), values)
     for index in (1, 4):
         (box.folder / artifacts[index].path).unlink()
+    (box.folder / artifacts[60].path).write_text('{"n":[61,"],"]}')
     with pytest.raises(Lost, match="missing") as caught:
         box.load_many(artifacts)
-    assert (caught.value.indexes, caught.value.kind) == ([1, 4], LossKind.MISSING)
+    assert (caught.value.indexes, caught.value.kind) == ([1, 4, 60], LossKind.MISSING)
 
 
 def test_a_pickle_of_a_class_that_moved_is_lost(box, monkeypatch):

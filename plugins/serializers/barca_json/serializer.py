@@ -13,7 +13,7 @@ import msgpack
 
 from barca_core.plugin import Options, Reader, Stored, Unfit, read_options
 from barca_core.plugin.serializers import BaseSerializer
-from barca_json.survey import INEXACT, Survey
+from barca_json.survey import INEXACT, ValueSurvey
 
 SMALL_BYTES = 1 << 16
 RUN_ITEMS = 2048
@@ -61,7 +61,7 @@ class JsonSerializer(BaseSerializer):
         if (data := _small(value)) is not None:
             yield data
             return
-        yield from _large(value, survey := Survey())
+        yield from _large(value, survey := ValueSurvey())
         self._wrote_tree = survey.is_tree
 
 
@@ -94,7 +94,7 @@ def _is_long(value: Any) -> bool:
     return False
 
 
-def _large(value: Any, survey: Survey) -> Iterator[bytes]:
+def _large(value: Any, survey: ValueSurvey) -> Iterator[bytes]:
     import orjson
 
     try:

@@ -30,7 +30,7 @@ def _references_when_unshared() -> int:
 _UNSHARED = _references_when_unshared()
 
 
-class Survey:
+class ValueSurvey:
     """Raises Unfit for the types and floats that JSON lacks. orjson itself refuses odd keys, integers and cycles."""
 
     def __init__(self) -> None:
