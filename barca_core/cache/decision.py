@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
-from typing import TypeVar
 
 from barca_core.cache.dependencies import DependencyChecker
 from barca_core.cache.expiry import Expiry
@@ -19,7 +18,6 @@ from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
 
-T = TypeVar("T")
 LOST = "its stored result is missing or damaged"
 REFRESHED = "named in --refresh"
 
@@ -169,7 +167,10 @@ class Decider:
         for mapping in decision.mappings if scope else ():
             mapping.check(unpinned)
         hashed = rows if policy.hashes_pins else unpinned
-        _fill(table.cache_keys, hashed, cache_keys(scope, decision.served.keys, decision.mappings, hashed))
+        for row, cache_key in zip(
+            hashed, cache_keys(scope, decision.served.keys, decision.mappings, hashed), strict=True
+        ):
+            table.cache_keys[row] = cache_key
         if pinned:
             self._take_latest(decision, pinned, hold=True)
         remembers = node.traits.cached or node.resumes
@@ -228,14 +229,15 @@ class Decider:
             if not (last := index.table(latest)):
                 return self._take_latest(decision, rows, hold=hold)
             places = dict(zip(last.labels if hold else last.cache_keys, count()))
+            if not hold:
+                places.pop("", None)
             decision.latest_rows[hold] = latest, last, places
         _, last, places = decision.latest_rows[hold]
-        names = table.labels if hold else table.cache_keys
-        rows = [row for row in rows if names[row] in places and (hold or names[row])]
-        found = [places[names[row]] for row in rows]
-        _fill(table.data_versions, rows, map(last.data_versions.__getitem__, found))
-        _fill(table.traces, rows, map(last.traces.__getitem__, found))
-        _fill(table.results, rows, map(last.results.__getitem__, found))
+        names, versions, traces, results = table.labels if hold else table.cache_keys, *table[2:]
+        last_versions, last_traces, last_results = last[2:]
+        for row in rows:
+            if (place := places.get(names[row])) is not None:
+                versions[row], traces[row], results[row] = last_versions[place], last_traces[place], last_results[place]
         if hold:
             return
         if expiry := decision.expiry:
@@ -243,8 +245,8 @@ class Decider:
                 table, [row for row in rows if (packed := table.results[row]) and expiry.why(row, Result.of(packed))]
             )
         if (attempts := self._dependencies.attempts).any_external(latest.traces):
-            results = [(row, Result.of(packed)) for row in rows if (packed := table.results[row])]
-            _clear(table, [row for row, result in results if attempts.why_void(node.id, table.labels[row], result)])
+            taken = [(row, Result.of(packed)) for row in rows if (packed := table.results[row])]
+            _clear(table, [row for row, result in taken if attempts.why_void(node.id, table.labels[row], result)])
         if stale := self._stale(node, decision.hash_inputs.scope, set(map(table.traces.__getitem__, rows))):
             _clear(table, [row for row in rows if table.traces[row] in stale])
 
@@ -315,11 +317,6 @@ def in_waves(decision: Decision) -> list[Sequence[int]]:
 def is_current(latest: LatestResults, node: Node, generation: int) -> bool:
     """Whether these results are still the newest for their cache keys."""
     return (latest.definition, latest.generation) == (node.definition, generation)
-
-
-def _fill(column: list[T], rows: Sequence[int], values: Iterable[T]) -> None:
-    for row, value in zip(rows, values, strict=True):
-        column[row] = value
 
 
 def _clear(table: ResultTable, rows: Iterable[int]) -> None:

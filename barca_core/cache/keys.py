@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import product, repeat
+from itertools import count, product, repeat
 from math import prod
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -169,8 +169,7 @@ class Keys:
         if self.timeline:
             starts = [period[0] for period in map(self.periods.__getitem__, rows)]
             return [row for _, row in sorted(zip(starts, rows, strict=True), key=lambda pair: (-pair[0], pair[1]))]
-        places = self._declared_places
-        return sorted(rows, key=lambda row: tuple(map(dict.__getitem__, places, self.rows[row])))
+        return sorted(rows, key=self._declared_places.__getitem__)
 
     def equals_apart(self, rows: list[int]) -> list[list[int]]:
         """The rows in key order if they have periods, in groups where no two keys are equal, as `1` and `1.0` are."""
@@ -184,14 +183,17 @@ class Keys:
         return groups
 
     @cached_property
-    def _declared_places(self) -> list[dict[Key, int]]:
-        return [{key: place for place, key in enumerate(keys)} for keys in self._columns]
+    def _declared_places(self) -> list[tuple[int, ...]]:
+        """For each row, those of its keys."""
+        columns = zip(self._columns, self._ordered, strict=True)
+        places = [map(dict(zip(declared, count())).__getitem__, ordered) for declared, ordered in columns]
+        return self._only_kept(list(product(*places)))
 
     def texts_in(self, names: Sequence[str], fixed: Mapping[str, str] = {}) -> Iterator[tuple[str, ...]]:
         """For each row, its texts in these dimensions. Those of `fixed` stand in for its own."""
-        count = len(self.rows)
-        columns = [repeat(fixed[name], count) if name in fixed else self._texts(name) for name in names]
-        return zip(*columns, strict=True) if columns else repeat((), count)
+        rows = len(self.rows)
+        columns = [repeat(fixed[name], rows) if name in fixed else self._texts(name) for name in names]
+        return zip(*columns, strict=True) if columns else repeat((), rows)
 
     def _texts(self, name: str) -> list[str]:
         place = self.names.index(name)
@@ -200,7 +202,7 @@ class Keys:
     def rows_in(self, other: "Keys", fixed: Mapping[str, str] = {}) -> Sequence[int | None]:
         """For each row, the row of `other` that has the same keys, where `other` has only some of the dimensions."""
         if other is self and not fixed:
-            return range(len(self.rows))
+            return range(len(self.labels))
         found = {texts: row for row, texts in enumerate(other.texts_in(other.names))}
         return list(map(found.get, self.texts_in(other.names, fixed)))
 

@@ -36,6 +36,8 @@ class Job:
     """One request to one worker, with one answer. It is its own `JobSource`."""
 
     on_outpost = queued = exhausted = limited = is_past_pool = False
+    # Whether it writes a sink.
+    exports = False
     # Whether the worker may keep its process for the node's later jobs.
     may_park = False
     timeout: float | None = None

@@ -223,14 +223,16 @@ class Scheduler:
             if not self._claims.request(decision, [*todo, *self._state.waiting_rows(node.id)]):
                 return self._defer(decision, rows)
             if self._may_have_missed() | bool(self._missing.drop_repaired(node.id)):
-                todo = self._todo(decision, rows)
+                todo = self._todo(decision, todo)
         if is_left and todo and self._spoiled_inputs(decision, todo):
             return self._state.input_lost(node.id, undecided=len(rows))
         for trace in plan.serve(decision, rows, todo):
             plan.dependencies.served(node.id, decision.hash_inputs.scope, trace)
         if len(todo) < len(rows):
-            fresh = plan.fresh.get(node.id, ())
-            self._recorder.cached[node.id] += sum(table.labels[row] not in fresh for row in rows if table.results[row])
+            served = list(filter(table.results.__getitem__, rows))
+            if fresh := plan.fresh.get(node.id):
+                served = [row for row in served if table.labels[row] not in fresh]
+            self._recorder.cached[node.id] += len(served)
         if todo:
             self._run_steps(decision, todo)
         return self._state.decided(node.id, rows, todo)

@@ -45,7 +45,7 @@ class SinkExporter:
         # A dry run has no recorder, and changes nothing.
         self._recorder = recorder
         self.warnings: list[dict[str, Any]] = []
-        self._shown = without_password(sink.path)
+        self.shown = without_password(sink.path)
         self._registry = context.resources.registry
         self._owner = SinkOwner(plan.project, sink.path)
         self._table = decision.served.table
@@ -178,8 +178,8 @@ class SinkExporter:
         self._warn("sink_skipped", f"is left alone, since {why}")
 
     def _warn(self, kind: str, text: str, **details: Any) -> None:
-        message = f"the sink '{self._shown}' {text}"
-        warning = {"kind": kind, "node": self.decision.node.id, "sink": self._shown, **details, "message": message}
+        message = f"the sink '{self.shown}' {text}"
+        warning = {"kind": kind, "node": self.decision.node.id, "sink": self.shown, **details, "message": message}
         if not self._recorder:
             self.warnings.append(warning)
         # A node that is planned again gets a new exporter.
@@ -212,6 +212,8 @@ class SinkExporter:
 
 class ExportJob(Job):
     """A job that writes some rows to a sink. One that is `whole` is the last, and may remove keys that are gone."""
+
+    exports = True
 
     def __init__(self, exporter: SinkExporter, request: tuple[object, ...], rows: list[int], whole: bool) -> None:
         super().__init__(request, exporter.decision.node, weight=1, lock=f"sink {exporter.sink.path}")

@@ -3,6 +3,7 @@
 import time
 from heapq import heappop, heappush
 from itertools import count
+from typing import TYPE_CHECKING, cast
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
@@ -18,11 +19,12 @@ from barca_core.scheduler.lines import Lines
 from barca_core.scheduler.missing_artifacts import MissingArtifacts
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext, error_of
-from barca_core.scheduler.sink_exporter import ExportJob
 from barca_core.scheduler.state import SchedulerState
 from barca_core.scheduler.steps import Call, FollowingStep, StepQueue, StepsJob
 from barca_core.scheduler.written_files import RivalWriters
-from barca_core.sinks.paths import without_password
+
+if TYPE_CHECKING:
+    from barca_core.scheduler.sink_exporter import ExportJob
 
 
 class StepRunner:
@@ -133,8 +135,8 @@ class StepRunner:
             self._plan.absorb(job.node, answer.import_report)
         if isinstance(job, StepsJob):
             self._job_ended(job)
-        elif isinstance(job, ExportJob):
-            self._exported(job, answer)
+        elif job.exports:
+            self._exported(cast("ExportJob", job), answer)
 
     def _step_reported(self, job: StepsJob, outcome: Outcome) -> None:
         queue, plan = job.queue, self._plan
@@ -210,7 +212,7 @@ class StepRunner:
             heappush(self._retries, (due, next(self._order), queue, call))
         self.pool.submit(queue, first=True)
 
-    def _exported(self, job: ExportJob, answer: Answer) -> None:
+    def _exported(self, job: "ExportJob", answer: Answer) -> None:
         decision, node = job.exporter.decision, job.exporter.decision.node
         fault = answer.fault and Fault(*answer.fault)
         if answer.report:
@@ -223,7 +225,7 @@ class StepRunner:
             self._missing.add(fault.lost, fault.message, absent=fault.absent)
             self._state.input_lost(node.id)
         else:
-            message = f"its sink '{without_password(job.exporter.sink.path)}' can't be written: {fault.message}"
+            message = f"its sink '{job.exporter.shown}' can't be written: {fault.message}"
             self._recorder.failed(node, "", Fault(FaultKind.STEP, message), FailureKind.SINK)
             self._plan.withhold(decision)
         self._state.exported(node.id)
