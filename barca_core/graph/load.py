@@ -4,7 +4,7 @@ import marshal
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from barca_core.analysis.disk import Disk
 from barca_core.graph.graph import Graph
@@ -17,7 +17,14 @@ from barca_core.project.project import Project
 _CHECK = rb"@[\w. \t]*\bcheck\b|\bcheck\s+as\b|barca\.check\b"
 
 
-def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), *, may_fork: bool = False) -> Graph:
+def load_graph(
+    project: Project,
+    registry: Registry,
+    files: Sequence[str] = (),
+    *,
+    may_fork: bool = False,
+    before_parsing: Callable[[], None] | None = None,
+) -> Graph:
     """`files` are files and folders, from the current folder. Mistakes in pipelines are recorded, not raised."""
     claims = parser_claims(registry)
     suffixes = tuple(claims)
@@ -37,6 +44,8 @@ def load_graph(project: Project, registry: Registry, files: Sequence[str] = (), 
                 index.write(indexed._replace(stamps=disk.stamps))
             return Graph(project, indexed.contents(), suffixes)
 
+    if before_parsing:
+        before_parsing()
     # Only a command that finds something changed needs these, or any parser.
     from barca_core.analysis.packages import Packages
     from barca_core.analysis.sources import Sources

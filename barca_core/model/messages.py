@@ -25,6 +25,9 @@ PROMPT = 3
 # (DONE, *Answer)
 DONE = 4
 
+# The jobs that begin by importing their node's module.
+IMPORTING_ACTIONS = ("steps", "branch", "keys", "groups")
+
 # From the scheduler: leave. A worker that is being interrupted gets it during its job, just before the signal.
 STOP = ("stop",)
 # From the scheduler, between jobs: (RELEASE, node id) says that no more jobs of that node will come.
@@ -185,10 +188,6 @@ class CopyRequest(NamedTuple):
     # What the copy may have imported, as `Node.effects`, and the `Watch` flags that it must not have.
     effects: Sequence[str]
     barring: int
-
-    @staticmethod
-    def of(node: Node, running: Node | None) -> "CopyRequest":
-        return CopyRequest(running.module if running else "", node.effects, Watch.barring(node))
 
 
 class Answer(NamedTuple):

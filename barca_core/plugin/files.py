@@ -1,7 +1,6 @@
 """The states of paths, computed alike by the worker that records one and the command that checks it."""
 
 from collections.abc import Callable, Iterable
-from hashlib import file_digest
 from io import FileIO
 from stat import S_ISDIR, S_ISREG
 
@@ -16,6 +15,7 @@ FOLDER = "folder"
 SPECIAL = "special"
 NO_FILE = (MISSING, FOLDER, SPECIAL)
 
+_BLOCK_BYTES = 1 << 16
 _WORTH_A_WAIT = 32 << 20
 _WAIT_SECONDS = 0.055
 
@@ -95,7 +95,8 @@ class FileStates:
 
     def know(self, file_digests: Iterable[FileDigest]) -> None:
         """Take in digests that are stored already."""
-        self.known.update(((each.path, each.signature), each.digest) for each in file_digests)
+        for path, signature, digest in file_digests:
+            self.known[path, signature] = digest
 
     def learn(self, *file_digests: FileDigest) -> None:
         """Take in digests that are yet to be stored, by whoever calls `take_file_digests`."""
@@ -125,7 +126,7 @@ class FileStates:
         """The digest that the file had when it had this signature, if that is known."""
         if signature in NO_FILE:
             return signature
-        if (path, signature) not in self.known:
+        if self._stored and (path, signature) not in self.known:
             self.prefetch((path,))
         return self.known.get((path, signature))
 
@@ -158,4 +159,8 @@ def _digest(path: str, database: bool) -> str:
         return digest_database(path)
     # Not `open`, which a step may have mocked.
     with FileIO(path) as file:
-        return file_digest(file, new_hasher).hexdigest()[:LENGTH]
+        hasher = new_hasher()
+        # `hashlib.file_digest` first clears a buffer, which takes longer than hashing a small file.
+        while block := file.read(_BLOCK_BYTES):
+            hasher.update(block)
+        return hasher.hexdigest()[:LENGTH]

@@ -20,7 +20,7 @@ class RandomGenerator(Protocol):
         """Whether code gave it a seed."""
 
     def get_state(self) -> object:
-        """Something that `==` can compare."""
+        """Something that `==` can compare. For one with no seed, it need only differ once code has set its state."""
 
     def set_state(self, state: Any) -> None: ...
 

@@ -153,6 +153,8 @@ class LibraryTracking(NamedTuple):
     patches: Mapping[str, Callable[[ModuleType, Tracking], object]] = {}
     # Prefixes of the variables that its compiled code reads for itself. That has no frames to tell it from its caller.
     own_variables: tuple[str, ...] = ()
+    # Whether its compiled code is known to use only its own files while its top-level module is imported.
+    imports_quietly: bool = False
 
 
 def local_paths(given: object) -> Iterator[str]:

@@ -15,9 +15,10 @@ SIGNED = "?<signed>"
 
 _SCHEMES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs", "az": "abfs", "azure": "abfs"}
 _STORES = ("s3", "gs", "abfs")
-_USUAL_ENDPOINT = re.compile(r"https://(s3([.-][a-z0-9-]+)?\.amazonaws\.com|storage\.googleapis\.com)(:443)?")
-_CREDENTIAL = re.compile(r"(sig|token|key|cred|secret|pass|pwd|auth|session|code|jwt)[^&=]*=|[^&=]{20}", re.IGNORECASE)
-_LITERAL = re.compile(r"(?:\[[*?[]\]|[^*?[])*")
+# These are compiled on first use, since every import of pandas loads this module.
+_USUAL_ENDPOINT = r"https://(s3([.-][a-z0-9-]+)?\.amazonaws\.com|storage\.googleapis\.com)(:443)?"
+_CREDENTIAL = r"(?i)(sig|token|key|cred|secret|pass|pwd|auth|session|code|jwt)[^&=]*=|[^&=]{20}"
+_LITERAL = r"(?:\[[*?[]\]|[^*?[])*"
 
 
 class Question(StrEnum):
@@ -58,7 +59,7 @@ class ObjectUrl(NamedTuple):
         if scheme == "abfs" and login:
             bucket, endpoint = login, endpoint or f"https://{bucket.replace('.dfs.', '.blob.')}"
         endpoint = str(web).partition("?")[0].rstrip("/") if (web := ObjectUrl.parse(endpoint or "")) else ""
-        return ObjectUrl(scheme, bucket, key, "" if _USUAL_ENDPOINT.fullmatch(endpoint) else endpoint)
+        return ObjectUrl(scheme, bucket, key, "" if re.fullmatch(_USUAL_ENDPOINT, endpoint) else endpoint)
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.bucket}/{self.key}"
@@ -82,7 +83,7 @@ def _parse_web(scheme: str, rest: str) -> ObjectUrl:
 
     rest, _, query = rest.partition("#")[0].partition("?")
     authority, _, path = rest.partition("/")
-    is_signed = f"?{query}" == SIGNED or _CREDENTIAL.search(query)
+    is_signed = f"?{query}" == SIGNED or re.search(_CREDENTIAL, query)
     key = quote(path if is_signed or not query else f"{path}?{query}", safe="%/:?=&~+!$,;'@()*[]")
     return ObjectUrl(scheme, authority.rpartition("@")[2], key + SIGNED * bool(is_signed))
 
@@ -112,7 +113,7 @@ class UrlRead(NamedTuple):
     @property
     def prefix(self) -> str:
         """How every key begins that bears on the answer."""
-        literal = _LITERAL.match(self.url.key) if self.is_pattern else None
+        literal = re.match(_LITERAL, self.url.key) if self.is_pattern else None
         return re.sub(r"\[(.)\]", r"\1", literal[0]) if literal else self.url.key
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from barca_core.host.interfaces import Launch, Worker
 from barca_core.model.errors import InfraError
-from barca_core.model.messages import CopyRequest, Setup, TrackingSettings
+from barca_core.model.messages import CopyRequest, Setup, TrackingSettings, Watch
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.project.credentials import Credentials
 from barca_core.scheduler.resources import RunResources
 from barca_core.scheduler.worker_handle import WorkerHandle
-from barca_core.worker.process import CopiedWorker, LocalWorker, cores
+from barca_core.worker.process import CopiedWorker, LocalWorker, cores, search_path
 
 if TYPE_CHECKING:
     from barca_core.scheduler.outposts import Outposts
@@ -42,7 +42,6 @@ class WorkerLauncher:
         self.reuses_workers = self._executor.reuses_workers
         self._may_fork = self.reuses_workers and getattr(self._executor, "may_fork", True)
         self._copies = self._may_fork and sys.platform == "linux" and getattr(self._executor, "copies_workers", False)
-        self._libraries: dict[str, frozenset[str]] = {"": frozenset()}
         registry.check_serializers()
         # A store checks its settings as it is built.
         registry.artifact_store(project.state)
@@ -76,7 +75,7 @@ class WorkerLauncher:
             scratch=scratch_folder(project.state, self._nonce),
             nonce=self._nonce,
             environ=project.environ,
-            path=[os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)],
+            path=search_path(),
             registry=resources.registry.plain(),
             modules=resources.graph.modules(self._nodes),
             tracking=TrackingSettings(
@@ -103,9 +102,7 @@ class WorkerLauncher:
 
     def libraries(self, node: Node) -> frozenset[str]:
         """Those that the import of its module may load."""
-        if node.module not in self._libraries:
-            self._libraries[node.module] = self._resources.graph.libraries(node.module)
-        return self._libraries[node.module]
+        return self._resources.graph.libraries(node.module) if node.module else frozenset()
 
     def copy(
         self, node: Node, workers: Sequence[WorkerHandle], idle: WorkerHandle | None
@@ -122,7 +119,7 @@ class WorkerLauncher:
             is_better = spared(worker) > least and worker.new_libraries <= libraries and kept <= worker.libraries
             if is_better and isinstance(worker.process, LocalWorker):
                 with suppress(OSError):
-                    request = CopyRequest.of(node, worker.job.node if worker.job else None)
+                    request = CopyRequest(worker.new_module, node.effects, Watch.barring(node))
                     return CopiedWorker(worker.process, request), worker.libraries
         return None, frozenset()
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from barca_core.host.interfaces import Worker
 from barca_core.metadata.locks import Lock
-from barca_core.model.messages import Channel, Watch
+from barca_core.model.messages import IMPORTING_ACTIONS, Channel, Watch
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.scheduler.jobs import Job
@@ -31,9 +31,10 @@ class WorkerHandle:
         # The modules with outside effects that it may have imported.
         self.effects: set[str] = set()
         self.watch = Watch.NONE
-        # The modules and the libraries that it has been given to import, and the libraries that came with its job.
+        # The modules and the libraries that it has been given to import, and those that came with its job.
         self.modules: set[str] = set()
         self.libraries: frozenset[str] = frozenset()
+        self.new_module = ""
         self.new_libraries: frozenset[str] = frozenset()
         # The only node whose steps it can still run, if one has changed it for good.
         self.only_node = ""
@@ -57,10 +58,11 @@ class WorkerHandle:
         return self.effects.issubset(node.effects) and not self.watch & Watch.barring(node)
 
     def will_import(self, node: Node, libraries: frozenset[str]) -> None:
+        """It has just been given a job of the node."""
         self.effects.update(node.effects)
-        if node.module not in self.modules:
+        if node.module not in self.modules and self.job and self.job.request[0] in IMPORTING_ACTIONS:
             self.modules.add(node.module)
-            self.new_libraries = libraries - self.libraries
+            self.new_module, self.new_libraries = node.module, libraries - self.libraries
             self.libraries |= libraries
 
     def send(self, message: object) -> None:
@@ -79,7 +81,7 @@ class WorkerHandle:
             output.end_job()
         job, self.job, self.deadline = self.job, None, None
         if job:
-            self._last_step, self.new_libraries = job.name, frozenset()
+            self._last_step, self.new_module, self.new_libraries = job.name, "", frozenset()
         return job
 
     def cause_of_death(self) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
@@ -11,6 +12,7 @@ from barca_core.model.results import UNSTABLE, AccessKind
 from barca_core.plugin.files import locate
 from barca_core.tracking.accesses import merge
 from barca_core.tracking.libraries import LibraryRecorder
+from barca_core.tracking.native import NativeCodeTracker
 from barca_core.tracking.recorder import Recorder
 from barca_core.tracking.wrapping import Function, replace
 
@@ -20,8 +22,8 @@ Patch = Callable[[ModuleType], object]
 class ImportTracker:
     """A finder that loads a library's `tracking` part when the library is looked for, and then applies its patches."""
 
-    def __init__(self, recorder: Recorder, patches: dict[str, Patch]) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, native: NativeCodeTracker, patches: dict[str, Patch]) -> None:
+        self._recorder, self._native = recorder, native
         # By module.
         self._patches = {name: [patch] for name, patch in patches.items()}
         # By top-level module, the libraries whose parts are yet to be loaded.
@@ -50,7 +52,8 @@ class ImportTracker:
 
             def execute_and_patch(module: ModuleType) -> None:
                 del vars(loader)["exec_module"]
-                loader.exec_module(module)
+                with self._native.importing_quietly() if name in self._native.quiet else nullcontext():
+                    loader.exec_module(module)
                 self._patch(name, module)
 
             vars(loader)["exec_module"] = execute_and_patch
@@ -69,6 +72,9 @@ class ImportTracker:
         if part := self._recorder.registry.library_part(library, "tracking"):
             self._recorder.stack.tracking_parts.add(part.__name__)
             self._recorder.library_variables += part.TRACKING.own_variables
+            if part.TRACKING.imports_quietly:
+                self._native.quiet.add(package)
+                self._patches.setdefault(package, [])
             tracking = LibraryRecorder(self._recorder, package)
             for name, patch in part.TRACKING.patches.items():
                 if name.partition(".")[0] == package:

@@ -73,9 +73,9 @@ class PathNames:
 
     def of(self, given: object, caller: Caller | None = None) -> str | None:
         """An access's name for a path, or None if it is not recorded. With no caller, the user's code gave the path."""
-        if not isinstance(given, str | bytes | os.PathLike):
+        if type(given) is not str and not isinstance(given, str | bytes | os.PathLike):
             return None
-        text = os.fsdecode(given)
+        text = given if type(given) is str else os.fsdecode(given)
         if not (path := self._path_of(text)):
             return None
         if caller and caller.through:
@@ -182,7 +182,8 @@ def _absolute(text: str) -> str:
         before, up, after = f"/{text}/".rpartition("/../")
         if up:
             text = os.path.join(os.path.realpath(f"{before}/.."[1:]), after)
-    return os.path.abspath(text)
+    # As `abspath`, which takes three times as long.
+    return os.path.normpath(text if text[0] == "/" else f"{os.getcwd().rstrip('/')}/{text}")
 
 
 def _asked_for(path: str, caller: Caller) -> bool:

@@ -1,7 +1,9 @@
 """Notices when a step goes where Python's hooks can't follow: into compiled code or another program."""
 
 import sys
+from _thread import _count as count_threads
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any
@@ -27,6 +29,9 @@ class NativeCodeTracker:
         self._recorder, self._kernel = recorder, kernel
         # The top-level packages with compiled code that are loaded.
         self.packages: set[str] = set()
+        # Those whose plugins say that they import quietly, and how many such imports are under way.
+        self.quiet: set[str] = set()
+        self._quiet_imports = 0
         self.handlers: dict[str, Callable[..., object]] = {
             "subprocess.Popen": lambda _program, words, folder, _env: self._start(words, folder),
             "os.posix_spawn": lambda _program, words, _env: self._start(words),
@@ -47,6 +52,17 @@ class NativeCodeTracker:
             if package not in sys.stdlib_module_names or package in _STANDARD:
                 self._load(package)
 
+    @contextmanager
+    def importing_quietly(self) -> Iterator[None]:
+        """The hundreds of calls that load such a library are made before the filter is installed, and not stopped."""
+        self._quiet_imports += 1
+        try:
+            yield
+        finally:
+            self._quiet_imports -= 1
+            if not self._quiet_imports or count_threads():
+                self.resume()
+
     def resume(self) -> None:
         """A step or an import begins, and may call whatever is loaded."""
         if self.packages:
@@ -65,7 +81,9 @@ class NativeCodeTracker:
 
     def _load(self, package: str) -> None:
         self.packages.add(package)
-        self._kernel.require()
+        # Another thread could call it at once.
+        if not (self._quiet_imports and package in self.quiet) or count_threads():
+            self._kernel.require()
 
     def _start(self, given: Any, folder: Any = None) -> None:
         recorder, is_watched = self._recorder, self._kernel.require()

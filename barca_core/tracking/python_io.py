@@ -59,6 +59,8 @@ class FileTracker:
                 if event in others:
                     recorder.observe(handlers[event], *args)
                     return
+                if event == "open" and type(args[0]) is int:
+                    return
                 for path in args[: 2 if event in ("os.link", "os.rename", "os.symlink") else 1]:
                     if type(path) is not str or not path.startswith(dismissed):
                         recorder.observe(handlers[event], *args)

@@ -18,6 +18,8 @@ _MACHINERY_MODULES = (
 # These call what the user handed over, which may be a library's function.
 _RUNNER_MODULES = ("barca_core.worker.steps", "barca_core.worker.branches")
 _TRACKING_FOLDER = os.path.dirname(__file__) + "/"
+# No code of the project's calls into it, so a search for such frames can end there.
+_STEPS_FILE = os.path.normpath(f"{_TRACKING_FOLDER}../worker/steps.py")
 
 
 class Place(NamedTuple):
@@ -120,6 +122,8 @@ class CallStack:
                     first = next((first for first, last in module.remembers if first <= line <= last), None)
                     if first:
                         places.append(Place(module.path, first))
+            elif file == _STEPS_FILE:
+                break
             frame = frame.f_back
         return places, importing
 

@@ -4,13 +4,36 @@ import sys
 from collections.abc import Iterator
 from io import FileIO
 
+from barca_core.model.results import UNSTABLE, AccessKind
 from barca_core.plugin.unmocked import os, time
+from barca_core.tracking.children import ChildTracker
+from barca_core.tracking.recorder import Recorder
 
 # File times can lag the clock by a tick.
 _TICK_SECONDS = 0.01
 
 
-def upgraded_since(started: float, *, imported_only: bool) -> Iterator[str]:
+class UpgradeTracker:
+    """Keeps the results of a process from being served, once it may have imported other packages than were hashed."""
+
+    def __init__(self, recorder: Recorder, children: ChildTracker) -> None:
+        self._recorder, self._children = recorder, children
+        # How many modules there were when the packages were last found to be the ones that were hashed.
+        self._checked_modules = 0
+
+    def step_ended(self) -> None:
+        if len(sys.modules) != self._checked_modules or self._children.has_started:
+            self._recorder.observe(self._check_packages)
+
+    def _check_packages(self) -> None:
+        """What a child has imported isn't known, so for a step with one, any package may be the one."""
+        recorder, self._checked_modules = self._recorder, len(sys.modules)
+        if (hashed_at := recorder.settings.hashed_at) is not None:
+            for name in _upgraded_since(hashed_at, imported_only=not self._children.has_started):
+                recorder.lasting[AccessKind.UNRECORDED, f"{name} was installed or upgraded during the run"] = UNSTABLE
+
+
+def _upgraded_since(started: float, *, imported_only: bool) -> Iterator[str]:
     """The distributions that have arrived since then, or only those with a module that this process has imported."""
     for folder in sys.path:
         if isinstance(folder, str) and _has_changed(folder, started) and os.path.isdir(folder):

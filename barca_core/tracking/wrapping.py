@@ -23,8 +23,9 @@ def replace(owner: Any, names: str, wrapper_for: Callable[[Function], Function])
         for name in present:
             _replace_method(owner, name, wrapper_for)
         return
-    package = owner.__name__.partition(".")[0] + "."
-    modules = [owner, *(module for name, module in list(sys.modules.items()) if f"{name}.".startswith(package))]
+    package, loaded = owner.__name__.partition(".")[0], sys.modules.copy()
+    below = package + "."
+    modules = [owner, loaded.get(package), *[loaded[name] for name in loaded if name.startswith(below)]]
     for name, original in [(name, getattr(owner, name)) for name in present]:
         new = _look_alike(original, wrapper_for(original), f"{owner.__name__}:{name}", _binds(original))
         for module in modules:

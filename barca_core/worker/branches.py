@@ -29,7 +29,7 @@ def run_parallel(context: WorkerContext, callables: Sequence[Callable[[], Any]])
     answers = list(map(Answer._make, context.ask((BRANCHES, pickled))))
     for answer in answers:
         if answer.report:
-            context.tracker.adopt(answer.report)
+            context.tracker.reporter.adopt(answer.report)
     return [_value(place, answer) for place, answer in enumerate(answers)]
 
 

@@ -25,7 +25,7 @@ class Checkpoint:
         self._written: Trace | None = None
         earlier = self._read_journal()
         # What the step resumes from depends on those reads, even if it doesn't repeat them.
-        if earlier is None or not tracker.repeat_reads(earlier):
+        if earlier is None or not tracker.reporter.repeat_reads(earlier):
             rmtree(self._home, ignore_errors=True)
         os.makedirs(self.folder, exist_ok=True)
         self._write_journal()
@@ -56,7 +56,7 @@ class Checkpoint:
             return None
 
     def _write_journal(self) -> None:
-        if (reads := self._tracker.reads_so_far()) != self._written:
+        if (reads := self._tracker.reporter.reads_so_far()) != self._written:
             with open(f"{self._journal}.new", "wb") as file:
                 file.write(pack(reads))
             os.replace(f"{self._journal}.new", self._journal)

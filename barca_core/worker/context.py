@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-import time
 import warnings
 import weakref
 from _thread import allocate_lock
@@ -19,12 +18,10 @@ from barca_core.model.messages import STOP, Channel, Setup, TrackingSettings
 from barca_core.model.nodes import Module, Node, Reader
 from barca_core.model.results import MISSING, FileDigest, Result, WriteMode
 from barca_core.model.serializing import FormatTrait
-from barca_core.tracking.kernel.events import EventSpool
 from barca_core.tracking.tracker import Tracker
 from barca_core.values.artifact_io import ArtifactIO, Reference
 from barca_core.values.errors import LossKind, Lost
 from barca_core.worker.imports import ProjectFinder
-from barca_core.worker.isolation.generators import watch_seeding
 from barca_core.worker.isolation.monitor import IsolationMonitor, LibraryNeeded
 from barca_core.worker.running_step import RunningStep
 from barca_core.worker.streams import Streams
@@ -61,8 +58,8 @@ class _MonitoredArtifactIO(ArtifactIO):
 class WorkerContext:
     """All that a worker holds from one job to the next. Each of its step processes starts with a copy."""
 
-    def __init__(self, channel: Channel, setup: Setup, spool: EventSpool | None, early: Tracker | None = None) -> None:
-        """A spare worker has installed its tracker `early`, and keeps the variables that its imports have set."""
+    def __init__(self, channel: Channel, setup: Setup, tracker: Tracker) -> None:
+        self.tracker = tracker
         self.channel = channel
         self.setup = setup
         self.pid = os.getpid()
@@ -91,21 +88,11 @@ class WorkerContext:
 
         # The finder serves the project's modules. The root comes last, so that they never hide those of barca.
         sys.path[:] = [*setup.path, setup.root]
-        del sys.argv[1:]
-        os.chdir(setup.root)
-        if not early and os.environ != setup.environ:
-            os.environ.clear()
-            os.environ.update(setup.environ)
-            time.tzset()
-        if not early and "random" not in self.modules:
-            watch_seeding()
         signal.signal(signal.SIGINT, self._interrupt)
         os.register_at_fork(after_in_child=self._hang_up)
         registry = Registry.of(setup.registry)
-        self.tracker = early or Tracker(setup.root, registry, spool)
-        sys.meta_path.insert(0, ProjectFinder(setup.root, self.modules, self.tracker))
-        if not early:
-            self.tracker.install()
+        # Behind the tracker's finder, which must see every import.
+        sys.meta_path.insert(1, ProjectFinder(setup.root, self.modules, tracker))
         known = list(map(FileDigest._make, setup.file_digests))
         self.tracker.start(setup.environ, list(self.modules.values()), TrackingSettings(*setup.tracking), known)
         self.monitor = IsolationMonitor(self.modules, registry, self.tracker.scope, may_fork=setup.may_fork)

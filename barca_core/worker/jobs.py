@@ -33,7 +33,7 @@ class JobRequest:
         self.followers = self._arguments.pop() if self._action == "steps" else ()
         self.node: Node | None = None
         if self._action not in _QUERIES:
-            self.node = self._arguments[0] = Node.of(message[1])
+            self.node = self._arguments[0] = message[1] if type(message[1]) is Node else Node.of(message[1])
         # For jobs that may go to a process which holds that node's memo.
         self.node_id = self.node.id if self.node and self._action in _STEPS else ""
 

@@ -40,6 +40,8 @@ def receive_descriptors(end: socket) -> tuple[Any, list[int]]:
 
 def start_keeper() -> EventSpool:
     """Split this process in two. It returns only in the child, which is the worker."""
+    with suppress(ImportError):
+        import ctypes  # noqa: F401  Both are likely to need it.
     spool, (lifeline, held) = EventSpool(), os.pipe()
     keepers_end = spool.connect()
     if not (worker := os.fork()):

@@ -28,6 +28,8 @@ def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobReq
         outcome = channel.take_unsent()
         channel.send_with_next((FOLLOWS, cache_key))
         channel.send_frames(outcome)
-        context.streams.begin(place, at_once=True)
+        # Only a library can write to the streams past `sys.stdout`.
+        reach = job.prepare(context)
+        context.streams.begin(place, at_once=not reach or bool(reach.libraries))
         answer = job.run(context)
     return answer

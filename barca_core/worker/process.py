@@ -121,6 +121,11 @@ def cores() -> int:
     return within_quota(len(os.sched_getaffinity(0))) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def search_path() -> list[str]:
+    """The `sys.path` for a worker, which has another current folder."""
+    return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
+
+
 def main() -> NoReturn:
     status = 1
     try:

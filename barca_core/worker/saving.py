@@ -59,11 +59,11 @@ def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, 
         signal, value = _observation(value, libraries)
     try:
         staged = context.artifact_io.stage(value, node.serializer)
-        if may_hold_root := node.traits.cached and context.tracker.may_know_root:
+        if may_hold_root := node.traits.cached and context.tracker.root.may_be_known:
             from barca_core.worker.root_path import holds_root
 
             if context.tracker.quietly(holds_root, context.artifact_io, context.setup.root, value, staged):
-                context.tracker.depend_on_root()
+                context.tracker.root.depend()
         if folders:
             staged = _with_files(context, staged, folders, may_hold_root)
     except OSError as error:
@@ -90,7 +90,7 @@ def _with_files(
     search = RootSearch(context.setup.root)
     staged = stage_archive(context.artifact_io, value, folders, [search.read] if may_hold_root else [])
     if search.found:
-        context.tracker.depend_on_root()
+        context.tracker.root.depend()
     return staged
 
 

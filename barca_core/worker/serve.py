@@ -4,8 +4,11 @@ import gc
 import os
 import signal
 import sys
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
+from typing import Any
 
 from barca_core.host.registry import Registry
 from barca_core.model import markers
@@ -35,17 +38,33 @@ def serve(descriptor: int, spool: EventSpool | None) -> None:
 
 
 def _set_up(channel: Channel, spool: EventSpool | None) -> WorkerContext:
-    """A spare worker is first sent libraries to import while it waits. It answers with all that it then holds."""
+    """A worker that is started early gets ready while it waits, and keeps the variables that its libraries set."""
     tracker = None
     if (message := channel.receive())[0] == "preload":
-        _, libraries, root, registry = message
-        os.chdir(root)
-        watch_seeding()
-        tracker = Tracker(root, Registry.of(registry), spool)
-        tracker.install()
-        for name in libraries:
-            with suppress(Exception):
-                import_module(name)
-        channel.send((tracker.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
+        tracker = _enter(spool, *message[2:])
+        if (libraries := message[1]) is not None:
+            for name in libraries:
+                with suppress(Exception):
+                    import_module(name)
+            channel.send((tracker.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
         message = channel.receive()
-    return WorkerContext(channel, Setup(*message[1:]), spool, tracker)
+    setup = Setup(*message[1:])
+    return WorkerContext(
+        channel, setup, tracker or _enter(spool, setup.root, setup.environ, setup.path, setup.registry)
+    )
+
+
+def _enter(
+    spool: EventSpool | None, root: str, environ: Mapping[str, str], path: Sequence[str], registry: Any
+) -> Tracker:
+    """Take on the command's surroundings, and begin to watch them."""
+    sys.path[:] = path
+    del sys.argv[1:]
+    os.chdir(root)
+    if os.environ != environ:
+        os.environ.clear()
+        os.environ.update(environ)
+        time.tzset()
+    tracker = Tracker(root, Registry.of(registry), spool)
+    tracker.install({"random": watch_seeding})
+    return tracker

@@ -146,7 +146,7 @@ def test_a_file_with_a_known_digest_is_not_hashed_again(tmp_path, monkeypatch):
     time.sleep(0.06)
     first = files.FileStates()
     digest = first.state("file", str(path))
-    monkeypatch.setattr(files, "file_digest", pytest.fail)
+    monkeypatch.setattr(files, "new_hasher", pytest.fail)
     assert files.FileStates(lambda _paths: first.take_file_digests()).state("file", str(path)) == digest
 
 

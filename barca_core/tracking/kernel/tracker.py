@@ -179,4 +179,7 @@ def _spare_imports(installed: tuple[str, ...]) -> None:
         with FileIO(os.open(path, os.O_RDONLY, dir_fd=UNWATCHED)) as file:
             return file.readall()
 
-    machinery._path_stat, machinery.FileLoader.get_data = os.stat, get_data_unwatched
+    def stat_unwatched(path: str, stat: Any = machinery._os.stat) -> Any:
+        return stat(path, dir_fd=UNWATCHED) if type(path) is str and path[:1] == "/" else os.stat(path)
+
+    machinery._path_stat, machinery.FileLoader.get_data = stat_unwatched, get_data_unwatched

@@ -4,7 +4,6 @@ One that an import seeded gives every key the same numbers, and one that it did 
 """
 
 import os
-import sys
 from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Any
@@ -27,7 +26,7 @@ class PythonGenerator:
         return id(self._generator) not in _unseeded
 
     def get_state(self) -> object:
-        return self._generator.getstate()
+        return self._generator.getstate() if self.is_seeded() else None
 
     def set_state(self, state: Any) -> None:
         self._generator.setstate(state)
@@ -85,11 +84,9 @@ class Generators:
         self._baselines[key] = baseline if baseline.seeded else baseline._replace(state=baseline.generator.get_state())
 
 
-def watch_seeding() -> None:
+def watch_seeding(random: Any) -> None:
     """A generator's state doesn't show where its seed came from, so that is noted as it is seeded."""
-    import random
-
-    seed, setstate, shared = random.Random.seed, random.Random.setstate, random.random.__self__  # type: ignore[attr-defined]
+    seed, setstate, shared = random.Random.seed, random.Random.setstate, random.random.__self__
 
     @wraps(seed)
     def noting_seed(self: Any, a: Any = None, version: int = 2) -> None:
@@ -109,7 +106,7 @@ def watch_seeding() -> None:
             system_entropy.add(int.from_bytes(data))
         return data
 
-    random.Random.seed, random.Random.setstate = noting_seed, noting_state  # type: ignore[method-assign]
+    random.Random.seed, random.Random.setstate = noting_seed, noting_state
     # `SystemRandom` draws through this private name, also in methods that a library has already bound.
-    vars(sys.modules["random"]).update(seed=shared.seed, setstate=shared.setstate, _urandom=urandom)
+    vars(random).update(seed=shared.seed, setstate=shared.setstate, _urandom=urandom)
     _unseeded[id(shared)] = shared

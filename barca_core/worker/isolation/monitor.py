@@ -228,8 +228,7 @@ class IsolationMonitor:
         before, threads = unshareable() if measures else 0, python_threads()
         untouched = ProcessState.now() == self._process
         yield
-        if not standard:
-            self._find_generators()
+        self._find_generators()
         if is_installed(name):
             self._from_libraries += unshareable() - before if measures else 0
             if untouched and not self._importing:

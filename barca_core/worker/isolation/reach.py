@@ -93,8 +93,8 @@ class Reach:
         while self._waiting or resolved != len(self._names) + len(self._modules):
             while self._waiting:
                 value = self._waiting.popleft()
-                if type(value) not in CONSTANTS and id(value) not in self.seen and id(value) not in self._others:
-                    self.seen[id(value)] = value
+                if type(value) not in CONSTANTS and (key := id(value)) not in self.seen and key not in self._others:
+                    self.seen[key] = value
                     try:
                         self._visit(value)
                     except Exception:
@@ -136,7 +136,7 @@ class Reach:
         self._waiting += [value for value in values if type(value) not in CONSTANTS]
 
     def _is_new(self, value: object) -> bool:
-        return id(value) not in self.seen and id(value) not in self._others
+        return (key := id(value)) not in self.seen and key not in self._others
 
     def _has_room(self, size: int) -> bool:
         if self.snapshot.size + size > self._limit:
@@ -155,9 +155,8 @@ class Reach:
             self._follow(attributes.values() if "__wrapped__" in attributes else ())
             return
         self._owners.append(function)
-        self._follow(
-            (*(function.__closure__ or ()), function.__defaults__, function.__kwdefaults__, *attributes.values())
-        )
+        self._waiting += *(function.__closure__ or ()), function.__defaults__, function.__kwdefaults__
+        self._waiting += attributes.values()
         codes, names, operations = [code], set[str](), set[int]()
         for each in codes:
             codes += [constant for constant in each.co_consts if type(constant) is CodeType]
@@ -183,7 +182,7 @@ class Reach:
             self._compare_globals(scope)
         if not operations.isdisjoint(_STORES):
             self.has_memo |= self._process.watch_memo(function, cached=False)
-        self._follow(scope[name] for name in names if name in scope and name[:2] != "__")
+        self._waiting += [scope[name] for name in names if name in scope and name[:2] != "__"]
 
     def _compare_globals(self, scope: dict[str, Any]) -> None:
         if id(scope) not in self.seen:

@@ -5,10 +5,12 @@ import select
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from barca_core.model.messages import Channel
-from barca_core.plugin import Executor, Launch, Worker
+from barca_core.plugin import Launch, Worker
+from barca_core.service.early_worker import EarlyFirstExecutor, early_executor, start_early
 from barca_core.service.session import Session
 from barca_server.files import changed_at
 from barca_server.libraries import PreloadList
@@ -33,23 +35,19 @@ class SpareWorker:
     def offer(self, session: Session) -> None:
         """Let the session's first worker be the spare one, if that is ready and still fits the project by then."""
         _ = session.graph
-        if executor := _local_executor(session):
-            session.executor = _SpareFirstExecutor(executor, self, session)
+        if executor := early_executor(session.project, session.host.registry):
+            session.executor = EarlyFirstExecutor(executor, partial(self.take, session))
 
     def prepare(self, session: Session) -> None:
         """Start one, unless one that fits is waiting."""
         libraries, installed = self._libraries.of(session)[0], _installed(session)
-        project = session.project
+        project, registry = session.project, session.host.registry
         with self._guard:
             if self._waiting and self._waiting[1:] != (libraries, installed):
                 self._discard()
-            if not self._waiting and (executor := _local_executor(session)):
-                self._waiting = _StartedWorker(
-                    executor.start(Launch(project.root, project.environ, may_fork=False)), libraries, installed
-                )
-                with suppress(ConnectionError):
-                    request = "preload", libraries, project.root, session.host.registry.plain()
-                    Channel(self._waiting.worker.channel).send(request)
+            if not self._waiting and (executor := early_executor(project, registry)):
+                launch = Launch(project.root, project.environ, may_fork=False)
+                self._waiting = _StartedWorker(start_early(executor, launch, registry, libraries), libraries, installed)
 
     def take(self, session: Session) -> Worker | None:
         libraries, own = self._libraries.of(session)
@@ -73,33 +71,6 @@ class SpareWorker:
         if self._waiting:
             self._waiting.worker.close()
             self._waiting = None
-
-
-class _SpareFirstExecutor:
-    """An `Executor` that gives a run the spare worker first, and then those of the real executor."""
-
-    def __init__(self, executor: Executor, spare: SpareWorker, session: Session) -> None:
-        self.reuses_workers = executor.reuses_workers
-        self.may_fork = getattr(executor, "may_fork", True)
-        self.copies_workers = getattr(executor, "copies_workers", False)
-        self._executor = executor
-        self._spare = spare
-        self._session: Session | None = session
-
-    def size(self, requested: int | None) -> int:
-        return self._executor.size(requested)
-
-    def start(self, launch: Launch) -> Worker:
-        session, self._session = self._session, None
-        return (session and self._spare.take(session)) or self._executor.start(launch)
-
-    def close(self) -> None:
-        self._executor.close()
-
-
-def _local_executor(session: Session) -> Executor | None:
-    executor = session.host.registry.executor(session.project.settings.executor)
-    return executor if getattr(executor, "may_start_early", False) else None
 
 
 def _installed(session: Session) -> list[int]:

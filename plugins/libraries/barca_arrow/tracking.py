@@ -141,4 +141,5 @@ TRACKING = LibraryTracking(
         "pyarrow.parquet.core": _patch_parquet,
     },
     own_variables=("PYARROW_", "ARROW_"),
+    imports_quietly=True,
 )

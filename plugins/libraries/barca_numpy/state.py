@@ -1,11 +1,15 @@
 """What a step can leave behind in numpy: its settings, its generators, and the content of an array."""
 
 import sys
+from ctypes import string_at
 from typing import Any
 
 import numpy as np
 
 from barca_core.plugin.state import UNKNOWN, LibraryState, RandomGenerator, pickled_content, system_entropy
+
+# Its 624 words and its place among them.
+_MT19937_BYTES = 625 * 4
 
 
 class NumpyGenerator:
@@ -20,6 +24,9 @@ class NumpyGenerator:
         return sequence is None or not (isinstance(sequence.entropy, int) and sequence.entropy in system_entropy)
 
     def get_state(self) -> object:
+        if type(bits := self._bits()) is np.random.MT19937 and not self.is_seeded():
+            # It is only compared, and numpy's own copy takes longer than a small step's other checks together.
+            return string_at(bits.ctypes.state_address, _MT19937_BYTES)
         return _listed(self._generator.get_state(legacy=False) if self._is_legacy else self._bits().state)
 
     def set_state(self, state: Any) -> None:

@@ -2,4 +2,4 @@
 
 from barca_core.plugin.tracking import LibraryTracking
 
-TRACKING = LibraryTracking(own_variables=("NPY_",))
+TRACKING = LibraryTracking(own_variables=("NPY_",), imports_quietly=True)

@@ -17,17 +17,16 @@ class PandasState(LibraryState):
 
     def settings(self) -> object:
         # The nested dict behind `pd.options`, which has no public way to list it.
-        return _copied(vars(pd.options)["d"])
+        groups = [vars(pd.options)["d"]]
+        for group in groups:
+            groups += filter(dict.__instancecheck__, group.values())
+        return list(map(dict.copy, groups))
 
     def content(self, value: Any) -> object:
         if not isinstance(value, pd.DataFrame | pd.Series | pd.Index):
             return UNKNOWN
         # Its pickle leaves out the attributes that code has given it.
         return pickled_content((value, {name: each for name, each in vars(value).items() if name[0] != "_"}))
-
-
-def _copied(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: _copied(value) if type(value) is dict else value for name, value in options.items()}
 
 
 STATE = PandasState()

@@ -26,4 +26,4 @@ def _patch(module: ModuleType, tracking: Tracking) -> None:
     tracking.wrap(module, "urlopen", fetch)
 
 
-TRACKING = LibraryTracking({"pandas.io.common": _patch}, own_variables=("PANDAS_",))
+TRACKING = LibraryTracking({"pandas.io.common": _patch}, own_variables=("PANDAS_",), imports_quietly=True)

@@ -70,4 +70,4 @@ def _fields(target: object) -> list[object]:
     return [*values, *(item for value in values for item in getattr(value, "__dict__", {}).values())]
 
 
-TRACKING = LibraryTracking({"polars": _patch}, own_variables=("POLARS_",))
+TRACKING = LibraryTracking({"polars": _patch}, own_variables=("POLARS_",), imports_quietly=True)
