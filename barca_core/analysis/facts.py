@@ -44,6 +44,7 @@ class UnitFlag:
 
     FUNCTION = 1
     CLASS = 2
+    DEFINITION = FUNCTION | CLASS
     # Its value can't be changed in place.
     CONSTANT = 4
     # An empty container, which is there to be filled.
@@ -220,6 +221,8 @@ class FileFacts(NamedTuple):
     names_loggers: bool = False
     # The line and the message, if it does not compile.
     error: tuple[int, str] | None = None
+    # Whether it starts a run as it is executed, with statements that are left out.
+    is_script: bool = False
 
     def plain(self) -> tuple[Any, ...]:
         """As nested tuples, which `marshal` can write."""

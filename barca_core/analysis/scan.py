@@ -42,8 +42,7 @@ def scan(path: str, source: bytes, may_declare: bool) -> tuple[FileFacts, bytes]
         return broken(ascii(path), 1, "the file's name is not valid UTF-8")
     if len(source) > MAX_SOURCE_BYTES:
         return broken(path, 1, f"the file is larger than the limit of {MAX_SOURCE_BYTES // 2**20} MiB")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         try:
             whole = ast.parse(source)
             tree = without_script(whole)
@@ -57,7 +56,8 @@ def scan(path: str, source: bytes, may_declare: bool) -> tuple[FileFacts, bytes]
             if isinstance(error, SyntaxError | ValueError):
                 message = f"syntax error: {getattr(error, 'msg', error)}"
             return broken(path, getattr(error, "lineno", None) or 1, message)
-        return FileScanner(path, tree, text).facts(whole if may_declare else None), marshal.dumps(code)
+        facts = FileScanner(path, tree, text).facts(whole if may_declare else None)
+        return facts._replace(is_script=tree is not whole), marshal.dumps(code)
 
 
 def _compiled(path: str, tree: ast.Module, source: bytes) -> CodeType:
@@ -113,9 +113,8 @@ class FileScanner:
             constants={name: value.value for name, value in values.items() if type(value) is ast.Constant},
             hints={name: hint for name, value in values.items() if (hint := annotation(value))},
             search=added_folders(self.path, self.tree, values) if b"sys" in self.text and b"path" in self.text else (),
+            names_loggers=b"ogger" in self.text and _names_a_logger(self.text),
         )
-        if b"ogger" in self.text and _names_a_logger(self.text):
-            facts = facts._replace(names_loggers=True)
         if pipeline is None and not any(word in self.text for word in _TIMES):
             return facts
         arguments = ArgumentScanner(self.text.split(b"\n"), once, self.bindings)

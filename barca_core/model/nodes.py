@@ -295,3 +295,6 @@ class Module(NamedTuple):
     code: bytes
     # The lines of the top-level definitions that may keep a value from one call to the next.
     remembers: tuple[tuple[int, int], ...] = ()
+    # How `code` differs from `source`: a script's own statements are left out, and some imports get other names.
+    is_script: bool = False
+    renamed: tuple[tuple[str, str], ...] = ()

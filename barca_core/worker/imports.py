@@ -73,7 +73,7 @@ class _TrackedLoader(_Loader):
     def _with_scopes(self, spans: Sequence[tuple[int, int]]) -> CodeType:
         """The module's code, in which each of these statements runs inside the tracker's `scope`."""
         with warnings.catch_warnings(action="ignore"):
-            tree: Any = compile(self._module.source, self.path, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+            tree: Any = self._tree()
             for index, statement in enumerate(tree.body):
                 if getattr(statement, "module", "") != "__future__" and any(
                     a <= statement.lineno <= z for a, z in spans
@@ -83,3 +83,12 @@ class _TrackedLoader(_Loader):
                     tree.body[index] = _ast.With([_ast.withitem(_ast.Call(method, [], [], **at))], [statement], **at)
             code: CodeType = compile(tree, self.path, "exec", dont_inherit=True)
         return code.replace(co_consts=tuple(self._tracker if each == _PLACEHOLDER else each for each in code.co_consts))
+
+    def _tree(self) -> object:
+        """The syntax tree that `Module.code` was compiled from."""
+        module = self._module
+        if not (module.is_script or module.renamed):
+            return compile(module.source, self.path, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+        from barca_core.analysis.renaming import running_tree
+
+        return running_tree(module.source, dict(module.renamed))

@@ -81,15 +81,16 @@ def _module_spec(module: SourceModule, definitions: Definitions) -> ModuleSpec:
     source, code = module.file.source, module.file.code
     tops = {name: top.name for name, top in module.tops.items() if isinstance(top, SourceModule)}
     if renamed := {name: new for name, new in tops.items() if new != name}:
-        from barca_core.analysis.renaming import redirected
+        from barca_core.analysis.renaming import redirected_code
 
-        code = redirected(module.path, source, renamed)
+        code = redirected_code(module.path, source, renamed)
     # Python itself must put together a namespace package that installed packages share.
     imports = tuple([each.name for each in importable(module) if not each.location.distributions])
     is_package = bool(module.location.folders)
     loaded = {name.partition(".")[0] for at, (level, name, _) in module.facts.imports if at >= 0 and not level}
     libraries = [name for name in loaded if isinstance(top := module.tops.get(name), ExternalModule) and any(top)]
-    hashed = Module(module.name, module.path, is_package, source, code, definitions.remembers(module))
+    rewriting = module.facts.is_script, tuple(renamed.items())
+    hashed = Module(module.name, module.path, is_package, source, code, definitions.remembers(module), *rewriting)
     return ModuleSpec(hashed, imports, tuple(sorted(libraries)))
 
 
