@@ -21,8 +21,6 @@ from barca_core.analysis.summaries import EMPTY, TOO_MANY, bounded, bounded_unio
 from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 
-_DEFINITION = UnitFlag.FUNCTION | UnitFlag.CLASS
-
 
 class Effect(NamedTuple):
     """What running some code may do. Each set may be `TOO_MANY`."""
@@ -100,7 +98,7 @@ class MutationFinder:
         # Such as `context = decimal.getcontext()`: to change one of these is to change the process.
         handles: set[Global] = set()
         for vertex, effect in effects.items():
-            if effect.changes_process and not vertex.traits & _DEFINITION:
+            if effect.changes_process and not vertex.traits & UnitFlag.DEFINITION:
                 handles.update(_bound(vertex))
             for name in effect.changed:
                 fillers.setdefault(name, []).append(self._whole[vertex])
@@ -227,7 +225,7 @@ class MutationFinder:
                 yield self._on_value(edge, vertex, source.attributes)
 
     def _on_value(self, edge: Edge, value: Vertex, attributes: tuple[str, ...]) -> Effect:
-        use, is_definition = edge.use, value.traits & _DEFINITION
+        use, is_definition = edge.use, value.traits & UnitFlag.DEFINITION
         if not (value.traits & UnitFlag.CONSTANT or (use & Use.BASE and value.traits & UnitFlag.CLASS)):
             if _writes(use, value.traits, attributes):
                 return Effect(writes=self._sharing_a_value(edge), changes_given=True)
@@ -257,7 +255,7 @@ def _writes(use: int, traits: int, attributes: tuple[str, ...]) -> bool:
     if traits & UnitFlag.FRAGILE or use & Use.POKE or method in MUTATORS:
         return True
     is_unknown_call = bool(use & Use.CALL and method) and method not in READING_METHODS
-    if traits & _DEFINITION:
+    if traits & UnitFlag.DEFINITION:
         return is_unknown_call and len(attributes) > 1
     # The result of `frame.replace(..., inplace=True)` is dropped.
     return is_unknown_call or bool(use & Use.DISCARD and method in PURE_METHODS)

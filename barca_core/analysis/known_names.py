@@ -35,8 +35,8 @@ PURE_METHODS = frozenset(name for name in dir(str) if name[0] != "_") | _words("
     copy decode difference fromkeys get intersection isdisjoint issubset issuperset items keys symmetric_difference
     union values
 """)
-LOG_METHODS = _words("critical debug error exception info log warning setLevel addHandler setFormatter")
-READING_METHODS = (PURE_METHODS | LOG_METHODS).union(
+READING_METHODS = PURE_METHODS.union(
+    _words("critical debug error exception info log warning setLevel addHandler setFormatter"),
     _words("absolute as_posix exists glob is_dir is_file iterdir joinpath mkdir open read_bytes read_text relative_to"),
     _words("resolve rglob with_name with_suffix findall finditer fullmatch match search sub date isoformat strftime"),
     _words("astype head max mean min sum to_dict to_list tolist unique model_dump _asdict _replace"),

@@ -1,6 +1,7 @@
 """The graph of everything that steps reach: statements, docstrings, whole modules and packages."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 
 from barca_core.analysis import known_names as words
@@ -9,8 +10,6 @@ from barca_core.analysis.finder import ExternalModule
 from barca_core.analysis.modules import SourceModule
 from barca_core.analysis.names import MOST_STEPS, NameResolver, Target
 from barca_core.model.digests import digest_of
-
-_DEFINITION = UnitFlag.FUNCTION | UnitFlag.CLASS
 
 
 class Vertex:
@@ -71,15 +70,17 @@ class ReferenceGraph:
         # It tells a step its node's id, which holds the file.
         self._context = Vertex("code", "barca.context", "barca.context")
         self._context.traits = UnitFlag.ASKS_PLACE
+        self._units: dict[SourceModule, dict[int, Vertex]] = defaultdict(dict)
+        self._edges: dict[SourceModule, dict[object, Edge]] = defaultdict(dict)
         self._others: dict[object, Vertex] = {}
         self._barcas: dict[object, bool] = {}
         self._pending: list[tuple[Callable[[Vertex, SourceModule], None], Vertex, SourceModule]] = []
 
     def unit(self, module: SourceModule, index: int) -> Vertex:
-        vertex: Vertex | None = module.memo.get(index)
+        vertex = self._units[module].get(index)
         if vertex is None:
             unit = module.facts.units[index]
-            vertex = module.memo[index] = Vertex("code", f"{module.path}:{unit.name}", unit.own, module, unit)
+            vertex = self._units[module][index] = Vertex("code", f"{module.path}:{unit.name}", unit.own, module, unit)
             vertex.traits = unit.traits
             self._pending.append((self._link_unit, vertex, module))
         return vertex
@@ -113,9 +114,9 @@ class ReferenceGraph:
             if STAR in bindings or len(own) > 1 or (own and own[0][0] >= position):
                 at = position
         key = reference if at is None else (reference, at)
-        edge: Edge | None = module.memo.get(key)
+        edge = self._edges[module].get(key)
         if edge is None:
-            edge = module.memo[key] = self._resolve(module, root, attributes, use, at)
+            edge = self._edges[module][key] = self._resolve(module, root, attributes, use, at)
         return edge
 
     def _is_barcas(self, module: SourceModule, index: int) -> bool:
@@ -138,7 +139,7 @@ class ReferenceGraph:
             return vague
         target = self.names.resolve(module, root, attributes, at, may_give_up=True)
         if use & Use.WEAK:
-            tables = [each for each in target.units if not each[0].facts.units[each[1]].traits & _DEFINITION]
+            tables = [each for each in target.units if not each[0].facts.units[each[1]].traits & UnitFlag.DEFINITION]
             target = target if tables or target.is_vague else Target()
         elif use & Use.KNOWN and not target.is_vague:
             target.patterns.clear()

@@ -35,8 +35,9 @@ class SourceModule:
         self.loads: list[tuple[int, SourceModule]] = []
         self.children: list[SourceModule] = []
         self.may_load: dict[SourceModule, None] = {}
-        # What later stages have worked out, by their own keys.
-        self.memo: dict[Any, Any] = {}
+        # The modules that its imports were found to name, by level and name, and the folders that it alone searches.
+        self.named: dict[tuple[int, str], Found] = {}
+        self.own_folders: tuple[tuple[str, ...], tuple[str, ...]] | None = None
 
 
 Found = SourceModule | ExternalModule | None
@@ -107,7 +108,7 @@ class Modules:
 
     def find(self, importer: SourceModule, level: int, name: str) -> tuple[Found, list[str]]:
         """The module that an import names, or else the last thing found on the way and the parts after it."""
-        if known := importer.memo.get((level, name)):
+        if known := importer.named.get((level, name)):
             return known, []
         parts = name.split(".") if name else []
         found: Found = importer
@@ -123,7 +124,7 @@ class Modules:
             found = self.submodule(found, part) if isinstance(found, SourceModule) else found
             if not isinstance(found, SourceModule):
                 return found, parts[number:]
-        importer.memo[level, name] = found
+        importer.named[level, name] = found
         return found, []
 
     def submodule(self, package: SourceModule, name: str) -> Found:
@@ -197,10 +198,8 @@ class Modules:
 
     def _top(self, importer: SourceModule, name: str) -> Found:
         if name not in importer.tops:
-            if "folders" not in importer.memo:
-                importer.memo["folders"] = self._own_folders(importer)
-            first, last = importer.memo["folders"]
-            key = name, first, last
+            importer.own_folders = importer.own_folders or self._own_folders(importer)
+            key = name, *importer.own_folders
             if key not in self._tops:
                 self._tops[key] = self._locate(*key)
             found = self._tops[key]

@@ -56,6 +56,8 @@ class NameResolver:
         # For each name that a call at import time may see with one value or another, where it is bound.
         self.rebound: dict[Global, list[int]] = {}
         self._stars_by_name: dict[SourceModule, dict[str, list[Binding]]] = {}
+        # The positions of each module's statements that call something.
+        self._calls: dict[SourceModule, list[int]] = {}
 
     def resolve(
         self,
@@ -204,9 +206,9 @@ class NameResolver:
             listed = [binding for binding in listed if binding[0] < at or (binding[0] == at and not binding[2])]
         if len(listed) < 2:
             return tuple(listed)
-        if "calls" not in module.memo:
-            module.memo["calls"] = [unit.position for unit in module.facts.units if unit.traits & UnitFlag.CALLS]
-        calls = module.memo["calls"] if at is None else []
+        if module not in self._calls:
+            self._calls[module] = [unit.position for unit in module.facts.units if unit.traits & UnitFlag.CALLS]
+        calls = self._calls[module] if at is None else []
         # A function can see an overwritten value only if something is called in between.
         kept: list[Binding] = []
         overwritten_at = None

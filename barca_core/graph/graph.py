@@ -4,18 +4,16 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from importlib.util import decode_source
 from typing import Any
 
+from barca_core.analysis.disk import source_text
 from barca_core.model.digests import digest_of
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
-from barca_core.model.nodes import PURE_BUILTINS, Kind, Module, Node, NodeGroup, Part, Span, is_selector
+from barca_core.model.nodes import Kind, Module, Node, NodeGroup, Part, Span, is_selector
 from barca_core.model.problems import Problem
 from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
-
-__all__ = ["PURE_BUILTINS", "DroppedNode", "Graph", "GraphContents", "Problem"]
 
 
 class DroppedNode(NamedTuple):
@@ -195,17 +193,15 @@ class Graph:
 
     def parts(self, node: Node) -> list[Part]:
         """All that its definition covers."""
-        return list(map(self.part, reachable([node.definition], lambda digest: self._parts[digest][-1])))
+        return list(map(self.part, self._covered(node)))
 
     def spans(self, node: Node) -> set[Span]:
         """Where the code that its definition covers is written."""
-        return {
-            tuple(self._parts[digest][3:6]) for digest in reachable([node.definition], lambda d: self._parts[d][-1])
-        }
+        return {tuple(self._parts[digest][3:6]) for digest in self._covered(node)}
 
     def externals(self, node: Node) -> set[str]:
         """The dotted names from outside the project that its code uses, such as "subprocess.run"."""
-        meanings = (self._parts[digest][2] for digest in reachable([node.definition], lambda d: self._parts[d][-1]))
+        meanings = (self._parts[digest][2] for digest in self._covered(node))
         names = (name for meaning in meanings for name in meaning.split("external ")[1:])
         return {name.partition(";")[0] for name in names}
 
@@ -253,10 +249,13 @@ class Graph:
                 pending += modules[name][1]
         return list(found.values())
 
+    def _covered(self, node: Node) -> set[str]:
+        return reachable([node.definition], lambda digest: self._parts[digest][-1])
+
     def _lines(self, path: str) -> list[str]:
         if path not in self._texts:
             _, shown, _ = self._files
-            self._texts[path] = decode_source(shown.get(path, b"")).split("\n")
+            self._texts[path] = source_text(shown.get(path, b"")).split("\n")
         return self._texts[path]
 
     @cached_property

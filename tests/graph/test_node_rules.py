@@ -1,9 +1,8 @@
 import pytest
 from trees import Tree, pipeline
 
-from barca_core.graph.graph import PURE_BUILTINS
 from barca_core.model.errors import NotFound, UsageError
-from barca_core.model.nodes import Cron, Dimension, Input, NodeGroup, Sink
+from barca_core.model.nodes import PURE_BUILTINS, Cron, Dimension, Input, NodeGroup, Sink
 
 ABOVE = """\
 @asset
