@@ -1,13 +1,16 @@
 """Whether what a result read and wrote is still as the step found or left it."""
 
+import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from barca_core.cache.attempts import ExternalAttempts
 from barca_core.host.registry import Registry
-from barca_core.metadata.reads import EDITORS, SHARED_FILES, Reads, ServedTrace
-from barca_core.model.results import UNSTABLE, Access, AccessKind, FileChange
+from barca_core.metadata.metadata import Metadata
+from barca_core.metadata.reads import ServedTrace
+from barca_core.model.nodes import Node
+from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Report
 from barca_core.plugin.dependencies import DependencyContext, DependencyKind, Unchecked
 from barca_core.plugin.files import NO_FILE, FileStates, locate, look
 from barca_core.project.project import Project
@@ -98,39 +101,37 @@ class DependencyKinds:
 
 
 class DependencyChecker:
-    """Says, for one command, whether the accesses in a trace still hold, allowing for what its own steps change."""
+    """Says, for one command, whether the accesses in a trace still hold, allowing for the project's own writes."""
 
-    def __init__(
-        self, project: Project, registry: Registry, memory: Reads, is_upstream: Callable[[str, str], bool]
-    ) -> None:
-        self._memory, self._is_upstream = memory, is_upstream
-        self._root, self._files = project.root, FileStates(memory.file_digests)
-        self.attempts = ExternalAttempts(project, memory)
+    def __init__(self, project: Project, registry: Registry, metadata: Metadata, nodes: Mapping[str, Node]) -> None:
+        self._metadata, self._memory, self._nodes = metadata, metadata.reads, nodes
+        self._root, self._files = project.root, FileStates(metadata.reads.file_digests)
+        self._journal = os.path.join(project.home, "writes")
+        self.attempts = ExternalAttempts(project, metadata.reads)
         self._context = DependencyContext(project.root, project.environ, self._files, project.params)
         self.kinds = DependencyKinds(registry, self._context)
         # Like the states, these hold until a step ends, since it may have changed anything.
         self._differences: dict[str, list[Access]] = {}
-        self._run: Baselines | None = None
-        # The nodes that have run a step, the results served so far, and those of them not yet settled.
+        self._started = self._looked = time.time_ns()
+        # Only a command that has a write to judge needs these.
+        self._baselines: Baselines | None = None
+        # Whether a step has started, the nodes that have ended one, and by trace, when the last such step began.
+        self._has_steps = False
         self._ran: set[str] = set()
-        self._ever_served: set[tuple[str, str]] = set()
-        self._served: list[ServedTrace] = []
+        self._began: dict[str, int] = {}
+        # By scope and trace.
+        self._served: dict[tuple[str, str], ServedTrace] = {}
         # By scope, the traces whose baselines no longer hold. They are dropped once another result is served.
         self._stale_baselines: dict[str, set[str]] = {}
         # The nodes with a result whose written file a later step has removed or rewritten.
         self.overwritten: set[str] = set()
         # By node, the things that were taken to be unchanged since they can't be checked, and why they can't.
         self.unchecked: dict[str, dict[Access, str]] = {}
-        self._at_start = self._shared_signatures()
-        self._started = time.time_ns()
 
     def forget(self) -> None:
         """Look again at everything, since another command has run steps."""
-        self.kinds.forget()
-        self._differences.clear()
+        self._look_again()
         self._files.forget()
-        self._at_start.clear()
-        self._at_start.update(self._shared_signatures())
 
     def prefetch(self, trace_ids: Iterable[str]) -> None:
         ids = {trace_id for trace_id in trace_ids if trace_id}
@@ -143,6 +144,7 @@ class DependencyChecker:
         if not differences:
             return ""
         baseline = {(kind, name): state for kind, name, state in self._memory.baseline(scope, trace_id)}
+        result = self._served.get((scope, trace_id)) or ServedTrace(node_id, scope, trace_id)
         unchecked = {}
         for access in differences:
             if why := self.kinds.why_unchecked(access):
@@ -151,14 +153,12 @@ class DependencyChecker:
             latest = baseline.get(access[:2], access.state)
             accepted = {latest} if access.kind == AccessKind.CHANGED else {latest, access.state}
             if access.kind in AccessKind.DATABASES:
+                # Before there was a ledger, a key that a run left out had its baseline stored for the node.
                 accepted.update(
                     each.state for each in self._memory.baseline(node_id, trace_id) if each[:2] == access[:2]
                 )
-            before = self._before(node_id, access, trace_id)
-            # A result that is checked for a second time has its baseline from this run.
-            moments = (before, None) if (scope, trace_id) in self._ever_served else (before,)
-            if not any(self._holds(access, state, moment) for state in accepted for moment in moments):
-                if latest != access.state:
+            if not self._holds(result, access, accepted):
+                if latest not in (access.state, UNSTABLE):
                     self._stale_baselines.setdefault(scope, set()).add(trace_id)
                 return self.kinds.describe_change(access, latest)
             if access.kind == AccessKind.WROTE:
@@ -169,52 +169,44 @@ class DependencyChecker:
 
     def served(self, node_id: str, scope: str, trace_id: str, *, fresh: bool = False) -> None:
         """This result, cached or just computed, is an earlier step for the rest of the run."""
-        if trace_id or scope in self._stale_baselines:
-            # A cached result was checked at some time since the start, and one that holds now needs no baseline.
-            is_now = fresh or (self._ran and not self._differing(trace_id))
-            self._served.append(
-                ServedTrace(
-                    node_id,
-                    scope,
-                    trace_id,
-                    time.time_ns() if is_now else self._started,
-                    self._run.count if self._run else 0,
-                )
-            )
-            self._ever_served.add((scope, trace_id))
+        # If a file came back to an old baseline, that would be somebody's edit and not the old run's.
+        for stale in self._stale_baselines.pop(scope, ()):
+            self._memory.set_baseline(scope, stale, ())
+        if trace_id and (scope, trace_id) not in self._served:
+            is_as_recorded = self._ran and self._differences.get(trace_id) == []
+            checked = self._began.get(trace_id) if fresh else is_as_recorded and self._looked
+            self._served[scope, trace_id] = ServedTrace(node_id, scope, trace_id, checked or self._started, fresh)
 
-    def edited(self, node_id: str, changes: Sequence[FileChange]) -> None:
-        """A step or a sink has ended, having made these changes."""
-        self.kinds.forget()
-        self._differences.clear()
+    def before_steps(self) -> None:
+        if not self._has_steps and os.path.exists(self._journal):
+            self._loaded().ledger.begin()
+        self._has_steps = True
+
+    def step_ended(self, node_id: str) -> None:
+        self._look_again()
         self._ran.add(node_id)
-        if changes:
-            self._baselines().add(node_id, changes)
+
+    def absorb(self, node_id: str, trace_id: str, report: Report) -> None:
+        """Take in what a step or a sink has done."""
+        self._began[trace_id] = report.began
+        if report.changes:
+            self.step_ended(node_id)
+            self._loaded().add(node_id, report)
 
     def settle(self, final: bool = True) -> None:
         """Store what was learned. Before the run's end, that may be put off while it is costly."""
-        # If a file came back to an old baseline, that would be somebody's edit and not the old run's.
-        for served in self._served if self._stale_baselines else ():
-            for trace_id in self._stale_baselines.pop(served.scope, ()):
-                self._memory.set_baseline(served.scope, trace_id, ())
-        if self._run:
-            self._run.settle(self._served, final)
-            self._served = []
+        if self._baselines:
+            self._baselines.settle(final)
         if file_digests := self._files.take_file_digests():
             self._memory.remember(file_digests)
 
-    def carry(self, latest: Callable[[], Mapping[str, Iterable[str]]]) -> None:
-        """As `Baselines.carry`, once the run has ended."""
-        if self._run:
-            self.settle()
-            self._run.carry(latest())
+    def missing_edges(self) -> Mapping[str, Mapping[str, str]]:
+        """As `Baselines.needs`."""
+        return self._baselines.needs if self._baselines else {}
 
-    def missing_edges(self) -> dict[str, tuple[str, str]]:
-        """As `Baselines.missing_edges`."""
-        if not self._run:
-            return {}
-        self.settle()
-        return self._run.missing_edges()
+    def take_outdated(self) -> Collection[tuple[str, str]]:
+        """As `Baselines.take_outdated`."""
+        return self._baselines.take_outdated() if self._baselines else ()
 
     def altered(self, accesses: Sequence[Access]) -> list[Access]:
         """Those that are not as recorded, whoever has changed them."""
@@ -226,25 +218,30 @@ class DependencyChecker:
         if not trace_id or AccessKind.WROTE not in [access.kind for access in self._memory.trace(trace_id)]:
             return False
         written = [access.name for access in self._differing(trace_id) if access.kind == AccessKind.WROTE]
-        stored = {name: ids for kind, name, ids in self._memory.baseline(scope, trace_id) if kind == EDITORS}
-        for name in written:
-            editors = stored.get(name, "").splitlines()
-            if self._run and (history := self._run.histories.get(locate(self._root, name))):
-                editors += (editor.node_id for editor in history.editors)
-            if not editors or not all(self._is_upstream(editor, reader) for editor in editors):
-                return True
-        return False
+        editors = (self._loaded().editors(name, self._memory.baseline(scope, trace_id)) for name in written)
+        return any(not each or not each <= self._loaded().above(reader) for each in editors)
+
+    def know(self, file_digests: Iterable[FileDigest]) -> None:
+        """Take in the digests that a worker took."""
+        self._files.know(file_digests)
 
     def digest(self, path: str) -> str | None:
         digest = self._files.content(path).digest
         return None if digest in NO_FILE else digest
 
-    def _baselines(self) -> "Baselines":
-        if self._run is None:
-            from barca_core.cache.baselines import Baselines
+    def _look_again(self) -> None:
+        self.kinds.forget()
+        self._differences.clear()
+        self._looked = time.time_ns()
 
-            self._run = Baselines(self._context, self._memory, self._is_upstream, self._at_start)
-        return self._run
+    def _loaded(self) -> "Baselines":
+        if self._baselines is None:
+            from barca_core.cache.baselines import Baselines
+            from barca_core.cache.ledger import Ledger
+
+            ledger = Ledger(self._root, self._journal, self._files)
+            self._baselines = Baselines(self._context, self._metadata, ledger, self._nodes, self._served)
+        return self._baselines
 
     def _differing(self, trace_id: str) -> list[Access]:
         """The accesses that need a closer look: those not in their recorded state, and all databases."""
@@ -261,40 +258,21 @@ class DependencyChecker:
             ]
         return self._differences[trace_id]
 
-    def _holds(self, access: Access, accepted: str, before: str | None) -> bool:
-        """Checked now, or when the file had the signature `before`. A content is a digest, "@" a signature, or both."""
-        kind, name, _ = access
-        if accepted == UNSTABLE or not self.kinds.has(kind):
+    def _holds(self, result: ServedTrace, access: Access, accepted: Collection[str]) -> bool:
+        if not self.kinds.has(access.kind):
             return False
-        if kind not in AccessKind.CONTENTS:
-            return self.kinds.state(kind, name) == accepted
-        path = locate(self._root, name)
-        digest, _, signature = accepted.partition("@")
-        if before:
-            return before == signature or self._files.recall(path, before) == digest
-        return (
-            self.kinds.state(kind, name) == digest
-            if digest
-            else look(path, kind in AccessKind.DATABASES).signature == signature
-        )
+        # Once it is loaded the ledger is asked first, which spares hashing a database after each write.
+        if self._baselines and self._baselines.holds(result, access, accepted, self._ran):
+            return True
+        if any(self._is_in(access, state) for state in accepted):
+            return True
+        may_know = not self._baselines and access.kind in AccessKind.DATABASES and os.path.exists(self._journal)
+        return may_know and self._loaded().holds(result, access, accepted, self._ran)
 
-    def _before(self, node_id: str, access: Access, trace_id: str) -> str | None:
-        """The signature that a shared file had before this run, unless a step above the node may have changed it."""
-        if access.kind not in AccessKind.CONTENTS or access.kind == AccessKind.FILE:
-            return None
-        path = locate(self._root, access.name)
-        history = self._run.histories.get(path) if self._run else None
-        before = history.before if history else self._at_start.get(path)
-        if before is None or before == (now := look(path, access.kind in AccessKind.DATABASES).signature):
-            return None
-        suspects = {editor.node_id for editor in history.editors} if history and history.explains(now) else self._ran
-        if history and access.kind in AccessKind.DATABASES:
-            from barca_core.cache.baselines import table_use, unjoined_writers
-
-            if unjoined_writers(history, node_id, access, table_use(self._memory.trace(trace_id)), self._is_upstream):
-                return None
-        return None if any(self._is_upstream(suspect, node_id) for suspect in suspects) else before
-
-    def _shared_signatures(self) -> dict[str, str]:
-        """Taken before any step runs, since one may be writing while another's result is checked."""
-        return {access.name: look(access.name, True).signature for access in self._memory.baseline(*SHARED_FILES)}
+    def _is_in(self, access: Access, state: str) -> bool:
+        """A content is a digest, "@" and a signature, or both."""
+        kind, name, _ = access
+        digest, _, signature = state.partition("@") if kind in AccessKind.CONTENTS else (state, "", "")
+        if signature and not digest:
+            return look(locate(self._root, name), kind in AccessKind.DATABASES).signature == signature
+        return digest != UNSTABLE and self.kinds.state(kind, name) == digest

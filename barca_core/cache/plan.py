@@ -52,7 +52,7 @@ class Plan:
         self.goal = goal
         self.partitions = partitions
         self.remote = remote
-        self.dependencies = DependencyChecker(project, registry, metadata.reads, self.is_upstream)
+        self.dependencies = DependencyChecker(project, registry, metadata, graph.nodes)
         self.dependencies.kinds.likely = self._latest_accesses
         self.artifacts = Artifacts(project.state, remote, self.dependencies.digest)
         self.decisions: dict[str, Decision] = {}
@@ -241,11 +241,10 @@ class Plan:
 
     def absorb(self, node: Node, report: Any) -> None:
         """Take in what the tracker saw a step or a sink do."""
-        trace, changes, file_digests, _ = Report.of(report)
-        self.metadata.reads.add(trace_id(trace), trace)
-        self.metadata.reads.remember(file_digests)
-        if changes:
-            self.dependencies.edited(node.id, changes)
+        report = Report.of(report)
+        self.metadata.reads.add(trace := trace_id(report.trace), report.trace)
+        self.metadata.reads.remember(report.file_digests)
+        self.dependencies.absorb(node.id, trace, report)
 
     def _by_key(self, policy: CachePolicy, node: Node, keys: Keys) -> CachePolicy:
         """With the rows that `pin_after` holds, and those that lie outside the range of a refresh."""

@@ -8,8 +8,6 @@ from barca_core.model.packing import pack, unpack
 from barca_core.model.results import UNSTABLE, Access, AccessKind, FileDigest, Trace
 from barca_core.model.tuples import NamedTuple
 
-# The files lately changed in place are kept as the baseline of this scope and trace.
-SHARED_FILES = ("", "shared files")
 # The kind of a baseline's entry that lists, one a line, the nodes that went on to change a written file.
 EDITORS = "editors"
 
@@ -19,15 +17,15 @@ _EVICTED = (Access(AccessKind.UNRECORDED, "the result was evicted", UNSTABLE),)
 
 
 class ServedTrace(NamedTuple):
-    """The trace of a result that a run has served, with the scope under which its baseline is stored."""
+    """The trace of a result that a run has served or is checking, with the scope under which its baseline is stored."""
 
     node_id: str
     scope: str
     trace_id: str
-    # When its accesses were last known to hold, as `time.time_ns`.
-    checked: int
-    # How many changes to files the run had heard of by then.
-    changes: int
+    # Its accesses held at some time after this one, a `time.time_ns`. 0 until it is served.
+    checked: int = 0
+    # Whether the run has computed it.
+    fresh: bool = False
 
 
 class Reads:
@@ -72,15 +70,6 @@ class Reads:
 
     def baseline(self, scope: str, trace_id: str) -> Trace:
         return self._baselines_of(scope).get(trace_id, ())
-
-    def baselines_of_traces(self, trace_ids: Iterable[str]) -> dict[str, list[Access]]:
-        """By trace, the entries of its baselines in all scopes."""
-        found: dict[str, list[Access]] = {}
-        for trace_id, packed in self._database.read_each(
-            "SELECT trace, packed FROM baselines WHERE trace IN", trace_ids
-        ):
-            found.setdefault(trace_id, []).extend(_accesses(packed))
-        return found
 
     def set_baseline(self, scope: str, trace_id: str, accesses: Iterable[Access]) -> None:
         baseline = tuple(accesses)

@@ -108,6 +108,7 @@ class AccessKind:
 # The state of what is not there.
 MISSING = "missing"
 # The state of what changed while a step was reading it. Nothing is ever found in this state.
+# A database's has "@" after it, and the signature that the file had at first.
 UNSTABLE = "unstable"
 
 
@@ -168,14 +169,17 @@ class Report(NamedTuple):
     file_digests: tuple[FileDigest, ...] = ()
     # If the step ran code whose reads could not be seen: which, and why.
     unwatched: str = ""
+    # When it ran, as `time.time_ns`, if it has read or changed anything.
+    began: int = 0
+    ended: int = 0
 
     @staticmethod
     def of(sent: Any) -> "Report":
         """From the plain tuples that a channel delivers."""
-        trace, changes, file_digests, unwatched = sent
+        trace, changes, file_digests, *rest = sent
         return Report(
             tuple(map(Access._make, trace)),
             tuple(map(FileChange._make, changes)),
             tuple(map(FileDigest._make, file_digests)),
-            unwatched,
+            *rest,
         )

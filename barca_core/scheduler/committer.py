@@ -62,7 +62,3 @@ class Committer:
         # That of a run which was cut short stays, and makes a later one clear what it left.
         if self._has_lease and (run.status in ("success", "failed") or not self._recorder.node_stats):
             self._plan.metadata.eviction.release_lease(run.run_id)
-        latest, nodes = self._plan.metadata.latest_results, self._plan.graph.nodes
-        self._plan.dependencies.carry(
-            lambda: {name: each.traces for name, each in latest.all().items() if name in nodes}
-        )

@@ -141,15 +141,22 @@ class Scheduler:
         apply_limit(plan, [node for node in nodes if node.id not in self._state.nodes])
 
     def _reopen_early_readers(self) -> bool:
-        """Once, give a database's reader the data of a writer with no edge to it. Returns whether any may run."""
-        plan, again = self._plan, []
-        for node_id, (name, writer) in plan.dependencies.missing_edges().items():
+        """Give a database's reader the data of a writer that no edge made it wait for. Returns whether any may run."""
+        plan = self._plan
+        plan.dependencies.settle()
+        for node_id, needs in sorted(plan.dependencies.missing_edges().items()):
             if node_id not in self._lacking_edges:
                 self._lacking_edges.add(node_id)
+                writer, name = min(needs.items())
                 message = f"{node_id} reads {name}, which {writer} writes to. If it needs that data, add it to inputs="
                 self._recorder.warn("missing_edge", node_id, message)
-                if node_id in plan.decisions and not is_pinnable(plan.graph.nodes[node_id]):
-                    again.append(node_id)
+        outdated = plan.dependencies.take_outdated()
+        again = [
+            node_id
+            for node_id, decision in plan.decisions.items()
+            if any((decision.hash_inputs.scope, trace) in outdated for trace in decision.traces)
+            and not is_pinnable(decision.node)
+        ]
         for node_id in again:
             plan.fresh.pop(node_id, None)
         if again:

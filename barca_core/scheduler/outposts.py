@@ -3,6 +3,7 @@
 A result from there counts only if every read that it recorded holds here. So it is what this checkout would have given.
 """
 
+import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -91,7 +92,9 @@ class Outposts:
                     what = f"the variable {name}" if kind in AccessKind.VARIABLES else name
                     why = f"it reads {what}, which is not the same on the workers"
                     return Outcome(outcome.row, outcome.seconds, b"", Fault(FaultKind.RUN_LOCALLY, why), None)
-            outcome = outcome._replace(report=Report(report.trace, tuple(edits)))
+            # The other machine's clock may differ.
+            began = (ended := time.time_ns()) - int(outcome.seconds * 1e9)
+            outcome = outcome._replace(report=Report(report.trace, tuple(edits), began=began, ended=ended))
         if outcome.result:
             packed, data = unpack(outcome.result)
             self._keep(packed, data)

@@ -71,6 +71,7 @@ class StepRunner:
                 self._observed[node.id] = dict(zip(loaded[1].labels, loaded[1].results, strict=True))
         calls, queue.followers = self._calls(decision, rows), self.lines.below(decision)
         latest, labels = self._plan.metadata.latest_results.all().get(node.id), decision.served.keys.labels
+        self._plan.dependencies.before_steps()
         self._plan.dependencies.attempts.begin(node.id, map(labels.__getitem__, rows), latest.traces if latest else ())
         if self._plan.remote:
             self._supply(queue, rows)
@@ -141,7 +142,7 @@ class StepRunner:
     def _step_reported(self, job: StepsJob, outcome: Outcome) -> None:
         queue, plan = job.queue, self._plan
         # Even a step that was seen to touch nothing may have changed files, through a child process.
-        plan.dependencies.edited(job.name, ())
+        plan.dependencies.step_ended(job.name)
         if job.on_outpost and queue.on_outpost:
             outcome = self.pool.launcher.outposts.receive(outcome, plan.dependencies)
         elif job.on_outpost:

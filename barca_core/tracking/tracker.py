@@ -177,7 +177,8 @@ class Tracker:
                 self.advice = _NO_PRIVILEGES.format(recorder.current.privileged)
             if node and tracks and not failed:
                 note_value(recorder, node, value, self._began_ns)
-            return self.reporter.report(value, failed=failed)
+            report = self.reporter.report(value, failed=failed)
+            return Report(*report[:4], self._began_ns, time.time_ns()) if report.trace or report.changes else report
         finally:
             recorder.node, recorder.in_sink, recorder.current, recorder.active = None, False, None, True
 

@@ -9,18 +9,27 @@ from pathlib import Path
 import pytest
 
 RELEASE = "b364064"
+BEFORE_THE_LEDGER = "285ecda"
+
+
+def source_at(commit, folder):
+    git = ["git", "-C", Path(__file__).parents[2]]
+    if not shutil.which("git") or subprocess.run([*git, "cat-file", "-e", commit], capture_output=True).returncode:
+        pytest.skip(f"this copy has no git history, so the code of {commit} can't be run")
+    archive = subprocess.run([*git, "archive", commit], capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+def variables_for(source, install):
+    build = tomllib.loads((source / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    return {"PYTHONPATH": install(source, build["targets"]["wheel"]["packages"])}
 
 
 @pytest.fixture(scope="session")
 def released_source(tmp_path_factory):
     """The repository as it was released."""
-    git = ["git", "-C", Path(__file__).parents[2]]
-    if not shutil.which("git") or subprocess.run([*git, "cat-file", "-e", RELEASE], capture_output=True).returncode:
-        pytest.skip(f"this copy has no git history, so the released code ({RELEASE}) can't be run")
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run([*git, "archive", RELEASE], capture_output=True, check=True).stdout
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
+    return source_at(RELEASE, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="session")
@@ -50,5 +59,10 @@ def released(released_source, install_from_source):
         os.waitpid(os.posix_spawnp("true", ["true"], os.environ, setsid=True), 0)
     except NotImplementedError:
         pytest.skip("version 0.1 runs no step on this build of Python, whose posix_spawn lacks setsid")
-    build = tomllib.loads((released_source / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    return {"PYTHONPATH": install_from_source(released_source, build["targets"]["wheel"]["packages"])}
+    return variables_for(released_source, install_from_source)
+
+
+@pytest.fixture(scope="session")
+def before_the_ledger(tmp_path_factory, install_from_source):
+    """As `released`, for the last version that stored baselines for the keys that a run left out."""
+    return variables_for(source_at(BEFORE_THE_LEDGER, tmp_path_factory.mktemp("earlier")), install_from_source)
