@@ -8,7 +8,7 @@ import os
 import sys
 from _imp import _fix_co_filename  # type: ignore[attr-defined, unused-ignore]
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import MAGIC_NUMBER, cache_from_source
 from types import ModuleType
 
@@ -52,5 +52,6 @@ class BytecodeLoader(SourceFileLoader):
 
 
 def install() -> None:
-    if not sys.pycache_prefix:
-        sys.meta_path.insert(0, BytecodeLoader)
+    """After any hook that comes before Python's search, such as a debugger's."""
+    if not sys.pycache_prefix and PathFinder in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), BytecodeLoader)
