@@ -244,6 +244,7 @@ class Plan:
         report = Report.of(report)
         self.metadata.reads.add(trace := trace_id(report.trace), report.trace)
         self.metadata.reads.remember(report.file_digests)
+        self.dependencies.know(report.file_digests)
         self.dependencies.absorb(node.id, trace, report)
 
     def _by_key(self, policy: CachePolicy, node: Node, keys: Keys) -> CachePolicy:
