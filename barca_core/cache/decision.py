@@ -136,7 +136,7 @@ class Decider:
             and policy == DEFAULT_POLICY
             and node.traits.cached
             and node.max_age is None
-            and not (latest.traces and self._stale(node, hash_inputs.scope, latest.traces))
+            and not (latest.traces and self._dependencies.stale(node.id, hash_inputs.scope, latest.traces))
             and not (latest.traces and self._dependencies.attempts.any_external(latest.traces))
         ):
             return self._blank(node, keys, served, policy, hash_inputs, generation)
@@ -247,7 +247,8 @@ class Decider:
         if (attempts := self._dependencies.attempts).any_external(latest.traces):
             taken = [(row, Result.of(packed)) for row in rows if (packed := table.results[row])]
             _clear(table, [row for row, result in taken if attempts.why_void(node.id, table.labels[row], result)])
-        if stale := self._stale(node, decision.hash_inputs.scope, set(map(table.traces.__getitem__, rows))):
+        read = set(filter(None, map(traces.__getitem__, rows)))
+        if read and (stale := self._dependencies.stale(node.id, decision.hash_inputs.scope, read)):
             _clear(table, [row for row in rows if table.traces[row] in stale])
 
     def _search(self, decision: Decision, rows: list[int]) -> list[int]:
@@ -292,11 +293,6 @@ class Decider:
                 if newest.result is not result:
                     self._metadata.reads.release(result.trace)
         return [row for row in rows if not table.results[row]]
-
-    def _stale(self, node: Node, scope: str, traces: Collection[str]) -> set[str]:
-        if len(traces) > 1:
-            self._dependencies.prefetch([trace for trace in traces if trace])
-        return {trace for trace in traces if self._why_stale(node, scope, trace)}
 
     def _why_stale(self, node: Node, scope: str, trace: str) -> str:
         if trace and not self._metadata.reads.known(trace):

@@ -2,7 +2,9 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from barca_core.cache.attempts import ExternalAttempts
@@ -17,6 +19,8 @@ from barca_core.project.project import Project
 
 if TYPE_CHECKING:
     from barca_core.cache.baselines import Baselines
+
+_kind_of = attrgetter("kind")
 
 
 class DependencyKinds:
@@ -45,20 +49,35 @@ class DependencyKinds:
             if kind not in AccessKind.DATABASES:
                 self._expected.setdefault(kind, set()).add(name)
 
+    def states(self, accesses: Iterable[Access]) -> Mapping[str, Mapping[str, str]]:
+        """By kind and name, those of all these accesses but the databases, and of any others that are known."""
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for kind, name, state in accesses:
+            if state != UNSTABLE:
+                wanted[kind].add(name)
+        for kind in wanted.keys() - AccessKind.DATABASES:
+            self._check(kind, wanted[kind])
+        return self._states
+
     def state(self, kind: str, name: str) -> str:
+        if name not in self._states.get(kind, ()):
+            self._check(kind, {name})
+        return self._states[kind][name]
+
+    def _check(self, kind: str, wanted: set[str]) -> None:
         states = self._states.setdefault(kind, {})
-        if name not in states:
-            if kind not in self._asked:
-                self._asked.add(kind)
-                if self._is_remote(kind):
-                    self.expect(each for each in self.likely() if each.kind == kind)
-            names = [each for each in self._expected.pop(kind, set()) | {name} if each not in states]
-            try:
-                states.update(zip(names, self._kind(kind).states(names), strict=True))
-            except Exception as error:
-                self._failures[kind] = str(error) or type(error).__name__
-                states.update(dict.fromkeys(names, UNSTABLE))
-        return states[name]
+        if not (wanted := wanted.difference(states)):
+            return
+        if kind not in self._asked:
+            self._asked.add(kind)
+            if self._is_remote(kind):
+                self.expect(each for each in self.likely() if each.kind == kind)
+        names = list(wanted.union(self._expected.pop(kind, set()).difference(states)))
+        try:
+            states.update(zip(names, self._kind(kind).states(names), strict=True))
+        except Exception as error:
+            self._failures[kind] = str(error) or type(error).__name__
+            states.update(dict.fromkeys(names, UNSTABLE))
 
     def why_unchecked(self, access: Access) -> str:
         """Why the latest look at the thing found nothing out, or "" if it did."""
@@ -138,6 +157,13 @@ class DependencyChecker:
         self._memory.prefetch(ids)
         self.kinds.expect(access for trace_id in ids for access in self._memory.trace(trace_id))
 
+    def stale(self, node_id: str, scope: str, trace_ids: Collection[str]) -> set[str]:
+        """Those of these traces that no longer hold, or are gone. They are checked together."""
+        known = self._memory.known_of(trace_ids)
+        self._compare(known.difference(self._differences))
+        differing = filter(self._differences.__getitem__, known)
+        return {each for each in differing if self.why_stale(node_id, scope, each)} | (set(trace_ids) - known)
+
     def why_stale(self, node_id: str, scope: str, trace_id: str) -> str:
         """What no longer holds, in the user's terms, or "" if all of the trace does."""
         differences = self._differing(trace_id) if trace_id else ()
@@ -215,7 +241,7 @@ class DependencyChecker:
 
     def spoiled(self, scope: str, trace_id: str, reader: str) -> bool:
         """Whether a file that the step wrote was removed or rewritten by a step that does not come before `reader`."""
-        if not trace_id or AccessKind.WROTE not in [access.kind for access in self._memory.trace(trace_id)]:
+        if not trace_id or AccessKind.WROTE not in map(_kind_of, self._memory.trace(trace_id)):
             return False
         written = [access.name for access in self._differing(trace_id) if access.kind == AccessKind.WROTE]
         editors = (self._loaded().editors(name, self._memory.baseline(scope, trace_id)) for name in written)
@@ -246,17 +272,19 @@ class DependencyChecker:
     def _differing(self, trace_id: str) -> list[Access]:
         """The accesses that need a closer look: those not in their recorded state, and all databases."""
         if trace_id not in self._differences:
-            trace = self._memory.trace(trace_id)
-            self.kinds.expect(trace)
-            self._differences[trace_id] = [
-                access
-                for access in trace
-                if access.kind in AccessKind.DATABASES
-                or access.state == UNSTABLE
-                or (now := self.kinds.state(access.kind, access.name)) != access.state
-                or isinstance(now, Unchecked)
-            ]
+            self._compare([trace_id])
         return self._differences[trace_id]
+
+    def _compare(self, trace_ids: Collection[str]) -> None:
+        traces = self._memory.traces(trace_ids)
+        states = self.kinds.states([access for trace in traces for access in trace])
+        for trace_id, trace in zip(trace_ids, traces, strict=True):
+            differences = self._differences[trace_id] = []
+            for access in trace:
+                kind, name, state = access
+                now = None if kind in AccessKind.DATABASES or state == UNSTABLE else states[kind][name]
+                if now != state or isinstance(now, Unchecked):
+                    differences.append(access)
 
     def _holds(self, result: ServedTrace, access: Access, accepted: Collection[str]) -> bool:
         if not self.kinds.has(access.kind):

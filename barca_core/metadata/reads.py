@@ -1,7 +1,7 @@
 """What steps were seen to read, and the digests of the files last looked at."""
 
-import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Collection, Iterable
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
@@ -12,6 +12,7 @@ from barca_core.model.tuples import NamedTuple
 EDITORS = "editors"
 
 _CHUNK = 900
+_PATH_CODEC = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 # Stands for a trace that was released, and then evicted by another command. It never holds.
 _EVICTED = (Access(AccessKind.UNRECORDED, "the result was evicted", UNSTABLE),)
 
@@ -45,10 +46,10 @@ class Reads:
             self._database.write("INSERT OR IGNORE INTO traces VALUES (?, ?)", trace_id, pack(trace))
 
     def prefetch(self, trace_ids: Iterable[str]) -> None:
-        if wanted := {trace_id for trace_id in trace_ids if trace_id not in self._traces}:
-            rows = self._database.read_each("SELECT digest, packed FROM traces WHERE digest IN", wanted)
-            self._traces.update((digest, _accesses(packed)) for digest, packed in rows)
-            self._stored.update(digest for digest, _ in rows)
+        if wanted := set(trace_ids).difference(self._traces):
+            rows = dict(self._database.read_each("SELECT digest, packed FROM traces WHERE digest IN", wanted))
+            self._traces.update(zip(rows, map(_accesses, rows.values()), strict=True))
+            self._stored.update(rows)
 
     def release(self, trace_id: str) -> None:
         """Free a trace that is unlikely to be needed again, as a long history has many."""
@@ -58,10 +59,15 @@ class Reads:
 
     def known(self, trace_id: str) -> bool:
         """A trace is removed with the last result that has it, which another command may have just evicted."""
-        if trace_id in self._released:
-            return True
-        self.prefetch([trace_id])
-        return trace_id in self._traces
+        return trace_id in self._traces or bool(self.known_of([trace_id]))
+
+    def known_of(self, trace_ids: Iterable[str]) -> set[str]:
+        self.prefetch((wanted := set(trace_ids)) - self._released)
+        return wanted - wanted.difference(self._traces, self._released)
+
+    def traces(self, trace_ids: Collection[str]) -> list[Trace]:
+        self.prefetch(trace_ids)
+        return [self._traces.get(trace_id) or self.trace(trace_id) for trace_id in trace_ids]
 
     def trace(self, trace_id: str) -> Trace:
         if trace_id not in self._traces:
@@ -78,7 +84,7 @@ class Reads:
             self._database.write("INSERT OR REPLACE INTO baselines VALUES (?, ?, ?)", scope, trace_id, pack(baseline))
 
     def file_digests(self, paths: Iterable[str]) -> list[FileDigest]:
-        names = [os.fsencode(path) for path in paths]
+        names = [path.encode(*_PATH_CODEC) for path in paths]
         rows = []
         for start in range(0, len(names), _CHUNK):
             chunk = names[start : start + _CHUNK]
@@ -88,7 +94,7 @@ class Reads:
     def remember(self, file_digests: Iterable[FileDigest]) -> None:
         for path, signature, digest in file_digests:
             self._database.write(
-                "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?)", os.fsencode(path), signature, digest
+                "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?)", path.encode(*_PATH_CODEC), signature, digest
             )
 
     def large_file_digests(self) -> list[FileDigest]:
@@ -107,8 +113,8 @@ class Reads:
 
 
 def _file_digests(rows: Iterable[tuple[bytes, str, str]]) -> list[FileDigest]:
-    return [FileDigest(os.fsdecode(path), signature, digest) for path, signature, digest in rows]
+    return [tuple.__new__(FileDigest, (path.decode(*_PATH_CODEC), seen, digest)) for path, seen, digest in rows]
 
 
 def _accesses(packed: bytes) -> Trace:
-    return tuple(map(Access._make, unpack(packed)))
+    return tuple([tuple.__new__(Access, each) for each in unpack(packed)])

@@ -1,6 +1,6 @@
 """The states of paths, computed alike by the worker that records one and the command that checks it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from io import FileIO
 from stat import S_ISDIR, S_ISREG
 
@@ -121,6 +121,13 @@ class FileStates:
         if kind == AccessKind.MODE:
             return mode_state(st.st_mode)
         return str(st.st_size) if kind == AccessKind.SIZE else f"{st.st_size}:{st.st_mtime_ns}"
+
+    def states(self, kind: str, paths: Sequence[str]) -> list[str]:
+        if kind not in AccessKind.CONTENTS:
+            return [self.state(kind, path) for path in paths]
+        self.prefetch(paths)
+        known, database = self.known.get, kind in AccessKind.DATABASES
+        return [known((path, look(path, database)[0])) or self.content(path, database).digest for path in paths]
 
     def recall(self, path: str, signature: str) -> str | None:
         """The digest that the file had when it had this signature, if that is known."""

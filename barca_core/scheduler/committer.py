@@ -8,6 +8,8 @@ from barca_core.cache.servings import ServingRecorder
 from barca_core.scheduler.recorder import RunRecorder
 from barca_core.scheduler.run_context import RunContext
 
+_SECONDS_FOR_A_ROW = 5e-7
+
 
 class Committer:
     """Makes a run's closed decisions their nodes' latest results, and commits them with the run's own record."""
@@ -26,6 +28,11 @@ class Committer:
             self._closed.append(decision)
         else:
             self._servings.note(decision)
+
+    @property
+    def seconds_to_record(self) -> float:
+        """A rough figure."""
+        return sum(decision.served.rows for decision in self._closed) * _SECONDS_FOR_A_ROW
 
     def record(self) -> None:
         """Write the closed decisions, for the next commit."""

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from barca_core.scheduler.sink_exporter import SinkExporter
     from barca_core.scheduler.step_runner import StepRunner
 
+_SHORTEST_POLL = 0.001
+
 
 class FailedFast(Exception):
     """A step failed under `--fail-fast`."""
@@ -354,13 +356,17 @@ class Scheduler:
         pool = self._runner and self._runner.pool
         if pool:
             pool.dispatch()
-        if pool and pool.events:
-            return
         idle = not (pool and pool.busy)
+        if pool and not (idle or pool.events) and (seconds := self._committer.seconds_to_record) > _SHORTEST_POLL:
+            # A step that ends sooner than that would be kept waiting.
+            pool.poll(min(seconds, TICK_SECONDS))
+        if pool and pool.events and not self._recorder.is_behind:
+            return
         self._committer.record()
         if self._recorder.is_behind or (idle and self._claims.waiting):
             self._flush(final=idle)
-        (pool.poll if pool else time.sleep)(TICK_SECONDS / 5 if idle else TICK_SECONDS)
+        if not (pool and pool.events):
+            (pool.poll if pool else time.sleep)(TICK_SECONDS / 5 if idle else TICK_SECONDS)
         if freed := self._claims.freed():
             self._plan.metadata.catch_up()
             self._plan.dependencies.forget()

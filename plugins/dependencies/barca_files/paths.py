@@ -24,10 +24,7 @@ class PathKind(DependencyKind):
     """One thing about a path, such as its content or its size."""
 
     def states(self, names: Sequence[str]) -> list[str]:
-        files, paths = self.context.files, [locate(self.context.root, name) for name in names]
-        if self.kind in AccessKind.CONTENTS:
-            files.prefetch(paths)
-        return [files.state(self.kind, path) for path in paths]
+        return self.context.files.states(self.kind, [locate(self.context.root, name) for name in names])
 
     def describe(self, name: str, state: str) -> str:
         was_missing = state == MISSING and self.kind != AccessKind.LINK
