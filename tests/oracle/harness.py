@@ -9,11 +9,14 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from barca_core.host.plugins import Host
+
 STEPS_PER_PROJECT = 40
 PRELOADED = (
     "barca_core.cli.commands.get barca_core.service.dry_run barca_core.graph.build barca_core.scheduler.pool "
     "barca_core.scheduler.step_runner barca_core.worker.serve barca_treesitter.parser orjson decimal logging "
-    "barca_core.worker.isolation.memos"
+    "barca_core.worker.isolation.memos barca barca_core.analysis.scan barca_core.service.versions "
+    "barca_core.service.tagging barca_core.remote.fallback barca_local.store barca_pool.executor"
 )
 
 
@@ -59,6 +62,7 @@ def main(description, new_trial, sabotage):
     options = parser.parse_args()
     for module in PRELOADED.split():
         importlib.import_module(module)
+    Host((), {})
     if options.sabotage:
         sabotage[options.sabotage]()
     for seed, done in enumerate(range(0, options.steps, STEPS_PER_PROJECT), options.seed):
@@ -68,7 +72,8 @@ def main(description, new_trial, sabotage):
                 for _ in range(min(STEPS_PER_PROJECT, options.steps - done)):
                     trial.step()
             except Wrong as wrong:
-                sources = [f"--- {path.relative_to(root)}\n{path.read_text()}" for path in sorted(root.rglob("*.py"))]
+                paths = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".sql", ".toml"))
+                sources = [f"--- {path.relative_to(root)}\n{path.read_text()}" for path in paths]
                 print(*sources, *trial.log, f"seed {seed}: {wrong}", sep="\n")
                 return 1
     print(f"{options.steps} steps, nothing found")

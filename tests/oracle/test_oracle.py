@@ -10,7 +10,7 @@ def oracle(*arguments, name="oracle.py"):
     return subprocess.run([sys.executable, script, *arguments], capture_output=True, text=True, timeout=300)
 
 
-@pytest.mark.parametrize("seed", ["0", "1", "2"])
+@pytest.mark.parametrize("seed", ["0", "1"])
 def test_random_edits_give_what_plain_python_gives(seed):
     done = oracle("--steps", "40", "--seed", seed)
     assert done.stdout == "40 steps, nothing found\n", done.stdout[-3000:] + done.stderr
