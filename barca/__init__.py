@@ -30,17 +30,20 @@ from barca_core.model.markers import Always, BranchResultError, Failed, Group, M
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from barca._api import BarcaError, get, history, plan, run, stats
+    from barca._notebooks import accept as accept
+    from barca._notebooks import diff as diff
     from barca._notebooks import graph as graph
     from barca._notebooks import inputs as inputs
     from barca._notebooks import sql as sql
     from barca._notebooks import status as status
+    from barca._notebooks import tag as tag
     from barca._notebooks import versions as versions
 else:
 
     def __getattr__(name: str) -> object:
         # Pipelines import this package in every worker, and few of them call the API.
         # These names are too common for `from barca import *` to take.
-        if name in ("graph", "inputs", "sql", "status", "versions"):
+        if name in ("accept", "diff", "graph", "inputs", "sql", "status", "tag", "versions"):
             import barca._notebooks
 
             return getattr(barca._notebooks, name)

@@ -49,7 +49,7 @@ _ACCEPTED: dict[str, tuple[tuple[type, ...], str]] = {
     "batch": ((int, str, list, tuple, Mapping), 'Give a size, "all", "none" or {"node": size}.'),
     "sinks": ((bool,), "Give True to write every sink, or False to write none."),
     "server": ((bool, str), "Give a URL, or True for the configured server."),
-    "at": ((str,), "Give a run's id, a tag or a run hash."),
+    **dict.fromkeys(("at", "old", "new"), ((str,), "Give a run's id, a tag or a run hash.")),
     "env": ((str,), "Give the name of an environment."),
     "params": ((Mapping,), 'Give values by name, as in params={"train.lr": 0.2}.'),
     "checks": ((int,), "Give True or False."),

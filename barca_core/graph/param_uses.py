@@ -25,6 +25,8 @@ class ParamUse(NamedTuple):
     has_default: bool
     file: str
     line: int
+    # Whether it only helps to choose a node's keys.
+    in_keys: bool = False
 
 
 class ParamUses:
@@ -56,18 +58,21 @@ def _uses_in(source: bytes, path: str) -> Iterator[ParamUse]:
     aliases = [each for each in parts if isinstance(each, ast.alias)]
     functions = {"param", *(each.asname for each in aliases if each.name == "param")}
     packages = {"barca", *(each.asname for each in aliases if each.name == "barca")}
+    decorators = [each for part in parts for each in getattr(part, "decorator_list", ()) if isinstance(each, ast.Call)]
+    keys = [each for call in decorators for each in call.keywords if each.arg == "partitions"]
+    in_keys = {part for each in keys for part in ast.walk(each)}
     for call in (each for each in parts if isinstance(each, ast.Call)):
         match call.func:
             case ast.Name(name) if name in functions:
-                yield _use(call, path)
+                yield _use(call, path, call in in_keys)
             case ast.Attribute(ast.Name(package), "param") if package in packages:
-                yield _use(call, path)
+                yield _use(call, path, call in in_keys)
 
 
-def _use(call: ast.Call, path: str) -> ParamUse:
+def _use(call: ast.Call, path: str, in_keys: bool) -> ParamUse:
     given = {each.arg: each.value for each in call.keywords} | dict(zip(("name", "default"), call.args, strict=False))
     name, default = (_literal(given.get(each)) for each in ("name", "default"))
-    return ParamUse(name if isinstance(name, str) else "", default, "default" in given, path, call.lineno)
+    return ParamUse(name if isinstance(name, str) else "", default, "default" in given, path, call.lineno, in_keys)
 
 
 def _literal(expression: ast.expr | None) -> Any:

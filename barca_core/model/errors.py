@@ -21,6 +21,15 @@ class BarcaError(Exception):
     def __str__(self) -> str:
         return f"{self.message}\n{self.remediation}" if self.remediation else self.message
 
+    def _render_traceback_(self) -> list[str]:
+        """For IPython, which would show pages of barca's own source. The first frame is IPython's."""
+        import traceback
+
+        frames = traceback.walk_tb(self.__traceback__ and self.__traceback__.tb_next)
+        own = [each for each in frames if not each[0].f_globals.get("__name__", "").startswith(("barca.", "barca_"))]
+        lines = [*traceback.StackSummary.extract(own).format(), f"{type(self).__name__}: {self}"]
+        return [line.rstrip("\n") for line in (*lines, *getattr(self, "__notes__", ()))]
+
     def envelope(self) -> dict[str, object]:
         envelope = {"kind": self.kind, "code": self.code, "error": self.message, "remediation": self.remediation}
         return {**envelope, "node": self.node, "traceback": self.traceback} if self.node else dict(envelope)

@@ -57,6 +57,10 @@ def accept(
     if not dry_run:
         session.metadata_to_change()
     plan = session.run_context(Goal(list(nodes), selection=selection_of(partition, graph.cone(nodes)))).plan
+    # What a selector takes in may never have run, and then has nothing to keep.
+    unnamed = {graph.find(name).id for name in chosen if name not in names}
+    for node_id in unnamed - plan.metadata.latest_results.all().keys():
+        del nodes[node_id]
     refilings: dict[Decision, list[Refiling]] = {}
     entries = []
     for node in plan.needed(nodes):
@@ -147,7 +151,7 @@ def _refiled(plan: Plan, decision: Decision, row: int, old: Result, named: Trace
 
 
 def _named_parameters(plan: Plan, node: Node) -> Trace:
-    names = {use.name for use in ParamUses(plan.graph).of(node) if use.name}
+    names = {use.name for use in ParamUses(plan.graph).of(node) if use.name and not use.in_keys}
     found = (Access(AccessKind.PARAM, name, plan.dependencies.kinds.state(AccessKind.PARAM, name)) for name in names)
     return tuple(each for each in found if each.state != UNSTABLE)
 

@@ -55,7 +55,7 @@ class Connection:
         try:
             link.connect()
             link.sock.settimeout(_REPLY_SECONDS)
-            link.request(method, target, None if body is None else json.dumps(body, default=_plain), self._headers)
+            link.request(method, target, None if body is None else json.dumps(body, default=key_text), self._headers)
             with link.getresponse() as reply:
                 if reply.status >= 300:
                     raise error_from(self._decoded(reply), self._foreign(reply))
@@ -95,6 +95,6 @@ def error_from(envelope: Any, otherwise: BarcaError) -> BarcaError:
     )
 
 
-def _plain(key: object) -> object:
+def key_text(key: object) -> object:
     """Partition keys are matched by their text."""
     return list(key) if isinstance(key, set | range) else str(key)

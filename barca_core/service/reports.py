@@ -1,5 +1,6 @@
 """The parts of a run's JSON that describe its steps and its failure."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import FAN_IN, UPSTREAM_FAILED
 from barca_core.model.errors import CheckFailed, StepFailed
 from barca_core.model.nodes import Node
+from barca_core.model.params import leaves, shown
 from barca_core.model.results import Result
 from barca_core.scheduler.recorder import NodeStats, RunRecorder
 from barca_core.service.session import Session
@@ -111,6 +113,10 @@ def _rerun(session: Session, node: Node, label: str, *, refresh: bool) -> str:
     if refresh:
         # Its earlier result is still cached.
         words += ["--refresh", words[2]]
+    given = session.overrides
+    if isinstance(given, Mapping):
+        given = [f"{name}={shown(value, sys.maxsize)}" for name, value in leaves(given)]
+    words += [word for each in given for word in ("--set", each)]
     if session.project.chosen_env:
         words += ["--env", session.project.env]
     return shlex.join(words)

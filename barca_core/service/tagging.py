@@ -50,6 +50,9 @@ def tag(
     if ref is None and not delete and history.outlook.action != "cached":
         message = f"'{target}' may be stale, so the tag names its last result"
         session.warnings.append({"kind": "stale_result", "node": history.node.id, "message": message})
+    if len(found) > 1 and any(each.tag_of == (history.node.id, name) for each in session.graph.nodes.values()):
+        message = f"tagged(...) takes one result, and the tag names {len(found):,}. Choose a key with --partition"
+        session.warnings.append({"kind": "several_keys", "node": history.node.id, "message": message})
     traces = {each.result.trace for each in found.values()}
     if written := sorted({a.name for each in traces for a in metadata.reads.trace(each) if a.kind == AccessKind.WROTE}):
         message = f"the tag does not keep {listed(written)}, which the step wrote. Write to output_dir() to keep a file"

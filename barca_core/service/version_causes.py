@@ -7,6 +7,7 @@ from barca_core.cache.changes import Change, changes
 from barca_core.model.nodes import Part
 from barca_core.model.params import describe_change, states_in
 from barca_core.model.results import AccessKind, Trace
+from barca_core.service.lineage import Lineage
 from barca_core.service.version_history import Version, VersionHistory, identity
 from barca_core.service.why import change_entry
 
@@ -16,9 +17,10 @@ Pairs = Sequence[tuple[Version, Version]]
 
 def causes(history: VersionHistory, pairs: Pairs) -> list[str]:
     found = list(map(str, _changes(history, pairs)))
+    lineage = Lineage(history)
     for old, new in pairs:
         if identity(old) != identity(new):
-            own = [*_declared(old, new), *_reads(history, old, new)]
+            own = [*_declared(old, new), *_reads(history, old, new), *_upstream(lineage, old, new)]
             if old.origin.definition != new.origin.definition:
                 own += [] if found else [f"the code that {history.node.name} reaches changed"]
             elif not own:
@@ -53,6 +55,15 @@ def _declared(old: Version, new: Version) -> Iterator[str]:
         ("input ", old.origin.inputs, new.origin.inputs),
     ):
         yield from (f"{title}{name} changed" for name in before | after if before.get(name) != after.get(name))
+
+
+def _upstream(lineage: Lineage, old: Version, new: Version) -> Iterator[str]:
+    """The parameters behind a changed input."""
+    if old.result.cache_key != new.result.cache_key:
+        before, after = (states_in(lineage.reads_above(each.origin)) for each in (old, new))
+        for name, state in after.items():
+            if before.get(name, state) != state:
+                yield f"{describe_change(name, before[name], state)}, upstream"
 
 
 def _states(trace: Trace) -> dict[tuple[str, str], str]:

@@ -2,18 +2,16 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
-from barca_core.cache.hashes import named_edges
 from barca_core.model.errors import BarcaError, UsageError
-from barca_core.model.nodes import Node
 from barca_core.model.params import params_in
 from barca_core.model.results import AccessKind, Artifact, Result
-from barca_core.model.servings import Provenance, Serving
 from barca_core.model.walking import reachable
 from barca_core.project.git import committed_digests
+from barca_core.service.lineage import Lineage
 from barca_core.service.listing import page
 from barca_core.service.outputs import Show
 from barca_core.service.requests import Request, target_names
@@ -44,7 +42,7 @@ def version_entries(history: VersionHistory, found: Sequence[Version]) -> list[d
     accepted = history.index.accepted(each.result for each in found)
     files = {(each.origin.commit, path) for each in found for path in each.origin.sources}
     committed = committed_digests(history.session.project.root, files) if files else {}
-    lineage = _Lineage(history)
+    lineage = Lineage(history)
 
     def entry(version: Version, metrics: dict[str, Any]) -> dict[str, Any]:
         result, origin = version.result, version.origin
@@ -59,8 +57,8 @@ def version_entries(history: VersionHistory, found: Sequence[Version]) -> list[d
             "current": identity(version) in current,
             "git_commit": commit or None,
             "git_dirty": not all(same) if (commit, "") in committed else None,
-            "params": parameters(history, [result.trace]),
-            "upstream_params": lineage.above(history.node, origin),
+            "params": params_in(history.plan.metadata.reads.trace(result.trace)),
+            "upstream_params": params_in(lineage.reads_above(origin)),
             "tags": tags[identity(version)],
             "metrics": metrics,
             "size_bytes": result.size,
@@ -68,48 +66,6 @@ def version_entries(history: VersionHistory, found: Sequence[Version]) -> list[d
         }
 
     return list(map(entry, found, _metrics(history, found)))
-
-
-def parameters(history: VersionHistory, traces: Iterable[str]) -> dict[str, Any]:
-    """Those that had a value."""
-    return params_in(access for trace in traces for access in history.plan.metadata.reads.trace(trace))
-
-
-class _Lineage:
-    """Finds the parameters that a version's inputs, and theirs, were computed with."""
-
-    def __init__(self, history: VersionHistory) -> None:
-        self._history = history
-        self._servings: dict[str, list[Serving]] = {}
-        self._own: dict[tuple[str, int], dict[str, Any]] = {}
-
-    def above(self, node: Node, origin: Provenance) -> dict[str, Any]:
-        nodes = self._history.plan.graph.nodes
-        above = reachable(
-            self._inputs(node, origin), lambda at: self._inputs(nodes[at[0]], self._servings[at[0]][at[1]].origin)
-        )
-        return {name: value for place in sorted(above) for name, value in self._parameters(place).items()}
-
-    def _inputs(self, node: Node, origin: Provenance) -> list[tuple[str, int]]:
-        """Each as a node and a place among its servings."""
-        found = []
-        for name, edge in named_edges(node):
-            if edge.node not in self._servings:
-                self._servings[edge.node] = self._history.index.of(edge.node)
-            found += [
-                (edge.node, place)
-                for place, each in enumerate(self._servings[edge.node])
-                if each.data_version and each.data_version == origin.inputs.get(name)
-                if each.origin.started <= origin.started
-            ][-1:]
-        return found
-
-    def _parameters(self, place: tuple[str, int]) -> dict[str, Any]:
-        if place not in self._own:
-            sheets = self._servings[place[0]][place[1]].sheets
-            traces = {name.trace for sheet in sheets for name in self._history.sheet(sheet).values()}
-            self._own[place] = parameters(self._history, sorted(traces))
-        return self._own[place]
 
 
 def _metrics(history: VersionHistory, found: Sequence[Version]) -> list[dict[str, Any]]:

@@ -85,6 +85,25 @@ def kinds(done):
     return [warning["kind"] for warning in done.json["warnings"]]
 
 
+def test_a_second_checkout_shares_experiments_and_follows_a_tag(clone, s3):
+    source = """
+        @asset
+        def model():
+            return [param("rate", 1)] * 10_000
+
+        @asset(inputs={"model": tagged(model, "production")})
+        def scores(model):
+            return model[0] * param("scale", 1)
+    """
+    first, second = clone(source, **s3.env), clone(source, **s3.env)
+    first.barca("tag", "model", "production", "--at", first.barca("get", "model", "--set", "rate=2").json["run_id"])
+    assert second.get("scores", "--set", "scale=10").value == 20
+    assert second.get("model", "--set", "rate=2").steps == 0
+    second.barca("get", "model")
+    assert second.barca("tag", "model", "production").json["moved"]
+    assert first.get("scores", "--set", "scale=10").value == 10
+
+
 def test_a_second_checkout_needs_a_few_requests_and_a_warm_one_none(clone, s3):
     env, requests = s3.env, s3.requests
     first, second = clone(SOURCE, **env), clone(SOURCE, **env)

@@ -54,6 +54,14 @@ def test_a_stale_input_is_refused_unless_it_is_accepted_too(paid):
     assert paid.get("report").steps == 0
 
 
+def test_a_selector_passes_over_what_never_ran_and_accepted_keys_ignore_the_choice_of_keys(paid):
+    paid.replace("p.py", '["a", "b"]', 'param("docs", ["a", "b"])')
+    paid.replace("p.py", "return prompt +", "print(doc)\n    return prompt +")
+    paid.write("p.py", paid.read("p.py") + '@asset(inputs={"report": report})\ndef new(report): ...')
+    assert [each["accepted"] for each in paid.barca("accept", "answer+").json["nodes"]] == [2, 0]
+    assert paid.get("answer", "--set", 'docs=["a", "b", "c"]').steps == 1
+
+
 def test_nothing_is_made_up_for_an_asset_that_never_ran(project):
     project.pipeline("@asset\ndef new():\n    return 1")
     assert "no result that could be accepted" in project.error("accept", "new")

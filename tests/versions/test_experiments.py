@@ -29,6 +29,7 @@ def test_an_experiment_is_a_version_that_can_be_promoted_and_is_not_current(tune
     ]
     assert tuned.barca("versions", "model").json["versions"][0]["params"] == {"train.lr": 0.25}
     assert tuned.barca("diff", "model", run_id).json["causes"] == ["train.lr 0.25 → 0.1"]
+    assert tuned.barca("diff", "score", run_id).json["causes"][1:] == ["train.lr 0.25 → 0.1, upstream"]
     assert "train.lr = 0.25" in tuned.barca("why", "model", "--at", run_id, "--pretty").stdout
     tuned.barca("tag", "model", "best", "--at", run_id)
     assert (tuned.get("model", "--at", "best").value, tuned.get("model").value) == (0.25, 0.1)

@@ -109,7 +109,7 @@ def test_one_key_of_a_sweep_can_be_promoted(project):
             return best
     """)
     project.get("model")
-    project.barca("tag", "model", "best")
+    assert project.barca("tag", "model", "best").json["warnings"][0]["kind"] == "several_keys"
     assert "names 2 keys" in project.error("get", "scores")
     project.barca("tag", "model", "best", "--partition", "depth=2")
     assert project.get("scores").value == 2

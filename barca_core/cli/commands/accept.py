@@ -21,10 +21,10 @@ def _accept(call: Call) -> Reply:
         with call.session(files) as session:
             report = accept(session, targets, **given)
     warn(report)
-    return Reply(report, lambda: _lines(report))
+    return Reply(report, lambda: lines(report))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
+def lines(report: dict[str, Any]) -> Iterator[str | Grid]:
     rows = [
         (each["id"], each["accepted"], each["left_stale"], each["detail"] or "up to date") for each in report["nodes"]
     ]

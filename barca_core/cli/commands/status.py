@@ -27,10 +27,10 @@ def _status(call: Call) -> Reply:
     warn(report)
     found = report["total"] if call.options["check"] else 0
     error = StepFailed(f"{counted(found, 'node')} {'has' if found == 1 else 'have'} a problem.") if found else None
-    return Reply(report, lambda: _lines(report), error)
+    return Reply(report, lambda: lines(report), error)
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
+def lines(report: dict[str, Any]) -> Iterator[str | Grid]:
     nodes = report["nodes"]
     names = short_names(node["id"] for node in nodes)
     if nodes:
@@ -69,6 +69,8 @@ def _result(node: dict[str, Any]) -> str:
         return ""
     if shape.get("rows") is None:
         return str(shape["type"]).rpartition(".")[2]
+    if shape["type"] == "files":
+        return counted(shape["rows"], "file")
     size = f"{shape['rows']:,}x{len(shape['columns'])}" if "columns" in shape else f"of {shape['rows']:,}"
     return f"{shape['type']} {size}"
 

@@ -21,10 +21,10 @@ def _tag(call: Call) -> Reply:
         with call.session(files) as session:
             report = tag(session, target, name, at, partition, delete=delete)
     warn(report)
-    return Reply(report, lambda: _lines(report))
+    return Reply(report, lambda: lines(report))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str]:
+def lines(report: dict[str, Any]) -> Iterator[str]:
     found, where = report["versions"], ", here and on the remote" * report["shared"]
     what = f"version {found[0]['run_hash'][:8]}" if len(found) == 1 else f"{len(found):,} keys"
     if report["deleted"]:

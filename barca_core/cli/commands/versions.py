@@ -20,10 +20,10 @@ def _versions(call: Call) -> Reply:
         with call.session(files) as session:
             report = versions(session, name, partition, limit)
     warn(report)
-    return Reply(report, lambda: _lines(report))
+    return Reply(report, lambda: lines(report))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
+def lines(report: dict[str, Any]) -> Iterator[str | Grid]:
     yield version_grid(report["versions"]) if report["total"] else f"{report['id']} has no stored result."
     yield from rest_of(report, "versions")
 

@@ -1,8 +1,5 @@
 """The routes about an asset's versions: listing, fetching, comparing, tagging and accepting them."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -10,10 +7,8 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Query, Request
 from starlette.responses import Response, StreamingResponse
 
-from barca_core.model.errors import InfraError, UsageError
 from barca_core.service.accepting import accept
-from barca_core.service.call import is_file
-from barca_core.service.connection import error_from
+from barca_core.service.comparing import diff_in_child
 from barca_core.service.running import shown_as
 from barca_core.service.session import Session
 from barca_core.service.tagging import tag
@@ -68,7 +63,7 @@ def router(server: Server) -> APIRouter:
 
         def compare() -> Any:
             with workspace.session_for(file) as session:
-                return _diff(session, name, ref or [], partition or [])
+                return diff_in_child(session, name, ref or [], partition or [])
 
         return JsonResponse(await to_thread.run_sync(compare, limiter=one_diff_at_a_time))
 
@@ -113,20 +108,3 @@ def router(server: Server) -> APIRouter:
         return await answer(request, AcceptBody, report)
 
     return routes
-
-
-def _diff(session: Session, name: str, refs: list[str], partition: list[str]) -> Any:
-    """By the command, in a process of its own, since comparing tables takes over DuckDB and half a gigabyte."""
-    node = session.graph.find(name)
-    for ref in refs:
-        if is_file(ref, session.host) or not ref.isprintable():
-            raise UsageError(f"'{ref}' is no run, tag or run hash of '{node.name}'.", "/versions lists its versions.")
-    flags = [f"--partition={each}".replace("\0", "") for each in partition]
-    flags += ["--local", "--json", f"--env={session.project.env}"]
-    command = [sys.executable, "-P", "-m", "barca", "diff", *flags, "--", node.id, *refs, node.file]
-    done = subprocess.run(command, cwd=session.project.root, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if not done.returncode:
-        return json.loads(done.stdout)
-    last = done.stderr.rstrip().rpartition(b"\n")[2]
-    envelope = json.loads(last) if last.startswith(b"{") else None
-    raise error_from(envelope, InfraError(f"`barca diff` ended with the status {done.returncode} on the server."))

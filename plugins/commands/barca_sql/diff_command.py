@@ -26,10 +26,10 @@ def _diff(call: Call) -> Reply:
             report = diff(session, words[0], words[1:], call.options["partition"], spill)
     for warning in report["warnings"]:
         print_warning(warning["message"])
-    return Reply(report, lambda: _lines(report))
+    return Reply(report, lambda: lines(report))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str]:
+def lines(report: dict[str, Any]) -> Iterator[str]:
     yield from _some("Causes", report["causes"] or ["none"])
     yield from (f"\n{change['diff']}" for change in report["changes"] if change["diff"])
     yield ""

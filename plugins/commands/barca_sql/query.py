@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from decimal import Decimal
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -41,8 +42,10 @@ def run_query(text: str, views: Views, take: Callable[[Any], T]) -> T:
         try:
             # Binding a parameter would import pandas, which takes longer than most queries.
             duckdb.execute("SET temp_directory = '{}'".format(spill.replace("'", "''")))
-            for setting in ("python_enable_replacements", "autoinstall_known_extensions", "enable_progress_bar"):
-                duckdb.execute(f"SET {setting} = false")
+            duckdb.execute("SET python_enable_replacements = false; SET autoinstall_known_extensions = false")
+            # In Jupyter without ipywidgets, DuckDB has turned it off and refuses any change.
+            with suppress(duckdb.InvalidInputException):
+                duckdb.execute("SET enable_progress_bar = false")
             return interruptibly(lambda: take(_bound(text, views)))
         except duckdb.Error as error:
             raise UsageError(str(error), '`barca sql "describe NAME"` lists the columns of a view.') from None
