@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import islice
 
@@ -69,7 +69,7 @@ class Baselines:
     def holds(self, result: ServedTrace, access: Access, states: Collection[str], ran: Iterable[str]) -> bool:
         """Whether the ledger leads from one of these states to the present one. `ran` has the nodes that have run."""
         self.ledger.catch_up()
-        if not (at := self._last_held(result, access, states)) or self._has_missed(result, access, at):
+        if not (at := self._last_held(result, access, states)) or any(self._missed(result, access, at)):
             return False
         self._unsettled.add(path := self._path(access))
         # What the ledger lacks may be the work of a step that is still running. If it isn't, the next command knows.
@@ -102,7 +102,7 @@ class Baselines:
         self._not_before = time.monotonic() + (time.monotonic() - started) * _PATIENCE
 
     def take_outdated(self) -> set[tuple[str, str]]:
-        """The scope and trace of each served result that has missed a write to a database. Each is given once."""
+        """The scope and trace of each served result that has missed a table that this run wrote, given once."""
         new = self._outdated - self._taken
         self._taken |= new
         return new
@@ -120,16 +120,15 @@ class Baselines:
             at = max(at, result.checked)
         return at if at >= history.since else 0
 
-    def _has_missed(self, result: ServedTrace, access: Access, at: int) -> bool:
-        """Whether a write since that time matters to it."""
+    def _missed(self, result: ServedTrace, access: Access, at: int) -> Iterator[Writer]:
+        """Those with a write since that time that matters to it."""
         for writer, ends in self.ledger.histories[self._path(access)].writers.items():
             if not self._is_harmless(result, access.kind, writer):
                 uses = [tables for tables, ended in ends.items() if ended > at]
                 # No edge or warning can lead to a node that is gone, so what it left is like a stranger's work.
                 is_by_table = access.kind in AccessKind.DATABASES and not self._is_gone(writer.node_id)
                 if uses and (not is_by_table or self._needs(result.trace_id, access.kind, uses)):
-                    return True
-        return False
+                    yield writer
 
     def _is_harmless(self, result: ServedTrace, kind: str, writer: Writer) -> bool:
         """Whether the writer's place in the graph excuses whatever it wrote."""
@@ -247,8 +246,9 @@ class Baselines:
             return now if state in undone or earlier in undone else None
         if not (at := self._last_held(served, access, (state, earlier))):
             return None
-        if self._has_missed(served, access, at):
-            if kind in AccessKind.DATABASES:
+        if missed := list(self._missed(served, access, at)):
+            # Another command could go on writing for ever.
+            if kind in AccessKind.DATABASES and any(writer.in_this_run for writer in missed):
                 self._outdated.add((served.scope, served.trace_id))
             # Its own write may have been the last, so that the file is as recorded.
             return UNSTABLE if kind == AccessKind.CHANGED else None
