@@ -67,7 +67,8 @@ class Copier:
         try:
             assert self._spool
             if pid := self._context.fork():
-                os.waitpid(pid, 0)
+                # Its exit status is left for the keeper.
+                os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
                 os._exit(0)
             for number, descriptor in enumerate(descriptors, 1):
                 os.dup2(descriptor, number, inheritable=number < CHANNEL)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from barca_core.model.packing import pack, unpack
 from barca_core.tracking.kernel.events import EventSpool
-from barca_core.worker.process_tree import descendants, lead_group_until_closed, send_signal
+from barca_core.worker.process_tree import descendants, lead_group_until_closed, parent_of, send_signal
 
 if TYPE_CHECKING:
     from barca_core.tracking.kernel.listener import FilterListener
@@ -170,7 +170,7 @@ class Keeper:
         if message is None:
             return self._ignore(spool.channel.fileno())
         if message[0] == "copy":
-            return self._adopt(message[1], message[2], descriptors)
+            return self._adopt(worker, message[1], message[2], descriptors)
         if not self._listener:
             from barca_core.tracking.kernel.listener import FilterListener
 
@@ -181,12 +181,13 @@ class Keeper:
             spool.channel.send(b"y" if self._listener.probe(spool, worker.pid, *message[1:]) else b"n")
         return None
 
-    def _adopt(self, pid: int, parent: int, descriptors: list[int]) -> None:
+    def _adopt(self, original: _KeptWorker, pid: int, parent: int, descriptors: list[int]) -> None:
         """The copy becomes this process's child, as the one that forked it for the purpose ends."""
         control, lifeline, end, file = descriptors
         worker = _KeptWorker(pid, control, lifeline, EventSpool(FileIO(file, "r+")))
         worker.spool.channel = socket(fileno=end)
-        if not _takes_in_orphans():
+        # If the original has ended already, its orphans have gone elsewhere.
+        if not (_takes_in_orphans() and parent_of(parent) == original.pid):
             worker.spool.close()
             os.close(control)
             return os.close(lifeline)

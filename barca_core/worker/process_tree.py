@@ -19,6 +19,13 @@ def children(pid: int) -> list[int]:
     return found
 
 
+def parent_of(pid: int) -> int | None:
+    """Linux only."""
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return int(file.read().rpartition(b")")[2].split()[1])
+    return None
+
+
 def descendants(pid: int, spared: Container[int]) -> Iterator[int]:
     waiting = [pid]
     while waiting:
