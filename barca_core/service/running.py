@@ -60,6 +60,7 @@ def execute(
 
 def _execute(session: Session, request: Request, events: RunEvents, detailed: bool, show: Show | None) -> Finished:
     started = time.time()
+    session.will_run = True
     graph, host = session.graph, session.host
     session.set_clock(request.as_of)
     session.overrides = request.params

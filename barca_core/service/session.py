@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,9 +11,10 @@ from barca_core.cache.keys import KeyListing
 from barca_core.cache.latest_results import adopt_moved, follow_freshness
 from barca_core.graph.graph import Graph
 from barca_core.graph.load import load_graph
-from barca_core.host.interfaces import Executor
+from barca_core.host.interfaces import Executor, Launch, Worker
 from barca_core.host.plugins import Host
 from barca_core.metadata.metadata import Metadata
+from barca_core.model.errors import BarcaError
 from barca_core.model.nodes import Node
 from barca_core.project import setting_types
 from barca_core.project.clock import Clock
@@ -50,6 +52,9 @@ class Session:
         self.overrides: Sequence[str] | Mapping[str, Any] = ()
         # About the remote, from commands that have no run to report them in.
         self.warnings: list[dict[str, Any]] = []
+        # Whether it is for running steps, which an edited source then makes likely.
+        self.will_run = False
+        self._early: list[Worker] = []
         self._metadata: Metadata | None = None
         self._changes_records = False
         self._run_contexts: list[RunContext] = []
@@ -72,6 +77,8 @@ class Session:
 
                 check_records(self._metadata.database)
         finally:
+            for worker in self._early:
+                worker.close()
             if self._metadata:
                 self._metadata.close()
 
@@ -87,7 +94,9 @@ class Session:
 
     @cached_property
     def graph(self) -> Graph:
-        return load_graph(self.project, self.host.registry, self.files, may_fork=self.may_fork)
+        return load_graph(
+            self.project, self.host.registry, self.files, may_fork=self.may_fork, before_parsing=self._edited
+        )
 
     def project_with_params(self) -> Project:
         """It reads the parameters, which costs nothing in a project that sets none."""
@@ -156,6 +165,19 @@ class Session:
             assert resources.remote
             pull_tags(resources.remote, run_context.plan.tags, source)
         return run_context
+
+    def _edited(self) -> None:
+        """A worker gets ready while the sources are parsed. A fork must not find the database open."""
+        if self.will_run and not (self.executor or self._metadata):
+            from barca_core.service.early_worker import EarlyFirstExecutor, early_executor, start_early
+
+            project, registry = self.project, self.host.registry
+            # The run reports what is wrong, if it needs a worker.
+            with suppress(BarcaError, OSError):
+                if executor := early_executor(project, registry):
+                    launch = Launch(project.root, project.environ, self.may_fork)
+                    self._early.append(start_early(executor, launch, registry, None))
+                    self.executor = EarlyFirstExecutor(executor, self._early.pop)
 
     def _warn(self, recorder: RunRecorder | None, kind: str, message: str) -> None:
         if recorder:

@@ -56,6 +56,8 @@ class NativeCodeTracker:
     def importing_quietly(self) -> Iterator[None]:
         """The hundreds of calls that load such a library are made before the filter is installed, and not stopped."""
         self._quiet_imports += 1
+        if self._recorder.tracks:
+            self._kernel.preload()
         try:
             yield
         finally:

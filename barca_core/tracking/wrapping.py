@@ -23,9 +23,10 @@ def replace(owner: Any, names: str, wrapper_for: Callable[[Function], Function])
         for name in present:
             _replace_method(owner, name, wrapper_for)
         return
-    package, loaded = owner.__name__.partition(".")[0], sys.modules.copy()
-    below = package + "."
-    modules = [owner, loaded.get(package), *[loaded[name] for name in loaded if name.startswith(below)]]
+    package = owner.__name__.partition(".")[0]
+    modules, below = [owner, sys.modules.get(package)], package + "."
+    if hasattr(modules[1], "__path__"):
+        modules += [sys.modules.get(name) for name in list(sys.modules) if name.startswith(below)]
     for name, original in [(name, getattr(owner, name)) for name in present]:
         new = _look_alike(original, wrapper_for(original), f"{owner.__name__}:{name}", _binds(original))
         for module in modules:

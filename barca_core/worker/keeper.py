@@ -176,9 +176,10 @@ class Keeper:
 
             self._listener = FilterListener(self._poll)
         if descriptors:
-            return self._listener.add_filter(descriptors[0])
-        with suppress(ConnectionError):
-            spool.channel.send(b"y" if self._listener.probe(spool, worker.pid, *message[1:]) else b"n")
+            self._listener.add_filter(descriptors[0])
+        elif message[0] == "probe":
+            with suppress(ConnectionError):
+                spool.channel.send(b"y" if self._listener.probe(spool, worker.pid, *message[1:]) else b"n")
         return None
 
     def _adopt(self, original: _KeptWorker, pid: int, parent: int, descriptors: list[int]) -> None:

@@ -156,8 +156,6 @@ def _is_safe_to_fork() -> bool:
 def _fork(descriptors: list[int]) -> int:
     import atexit
 
-    import barca_core.worker.serve  # noqa: F401  Imported once here, and not again in each worker.
-
     gc.freeze()
     if pid := os.fork():
         return pid

@@ -3,7 +3,7 @@
 import sys
 from _thread import RLock, get_native_id
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import _lru_cache_wrapper
 from importlib import import_module
 from io import FileIO
@@ -32,11 +32,15 @@ class KernelTracker:
         # The imports and the memos that are under way.
         self._scopes: list[Readers] = []
         self._lock = RLock()
+        self._is_preloaded = False
         self._pid, self._since, self._failures = os.getpid(), 0, 0
 
     def preload(self) -> None:
-        """Spare each fork of this process the imports."""
-        if not self.obstacle:
+        """A filter may soon be wanted. The keeper gets ready meanwhile, and forks are spared the imports."""
+        if self._spool and not (self.obstacle or self._is_preloaded):
+            self._is_preloaded = True
+            with suppress(OSError):
+                self._spool.channel.send(pack(("preload",)))
             self._recorder.quietly(self._seccomp)
 
     def forked(self) -> None:
