@@ -127,7 +127,7 @@ class Baselines:
                 uses = [tables for tables, ended in ends.items() if ended > at]
                 # No edge or warning can lead to a node that is gone, so what it left is like a stranger's work.
                 is_by_table = access.kind in AccessKind.DATABASES and not self._is_gone(writer.node_id)
-                if uses and (not is_by_table or self._needs(result.trace_id, access.kind, uses)):
+                if uses and (not is_by_table or self._needs(result, access.kind, writer.node_id, uses)):
                     yield writer
 
     def _is_harmless(self, result: ServedTrace, kind: str, writer: Writer) -> bool:
@@ -144,11 +144,11 @@ class Baselines:
         is_current = kind == AccessKind.CHANGED or is_served or (latest and result.trace_id in latest.traces)
         return bool(is_current) and not self._hides(other, node_id)
 
-    def _needs(self, trace_id: str, kind: str, uses: Iterable[str]) -> bool:
-        """Where the tables aren't known, the file is the table: its readers need its writers, and they nobody."""
-        trace = self._memory.trace(trace_id)
+    def _needs(self, result: ServedTrace, kind: str, writer: str, uses: Iterable[str]) -> bool:
+        """Where the tables aren't known, two writers with no edges between them are taken not to need each other."""
+        trace = self._memory.trace(result.trace_id)
         own = self._use(next((access.name for access in trace if access.kind == AccessKind.TABLES), ""))
-        is_reader = kind == AccessKind.DATABASE or not own.written
+        is_reader = kind == AccessKind.DATABASE or not own.written or writer in self.above(result.node_id)
         return any(own.needs(use) and (is_reader or (own.is_known and use.is_known)) for use in map(self._use, uses))
 
     def _find_needs(self) -> None:
@@ -159,7 +159,7 @@ class Baselines:
                 for kind, name, _ in self._memory.trace(served.trace_id):
                     if kind in AccessKind.DATABASES and locate(self._context.root, name) == path:
                         for (other, _, _), uses in writers:
-                            if not self._is_joined(served.node_id, other) and self._needs(served.trace_id, kind, uses):
+                            if not self._is_joined(served.node_id, other) and self._needs(served, kind, other, uses):
                                 self.needs.setdefault(served.node_id, {})[other] = name
 
     def _is_circular(self, node_id: str, writer: str) -> bool:

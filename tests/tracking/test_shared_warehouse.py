@@ -74,8 +74,8 @@ def test_jobs_stay_cached_past_a_child_another_environment_and_another_file(proj
             put_by_child("b")
     """)
     project.pipeline(HELPERS + "        @asset()\n        def sales(): put('c', 1)", "q.py")
-    commands = ["finance", "marketing", "marketing --env dev", "q.py", "p.py", "q.py"]
-    assert [project.get(*command.split()).steps for command in commands] == [1, 1, 1, 1, 1, 0]
+    commands = ["marketing", "finance", "marketing", "marketing --env dev", "q.py", "p.py", "q.py"]
+    assert [project.get(*command.split()).steps for command in commands] == [1, 1, 0, 1, 1, 1, 0]
     project.get("marketing", "--refresh", "marketing")
     # A line that can't be read only leaves a gap.
     project.write(".barca/writes", '[1]\n{"torn\n')
@@ -135,6 +135,18 @@ def test_a_cutoff_does_not_hide_a_write_to_the_table_that_its_consumer_reads(pro
     project.get("load", env={"N": "2"})
     done = project.get("total", env={"N": "2"})
     assert (done.value, done.json["warnings"]) == (2, [])
+
+
+def test_a_cutoff_does_not_hide_a_childs_write_from_a_consumer_that_writes_too(project, pipeline):
+    pipeline("""
+        @asset(cutoff=True, env=["N"])
+        def load():
+            put_by_child("t")
+        @asset(inputs={"_load": load})
+        def copy(_load):
+            put("copied", read("t"))
+    """)
+    assert [project.get(env={"N": n}).steps for n in "122"] == [2, 2, 0]
 
 
 def test_going_back_undoes_what_a_step_wrote_under_another_name(project, pipeline):

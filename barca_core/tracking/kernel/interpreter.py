@@ -52,6 +52,8 @@ class EventInterpreter:
                 self._list(event, name)
             elif operation in (Operation.READ, Operation.EXECUTE, Operation.LOOK, Operation.UPDATE):
                 self._use(event, name)
+            elif self._starts_database(event, name):
+                recorder.note(OpenNote([], OpenFile(name, DatabaseUse.WRITES, MISSING, "", self._owned)))
             else:
                 # Git's index is only its cache.
                 is_log = operation == Operation.APPEND or in_git_folder(name)
@@ -71,6 +73,12 @@ class EventInterpreter:
             return None
         name = recorder.names.of_native(event.target, os.fsdecode(event.claim[2]), event.signature != MISSING)
         return None if name and in_git_folder(name) and not is_git else name
+
+    def _starts_database(self, event: KernelEvent, name: str) -> bool:
+        """The step that happens to be the first to write to a database stands for its tables, as later ones do."""
+        step, path = self._recorder.step, locate(self._recorder.root, name)
+        is_new = event.signature == MISSING and path not in step.writes and path not in step.opened
+        return is_new and event.target in self._databases
 
     def _is_on_search_path(self, event: KernelEvent) -> bool:
         """Python programs look through the top of every editable package's checkout for their plugins."""
