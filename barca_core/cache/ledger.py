@@ -14,7 +14,7 @@ from barca_core.plugin.files import NO_FILE, FileStates, has_log, locate, look
 _LARGEST_HASHED = 256 << 20
 _MOST_JOURNAL_BYTES = 4 << 20
 _MOST_SHARED_FILES = 64
-_MOST_SPANS = 100
+_MOST_STRETCHES = 100
 
 
 class Writer(NamedTuple):
@@ -25,8 +25,8 @@ class Writer(NamedTuple):
     in_this_run: bool
 
 
-class Span(NamedTuple):
-    """A stretch of time, as `time.time_ns`, in which only the project changed a file, and its signature at each end."""
+class Stretch(NamedTuple):
+    """A time, as `time.time_ns`, in which only the project changed a file, and its signature at each end."""
 
     began: int
     ended: int
@@ -37,10 +37,10 @@ class Span(NamedTuple):
 
 
 class FileHistory:
-    """The writes to one path. Steps overlap and report in any order, so a gap between two spans may yet be closed."""
+    """The writes to one path. Steps overlap and report in any order, so a gap between two stretches may yet be closed."""
 
     def __init__(self) -> None:
-        self._spans: list[Span] = []
+        self._stretches: list[Stretch] = []
         # By signature, the content's digest.
         self.digests: dict[str, str] = {}
         # By signature or digest, a time at which the file was so.
@@ -49,40 +49,40 @@ class FileHistory:
         self.writers: dict[Writer, dict[str, int]] = {}
 
     @property
-    def last(self) -> Span:
+    def last(self) -> Stretch:
         """That since the last change from outside."""
-        return self._spans[-1]
+        return self._stretches[-1]
 
     @property
     def since(self) -> int:
         return min(_changed_at(self.last.before) or self.last.began, self.last.began)
 
-    def add(self, span: Span, digest: str, writer: Writer | None = None, tables: str = "") -> None:
+    def add(self, stretch: Stretch, digest: str, writer: Writer | None = None, tables: str = "") -> None:
         """With no writer, the file was only looked at."""
         # Two quick writes can leave one signature, which then stands for the earlier state.
-        self.times.setdefault(span.before, span.began)
-        if span.before != span.after:
-            self.times[span.after] = span.ended
+        self.times.setdefault(stretch.before, stretch.began)
+        if stretch.before != stretch.after:
+            self.times[stretch.after] = stretch.ended
         if writer:
-            self.digests.pop(span.after, None)
+            self.digests.pop(stretch.after, None)
             ends = self.writers.setdefault(writer, {})
-            ends[tables] = max(span.ended, ends.get(tables, 0))
-        if span.before in NO_FILE:
-            self.times[span.before] = max(span.began, self.times[span.before])
+            ends[tables] = max(stretch.ended, ends.get(tables, 0))
+        if stretch.before in NO_FILE:
+            self.times[stretch.before] = max(stretch.began, self.times[stretch.before])
         if digest:
-            self.digests[span.after] = digest
-            self.times[digest] = max(span.ended, self.times.get(digest, 0))
-        spans, self._spans = sorted([*self._spans[-_MOST_SPANS:], span]), []
-        for each in spans:
-            if not (self._spans and self._leads_to(each)):
-                self._spans.append(each)
+            self.digests[stretch.after] = digest
+            self.times[digest] = max(stretch.ended, self.times.get(digest, 0))
+        stretches, self._stretches = sorted([*self._stretches[-_MOST_STRETCHES:], stretch]), []
+        for each in stretches:
+            if not (self._stretches and self._leads_to(each)):
+                self._stretches.append(each)
             elif each.ended >= self.last.ended:
-                self._spans[-1] = each._replace(began=self.last.began, before=self.last.before)
+                self._stretches[-1] = each._replace(began=self.last.began, before=self.last.before)
 
-    def _leads_to(self, span: Span) -> bool:
+    def _leads_to(self, stretch: Stretch) -> bool:
         last = self.last
-        is_same = self.digests.get(last.after, last.after) == self.digests.get(span.before, span.before)
-        return span.began <= last.ended or is_same or self.may_close(span.run)
+        is_same = self.digests.get(last.after, last.after) == self.digests.get(stretch.before, stretch.before)
+        return stretch.began <= last.ended or is_same or self.may_close(stretch.run)
 
     def may_close(self, run: str) -> bool:
         """Whether a step of this run may have left a database open. Closing it moves its log into it."""
@@ -123,10 +123,10 @@ class Ledger:
         self._read = inode, start + text.rfind(b"\n") + 1
         for line in text.split(b"\n")[:-1]:
             with suppress(ValueError, TypeError):
-                run, name, span, digest, node_id, by_sink, tables = json.loads(line)
+                run, name, stretch, digest, node_id, by_sink, tables = json.loads(line)
                 if run != self._run:
                     writer = Writer(node_id, by_sink, False) if node_id else None
-                    self._add(path := locate(self._root, name), Span(*span), digest, writer, tables)
+                    self._add(path := locate(self._root, name), Stretch(*stretch), digest, writer, tables)
                     self._journaled[path] = self._journaled.pop(path, None)
 
     def begin(self) -> None:
@@ -137,12 +137,12 @@ class Ledger:
     def add(self, node_id: str, change: FileChange, began: int, ended: int) -> None:
         """A step or a sink that ran between these times has made this change."""
         path, before, after = change[:3]
-        span = Span(min(max(began, _changed_at(before)), ended), ended, before, after, self._run)
+        stretch = Stretch(min(max(began, _changed_at(before)), ended), ended, before, after, self._run)
         if change.mode == WriteMode.IN_PLACE and after not in NO_FILE:
             self.shared.add(path)
         if path in self.shared and (found := self._digest_at(path, before)):
-            self._record(path, span._replace(ended=span.began, after=before), found)
-        self._record(path, span, change.content, Writer(node_id, change.by_sink, True), change.tables)
+            self._record(path, stretch._replace(ended=stretch.began, after=before), found)
+        self._record(path, stretch, change.content, Writer(node_id, change.by_sink, True), change.tables)
         # Two quick writes can leave one signature.
         self._files.known.pop((path, after), None)
         if change.content:
@@ -186,17 +186,24 @@ class Ledger:
         if not st or st.st_size <= _LARGEST_HASHED or has_log(signature):
             content = self._files.content(path, has_log(signature))
             digest = content.digest if content.signature == signature and content.digest != UNSTABLE else ""
-        self._record(path, Span(now, now, signature, signature, run), digest)
+        self._record(path, Stretch(now, now, signature, signature, run), digest)
 
-    def _add(self, path: str, span: Span, digest: str, writer: Writer | None, tables: str) -> None:
+    def _add(self, path: str, stretch: Stretch, digest: str, writer: Writer | None, tables: str) -> None:
         if path not in self.histories:
             self.histories[path] = FileHistory()
-        self.histories[path].add(span, digest, writer, tables)
+        self.histories[path].add(stretch, digest, writer, tables)
 
-    def _record(self, path: str, span: Span, digest: str, writer: Writer | None = None, tables: str = "") -> None:
-        self._add(path, span, digest, writer, tables)
+    def _record(self, path: str, stretch: Stretch, digest: str, writer: Writer | None = None, tables: str = "") -> None:
+        self._add(path, stretch, digest, writer, tables)
         if path in self.shared:
-            entry = self._run, path.removeprefix(self._root + "/"), span, digest, *(writer or ("", False))[:2], tables
+            entry = (
+                self._run,
+                path.removeprefix(self._root + "/"),
+                stretch,
+                digest,
+                *(writer or ("", False))[:2],
+                tables,
+            )
             with suppress(OSError), open(self._journal, "ab+", buffering=0) as file:
                 file.write(json.dumps(entry).encode() + b"\n")
                 if file.tell() > _MOST_JOURNAL_BYTES:

@@ -15,13 +15,16 @@ from contextlib import closing
 from pathlib import Path
 from barca import *
 
+HURRY = "pragma synchronous = off"
+
 def sql(file, *statements):
     with closing({connect}) as db:
+        {hurry}
         return [db.execute(statement).fetchall() for statement in statements][-1]
 
 def child(file, *statements):
     code = "import sys, _sqlite3 as s; db = s.connect(sys.argv[1], 60); db.executescript(sys.argv[2]); db.close()"
-    subprocess.run([sys.executable, "-IS", "-c", code, file, ";".join(statements)], check=True)
+    subprocess.run([sys.executable, "-IS", "-c", code, file, ";".join([HURRY, *statements])], check=True)
 
 def total(file, table, day):
     try:
@@ -87,7 +90,8 @@ class Warehouse:
         return node
 
     def source(self, nodes):
-        helpers = HELPERS.format(engine=self.engine, connect=CONNECT[self.engine], lock=self.lock)
+        hurry = "db.execute(HURRY)" * (self.engine == "sqlite3")
+        helpers = HELPERS.format(engine=self.engine, connect=CONNECT[self.engine], hurry=hurry, lock=self.lock)
         return helpers + "".join(self._step(node, nodes) for node in nodes.values())
 
     def _step(self, node, nodes):
