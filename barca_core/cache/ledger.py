@@ -37,7 +37,7 @@ class Stretch(NamedTuple):
 
 
 class FileHistory:
-    """The writes to one path. Steps overlap and report in any order, so a gap between two stretches may yet be closed."""
+    """The writes to one path. Steps overlap and report in any order, so a gap may yet be closed."""
 
     def __init__(self) -> None:
         self._stretches: list[Stretch] = []
@@ -55,7 +55,9 @@ class FileHistory:
 
     @property
     def since(self) -> int:
-        return min(_changed_at(self.last.before) or self.last.began, self.last.began)
+        """When the last change from outside was made. A file that a link or a folder has brought in has old times."""
+        changed = min(_changed_at(self.last.before) or self.last.began, self.last.began)
+        return max([changed, *(each.ended + 1 for each in self._stretches[-2:-1])])
 
     def add(self, stretch: Stretch, digest: str, writer: Writer | None = None, tables: str = "") -> None:
         """With no writer, the file was only looked at."""

@@ -64,6 +64,15 @@ def test_a_deletion_between_two_steps_is_not_taken_for_the_later_ones(project, p
     assert "first" in project.get("last").ran
 
 
+def test_an_older_file_behind_a_link_is_a_change_from_outside(project, pipeline):
+    pipeline(PAUSED)
+    project.write("older.db", "")
+    project.get("first")
+    (project.root / "w.db").unlink()
+    (project.root / "w.db").symlink_to("older.db")
+    assert [project.get("other").steps, project.get("first").steps] == [1, 1]
+
+
 def test_jobs_stay_cached_past_a_child_another_environment_and_another_file(project, pipeline):
     pipeline("""
         @asset()
