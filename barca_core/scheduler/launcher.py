@@ -92,7 +92,7 @@ class WorkerLauncher:
 
     def start(self, *, on_outpost: bool) -> Worker:
         resources = self._resources
-        if resources.may_fork:
+        if resources.may_fork and not getattr(self._executor, "has_early_worker", False):
             resources.metadata.database.close()
         launch = Launch(resources.project.root, resources.project.environ, resources.may_fork)
         try:

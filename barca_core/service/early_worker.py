@@ -35,6 +35,10 @@ class EarlyFirstExecutor:
         self._executor = executor
         self._take = [take]
 
+    @property
+    def has_early_worker(self) -> bool:
+        return bool(self._take)
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._executor, name)
 
