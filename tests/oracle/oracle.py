@@ -39,7 +39,7 @@ SEEDS_PER_SQL_PROJECT = 10
 
 def _ignore_overrides_in_hits():
     def check_usual(self, project, *rest, init=DependencyChecker.__init__):
-        init(self, project._replace(params=project.usual_params), *rest)
+        init(self, project._replace(params=project.usual_params or project.params), *rest)
 
     DependencyChecker.__init__ = check_usual
 

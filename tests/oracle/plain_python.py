@@ -31,6 +31,9 @@ def print_values(meaning, style, target, params, tagged):
         given |= {"old": tagged[step.tagged]} if step.tagged else {}
         if step.source:
             items = sorted(values[step.source].items())
+            # A query sees all of a table that has no dimension, also one that lists its keys.
+            if step.is_sql and not meaning.step(step.source).has_keys:
+                items = [(key, values[step.source]) for key, _ in items]
             values[step.name] = {key: function(**given, key=key, **{step.source: item}) for key, item in items}
         elif step.has_keys:
             keys = params.get("keys", step.keys) if step.keys_in_param else step.keys

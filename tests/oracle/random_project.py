@@ -160,8 +160,7 @@ def some_uses(rng, helpers):
 
 def wire(rng, step, above, helpers, has_sql):
     """Chooses what an asset takes, reads and returns."""
-    others = [other for other in above if other.name != step.source]
-    names = [other.name for other in others if not (step.is_sql and other.kind == "keyed_sensor")]
+    names = [other.name for other in above if other.name != step.source]
     step.inputs = sorted(rng.sample(names, min(len(names), rng.randrange(3))))
     assets = [other.name for other in above if other.is_asset]
     step.tagged = rng.choice(assets) if assets and rng.random() < 0.25 else ""

@@ -19,10 +19,10 @@ def text(step, options, style):
     tables = filter(None, [*step.inputs, step.source, step.tagged and "old"])
     terms = [str(step.number), READS[step.read].format(**vars(step), select=select, from_=from_)]
     terms += ["ascii($key)"] * step.has_keys
-    # The union supplies whichever of the two columns a table lacks.
+    # The sum of a table's numbers, whatever its columns are.
     terms += [
-        f"({select} coalesce(sum(coalesce(n::int, json::int)), 0) {from_} "
-        f"({from_} {spelled(table)} union all by name {select} 0 as n, 0 as json))"
+        f"({select} coalesce(sum(try_cast(cell as int)), 0) {from_} "
+        f"({select} unnest([*columns(*)]) as cell {from_} ({select} columns(*)::text {from_} {spelled(table)})))"
         for table in tables
     ]
     total = ("\n  + " if style.double_quotes else " + ").join(f"{at} * {term}" for at, term in enumerate(terms, 1))
@@ -50,5 +50,5 @@ def _modulus(step):
 
 def _total(value):
     if isinstance(value, dict):
-        return value["n"]
+        return _total(list(value.values()))
     return sum(map(_total, value)) if isinstance(value, list) else int(value)
