@@ -108,6 +108,7 @@ def get_at(session: Session, request: Request, ref: str, show: Show) -> dict[str
         raise UsageError(
             "--at runs nothing, so it takes no --refresh, --set, --sinks, --limit or --batch.", "Drop one of them."
         )
+    session.set_clock(request.as_of)
     outputs, steps, names = {}, [], target_names(request, session.graph)
     for name in names:
         history = VersionHistory(session, name, request.partition)

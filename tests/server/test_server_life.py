@@ -107,6 +107,8 @@ def test_a_token_guards_all_but_the_ui_files_and_read_only_starts_nothing(projec
     assert served.get("/health")["scheduler"] is False
     served.post("get", "total", status=403)
     assert served.http.delete("/runs/any").status_code == 403
+    assert served.http.post("/tag", json={"target": "total", "name": "best"}).status_code == 403
+    assert served.http.post("/accept", json={"targets": ["total"]}).status_code == 403
     assert project.barca("get", "total", "--dry-run", "--server", served.url).json["summary"]["will_run"] == 2
     assert "Address already in use" in project.error("serve", "-p", served.url.rpartition(":")[2], code=3)
     assert not list((project.root / ".barca").glob("*.db"))
