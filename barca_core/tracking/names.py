@@ -109,9 +109,9 @@ class PathNames:
 
     def is_ignored(self, name: str) -> bool:
         """Whether a path that has a name is neither a read nor an output."""
-        if any(f"{name}/".startswith(f"{folder}/") for folder in self.records):
+        if self.records and any(f"{name}/".startswith(f"{folder}/") for folder in self.records):
             return True
-        return any(pattern.member(locate(self.root, name), "a file") for pattern in self._ignored)
+        return bool(self._ignored) and any(each.member(locate(self.root, name), "a file") for each in self._ignored)
 
     def leads_to_root(self, name: str) -> bool:
         """Or to Python. Libraries ask about each folder on the way when they resolve a path."""

@@ -129,10 +129,10 @@ class FileTracker:
         caller = self._recorder.caller()
         if caller is None or not caller.through:
             return caller
-        if passes(caller, "linecache") and not caller.function.startswith(("getsource", "getline")):
-            return None
         for frame in caller.through:
             package = package_of(frame)
+            if package == "linecache" and not caller.function.startswith(("getsource", "getline")):
+                return None
             if package in ("glob", "tempfile") or (
                 package in ("os", "shutil", "pathlib") and frame.f_code.co_name in _NOT_READERS
             ):

@@ -120,6 +120,8 @@ class Recorder:
         self.active = False
         # None between steps, when loading a value may still import a module, and while a sink is written.
         self.node: Node | None = None
+        # Whether what that node reads is recorded.
+        self.tracks = False
         self.in_sink = False
         self.step_thread = 0
         # None until the step reads or writes something.
@@ -169,9 +171,8 @@ class Recorder:
 
         return Credentials(self.root, self.environ)
 
-    @property
-    def tracks(self) -> bool:
-        return self.node is not None and self.node.is_tracked
+    def turn_to(self, node: Node | None) -> None:
+        self.node, self.tracks = node, node is not None and node.is_tracked
 
     def wrap(self, owner: Any, names: str, handler: Handler, callers_scope_beyond: str = "") -> None:
         """As `Tracking.wrap`. The last argument is the package of a function that looks at its caller's variables."""
@@ -336,7 +337,16 @@ class Recorder:
                 self.claims.setdefault(note.thread, set()).add(note)
             return
         step = self.step
-        if isinstance(note, Write):
+        if isinstance(note, ReadNote):
+            key = note.kind, note.name
+            self._hold(note.readers.places, key, note.state)
+            if note.readers.own:
+                merge(step.reads, key, note.state)
+                if note.lazy:
+                    step.lazy.add(key)
+            if note.signature and not step.made(path := locate(self.root, note.name)):
+                step.signatures.setdefault(path, note.signature)
+        elif isinstance(note, Write):
             step.write(note)
         elif isinstance(note, HostNote):
             self._hosts[note.address] = note.host
@@ -348,19 +358,10 @@ class Recorder:
             self.stores.add(note)
         elif isinstance(note, RecordsNote):
             self.names.records.add(note.name)
-        elif isinstance(note, OpenNote):
+        else:
             # A remembered connection is live, so each step that reaches it takes the state for itself.
             self._hold(note.places, (AccessKind.DATABASE, note.file.name), "")
             step.open(note.file)
-        else:
-            key = note.kind, note.name
-            self._hold(note.readers.places, key, note.state)
-            if note.readers.own:
-                merge(step.reads, key, note.state)
-                if note.lazy:
-                    step.lazy.add(key)
-            if note.signature and not step.made(path := locate(self.root, note.name)):
-                step.signatures.setdefault(path, note.signature)
 
     def remembers(self, place: Place) -> bool:
         """Whether the place is a definition that keeps values between calls."""

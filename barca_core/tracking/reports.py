@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, Report, WriteMode
+from barca_core.model.nodes import Node
+from barca_core.model.results import MISSING, UNSTABLE, Access, AccessKind, FileChange, Report, WriteMode
 from barca_core.model.table_use import EVERY_TABLE
 from barca_core.plugin.files import locate
 from barca_core.plugin.tracking import DatabaseUse
@@ -88,39 +89,53 @@ class StepReporter:
     def _report(self, step: StepAccesses, value: object, failed: bool) -> Report:
         recorder, node = self._recorder, self._recorder.node
         step.review()
-        self._inheritance.review()
+        if recorder.newly_held:
+            self._inheritance.review()
         wanted = node is not None and node.traits.cached and not failed
-        if node is not None and wanted and node.track_reads:
-            for (kind, name), state in (*self._inheritance.of(node).items(), *recorder.lasting.items()):
-                path = locate(step.root, name)
-                if kind != AccessKind.DATABASE:
-                    merge(step.reads, (kind, name), state)
-                    if kind == AccessKind.FILE and path in step.writes and not step.made(path):
-                        step.signatures.setdefault(path, state)
-                elif path in step.opened:
-                    step.opened[path] = step.opened[path]._replace(owned=True)
-        elif node is not None and wanted:
-            step.reads.update(read for read in self._inheritance.of(node).items() if read[0][0] in AccessKind.PARAMS)
-        changes = step.changes(by_sink=node is None)
-        in_place = [path for path, change in changes.items() if change.mode == WriteMode.IN_PLACE]
-        # Connecting to a missing database makes an empty one, and writes no table.
-        tables = step.table_use(wrote=any(changes[path].before != MISSING for path in in_place))
+        if node and wanted and (node.holders or recorder.lasting):
+            self._inherit(step, node)
+        changes = step.changes(by_sink=node is None) if step.writes or step.opened else {}
+        tables = _note_tables(step, changes)
         accesses = list(step.accesses(changes, recorder.tracks)) if wanted else []
-        if tables and step.opened:
-            changes.update((path, changes[path]._replace(tables=tables)) for path in in_place if path in step.opened)
-            accesses += [Access(AccessKind.TABLES, tables, "")] if wanted and recorder.tracks else []
         if wanted and recorder.tracks:
-            accesses += step.results(changes, value)
-        ignored = recorder.names.is_ignored
-        accesses = [
-            each
-            for each in accesses
-            if not ((each.kind in AccessKind.PATHS or each.kind == AccessKind.RETURNED) and ignored(each.name))
-            and not (each.kind == AccessKind.SERVICE and is_store(each.name, recorder.stores))
-        ]
-        if node and node.external is False:
-            accesses = [each for each in accesses if each.kind not in AccessKind.EXTERNALS]
+            accesses += [Access(AccessKind.TABLES, tables, "")] if tables else ()
+            accesses += step.results(changes, value) if changes else ()
+        if node:
+            accesses = [each for each in accesses if self._counts(each, node)]
         unwatched = ""
         if step.unwatched and wanted:
             unwatched = f"{', '.join(sorted(step.unwatched))}, since {self._kernel.obstacle or 'its memory is closed'}"
         return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests(), unwatched)
+
+    def _inherit(self, step: StepAccesses, node: Node) -> None:
+        inherited = self._inheritance.of(node)
+        if not node.track_reads:
+            step.reads.update(read for read in inherited.items() if read[0][0] in AccessKind.PARAMS)
+            return
+        for (kind, name), state in (*inherited.items(), *self._recorder.lasting.items()):
+            path = locate(step.root, name)
+            if kind != AccessKind.DATABASE:
+                merge(step.reads, (kind, name), state)
+                if kind == AccessKind.FILE and path in step.writes and not step.made(path):
+                    step.signatures.setdefault(path, state)
+            elif path in step.opened:
+                step.opened[path] = step.opened[path]._replace(owned=True)
+
+    def _counts(self, access: Access, node: Node) -> bool:
+        kind, name, _ = access
+        if node.external is False and kind in AccessKind.EXTERNALS:
+            return False
+        if kind in AccessKind.PATHS or kind == AccessKind.RETURNED:
+            return not self._recorder.names.is_ignored(name)
+        return not (kind == AccessKind.SERVICE and is_store(name, self._recorder.stores))
+
+
+def _note_tables(step: StepAccesses, changes: dict[str, FileChange]) -> str:
+    """The step's use of tables, or "". It is also put into the changes of its databases."""
+    in_place = [change for change in changes.values() if change.mode == WriteMode.IN_PLACE]
+    # Connecting to a missing database makes an empty one, and writes no table.
+    tables = step.table_use(wrote=any(change.before != MISSING for change in in_place))
+    if not (tables and step.opened):
+        return ""
+    changes.update((each.path, each._replace(tables=tables)) for each in in_place if each.path in step.opened)
+    return tables

@@ -135,7 +135,8 @@ class Tracker:
         recorder = self._recorder
         if recorder.newly_held:
             recorder.quietly(self._inheritance.review)
-        recorder.node, recorder.in_sink, recorder.current, recorder.step_thread = node, not node, None, get_ident()
+        recorder.turn_to(node)
+        recorder.in_sink, recorder.current, recorder.step_thread = not node, None, get_ident()
         self._began_ns = time.time_ns()
         recorder.stack.runner_package = node.runner.partition(":")[0].partition(".")[0] if node else ""
         if node and (node.files or (node.holders and recorder.held)):
@@ -143,15 +144,15 @@ class Tracker:
         if node and node.external:
             recorder.note(ReadNote(THE_STEP, AccessKind.EXTERNAL, "external=True", ""))
         wanted = recorder.tracks and (not only_imports or bool(recorder.settings.holders))
-        self._kernel.begin(
-            wanted=wanted, places=self._inheritance.shared_places(node) if node and node.isolation else []
-        )
+        places = self._inheritance.shared_places(node) if node and node.isolation else []
+        self._kernel.begin(wanted=wanted, places=places)
         if not only_imports:
             self._native.resume()
 
     def report_to(self, spool: FileIO, node: Node | None, *, is_filtered: bool) -> None:
         """This process is a child of the node's step, whose worker reads the spool."""
-        self._recorder.node, self._recorder.is_filtered = node, is_filtered
+        self._recorder.turn_to(node)
+        self._recorder.is_filtered = is_filtered
         self._children.report_to(spool)
 
     def end(self, value: object, failed: bool = False) -> Report:
@@ -180,7 +181,8 @@ class Tracker:
             report = self.reporter.report(value, failed=failed)
             return Report(*report[:4], self._began_ns, time.time_ns()) if report.trace or report.changes else report
         finally:
-            recorder.node, recorder.in_sink, recorder.current, recorder.active = None, False, None, True
+            recorder.turn_to(None)
+            recorder.in_sink, recorder.current, recorder.active = False, None, True
 
     def _read_param(self, name: str, default: Any) -> Any:
         from barca_core.tracking.params import read_param
