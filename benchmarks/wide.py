@@ -59,10 +59,11 @@ doctor; gc --dry-run; plugins; docs cache; --help
 """
 AFTER_AN_EDIT = "status; why out; get out --dry-run; get out --refresh base+ --dry-run; accept base --dry-run"
 ROUTES = """
-/health; /metrics; /assets; /assets/base; /list; /schedule; /status; /versions/base; /runs; /history/RUN; /runs/ID
-/runs/RUN/logs; /runs/ID/output; /runs/ID/outputs; /runs/ID/events; /openapi.json; /ui/api/pulse; /ui/api/project
-/ui/api/why?node=out; /ui/api/source?node=out; /ui/api/keys?node=base; /ui/api/preview?node=base
-/ui/api/durations?node=base; /ui/api/failure?node=base; /ui/api/timeline?run=RUN; /ui/api/output?run=RUN
+/health; /metrics; /assets; /assets/base; /list; /schedule; /status; /versions/base; /why/out; /diff/model; /runs
+/history/RUN; /runs/ID; /runs/RUN/logs; /runs/ID/output; /runs/ID/outputs; /runs/ID/events; /openapi.json
+/ui/api/pulse; /ui/api/project; /ui/api/why?node=out; /ui/api/source?node=out; /ui/api/keys?node=base
+/ui/api/preview?node=base; /ui/api/durations?node=base
+/ui/api/failure?node=base; /ui/api/timeline?run=RUN; /ui/api/output?run=RUN
 """
 # By address, something that a page shows once it is drawn.
 PAGES = {
@@ -81,7 +82,7 @@ parser.add_argument("--scale", type=float, default=1, help="multiplies the nodes
 parser.add_argument("--on", help="these forms, in place of the usual projects")
 parser.add_argument("--only", default="", help="the rows that have this text")
 parser.add_argument("--laps", type=int, default=3)
-parser.add_argument("--cpu", action="store_true", help="the CPU time of all processes, for a busy Linux machine")
+parser.add_argument("--cpu", action="store_true", help="CPU time, on Linux. A server's children are left out")
 OPTIONS = parser.parse_args()
 servers = []
 
@@ -233,12 +234,17 @@ def http(project):
             return run_id
 
         order = {"command": "get", "targets": ["out"]}
+        earlier = {"targets": ["base"], "at": project.run_id}
         run_id = run()
         paths = {route: route.replace("RUN", project.run_id).replace("ID", run_id) for route in items(ROUTES)}
         return each(
             {
                 **{f"GET {route}": partial(ask, path) for route, path in paths.items()},
                 "POST /dry-run": partial(ask, "/dry-run", order),
+                "POST /lookup": partial(ask, "/lookup", earlier),
+                "POST /lookup/outputs": partial(ask, "/lookup/outputs", earlier),
+                "POST /tag": partial(ask, "/tag", {"target": "base", "name": "kept"}),
+                "POST /accept": partial(ask, "/accept", {"targets": ["base"], "dry_run": True}),
                 "POST /runs, until it ends": run,
                 "barca get out --server": partial(cli, project.root, "get", "out", "--server", url),
             }

@@ -16,9 +16,7 @@ from barca_core.service.status import check_warnings
 
 
 def dry_run(session: Session, request: Request) -> dict[str, Any]:
-    goal = resolve(request, session.graph, session.host.registry)
-    session.set_clock(request.as_of)
-    session.overrides = request.params
+    goal = resolve(request, session)
     run_context = session.run_context(goal)
     run_context.plan.partitions.expect(run_context.cone)
     shown = goal.targets if request.targets else goal.targets[-1:]

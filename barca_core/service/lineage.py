@@ -1,9 +1,11 @@
 """The parameters that a version's inputs, and theirs, were computed with."""
 
+from functools import cache
+
 from barca_core.cache.hashes import named_edges
 from barca_core.model.nodes import Node
 from barca_core.model.results import Access, AccessKind
-from barca_core.model.servings import Provenance, ResultName, Serving
+from barca_core.model.servings import Provenance, Serving
 from barca_core.model.walking import reachable
 from barca_core.service.version_history import VersionHistory
 
@@ -17,39 +19,42 @@ class Lineage:
     def __init__(self, history: VersionHistory) -> None:
         self._history = history
         self._nodes = history.plan.graph.nodes
-        self._servings: dict[str, list[Serving]] = {}
-        self._reads: dict[_Place, set[Access]] = {}
+        # Versions share most of what is above them, and servings most of their sheets.
+        self._servings = cache(history.index.of)
+        self._places = cache(self._find_places)
+        self._inputs_at = cache(lambda place: self._inputs(self._nodes[place[0]], self._serving(place).origin))
+        self._reads_in = cache(self._find_reads)
+        self._reads_from = cache(self._gather_reads)
 
     def reads_above(self, origin: Provenance) -> set[Access]:
         """Those of parameters."""
+        return self._reads_from(self._inputs(self._history.node, origin))
 
-        def inputs(place: _Place) -> list[_Place]:
-            return self._inputs(self._nodes[place[0]], self._servings[place[0]][place[1]].origin)
+    def _gather_reads(self, inputs: tuple[_Place, ...]) -> set[Access]:
+        sheets = {sheet for place in reachable(inputs, self._inputs_at) for sheet in self._serving(place).sheets}
+        return set().union(*map(self._reads_in, sheets))
 
-        return set().union(*map(self._own_reads, reachable(self._inputs(self._history.node, origin), inputs)))
-
-    def _inputs(self, node: Node, origin: Provenance) -> list[_Place]:
+    def _inputs(self, node: Node, origin: Provenance) -> tuple[_Place, ...]:
         found = []
         for name, edge in named_edges(node):
-            tag_of, version = self._nodes[edge.node].tag_of, origin.inputs.get(name)
-            source = tag_of[0] if tag_of else edge.node
-            if source not in self._servings:
-                self._servings[source] = self._history.index.of(source)
-            found += [
-                (source, place)
-                for place, each in enumerate(self._servings[source])
-                if version and each.origin.started <= origin.started
-                # A tag names one result, which may be one key's.
-                if version in ([row.data_version for row in self._rows(each)] if tag_of else [each.data_version])
-            ][-1:]
+            tag_of = self._nodes[edge.node].tag_of
+            places = self._places(tag_of[0] if tag_of else edge.node, bool(tag_of)).get(origin.inputs.get(name, ""), ())
+            found += [place for place in places if self._serving(place).origin.started <= origin.started][-1:]
+        return tuple(found)
+
+    def _find_places(self, node_id: str, by_result: bool) -> dict[str, list[_Place]]:
+        """By the data version of the whole serving or, as a tag may name one key's result, of each result in it."""
+        found: dict[str, list[_Place]] = {}
+        for number, serving in enumerate(self._servings(node_id)):
+            rows = (row for sheet in serving.sheets for row in self._history.sheet(sheet).values())
+            for version in filter(None, (row.data_version for row in rows) if by_result else [serving.data_version]):
+                found.setdefault(version, []).append((node_id, number))
         return found
 
-    def _own_reads(self, place: _Place) -> set[Access]:
-        if place not in self._reads:
-            traces = {row.trace for row in self._rows(self._servings[place[0]][place[1]])}
-            reads = (each for trace in traces for each in self._history.plan.metadata.reads.trace(trace))
-            self._reads[place] = {each for each in reads if each.kind in AccessKind.PARAMS}
-        return self._reads[place]
+    def _find_reads(self, sheet: str) -> set[Access]:
+        traces = {row.trace for row in self._history.sheet(sheet).values()}
+        reads = (each for trace in traces for each in self._history.plan.metadata.reads.trace(trace))
+        return {each for each in reads if each.kind in AccessKind.PARAMS}
 
-    def _rows(self, serving: Serving) -> list[ResultName]:
-        return [row for sheet in serving.sheets for row in self._history.sheet(sheet).values()]
+    def _serving(self, place: _Place) -> Serving:
+        return self._servings(place[0])[place[1]]

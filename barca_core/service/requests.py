@@ -8,11 +8,11 @@ from barca_core.cache.demand import narrowed_collect
 from barca_core.cache.goal import Goal
 from barca_core.cache.partitions import Selection
 from barca_core.graph.graph import Graph
-from barca_core.host.registry import Registry
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.model.nodes import Node, is_selector
 from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
+from barca_core.service.session import Session
 
 
 class Request(NamedTuple):
@@ -48,7 +48,11 @@ class Request(NamedTuple):
     inputs_only: bool = False
 
 
-def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
+def resolve(request: Request, session: Session) -> Goal:
+    """It also gives the session the request's clock and parameters."""
+    graph = session.graph
+    session.set_clock(request.as_of)
+    session.overrides = request.params
     if request.limit is not None and request.limit < 1:
         raise UsageError(f"--limit: {request.limit} is not valid.", "Give a whole number, 1 or more.")
     targets = _targets(request, graph)
@@ -57,7 +61,7 @@ def resolve(request: Request, graph: Graph, registry: Registry) -> Goal:
     checked = [above for node in targets for above in node.upstream] if request.inputs_only else ids
     checks = graph.checks_for(checked) if request.checks else ()
     cone = graph.cone([*ids, *checks])
-    formats = registry.names("serializer")
+    formats = session.host.registry.names("serializer")
     for node in cone:
         if node.unfilled:
             raise UsageError(

@@ -62,9 +62,7 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
     started = time.time()
     session.will_run = True
     graph, host = session.graph, session.host
-    session.set_clock(request.as_of)
-    session.overrides = request.params
-    goal = resolve(request, graph, host.registry)
+    goal = resolve(request, session)
     host.registry.entry("executor", session.project.settings.executor)
     targets = [graph.nodes[node_id] for node_id in goal.targets]
     if request.command == "tick":

@@ -141,11 +141,10 @@ def record_unstarted(session: Session, run_id: str, summary: RunSummary, status:
 
 def nodes_of(session: Session, request: Request) -> list[Node]:
     """All that a request may run. A mistake in it is raised."""
-    session.set_clock(request.as_of)
-    session.overrides = request.params
+    goal = resolve(request, session)
     if request.params:
         session.project_with_params()
-    return session.graph.cone(resolve(request, session.graph, session.host.registry).targets)
+    return session.graph.cone(goal.targets)
 
 
 def code_of(session: Session, request: Request) -> str:

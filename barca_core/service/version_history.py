@@ -98,9 +98,11 @@ class VersionHistory:
     def previous(self) -> Versions:
         """For each key that has had another result, the one that was served before the current one."""
         current, found = self.at(None), dict[str, ResultName]()
-        for serving in sorted(self._servings, key=lambda each: each.last, reverse=True):
-            for label, name in self._rows(serving).items():
-                if label in current and name != ResultName.of(current[label].result):
+        names = {label: ResultName.of(each.result) for label, each in current.items()}
+        newest_first = sorted(self._servings, key=lambda each: each.last, reverse=True)
+        for sheet in dict.fromkeys(sheet for serving in newest_first for sheet in serving.sheets):
+            for label, name in self.sheet(sheet).items():
+                if name != names.get(label, name):
                     found.setdefault(label, name)
         if not found:
             raise NotFound(f"'{self.node.name}' has had only one version.", "There is nothing to compare it with yet.")

@@ -41,8 +41,7 @@ def meaning_of(nodes: Sequence[Node]) -> list[Node]:
 
 def has_stale(session: Session, request: Request) -> bool:
     """Sensors are taken to report what they last did."""
-    session.overrides = request.params
-    run_context = session.run_context(resolve(request, session.graph, session.host.registry))
+    run_context = session.run_context(resolve(request, session))
     outlooks = forecast_run(run_context.plan, (), None).values()
     return any(outlook.node.traits.cached and outlook.action in ("run", "partial") for outlook in outlooks)
 
