@@ -42,16 +42,20 @@ def run_command(line, shown, project):
         assert rest == comparable(done.stdout), said
 
 
+def run_examples(page, project, *, compare):
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if language == "console":
+            for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+                run_command(line, shown if compare else "", project)
+        elif file := re.match(r"(?:#|--) (\w[\w./-]*\.\w+)\n", text):
+            project.write(file[1], text)
+
+
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)
 def test_the_examples_print_what_is_shown(page, project):
     if page.stem in LIBRARIES and not find_spec(LIBRARIES[page.stem]):
         pytest.skip("`make field` has this page's library")
-    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "console":
-            for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
-                run_command(line, shown, project)
-        elif file := re.match(r"(?:#|--) (\w[\w./-]*\.\w+)\n", text):
-            project.write(file[1], text)
+    run_examples(page, project, compare=True)
 
 
 def test_every_page_has_a_title_and_a_summary(project):

@@ -28,11 +28,11 @@ def extras(released_source, install_from_source):
 @pytest.mark.parametrize("initials", ["a-c", "d-o", "p-r", "s-z"])
 def test_the_examples_of_its_manual_run(released_source, new_project, initials):
     for page in sorted(released_source.glob(f"docs/[{initials}]*.md")):
-        run_examples(page, new_project(page.stem))
+        run_examples(page, new_project(page.stem), compare=False)
 
 
 def test_the_examples_of_its_readme_run(released_source, project):
-    run_examples(released_source / "README.md", project)
+    run_examples(released_source / "README.md", project, compare=False)
 
 
 def test_its_example_plugin_passes_the_conformance_suites(released_source, extras, project):
