@@ -186,7 +186,9 @@ def render(meaning, style, params):
     files = {**meaning.data, **_param_files(style, params), "lib/__init__.py": "", "basics.py": _BASICS}
     for step in meaning.steps:
         if step.is_sql:
-            files[f"models/{step.name}.sql"] = random_sql.text(step, _options(step, style, {}, str), style)
+            # Undeclared, a table with the query's own dimension would be that key's.
+            whole = {name: f"collect({name})" for name in step.inputs if step.has_keys and meaning.step(name).has_keys}
+            files[f"models/{step.name}.sql"] = random_sql.text(step, _options(step, style, whole, str), style)
         else:
             modules[module_of(meaning, style, step.name)].add_step(step)
     return files | {f"{name.replace('.', '/')}.py": module.text() for name, module in modules.items()}
