@@ -195,6 +195,8 @@ def api(project):
         'run("noop")': partial(barca.run, "noop"),
         "status()": barca.status,
         'versions("base")': partial(barca.versions, "base"),
+        'diff("model")': partial(barca.diff, "model"),
+        'tag("base", "kept")': partial(barca.tag, "base", "kept"),
         'sql("from base")': partial(barca.sql, "from base"),
         "graph()": barca.graph,
         'plan(".")': partial(barca.plan, "."),

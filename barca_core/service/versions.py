@@ -8,7 +8,7 @@ from typing import Any
 
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.params import params_in
-from barca_core.model.results import AccessKind, Artifact, Result
+from barca_core.model.results import Artifact, Result
 from barca_core.model.walking import reachable
 from barca_core.project.git import committed_digests
 from barca_core.service.lineage import Lineage
@@ -19,12 +19,13 @@ from barca_core.service.session import Session
 from barca_core.service.units import timestamp
 from barca_core.service.version_causes import causes, code_changes
 from barca_core.service.version_history import Partition, Version, VersionHistory, identity
+from barca_core.service.why import covers
 from barca_core.values.formats import holds_json
 
 # Only so small a value is opened for its numbers.
 _METRIC_BYTES = 20_000
 _MOST_METRICS = 50
-_MOST_READS = 1000
+_MOST_VERSIONS = 1000
 
 
 def versions(session: Session, name: str, partition: Partition = (), limit: int | None = None) -> dict[str, Any]:
@@ -143,38 +144,23 @@ def artifacts_at(session: Session, request: Request, ref: str) -> list[Artifact]
 
 def why_at(session: Session, name: str, ref: str) -> dict[str, Any]:
     """What some versions were computed from, and how the current one differs."""
-
     history = VersionHistory(session, name)
     found, parts = history.at(ref), history.plan.metadata.parts
     pairs = [(each, history.current[label]) for label, each in found.items() if label in history.current]
     definitions = {each.origin.definition for each in found.values()}
     digests = reachable(definitions, lambda digest: part.children if (part := parts.get(digest)) else ())
     covered = list(filter(None, map(parts.get, digests)))
-    reads = history.plan.metadata.reads
-    accesses = sorted({access for each in found.values() for access in reads.trace(each.result.trace)})
-    files = [access for access in accesses if access.kind not in AccessKind.VARIABLES | AccessKind.PARAMS]
+    traces = {each.result.trace for each in found.values()}
+    inputs = [{"id": name} for name in sorted({name for each in found.values() for name in each.origin.inputs})]
     variables = {name for each in found.values() for name in each.origin.variables}
-    describe = history.plan.dependencies.kinds.describe
     return {
         "id": history.node.id,
         "name": history.node.name,
         "kind": history.node.kind,
         "at": ref,
-        "versions": version_entries(history, list(found.values())[:_MOST_READS]),
+        "versions": version_entries(history, list(found.values())[:_MOST_VERSIONS]),
         "since": causes(history, pairs),
         "changes": code_changes(history, pairs),
-        "covers": {
-            "code": sorted({part.name for part in covered if part.kind == "code"}),
-            "packages": [
-                {"name": package, "version": version}
-                for package, version in sorted({(part.name, part.own) for part in covered if part.kind == "package"})
-            ],
-            "inputs": [{"id": each} for each in sorted({name for v in found.values() for name in v.origin.inputs})],
-            "dimensions": [dimension.name for dimension in history.node.dimensions],
-            "variables": sorted(variables | {each.name for each in accesses if each.kind in AccessKind.VARIABLES}),
-            "params": params_in(accesses),
-            "files": [{"kind": each.kind, "path": each.name, "detail": describe(each)} for each in files[:_MOST_READS]],
-            "files_total": len(files),
-        },
+        "covers": covers(history.plan, history.node, covered, traces, inputs, variables),
         "warnings": session.warnings,
     }

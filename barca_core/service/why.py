@@ -1,6 +1,6 @@
 """`why`: the chain from a node back to what changed, and all that its hash covers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable
 from difflib import unified_diff
 from typing import Any
 
@@ -10,7 +10,7 @@ from barca_core.cache.plan import Plan
 from barca_core.cache.reasons import code_changes
 from barca_core.cache.services import services_in
 from barca_core.metadata.servings import ServingIndex
-from barca_core.model.nodes import Node
+from barca_core.model.nodes import Node, Part
 from barca_core.model.params import params_in
 from barca_core.model.results import AccessKind, Result
 from barca_core.scheduler.forecast import Outlook
@@ -93,10 +93,20 @@ def change_entry(change: Change, before: str = "last run", after: str = "now") -
 
 
 def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
-    """Variables are only ever named: barca keeps a digest of each, and no value."""
     node = outlook.node
-    parts = plan.graph.parts(node)
-    traces = last_results(plan, outlook).distinct_traces()
+    inputs = [{"id": edge.node, "param": edge.param or None, "mode": edge.mode} for edge in node.inputs]
+    return covers(plan, node, plan.graph.parts(node), last_results(plan, outlook).distinct_traces(), inputs, node.env)
+
+
+def covers(
+    plan: Plan,
+    node: Node,
+    parts: Collection[Part],
+    traces: Collection[str],
+    inputs: list[dict[str, Any]],
+    declared: Iterable[str],
+) -> dict[str, Any]:
+    """Variables, `declared` or read, are only ever named: barca keeps a digest of each, and no value."""
     plan.metadata.reads.prefetch(traces)
     accesses = sorted({access for trace in traces for access in plan.metadata.reads.trace(trace)})
     named = AccessKind.VARIABLES | AccessKind.PARAMS
@@ -105,9 +115,9 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
     return {
         "code": sorted({part.name for part in parts if part.kind == "code"}),
         "packages": [{"name": name, "version": version} for name, version in packages],
-        "inputs": list(_inputs(node)),
+        "inputs": inputs,
         "dimensions": [dimension.name for dimension in node.dimensions],
-        "variables": sorted({*node.env, *(access.name for access in accesses if access.kind in AccessKind.VARIABLES)}),
+        "variables": sorted({*declared, *(access.name for access in accesses if access.kind in AccessKind.VARIABLES)}),
         "params": params_in(accesses),
         "files": [
             {"kind": access.kind, "path": access.name, "detail": plan.dependencies.kinds.describe(access)}
@@ -115,8 +125,3 @@ def _covers(plan: Plan, outlook: Outlook) -> dict[str, Any]:
         ],
         "files_total": len(files),
     }
-
-
-def _inputs(node: Node) -> Iterator[dict[str, Any]]:
-    for edge in node.inputs:
-        yield {"id": edge.node, "param": edge.param or None, "mode": edge.mode}
