@@ -73,7 +73,9 @@ class StepQueue:
         self.seconds_per_call = job.seconds / max(job.calls_made, 1) + _OVERHEAD_SECONDS
         # A step that ends its process ends its job too.
         growth = 0 if job.answer and (job.answer.restarted or job.answer.reuse == Reuse.NO_STEP) else 8
-        self._calls_per_job = max(1, min(self._calls_per_job * growth, int(_JOB_SECONDS / self.seconds_per_call)))
+        # So does one that fails, and if many do, a large job would be sent again for each.
+        reached = job.calls_made if job.calls_made < len(job.calls) else self._calls_per_job
+        self._calls_per_job = max(1, min(reached * growth, int(_JOB_SECONDS / self.seconds_per_call)))
 
     def step(self, row: int) -> tuple[object, ...]:
         """The fields of a `Step`, as a plain tuple since there is one for every key."""
