@@ -14,6 +14,7 @@ from barca_core.cli.streams import set_up_streams
 from barca_core.host.hangup import treat_hangup_as_sigterm
 from barca_core.host.leaving import leave
 from barca_core.host.plugins import Host
+from barca_core.host.stack_room import with_stack_room
 from barca_core.model.commands import Command
 from barca_core.model.errors import BarcaError, Cancelled, InfraError, UsageError
 from barca_core.project.project import Project, find_project
@@ -21,6 +22,7 @@ from barca_core.project.settings import Settings, variable_warnings
 from barca_core.service.call import Call, Prepare, print_warning
 
 
+@with_stack_room
 def main() -> NoReturn:
     # A command builds many small objects and no garbage to speak of. One that runs for long turns this back on.
     gc.disable()

@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from barca_core.host.interfaces import Launch
 from barca_core.host.leaving import leave
+from barca_core.host.stack_room import with_stack_room
 from barca_core.worker.cpu_quota import within_quota
 from barca_core.worker.keeper import CHANNEL, CONTROL, COPY_REQUESTS, send_descriptors, start_keeper
 from barca_core.worker.process_tree import exit_status, send_signal
@@ -126,6 +127,7 @@ def search_path() -> list[str]:
     return [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
 
 
+@with_stack_room
 def main() -> NoReturn:
     status = 1
     try:

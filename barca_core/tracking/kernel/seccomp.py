@@ -78,6 +78,7 @@ _syscall, _prctl, _read_memory = _libc.syscall, _libc.prctl, _libc.process_vm_re
 _read_memory.argtypes = ctypes.c_int, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_char_p, ctypes.c_ulong, ctypes.c_ulong
 _buffer = ctypes.create_string_buffer(_PAGE)
 _VECTOR = Struct("PN")
+_WHOLE_BUFFER = _VECTOR.pack(ctypes.addressof(_buffer), _PAGE)
 
 
 def unsupported() -> str:
@@ -166,10 +167,9 @@ def resume(descriptor: int, call: int) -> None:
 
 
 def read(thread: int, address: int, size: int) -> bytes:
-    local, remote = _VECTOR.pack(ctypes.addressof(_buffer), size), _VECTOR.pack(address, size)
-    if (count := _read_memory(thread, local, 1, remote, 1, 0)) < 0:
+    if (count := _read_memory(thread, _WHOLE_BUFFER, 1, _VECTOR.pack(address, size), 1, 0)) < 0:
         raise OSError(ctypes.get_errno(), "its memory can't be read")
-    return ctypes.string_at(_buffer, count)
+    return _buffer.raw[:count]
 
 
 def read_text(thread: int, address: int) -> bytes:
