@@ -122,6 +122,12 @@ class Tracker:
         """Take in digests that another worker has taken and reported."""
         self._recorder.files.know(file_digests)
 
+    def read_whole(self, path: str) -> None:
+        """barca is about to read a file, or all in a folder, on the running step's behalf."""
+        if self._recorder.tracks:
+            reads = expand(self._recorder.names, path, globs=False, kind=AccessKind.GLOB_ALL)
+            self._recorder.observe(self._read_all, reads)
+
     def holds_user_code(self) -> bool:
         """Whether a module has been imported that belongs neither to Python nor to an installed package."""
         files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
@@ -196,8 +202,11 @@ class Tracker:
                 before = look(locate(recorder.root, name), True).signature
                 recorder.step.open(OpenFile(name, DatabaseUse.MAY_WRITE, before, "", True, by_library=True))
         for pattern in node.files if node.traits.cached else ():
-            for kind, name in expand(recorder.names, pattern):
-                recorder.read_for(THE_STEP, kind, name)
+            self._read_all(expand(recorder.names, pattern))
+
+    def _read_all(self, reads: Iterable[tuple[str, str]]) -> None:
+        for kind, name in reads:
+            self._recorder.read_for(THE_STEP, kind, name)
 
 
 def _start_child(

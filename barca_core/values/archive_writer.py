@@ -30,14 +30,16 @@ def stage_archive(
     value: StagedArtifact,
     folders: Mapping[str, str],
     readers: Sequence[Callable[[bytes], object]] = (),
+    note_target: Callable[[str], object] = str,
 ) -> StagedArtifact:
     """An archive of these folders, by their names in it, and of a value that has placeholders for them.
 
-    The same files give the same bytes, and links are stored as what they point to. `readers` are as for a `Spool`.
+    The same files give the same bytes. `readers` are as for a `Spool`. A link is stored as what it points to, whose
+    path is first given to `note_target`.
     """
     spool = Spool(artifact_io.scratch, readers)
     try:
-        files = _write(spool, value, folders)
+        files = _write(spool, value, folders, note_target)
         staged = StagedArtifact(artifact_io, spool, ARCHIVE, "tar")
     except BaseException:
         spool.discard()
@@ -48,7 +50,9 @@ def stage_archive(
     return staged
 
 
-def _write(output: Spool, value: StagedArtifact, folders: Mapping[str, str]) -> int:
+def _write(
+    output: Spool, value: StagedArtifact, folders: Mapping[str, str], note_target: Callable[[str], object]
+) -> int:
     """Returns the number of files."""
     output.write(_header(VALUE + value.format, value.size, 0o644))
     with value.open() as file:
@@ -58,25 +62,28 @@ def _write(output: Spool, value: StagedArtifact, folders: Mapping[str, str]) -> 
     count = 0
     for top, folder in sorted(folders.items()):
         # A link leads to what is not the step's to delete, or to a file that is read twice.
-        is_disposable = top == OWN_FOLDER and not _has_links(os.path.dirname(folder))
+        has_links = top == OWN_FOLDER and _has_links(os.path.dirname(folder))
         for name, path, is_folder in _walk(top, folder, ()):
+            if has_links and os.path.islink(path):
+                note_target(os.path.join(os.path.realpath(os.path.dirname(path)), os.readlink(path)))
             if is_folder:
                 output.write(_header(name, 0, 0o755, tarfile.DIRTYPE))
             else:
-                _add_file(output, name, path, is_disposable)
+                _add_file(output, name, path, is_disposable=top == OWN_FOLDER and not has_links)
                 count += 1
     output.write(bytes(2 * _BLOCK + -(output.size + 2 * _BLOCK) % tarfile.RECORDSIZE))
     return count
 
 
-def _add_file(output: Spool, name: str, path: str, is_disposable: bool) -> None:
+def _add_file(output: Spool, name: str, path: str, *, is_disposable: bool) -> None:
     descriptor = os.open(path, os.O_RDONLY, dir_fd=UNWATCHED)
     try:
         stat = os.fstat(descriptor)
         left = stat.st_size
         output.write(_header(name, left, 0o755 if stat.st_mode & 0o100 else 0o644))
         if is_disposable and left >= _LARGE:
-            with suppress(PermissionError):
+            # It may be read-only, or a program that is running.
+            with suppress(OSError):
                 descriptor, reading = os.open(path, os.O_RDWR, dir_fd=UNWATCHED), descriptor
                 os.close(reading)
         if is_disposable and _deleted(path) and left >= _LARGE and _is_ours_alone(descriptor, left):

@@ -88,7 +88,8 @@ def _with_files(
     from barca_core.worker.root_path import RootSearch
 
     search = RootSearch(context.setup.root)
-    staged = stage_archive(context.artifact_io, value, folders, [search.read] if may_hold_root else [])
+    readers = [search.read] if may_hold_root else []
+    staged = stage_archive(context.artifact_io, value, folders, readers, context.tracker.read_whole)
     if search.found:
         context.tracker.root.depend()
     return staged

@@ -2,6 +2,7 @@ import io
 import json
 import mmap
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -167,6 +168,39 @@ def test_storing_a_large_file_harms_nothing_that_holds_it(tmp_path, held_by):
     with staged.open() as file:
         assert digest(file.read()) == staged.digest == digest(expected.getvalue())
     assert staged.size == expected.tell()
+
+
+def test_what_a_link_points_to_counts_as_read(project):
+    project.write("file.txt", "old")
+    project.write("folder/one.txt", "old")
+    project.pipeline("""
+        @asset
+        def bundle():
+            (output_dir() / "own").write_text("own")
+            (output_dir() / "again").symlink_to("own")
+            for name in ("file.txt", "folder"):
+                (output_dir() / name).symlink_to(os.path.abspath(name))
+            return output_dir()
+
+        @asset(inputs={"bundle": bundle})
+        def texts(bundle):
+            return [path.read_text().strip() for path in bundle.rglob("*.txt")]
+    """)
+    assert (project.get("texts").value, project.get("texts").steps) == (["old", "old"], 0)
+    for count, name in enumerate(["file.txt", "folder/one.txt", "folder/.two.txt"], 1):
+        project.write(name, "new")
+        assert project.get("texts").value.count("new") == count
+
+
+def test_a_large_program_is_stored_while_it_runs(tmp_path):
+    (folder := tmp_path / "output" / "files").mkdir(parents=True)
+    os.truncate(program := shutil.copy(shutil.which("sleep"), folder), 17 << 20)
+    with subprocess.Popen([program, "60"]) as process:
+        try:
+            artifact_io = Box(tmp_path)
+            assert stage_archive(artifact_io, artifact_io.stage(1), {"files": str(folder)}).size > 17 << 20
+        finally:
+            process.kill()
 
 
 def test_a_file_that_holds_the_roots_path_is_not_served_to_another_checkout(project, new_project, tmp_path):
