@@ -89,6 +89,9 @@ class Lines:
     def _fits(self, first: Node, node: Node) -> bool:
         if _options_of(node) != _DEFAULTS or node.effects != first.effects or node.id in self._plan.goal.refresh:
             return False
+        # A check that can't run is no consumer, and yet holds back those that are.
+        if node.id in self._plan.gates.guarded:
+            return False
         # An attempt at an external step is put on record before it starts.
         latest = self._plan.metadata.latest_results.all().get(node.id)
         return not self._plan.dependencies.attempts.are_kept(node.id, latest.traces if latest else ())

@@ -72,6 +72,15 @@ def test_a_step_sees_nothing_of_those_before_it(project):
     assert project.get().value == LENGTH - 1
 
 
+def test_a_check_that_can_not_run_holds_back_what_is_below_its_asset(project):
+    line(project, n101="print('let through')")
+    project.pipeline("from p import n100\n@check(n100)\ndef sound(n100):\n    return n100 > 0", "c.py")
+    project.get("n119")
+    project.replace("c.py", "> 0", ">")
+    line(project, start=5, n101="print('let through')")
+    assert "let through" not in project.get("n119", code=1).stderr
+
+
 def test_a_slow_step_can_be_interrupted_and_those_before_it_are_kept(project):
     line(project, n100="print('begun'); time.sleep(60)")
     process = project.start("get", "--json")
