@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from time import perf_counter
 
 from barca_core.cache.hashes import cache_key_below
 from barca_core.model.digests import slot_of
@@ -11,14 +12,20 @@ from barca_core.model.results import Result
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.jobs import JobRequest
 
+# After a longer step a round trip costs next to nothing, and the scheduler may no longer want the rest of the line.
+_SLOW_SECONDS = 0.05
+
 
 def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
     """Run the job, and then its followers for as long as each step leaves nothing for the scheduler to look at."""
+    began = perf_counter()
     answer, channel = job.run(context), context.channel
     for place, (plain, stored) in enumerate(map(Follower._make, job.followers), 1):
         if not (answer.value and job.node) or answer.reuse or answer.import_report or context.interrupted:
             break
-        node = Node.of(plain)
+        if perf_counter() - began > _SLOW_SECONDS:
+            break
+        began, node = perf_counter(), Node.of(plain)
         cache_key = cache_key_below(node, job.node, Result.of(answer.value).data_version)
         inputs = {edge.param: [answer.value] for edge in node.inputs if edge.loaded}
         job = JobRequest(("steps", node, inputs, [[(0, (), cache_key, "", ())]], context.alone, ()))

@@ -81,6 +81,12 @@ def test_a_check_that_can_not_run_holds_back_what_is_below_its_asset(project):
     assert "let through" not in project.get("n119", code=1).stderr
 
 
+def test_a_line_ends_at_a_slow_step(project):
+    line(project, n100="time.sleep(0.1)")
+    begun = [text for text in project.get(env={"BARCA_LOG": "debug"}).stderr.splitlines() if "has begun it" in text]
+    assert begun and not any("p.py:n101" in text for text in begun)
+
+
 def test_a_slow_step_can_be_interrupted_and_those_before_it_are_kept(project):
     line(project, n100="print('begun'); time.sleep(60)")
     process = project.start("get", "--json")
