@@ -134,6 +134,8 @@ def test_frames_with_the_same_columns_share_no_labels(box):
     changed = box.load(artifact)
     changed.columns.name = "name"
     assert_same(box.load(artifact), BASE)
+    numbered = box.put(pd.DataFrame([[1, 2]]))
+    assert not np.shares_memory(box.load(numbered).columns.values, box.load(numbered).columns.values)
 
 
 @pytest.mark.parametrize("name", ODD)

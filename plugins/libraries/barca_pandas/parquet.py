@@ -185,7 +185,7 @@ def read(source: ParquetInput) -> Any:
     stored = source.read().columns[::-1]
     columns = [rebuild(stored.pop(), column) for column in recipe["columns"]]
     index = _rebuild_axis(recipe["index"], lambda level: rebuild(stored.pop(), level))
-    labels = _labels(json.dumps(recipe["labels"])).copy(deep=True)
+    labels = _labels(recipe["labels"])
     # Only a copy joins the columns into blocks, and pandas warns about a frame that has over 100 of those.
     if len(columns) > 32 or len(columns) * len(index) < _MANY_CELLS:
         # The public constructor takes ten times as long, mostly to infer what is known here.
@@ -198,8 +198,15 @@ def read(source: ParquetInput) -> Any:
     return frame
 
 
+def _labels(recipe: Recipe) -> Any:
+    # Before pandas 3, the copies of a range share one writable array.
+    if "range" in recipe:
+        return _rebuild_axis(recipe, rebuild_labels)
+    return _known_labels(json.dumps(recipe)).copy(deep=True)
+
+
 @lru_cache(_MOST_SCHEMAS)
-def _labels(recipe: str) -> Any:
+def _known_labels(recipe: str) -> Any:
     return _rebuild_axis(json.loads(recipe), rebuild_labels)
 
 
