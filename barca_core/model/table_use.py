@@ -32,6 +32,8 @@ class TableUse(NamedTuple):
 
     def needs(self, writer: "TableUse") -> bool:
         """Whether the other may have written a table that this one only reads."""
+        if not writer.written:
+            return False
         only_read = self.read - self.written
         return EVERY_TABLE in self.read or EVERY_TABLE in writer.written or not only_read.isdisjoint(writer.written)
 

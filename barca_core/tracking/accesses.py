@@ -140,6 +140,16 @@ class StepAccesses:
                 )
         return changes
 
+    def idle_changes(self, changes: dict[str, FileChange]) -> Iterator[FileChange]:
+        """Where the step has moved a file's signature and left its content, as by writing the same rows again."""
+        for path, opened in self.opened.items():
+            if opened.content and path not in changes and look(path, True).signature != opened.before:
+                content, after = self.files.content(path, True)
+                if content == opened.content:
+                    yield FileChange(
+                        path, opened.before, after, WriteMode.IN_PLACE, False, content, table_use_text((), ())
+                    )
+
     def _is_as_opened(self, path: str) -> bool:
         opened = self.opened[path]
         if opened.content:

@@ -105,7 +105,8 @@ class StepReporter:
         unwatched = ""
         if step.unwatched and wanted:
             unwatched = f"{', '.join(sorted(step.unwatched))}, since {self._kernel.obstacle or 'its memory is closed'}"
-        return Report(tuple(sorted(accesses)), tuple(changes.values()), recorder.files.take_file_digests(), unwatched)
+        made = (*changes.values(), *step.idle_changes(changes)) if step.opened else tuple(changes.values())
+        return Report(tuple(sorted(accesses)), made, recorder.files.take_file_digests(), unwatched)
 
     def _inherit(self, step: StepAccesses, node: Node) -> None:
         inherited = self._inheritance.of(node)

@@ -131,6 +131,21 @@ def test_jobs_whose_readers_need_each_others_children_settle(project, pipeline):
     assert [project.get().steps, project.get().steps] == [4, 0]
 
 
+def test_a_step_that_leaves_the_content_as_it_was_leaves_no_gap(project, pipeline):
+    pipeline("""
+        CODE = "import sys, _sqlite3; db = _sqlite3.connect('w.db'); db.executescript(sys.argv[1]); db.close()"
+        SCRIPT = [sys.executable, "-IS", "-c", CODE]
+        @asset()
+        def load():
+            subprocess.run([*SCRIPT, "pragma journal_mode = wal; create table t as select 1 as n"])
+        @asset(inputs={"_load": load})
+        def again(_load):
+            sqlite3.connect("w.db").close()
+            subprocess.run([*SCRIPT, "update t set n = 2; update t set n = 1"])
+    """)
+    assert [project.get().steps, project.get().steps] == [2, 0]
+
+
 def test_a_cutoff_does_not_hide_a_write_to_the_table_that_its_consumer_reads(project, pipeline):
     pipeline("""
         @asset(cutoff=True)
