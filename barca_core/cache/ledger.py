@@ -76,10 +76,8 @@ class FileHistory:
             self.times[digest] = max(stretch.ended, self.times.get(digest, 0))
         stretches, self._stretches = sorted([*self._stretches[-_MOST_STRETCHES:], stretch]), []
         for each in stretches:
-            if not (self._stretches and self._leads_to(each)):
-                self._stretches.append(each)
-            elif each.ended >= self.last.ended:
-                self._stretches[-1] = each._replace(began=self.last.began, before=self.last.before)
+            is_joined = self._stretches and self._leads_to(each)
+            self._stretches.append(_joined(self._stretches.pop(), each) if is_joined else each)
 
     def _leads_to(self, stretch: Stretch) -> bool:
         last = self.last
@@ -89,6 +87,14 @@ class FileHistory:
     def may_close(self, run: str) -> bool:
         """Whether a step of this run may have left a database open. Closing it moves its log into it."""
         return bool(run) and run == self.last.run and has_log(self.last.after)
+
+
+def _joined(first: Stretch, second: Stretch) -> Stretch:
+    """Of two steps at once, the one that ends last need not be the one that looked at the file last."""
+    earlier, later = sorted((first, second), key=lambda each: each.ended)
+    if second.began <= first.ended and 0 < _changed_at(later.after) < _changed_at(earlier.after):
+        return Stretch(first.began, later.ended, first.before, earlier.after, earlier.run)
+    return later._replace(began=first.began, before=first.before)
 
 
 def _changed_at(signature: str) -> int:
