@@ -142,6 +142,7 @@ class DependencyChecker:
         self._served: dict[tuple[str, str], ServedTrace] = {}
         # By scope, the traces whose baselines no longer hold. They are dropped once another result is served.
         self._stale_baselines: dict[str, set[str]] = {}
+        self._to_drop: list[tuple[str, str]] = []
         # The nodes with a result whose written file a later step has removed or rewritten.
         self.overwritten: set[str] = set()
         # By node, the things that were taken to be unchanged since they can't be checked, and why they can't.
@@ -195,9 +196,8 @@ class DependencyChecker:
 
     def served(self, node_id: str, scope: str, trace_id: str, *, fresh: bool = False) -> None:
         """This result, cached or just computed, is an earlier step for the rest of the run."""
-        # If a file came back to an old baseline, that would be somebody's edit and not the old run's.
-        for stale in self._stale_baselines.pop(scope, ()):
-            self._memory.set_baseline(scope, stale, ())
+        if scope in self._stale_baselines:
+            self._to_drop += ((scope, stale) for stale in self._stale_baselines.pop(scope))
         if trace_id and (scope, trace_id) not in self._served:
             is_as_recorded = self._ran and self._differences.get(trace_id) == []
             checked = self._began.get(trace_id) if fresh else is_as_recorded and self._looked
@@ -221,6 +221,9 @@ class DependencyChecker:
 
     def settle(self, final: bool = True) -> None:
         """Store what was learned. Before the run's end, that may be put off while it is costly."""
+        # If a file came back to an old baseline, that would be somebody's edit and not the old run's.
+        while self._to_drop:
+            self._memory.set_baseline(*self._to_drop.pop(), ())
         if self._baselines:
             self._baselines.settle(final)
         if file_digests := self._files.take_file_digests():

@@ -71,6 +71,8 @@ def test_a_staging_file_is_made_again_only_for_a_consumer_that_runs(project):
     assert outcome(project) == (11, ["out", "staged"])
     project.replace("p.py", "+ 10", "+ 20")
     assert outcome(project) == (21, ["out", "staged"])
+    project.write("stage.txt", "left by a failed attempt")
+    assert outcome(project) == (21, ["out", "staged"])
 
 
 def test_a_step_that_empties_its_inbox_runs_for_each_arrival(project):
