@@ -97,6 +97,7 @@ class WorkerContext:
         self.tracker.start(setup.environ, list(self.modules.values()), TrackingSettings(*setup.tracking), known)
         self.monitor = IsolationMonitor(self.modules, registry, self.tracker.scope, may_fork=setup.may_fork)
         self.artifact_io = _MonitoredArtifactIO(registry, setup, self.monitor)
+        self.artifact_io.learn((each.path, each[1:]) for each in known if each.path.startswith(setup.state))
         self.running = markers.running = RunningStep(setup, channel, self.ask, self.artifact_io, self.tracker)
 
     def function_of(self, node: Node) -> Any:

@@ -1,3 +1,4 @@
+import os
 import random
 import resource
 import sqlite3
@@ -165,3 +166,25 @@ def test_a_garbled_record_is_reported_and_never_misread(project):
     for garbled in (packed[:40], generator.randbytes(len(packed)), b"\x01", packed[:-60] + b"\xc1" * 60):
         query(project, f"UPDATE heads SET packed = x'{garbled.hex()}' WHERE node = 'p.py:count'")
         assert "metadata.db is damaged" in project.error("get", code=3)
+
+
+def test_damage_to_a_large_artifact_is_found_though_its_digest_is_remembered(project):
+    project.pipeline("""
+        @asset()
+        def blob():
+            return bytes(17_000_000)
+
+        @asset(inputs={"data": blob})
+        def zeros(data):
+            return data.count(0)
+    """)
+    project.get()
+    [path] = project.root.glob(".barca/artifacts/*blob/*")
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(1000)
+        file.write(b"x")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    project.replace("p.py", "data.count(0)", "data.count(0) + 1")
+    done = project.get()
+    assert (done.value, done.ran) == (17_000_001, ["blob", "zeros"])
