@@ -135,7 +135,7 @@ class Supervisor:
         if job.node:
             self._copier.modules.add(job.node.module)
             self._copier.effects.update(job.node.effects)
-        if not monitor.can_fork or context.owns_files:
+        if not monitor.can_fork or context.owns_files or monitor.identity.has_asked:
             self._copier.close()
         if monitor.can_fork and not context.interrupted:
             return self._lend(job, None)

@@ -301,6 +301,8 @@ def test_its_results_are_hits_and_its_sinks_are_left_alone(old):
     before = exports(old.project)
     assert "barca 0.1 stored its result" in old.project.barca("why", "summed").stdout
     assert assets_run(old.project.get(TARGETS)) == USING_PACKAGES
+    # The one with sinks among those is stored with other bytes now.
+    before |= {path: at for path, at in exports(old.project).items() if "exports/orders" in str(path)}
     done = old.project.get(TARGETS)
     assert (assets_run(done), done.json["warnings"]) == (set(), [])
     assert values(done) == values(old.last)

@@ -60,13 +60,23 @@ def test_workers_that_started_for_other_files_share_it_too_under_the_python_api(
     [
         "import tempfile\nOWN = tempfile.mkdtemp(dir='..')",
         "import subprocess\nOWN = subprocess.Popen(['sleep', '60']).pid",
-        "FILE = open('barca.toml')\nOWN = os.getpid()",
+        "FILE = open('barca.toml')\nOWN = os.getsid(0)",
+        "def name():\n    return f'w-{os.getpid()}'\nOWN = name()",
+        "from uuid import uuid4\nOWN = uuid4().hex",
+        "import secrets\nOWN = secrets.token_hex()",
+        "import random\nOWN = random.random()",
     ],
-    ids=["folder", "process", "file"],
+    ids=["folder", "process", "file", "id", "uuid", "secrets", "random"],
 )
 def test_workers_do_not_share_what_an_import_made_for_itself(project, imports, own):
     project.pipeline(f"import heavy\n{own}\n{KEYS}def a(k):\n    heavy.meet(k)\n    return OWN")
     assert len(set(project.get("a").value.values())) == 3
+
+
+def test_logging_and_seeded_numbers_at_import_leave_it_shared(project, imports):
+    usual = "import heavy, logging, random, uuid\nlogging.warning('ready')\nrandom.seed(1)\nN = random.random()"
+    project.pipeline(f"{usual}\n{KEYS}def a(k):\n    heavy.meet(k)\n    return N")
+    assert (len(set(project.get("a").value.values())), imports()) == (1, 1)
 
 
 def test_a_copy_inherits_what_was_read_at_import_and_reports_its_own_reads(project, imports):

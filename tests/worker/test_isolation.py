@@ -148,6 +148,7 @@ USED_AT_IMPORT = {
         "use = lambda: POOL.submit(int, 99999).result()\nuse()"
     ),
     "open file": "FILE = open('n.txt')\nuse = lambda: int(FILE.read())",
+    "shared memory": "import mmap\nM = mmap.mmap(-1, 1)\ndef use():\n    M[0] += 1\n    return 99998 + M[0]",
 }
 
 

@@ -4,7 +4,8 @@ One that an import seeded gives every key the same numbers, and one that it did 
 """
 
 import os
-from collections.abc import Callable, Hashable
+import sys
+from collections.abc import Hashable
 from functools import wraps
 from typing import Any
 from weakref import WeakValueDictionary
@@ -84,6 +85,12 @@ class Generators:
         self._baselines[key] = baseline if baseline.seeded else baseline._replace(state=baseline.generator.get_state())
 
 
+def unseeded_position() -> int | None:
+    """How far the `random` module's own generator has got, unless it is seeded or not there."""
+    shared = getattr(getattr(sys.modules.get("random"), "random", None), "__self__", None)
+    return shared.getstate()[1][-1] if shared is not None and id(shared) in _unseeded else None
+
+
 def watch_seeding(random: Any) -> None:
     """A generator's state doesn't show where its seed came from, so that is noted as it is seeded."""
     seed, setstate, shared = random.Random.seed, random.Random.setstate, random.random.__self__
@@ -100,8 +107,8 @@ def watch_seeding(random: Any) -> None:
         setstate(self, state)
         _unseeded.pop(id(self), None)
 
-    def urandom(size: int, draw: Callable[[int], bytes] = os.urandom) -> bytes:
-        data = draw(size)
+    def urandom(size: int) -> bytes:
+        data = os.urandom(size)
         if size == 16:
             system_entropy.add(int.from_bytes(data))
         return data

@@ -8,6 +8,7 @@ import gc
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib import import_module
 from types import FunctionType, ModuleType
 
@@ -18,8 +19,15 @@ from barca_core.plugin.state import LibraryState
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.worker.isolation.fills import MemoFills, Scope
 from barca_core.worker.isolation.generators import Generators
+from barca_core.worker.isolation.identity import IdentityWatch
 from barca_core.worker.isolation.imports import is_installed, watch_imports
-from barca_core.worker.isolation.process_state import ProcessState, open_files, python_threads, unshareable
+from barca_core.worker.isolation.process_state import (
+    ProcessState,
+    open_files,
+    python_threads,
+    shared_memory,
+    unshareable,
+)
 from barca_core.worker.isolation.reach import CONSTANTS, Reach
 from barca_core.worker.isolation.snapshot import Difference
 from barca_core.worker.isolation.standard_library import STATES
@@ -42,6 +50,7 @@ class IsolationMonitor:
     def __init__(self, modules: Mapping[str, Module], registry: Registry, scope: Scope, *, may_fork: bool) -> None:
         self.modules = modules
         self.generators = Generators()
+        self.identity = IdentityWatch(modules)
         # False once it holds something that a copy of it would break, and from the start where there is no safe fork.
         self.can_fork = may_fork and sys.platform == "linux" and not python_threads()
         # Whether it is such a copy, and whether a step has run in it.
@@ -86,13 +95,14 @@ class IsolationMonitor:
     def importing(self, module: str) -> Iterator[None]:
         """What the import of a node's module does is how every step should find the process."""
         measures = self.can_fork and not self.is_copy
-        before = unshareable() - self._from_libraries if measures else 0
+        before = self._own_unshareable() if measures else 0
         self._importing, stepping, self._stepping = True, self._stepping, False
         try:
-            yield
+            with self.identity.switched(measures):
+                yield
         finally:
             self._importing, self._stepping = False, stepping
-            if measures and (python_threads() or unshareable() - self._from_libraries > before):
+            if measures and (python_threads() or self._own_unshareable() > before):
                 self.can_fork, self._unforkable = False, {module}
             self._reaches.clear()
             self.generators.imported()
@@ -201,6 +211,14 @@ class IsolationMonitor:
         fills.clear()
         return Difference.CHANGED if overflowed or shifted else change
 
+    def _own_unshareable(self) -> int:
+        return unshareable() - self._from_libraries + (shared_memory() if self._may_map else 0)
+
+    @cached_property
+    def _may_map(self) -> bool:
+        """Counting takes a millisecond, which other projects are spared."""
+        return any(b"mmap" in module.source for module in self.modules.values())
+
     def _must_share(self, node: Node) -> bool:
         """Whether a new process for it would have to import everything again."""
         return not self.is_copy and (self._unforkable is None or node.module in self._unforkable)
@@ -227,7 +245,8 @@ class IsolationMonitor:
         measures = self._importing and self.can_fork and not self.is_copy
         before, threads = unshareable() if measures else 0, python_threads()
         untouched = ProcessState.now() == self._process
-        yield
+        with self.identity.switched(False):
+            yield
         self._find_generators()
         if is_installed(name):
             self._from_libraries += unshareable() - before if measures else 0

@@ -6,6 +6,7 @@ import sys
 from _signal import getsignal  # type: ignore[import-not-found]  # `signal.getsignal` takes twenty times as long.
 from _thread import _count as count_threads
 from contextlib import suppress
+from io import FileIO
 from os import O_WRONLY, environ, getcwd, listdir, umask
 from signal import SIGALRM, SIGCHLD, SIGINT, SIGTERM
 
@@ -56,3 +57,9 @@ def unshareable() -> int:
         with suppress(OSError):
             count += not fcntl.fcntl(int(name), fcntl.F_GETFL) & O_WRONLY
     return count
+
+
+def shared_memory() -> int:
+    """How many writable regions of its memory a fork would share with it. Linux only."""
+    with FileIO("/proc/self/maps") as regions:
+        return regions.readall().count(b" rw-s ")

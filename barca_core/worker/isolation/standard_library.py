@@ -39,6 +39,13 @@ class _Random(_Stateless):
         return {"random": PythonGenerator(sys.modules["random"].random.__self__)}
 
 
+class _MappedMemory(_Stateless):
+    """`mmap`. A large map is not compared, like a library's own object."""
+
+    def content(self, value: Any) -> object:
+        return value.closed or ((value.tell(), value[:]) if len(value) <= 1 << 20 else UNKNOWN)
+
+
 class _Logging(_Stateless):
     """`logging`, whose loggers are all compared."""
 
@@ -85,6 +92,7 @@ STATES: dict[str, LibraryState] = {
     "shutil": _Stateless("register_archive_format register_unpack_format"),
     "time": _Stateless("tzset"),
     "random": _Random(),
+    "mmap": _MappedMemory(),
     "logging": _Logging("addLevelName captureWarnings config setLogRecordFactory setLoggerClass"),
     # Its functions only mark others, or hand work to other processes.
     "barca": _Stateless(),
