@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 from shapes import SHAPES, write
 
@@ -66,14 +66,19 @@ def main():
     options = parser.parse_args()
     commands = list(filter(None, (OURS, options.other)))
     print("| Project | Case | Seconds | MB | Other: seconds | MB | Speed-up |\n|---|---|--:|--:|--:|--:|--:|")
+    overheads = []
     for name in options.only.split(","):
         laps = [[lap(command, SHAPES[name], options.scale) for command in commands] for _ in range(options.laps)]
         for case in laps[0][0]:
             sides = [[each[side][case] for each in laps] for side in range(len(commands))]
             cells = [f"{median(s for s, _ in side):.3f} | {max(mb for _, mb in side):.0f}" for side in sides]
             if options.other:
-                cells.append(f"{median(other[0] / ours[0] for ours, other in zip(*sides, strict=True)):.1f}")
+                speed_up = median(other[0] / ours[0] for ours, other in zip(*sides, strict=True))
+                cells.append(f"{speed_up:.1f}")
+                overheads += [speed_up] if name != "pair" and case in ("cold", "edit") else []
             print(f"| {name} | {case} | {' | '.join(cells)} |", flush=True)
+    if overheads:
+        print(f"Geometric mean of the {len(overheads)} rows that run many steps: {geometric_mean(overheads):.2f}")
     if options.dagster:
         with tempfile.TemporaryDirectory() as folder:
             script = DAGSTER.format(length=int(1000 * options.scale))

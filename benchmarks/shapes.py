@@ -1,4 +1,4 @@
-"""Generated projects of seven shapes. Each function takes a scale and an edit count, and gives files and an answer.
+"""Generated projects of nine shapes. Each function takes a scale and an edit count, and gives files and an answer.
 
 In all of them the last asset is `out`.
 """
@@ -61,6 +61,10 @@ def _total(name, sources):
     return step(name, f"sum([{', '.join(inputs)}])", inputs)
 
 
+def _declared(count):
+    return f'partitions={{"k": partitions([f"k{{i}}" for i in range({count})])}}'
+
+
 def _keyed(name, body, source):
     return step(name, body, {"k": None, source: None}, f'partitions={{"k": partitions_from({source})}}')
 
@@ -68,8 +72,7 @@ def _keyed(name, body, source):
 def partitioned(scale, edits):
     """Three stages of 5,000 keys and a fan-in. The edit adds a key."""
     count = int(5000 * scale) + edits
-    keys = f'partitions={{"k": partitions([f"k{{i}}" for i in range({count})])}}'
-    stages = step("one", '{"k": k, "n": int(k[1:])}', {"k": None}, keys)
+    stages = step("one", '{"k": k, "n": int(k[1:])}', {"k": None}, _declared(count))
     stages += _keyed("two", '{**one, "m": one["n"] + 2}', "one") + _keyed("three", 'two["m"]', "two")
     return {"p.py": IMPORTS + stages + step("out", "sum(xs)", {"xs": "collect(three)"})}, sum(range(2, count + 2))
 
@@ -110,7 +113,29 @@ def records(scale, edits):
     return {"p.py": IMPORTS + stages + step("out", 'sum(row["n"] for row in x)', {"x": "s3"})}, rows * (3 + edits)
 
 
-SHAPES = {shape.__name__: shape for shape in (pair, chain, monorepo, partitioned, sensed, frames, records)}
+def documents(scale, edits):
+    """5,000 keys that each read a file, and a fan-in. The edit adds a file."""
+    count = int(5000 * scale) + edits
+    read = step("size", 'json.loads(Path("in", k).read_text())["n"]', {"k": None}, _declared(count))
+    head = "import json\nfrom pathlib import Path\n" + IMPORTS
+    data = {f"in/k{i}": json.dumps({"n": i}) for i in range(count)}
+    return {"p.py": head + read + step("out", "sum(xs)", {"xs": "collect(size)"}), **data}, sum(range(count))
+
+
+def small_frames(scale, edits):
+    """Two pandas stages of 730 keys with 2,000 rows each, and a fan-in. The edit is to the second stage."""
+    count = int(730 * scale)
+    rows = 'pd.DataFrame({"group": np.arange(2000) % 20, "n": np.ones(2000, int), "k": k})'
+    stages = step("one", rows, {"k": None}, _declared(count))
+    stages += _keyed("two", f'one.groupby("group", as_index=False)["n"].sum().assign(more={edits})', "one")
+    total = step("out", 'int(pd.concat(xs)[["n", "more"]].to_numpy().sum())', {"xs": "collect(two)"})
+    return {"p.py": "import numpy as np\nimport pandas as pd\n" + IMPORTS + stages + total}, count * (2000 + 20 * edits)
+
+
+SHAPES = {
+    shape.__name__: shape
+    for shape in (pair, chain, monorepo, partitioned, sensed, frames, records, documents, small_frames)
+}
 
 
 def write(root: Path, files):
