@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import sys
+import time
 from _socket import AF_UNIX, MSG_DONTWAIT, SHUT_WR, SOCK_SEQPACKET, SOCK_STREAM, socketpair
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -93,11 +94,21 @@ class LocalWorker:
             poll = select.poll()
             poll.register(self._control, select.POLLIN)
             if poll.poll(milliseconds):
-                # A worker is killed with its keeper.
-                self._status = -signal.SIGKILL
-                with suppress(ConnectionError, ValueError):
+                try:
                     self._status = int(self._control.recv(16))
+                except (ConnectionError, ValueError):
+                    self._status = self._keepers_status()
         return self._status
+
+    def _keepers_status(self) -> int:
+        """The process ended before it split in two, or else the worker was killed with its keeper."""
+        with suppress(ChildProcessError):
+            for _ in range(100):
+                if ended := os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                    return (ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status) or -signal.SIGKILL
+                # Its descriptors close a moment before it can be waited for.
+                time.sleep(0.001)
+        return -signal.SIGKILL
 
 
 class CopiedWorker(LocalWorker):

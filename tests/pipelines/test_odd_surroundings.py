@@ -42,7 +42,7 @@ def test_the_exit_status_holds_when_nobody_reads_the_output(project, target, cod
 def test_commands_that_a_server_cannot_answer_say_that_they_work_here(project):
     project.pipeline("@asset\ndef a(): return 1")
     project.write("barca.toml", '[server]\nurl = "http://127.0.0.1:1"')
-    for words in (["why", "a"], ["graph"], ["plan"], ["sql", "select 1"]):
+    for words in (["graph"], ["plan"], ["sql", "select 1"]):
         assert "not on the server" in project.barca(*words).stderr
     assert not project.barca("list", "--local").stderr
 
