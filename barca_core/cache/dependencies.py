@@ -194,14 +194,15 @@ class DependencyChecker:
             self.unchecked.setdefault(node_id, {}).update(unchecked)
         return ""
 
-    def served(self, node_id: str, scope: str, trace_id: str, *, fresh: bool = False) -> None:
-        """This result, cached or just computed, is an earlier step for the rest of the run."""
+    def served(self, node_id: str, scope: str, trace_ids: Collection[str], *, fresh: bool = False) -> None:
+        """These results, cached or just computed, are earlier steps for the rest of the run."""
         if scope in self._stale_baselines:
             self._to_drop += ((scope, stale) for stale in self._stale_baselines.pop(scope))
-        if trace_id and (scope, trace_id) not in self._served:
-            is_as_recorded = self._ran and self._differences.get(trace_id) == []
-            checked = self._began.get(trace_id) if fresh else is_as_recorded and self._looked
-            self._served[scope, trace_id] = ServedTrace(node_id, scope, trace_id, checked or self._started, fresh)
+        for trace_id in trace_ids:
+            if (key := (scope, trace_id)) not in self._served:
+                is_as_recorded = self._ran and self._differences.get(trace_id) == []
+                checked = self._began.get(trace_id) if fresh else is_as_recorded and self._looked
+                self._served[key] = ServedTrace(node_id, scope, trace_id, checked or self._started, fresh)
 
     def before_steps(self) -> None:
         if not self._has_steps and os.path.exists(self._journal):

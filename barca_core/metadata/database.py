@@ -122,6 +122,10 @@ class Database:
             self._exclusive = True
             self.version()
 
+    def checkpoint(self) -> None:
+        """Do now, and without waiting for anyone, the writing that `close` would otherwise have to."""
+        self.read("PRAGMA wal_checkpoint(PASSIVE)")
+
     def close(self) -> None:
         """The next use connects again. A connection must not be open across a fork."""
         if self._connection:

@@ -211,8 +211,8 @@ class Scheduler:
             recorder.warn("pins_kept", node.id, f"{kept}. Name a range with --partition to compute those again")
         if not decision.unchanged:
             return self._state.planned(node.id, rows, [(mapping.edge.node, mapping) for mapping in decision.mappings])
-        for trace in decision.traces:
-            plan.dependencies.served(node.id, decision.hash_inputs.scope, trace)
+        if decision.traces:
+            plan.dependencies.served(node.id, decision.hash_inputs.scope, decision.traces)
         self._finish_node(decision)
         return self._state.settled(node.id)
 
@@ -235,8 +235,8 @@ class Scheduler:
                 todo = self._todo(decision, todo)
         if is_left and todo and self._spoiled_inputs(decision, todo):
             return self._state.input_lost(node.id, undecided=len(rows))
-        for trace in plan.serve(decision, rows, todo):
-            plan.dependencies.served(node.id, decision.hash_inputs.scope, trace)
+        if traces := plan.serve(decision, rows, todo):
+            plan.dependencies.served(node.id, decision.hash_inputs.scope, traces)
         if len(todo) < len(rows):
             served = list(filter(table.results.__getitem__, rows))
             if fresh := plan.fresh.get(node.id):

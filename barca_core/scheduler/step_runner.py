@@ -165,7 +165,7 @@ class StepRunner:
         packed, result, label = outcome.result, Result.of(outcome.result), decision.served.keys.labels[row]
         self._recorder.stored(decision, result, packed)
         if result.trace:
-            plan.dependencies.served(node.id, decision.hash_inputs.scope, result.trace, fresh=True)
+            plan.dependencies.served(node.id, decision.hash_inputs.scope, [result.trace], fresh=True)
             plan.dependencies.attempts.succeed(node.id, label, result)
         last = outcome.unchanged and self._observed.get(node.id, {}).get(label)
         if last and last not in plan.lost.get(node.id, ()) and plan.artifacts.intact(last):

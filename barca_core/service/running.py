@@ -108,6 +108,10 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
                 "error": recorder.failure[1].message if recorder.failure else error.message,
             }
         scheduler.finish(report["status"], report.get("failed_node"), report.get("error"))
+        if recorder.executed:
+            # Meanwhile the workers leave.
+            with suppress(BarcaError):
+                run_context.plan.metadata.database.checkpoint()
         run_context.close()
         run_context.upload_pending(finish=True)
     keep_within_limits(session, recorder, run_context.plan.served)
