@@ -16,7 +16,7 @@ _PRELOADED = frozenset(
 
 
 class ModuleLocation(NamedTuple):
-    """Source that is followed."""
+    """Where a module is on disk, if the analysis reads its source."""
 
     # Absolute. "" for a namespace package.
     file: str
@@ -27,7 +27,7 @@ class ModuleLocation(NamedTuple):
 
 
 class ExternalModule(NamedTuple):
-    """Code that is not followed. With no distributions and no files it is Python's own, or barca's."""
+    """A module that counts by its package's version. One with no distributions or files is Python's, or barca's."""
 
     distributions: tuple[str, ...] = ()
     # Hashed whole: native modules that no distribution accounts for.

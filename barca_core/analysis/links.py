@@ -8,7 +8,7 @@ from barca_core.analysis import known_names as words
 from barca_core.analysis.facts import ANY_MODULE, COMPUTED, STAR, THIS_MODULE, Import, Reference, Unit, UnitFlag, Use
 from barca_core.analysis.finder import ExternalModule
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import MOST_STEPS, NameResolver, Target
+from barca_core.analysis.names import MOST_STEPS, NameResolver, ResolvedName
 from barca_core.model.digests import digest_of
 
 
@@ -47,7 +47,7 @@ class Edge:
 
     __slots__ = ("label", "loads", "named", "root", "target", "use", "vertices")
 
-    def __init__(self, root: str | Import, use: int, target: Target) -> None:
+    def __init__(self, root: str | Import, use: int, target: ResolvedName) -> None:
         self.root = root
         self.use = use
         self.target = target
@@ -132,7 +132,7 @@ class ReferenceGraph:
     ) -> Edge:
         if isinstance(root, str):
             if root[0] == "<" or (use & Use.KNOWN and root == "__name__" and not module.facts.names_loggers):
-                return Edge(root, use, Target())
+                return Edge(root, use, ResolvedName())
         elif use & Use.IMPORT:
             return self._import(module, root, use)
         if root == ANY_MODULE and (vague := self._any_of_many(module, use)):
@@ -140,7 +140,7 @@ class ReferenceGraph:
         target = self.names.resolve(module, root, attributes, at, may_give_up=True)
         if use & Use.WEAK:
             tables = [each for each in target.units if not each[0].facts.units[each[1]].traits & UnitFlag.DEFINITION]
-            target = target if tables or target.is_vague else Target()
+            target = target if tables or target.is_vague else ResolvedName()
         elif use & Use.KNOWN and not target.is_vague:
             target.patterns.clear()
         edge = Edge(root, use, target)
@@ -165,7 +165,7 @@ class ReferenceGraph:
 
     def _import(self, module: SourceModule, imported: Import, use: int) -> Edge:
         """An import statement by itself depends on whether it succeeds. The uses of its names do the rest."""
-        edge = Edge(imported, use, Target())
+        edge = Edge(imported, use, ResolvedName())
         edge.loads = tuple(self.modules.loaded_by(module, imported))
         level, name, taken = imported
         if taken != COMPUTED:
@@ -201,7 +201,7 @@ class ReferenceGraph:
         modules = self.modules.matching(importer, 0, "")
         if len(modules) <= MOST_STEPS:
             return None
-        edge = Edge(ANY_MODULE, use, Target())
+        edge = Edge(ANY_MODULE, use, ResolvedName())
         edge.target.is_vague = True
         edge.vertices = [self._whole(modules), *self._installed("")]
         return edge
@@ -272,7 +272,7 @@ class ReferenceGraph:
         for imported in [(*each.imported[:2], "") for each in bindings.get(STAR, ()) if each.imported]:
             vertex.attach(self.edge(module, (imported, (pattern,), Use.ESCAPE), 0))
         # Other code may add names to the module.
-        added = Target()
+        added = ResolvedName()
         added.looked_up += [(module, STAR), (module, "")]
         vertex.attach(Edge(THIS_MODULE, Use.READ, added))
 
@@ -305,7 +305,7 @@ class ReferenceGraph:
         return first
 
 
-def barca_name(target: Target) -> str:
+def barca_name(target: ResolvedName) -> str:
     """Which of barca's own names a target stands for, if any."""
     for name, _ in target.externals:
         if name.startswith("barca."):

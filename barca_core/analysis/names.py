@@ -29,8 +29,11 @@ class Origin(NamedTuple):
     attributes: tuple[str, ...]
 
 
-class Target:
-    """All that a name may stand for. Nothing in `label` says where a file is, unless the code asks."""
+class ResolvedName:
+    """The statements and packages that a dotted name may stand for.
+
+    Nothing in `label` says where a file is, unless the code asks.
+    """
 
     __slots__ = ("externals", "is_vague", "label", "looked_up", "patterns", "units", "values")
 
@@ -67,9 +70,9 @@ class NameResolver:
         at: int | None = None,
         *,
         may_give_up: bool = False,
-    ) -> Target:
+    ) -> ResolvedName:
         """`at` is the position of the statement that uses the name, if that runs while its module is imported."""
-        target = Target()
+        target = ResolvedName()
         pending: list[_Step] = []
         if isinstance(root, str):
             pending.append((module, (root, *attributes), _GLOBAL, at))
@@ -94,7 +97,12 @@ class NameResolver:
         return target
 
     def _enter(
-        self, target: Target, pending: list[_Step], importer: SourceModule, imported: Import, rest: tuple[str, ...]
+        self,
+        target: ResolvedName,
+        pending: list[_Step],
+        importer: SourceModule,
+        imported: Import,
+        rest: tuple[str, ...],
     ) -> None:
         level, name, taken = imported
         if taken == COMPUTED:
@@ -115,7 +123,7 @@ class NameResolver:
 
     def _step(
         self,
-        target: Target,
+        target: ResolvedName,
         pending: list[_Step],
         seen: set[object],
         module: SourceModule,
@@ -176,7 +184,7 @@ class NameResolver:
             _unbound(target, pending, module, path, how)
 
     def _star(
-        self, target: Target, pending: list[_Step], module: SourceModule, imported: Import, path: tuple[str, ...]
+        self, target: ResolvedName, pending: list[_Step], module: SourceModule, imported: Import, path: tuple[str, ...]
     ) -> None:
         found, parts = self.modules.find(module, *imported[:2])
         if isinstance(found, SourceModule):
@@ -198,7 +206,7 @@ class NameResolver:
                     index.setdefault(each, []).append(star)
         return [*self._stars_by_name[module].get(name, ()), *self._stars_by_name[module][STAR]]
 
-    def _visible(self, target: Target, module: SourceModule, name: str, at: int | None) -> tuple[Binding, ...]:
+    def _visible(self, target: ResolvedName, module: SourceModule, name: str, at: int | None) -> tuple[Binding, ...]:
         """The bindings whose value a use may see."""
         bindings = module.facts.bindings
         listed = sorted((*bindings.get(name, ()), *self._stars(module, name)), key=lambda binding: binding[0])
@@ -224,12 +232,12 @@ class NameResolver:
         return tuple(kept[::-1])
 
 
-def _add_external(target: Target, dotted: str, found: ExternalModule | None) -> None:
+def _add_external(target: ResolvedName, dotted: str, found: ExternalModule | None) -> None:
     target.externals.append((dotted, found))
     target.label += f"{'missing' if found is None else 'external'} {dotted};"
 
 
-def _unbound(target: Target, pending: list[_Step], module: SourceModule, path: tuple[str, ...], how: int) -> None:
+def _unbound(target: ResolvedName, pending: list[_Step], module: SourceModule, path: tuple[str, ...], how: int) -> None:
     name = path[0]
     if name in _PLACE_NAMES:
         target.label += f"{'.'.join(path)}={module.name if name in ('__name__', '__package__') else module.path};"

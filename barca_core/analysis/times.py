@@ -5,7 +5,7 @@ from typing import Any
 
 from barca_core.analysis.facts import Argument, ArgumentForm, as_argument
 from barca_core.analysis.options import UNKNOWN, Evaluator, call_arguments, checked
-from barca_core.model.nodes import Dimension, Selector
+from barca_core.model.nodes import Dimension, KeySelector
 from barca_core.model.problems import Invalid
 
 _TIME_KEYWORDS = ("start", "end", "timezone", "current")
@@ -31,7 +31,7 @@ def read_time_dimension(reader: Evaluator, unit: str, call: Argument) -> Dimensi
         raise Invalid(call.line, f"{unit}(...) is not valid: {error}.", time_remedy(unit)) from None
 
 
-def read_selector(reader: Evaluator, marker: str, call: Argument) -> tuple[Argument, Selector]:
+def read_selector(reader: Evaluator, marker: str, call: Argument) -> tuple[Argument, KeySelector]:
     """The node that `collect`, `window` or `pick` names, and its keywords."""
     keywords = _SELECTOR_KEYWORDS.get(marker) or tuple(filter(None, (name for name, _ in call.content[2])))
     node = as_argument(call.content[1][0]) if call.content[1] else call
@@ -41,10 +41,10 @@ def read_selector(reader: Evaluator, marker: str, call: Argument) -> tuple[Argum
     if marker != "pick":
         fields = {keyword: checked(reader, keyword, each) for keyword, each in given.items()}
         over = fields.pop("over", None) or ()
-        return node, Selector(over=(over,) if type(over) is str else over, **fields)
+        return node, KeySelector(over=(over,) if type(over) is str else over, **fields)
     if not given:
         raise Invalid(call.line, "pick names no key.", f'Write it like pick({node}, region="emea").')
-    return node, Selector(picked=tuple((name, _key_text(reader, name, each)) for name, each in given.items()))
+    return node, KeySelector(picked=tuple((name, _key_text(reader, name, each)) for name, each in given.items()))
 
 
 def _key_text(reader: Evaluator, name: str, argument: Argument) -> str:

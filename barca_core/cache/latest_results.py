@@ -16,7 +16,7 @@ from barca_core.model.tuples import NamedTuple
 _SET_ASIDE = "\npin"
 
 
-class _Whereabouts(NamedTuple):
+class _NodeLocation(NamedTuple):
     """Where a node was when something was last stored for it."""
 
     node: str
@@ -104,14 +104,14 @@ def adopt_moved(metadata: Metadata, graph: Graph, root: str, *, store: bool) -> 
     if graph.nodes.keys() <= latest_results.keys():
         return
     # A node that has run only under `--set` has no latest results, and may have versions and tags.
-    places = {node: _Whereabouts(node, *node.rpartition(":")[::2]) for node in servings.nodes() - graph.nodes.keys()}
+    places = {node: _NodeLocation(node, *node.rpartition(":")[::2]) for node in servings.nodes() - graph.nodes.keys()}
     for node_id in latest_results.keys() - graph.nodes.keys():
         latest = latest_results[node_id]
-        places[node_id] = _Whereabouts(node_id, latest.file, latest.function, latest.definition, latest.at)
+        places[node_id] = _NodeLocation(node_id, latest.file, latest.function, latest.definition, latest.at)
     if not places:
         return
     read = {node.file for node in graph.nodes.values()} - {problem.file for problem in graph.problems}
-    orphans: dict[str, list[_Whereabouts]] = {}
+    orphans: dict[str, list[_NodeLocation]] = {}
     for place in places.values():
         is_orphan = place.node not in graph.nodes and not place.node.endswith(_SET_ASIDE)
         if is_orphan and (place.file in read or not os.path.exists(os.path.join(root, place.file))):
@@ -157,9 +157,9 @@ def follow_freshness(metadata: Metadata, graph: Graph, *, store: bool) -> None:
             metadata.database.flush()
 
 
-def _same_code(place: _Whereabouts, node: Node) -> bool:
+def _same_code(place: _NodeLocation, node: Node) -> bool:
     return place.definition == node.definition
 
 
-def _same_file_name(place: _Whereabouts, node: Node) -> bool:
+def _same_file_name(place: _NodeLocation, node: Node) -> bool:
     return os.path.basename(place.file) == os.path.basename(node.file)

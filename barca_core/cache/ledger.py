@@ -25,8 +25,8 @@ class Writer(NamedTuple):
     in_this_run: bool
 
 
-class Stretch(NamedTuple):
-    """A time, as `time.time_ns`, in which only the project changed a file, and its signature at each end."""
+class WriteSpan(NamedTuple):
+    """A period in which only the project wrote to a file: its ends as `time.time_ns`, and the signature at each."""
 
     began: int
     ended: int
@@ -40,7 +40,7 @@ class FileHistory:
     """The writes to one path. Steps overlap and report in any order, so a gap may yet be closed."""
 
     def __init__(self) -> None:
-        self._stretches: list[Stretch] = []
+        self._stretches: list[WriteSpan] = []
         # By signature, the content's digest.
         self.digests: dict[str, str] = {}
         # By signature or digest, a time at which the file was so.
@@ -49,7 +49,7 @@ class FileHistory:
         self.writers: dict[Writer, dict[str, int]] = {}
 
     @property
-    def last(self) -> Stretch:
+    def last(self) -> WriteSpan:
         """That since the last change from outside."""
         return self._stretches[-1]
 
@@ -59,7 +59,7 @@ class FileHistory:
         changed = min(_changed_at(self.last.before) or self.last.began, self.last.began)
         return max([changed, *(each.ended + 1 for each in self._stretches[-2:-1])])
 
-    def add(self, stretch: Stretch, digest: str, writer: Writer | None = None, tables: str = "") -> None:
+    def add(self, stretch: WriteSpan, digest: str, writer: Writer | None = None, tables: str = "") -> None:
         """With no writer, the file was only looked at."""
         # Two quick writes can leave one signature, which then stands for the earlier state.
         self.times.setdefault(stretch.before, stretch.began)
@@ -79,7 +79,7 @@ class FileHistory:
             is_joined = self._stretches and self._leads_to(each)
             self._stretches.append(_joined(self._stretches.pop(), each) if is_joined else each)
 
-    def _leads_to(self, stretch: Stretch) -> bool:
+    def _leads_to(self, stretch: WriteSpan) -> bool:
         last = self.last
         is_same = self.digests.get(last.after, last.after) == self.digests.get(stretch.before, stretch.before)
         return stretch.began <= last.ended or is_same or self.may_close(stretch.run)
@@ -89,11 +89,11 @@ class FileHistory:
         return bool(run) and run == self.last.run and has_log(self.last.after)
 
 
-def _joined(first: Stretch, second: Stretch) -> Stretch:
+def _joined(first: WriteSpan, second: WriteSpan) -> WriteSpan:
     """Of two steps at once, the one that ends last need not be the one that looked at the file last."""
     earlier, later = sorted((first, second), key=lambda each: each.ended)
     if second.began <= first.ended and 0 < _changed_at(later.after) < _changed_at(earlier.after):
-        return Stretch(first.began, later.ended, first.before, earlier.after, earlier.run)
+        return WriteSpan(first.began, later.ended, first.before, earlier.after, earlier.run)
     return later._replace(began=first.began, before=first.before)
 
 
@@ -134,7 +134,7 @@ class Ledger:
                 run, name, stretch, digest, node_id, by_sink, tables = json.loads(line)
                 if run != self._run:
                     writer = Writer(node_id, by_sink, False) if node_id else None
-                    self._add(path := locate(self._root, name), Stretch(*stretch), digest, writer, tables)
+                    self._add(path := locate(self._root, name), WriteSpan(*stretch), digest, writer, tables)
                     self._journaled[path] = self._journaled.pop(path, None)
 
     def begin(self) -> None:
@@ -145,7 +145,7 @@ class Ledger:
     def add(self, node_id: str, change: FileChange, began: int, ended: int) -> None:
         """A step or a sink that ran between these times has made this change."""
         path, before, after = change[:3]
-        stretch = Stretch(min(max(began, _changed_at(before)), ended), ended, before, after, self._run)
+        stretch = WriteSpan(min(max(began, _changed_at(before)), ended), ended, before, after, self._run)
         if change.mode == WriteMode.IN_PLACE and after not in NO_FILE:
             self.shared.add(path)
         if path in self.shared and (found := self._digest_at(path, before)):
@@ -194,14 +194,16 @@ class Ledger:
         if not st or st.st_size <= _LARGEST_HASHED or has_log(signature):
             content = self._files.content(path, has_log(signature))
             digest = content.digest if content.signature == signature and content.digest != UNSTABLE else ""
-        self._record(path, Stretch(now, now, signature, signature, run), digest)
+        self._record(path, WriteSpan(now, now, signature, signature, run), digest)
 
-    def _add(self, path: str, stretch: Stretch, digest: str, writer: Writer | None, tables: str) -> None:
+    def _add(self, path: str, stretch: WriteSpan, digest: str, writer: Writer | None, tables: str) -> None:
         if path not in self.histories:
             self.histories[path] = FileHistory()
         self.histories[path].add(stretch, digest, writer, tables)
 
-    def _record(self, path: str, stretch: Stretch, digest: str, writer: Writer | None = None, tables: str = "") -> None:
+    def _record(
+        self, path: str, stretch: WriteSpan, digest: str, writer: Writer | None = None, tables: str = ""
+    ) -> None:
         self._add(path, stretch, digest, writer, tables)
         if path in self.shared:
             entry = (

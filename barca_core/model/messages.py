@@ -165,8 +165,8 @@ class Reuse(IntEnum):
 ANY_STEP, SAME_NODE, NO_STEP = Reuse
 
 
-class Watch:
-    """Flags for how far the kernel has watched a process. They can't be undone, so they limit what it may run."""
+class KernelWatch:
+    """Flags for whether a worker's process has the seccomp filter. They can't be undone, and limit what it may run."""
 
     NONE = 0
     # It has a seccomp filter, under which `sudo` fails.
@@ -177,7 +177,7 @@ class Watch:
     @staticmethod
     def barring(node: Node) -> int:
         """The flags that make a process unfit for the node."""
-        return Watch.FILTERED if not node.is_tracked else Watch.BLIND if node.holders else Watch.NONE
+        return KernelWatch.FILTERED if not node.is_tracked else KernelWatch.BLIND if node.holders else KernelWatch.NONE
 
 
 class CopyRequest(NamedTuple):
@@ -185,7 +185,7 @@ class CopyRequest(NamedTuple):
 
     # The module of the worker's job, whose import the copy is to wait for.
     after: str
-    # What the copy may have imported, as `Node.effects`, and the `Watch` flags that it must not have.
+    # What the copy may have imported, as `Node.effects`, and the `KernelWatch` flags that it must not have.
     effects: Sequence[str]
     barring: int
 
@@ -203,7 +203,7 @@ class Answer(NamedTuple):
     # The tracker's Report of the imports that were made ahead of the job.
     import_report: Any = None
     # Of the worker as a whole.
-    watch: int = Watch.NONE
+    watch: int = KernelWatch.NONE
 
 
 class Channel:

@@ -24,7 +24,7 @@ Span = tuple[str, int, int]
 EVERYWHERE: Span = ("", 0, 0)
 
 
-class Selector(NamedTuple):
+class KeySelector(NamedTuple):
     """The arguments of `collect`, `window` or `pick`: which upstream keys an input takes, and in what form."""
 
     before: int = 0
@@ -40,7 +40,7 @@ class Selector(NamedTuple):
     as_table: bool = False
 
 
-NO_SELECTOR = Selector()
+NO_SELECTOR = KeySelector()
 
 
 class Input(NamedTuple):
@@ -56,12 +56,12 @@ class Input(NamedTuple):
     # "" if no parameter receives it. One that starts with "_" receives None.
     param: str
     reader: Reader = ""
-    # The fields of its `Selector`, or () for the defaults.
+    # The fields of its `KeySelector`, or () for the defaults.
     given: tuple[Any, ...] = ()
 
     @property
-    def selector(self) -> Selector:
-        return Selector._make(self.given) if self.given else NO_SELECTOR
+    def selector(self) -> KeySelector:
+        return KeySelector._make(self.given) if self.given else NO_SELECTOR
 
     @property
     def loaded(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from barca_core.model.kinds import Kind
-from barca_core.model.nodes import NO_SELECTOR, Dimension, Module, Reader, Selector, Span
+from barca_core.model.nodes import NO_SELECTOR, Dimension, KeySelector, Module, Reader, Span
 from barca_core.model.problems import Problem
 from barca_core.model.tuples import NamedTuple
 
@@ -30,7 +30,7 @@ class NodeRef(NamedTuple):
     premature: bool = False
     # It is written `window(...)`. `selector` has the keywords of that, of `collect` or of `pick`.
     windowed: bool = False
-    selector: Selector = NO_SELECTOR
+    selector: KeySelector = NO_SELECTOR
     # The name in `tagged(...)`.
     tag: str = ""
 

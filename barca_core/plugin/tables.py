@@ -213,7 +213,7 @@ def _release(version: str) -> list[int]:
 
 
 class CsvLines(io.TextIOBase):
-    """What a `csv.writer` writes to. Give that `terminator`, and the file gets UTF-8 lines that end in a line feed."""
+    """A binary file as a `csv.writer` needs it. With `terminator`, it gets UTF-8 lines that end in a line feed."""
 
     # Before Python 3.13, a text with a carriage return is quoted only if the terminator has one.
     terminator = "\r\n"

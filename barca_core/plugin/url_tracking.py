@@ -17,7 +17,7 @@ _S3_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
 
 
 class Covered(Enum):
-    """Which requests of a low-level client, such as botocore, are recorded already by a library on top, as s3fs."""
+    """Which requests botocore's plugin must not record, since a library on top of it, such as s3fs, has done so."""
 
     NOTHING = auto()
     READS = auto()

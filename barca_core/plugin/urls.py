@@ -22,7 +22,7 @@ _LITERAL = r"(?:\[[*?[]\]|[^*?[])*"
 
 
 class Question(StrEnum):
-    """What a step has learned about a URL."""
+    """What a step asked about a URL, which a check has to ask again."""
 
     # One object's version, and whether a path is an object, a folder or missing.
     VERSION, EXISTS = "version", "exists"

@@ -38,7 +38,7 @@ def read_dotenv(root: str) -> Mapping[str, str | None]:
 
 
 class Credentials:
-    """Those of one command: the variables that look like one, and the secrets that its steps have asked for."""
+    """Finds one command's secrets, and masks them in text, with the variables that look like a credential."""
 
     def __init__(self, root: str, environ: Mapping[str, str]) -> None:
         self._root = root

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from barca_core.remote.remote import Remote
 
 
-class Fallback:
-    """A `RemoteCache` that offers what the command's own remote does, and then the other environment's results.
+class FallbackCache:
+    """The `RemoteCache` of an environment with a `fallback`: its own remote's results, and then the fallback's.
 
     A result that is served is copied at once, so that it does not depend on what the other environment keeps.
     """

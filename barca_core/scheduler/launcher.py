@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from barca_core.host.interfaces import Launch, Worker
 from barca_core.model.errors import InfraError
-from barca_core.model.messages import CopyRequest, Setup, TrackingSettings, Watch
+from barca_core.model.messages import CopyRequest, KernelWatch, Setup, TrackingSettings
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.project.credentials import Credentials
@@ -119,7 +119,7 @@ class WorkerLauncher:
             is_better = spared(worker) > least and worker.new_libraries <= libraries and kept <= worker.libraries
             if is_better and isinstance(worker.process, LocalWorker):
                 with suppress(OSError):
-                    request = CopyRequest(worker.new_module, node.effects, Watch.barring(node))
+                    request = CopyRequest(worker.new_module, node.effects, KernelWatch.barring(node))
                     return CopiedWorker(worker.process, request), worker.libraries
         return None, frozenset()
 

@@ -27,7 +27,7 @@ _options_of, _DEFAULTS = attrgetter("kind", *_OPTIONS), ("asset", *_OPTIONS.valu
 
 
 class Lines:
-    """Chooses the lines of one run, and matches the steps that workers go on to with their nodes' decisions."""
+    """Finds chains of tiny steps that a worker may run without asking, and matches what it ran with the decisions."""
 
     def __init__(self, plan: Plan, state: SchedulerState) -> None:
         self._plan = plan

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from barca_core.host.interfaces import Worker
 from barca_core.metadata.locks import Lock
-from barca_core.model.messages import IMPORTING_ACTIONS, Channel, Watch
+from barca_core.model.messages import IMPORTING_ACTIONS, Channel, KernelWatch
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.scheduler.jobs import Job
@@ -30,7 +30,7 @@ class WorkerHandle:
         self.leaving = False
         # The modules with outside effects that it may have imported.
         self.effects: set[str] = set()
-        self.watch = Watch.NONE
+        self.watch = KernelWatch.NONE
         # The modules and the libraries that it has been given to import, and those that came with its job.
         self.modules: set[str] = set()
         self.libraries: frozenset[str] = frozenset()
@@ -55,7 +55,7 @@ class WorkerHandle:
 
     def can_run(self, node: Node) -> bool:
         """What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it."""
-        return self.effects.issubset(node.effects) and not self.watch & Watch.barring(node)
+        return self.effects.issubset(node.effects) and not self.watch & KernelWatch.barring(node)
 
     def will_import(self, node: Node, libraries: frozenset[str]) -> None:
         """It has just been given a job of the node."""

@@ -27,7 +27,7 @@ from barca_core.service.session import Session
 from barca_core.service.version_history import Partition
 
 
-class Refiling(NamedTuple):
+class AcceptedKey(NamedTuple):
     """What `barca accept` does for one key: its last result, and the same value under the key's current hash."""
 
     label: str
@@ -61,7 +61,7 @@ def accept(
     unnamed = {graph.find(name).id for name in chosen if name not in names}
     for node_id in unnamed - plan.metadata.latest_results.all().keys():
         del nodes[node_id]
-    refilings: dict[Decision, list[Refiling]] = {}
+    refilings: dict[Decision, list[AcceptedKey]] = {}
     entries = []
     for node in plan.needed(nodes):
         if node.id not in nodes:
@@ -92,7 +92,7 @@ def _is_acceptable(node: Node) -> bool:
     return node.traits.cached and not (node.traits.judges or node.tag_of or keeps_latest(node))
 
 
-def _decide(plan: Plan, node: Node) -> tuple[Decision, list[Refiling], int]:
+def _decide(plan: Plan, node: Node) -> tuple[Decision, list[AcceptedKey], int]:
     """Also says how many keys stay stale, as they have no result that could serve."""
     if not (decision := plan.begin(node, gated=False)):
         raise _stale_input(plan, node)
@@ -114,7 +114,7 @@ def _decide(plan: Plan, node: Node) -> tuple[Decision, list[Refiling], int]:
             old = Result.of(last[table.labels[row]])
             if new := _refiled(plan, decision, row, old, named):
                 plan.store(decision, row, new, new.packed())
-                found.append(Refiling(table.labels[row], old, new))
+                found.append(AcceptedKey(table.labels[row], old, new))
     plan.close(decision)
     left = sum(not table.results[row] for row in asked)
     if left and not found:
@@ -165,7 +165,7 @@ def _stale_input(plan: Plan, node: Node) -> UsageError:
     )
 
 
-def _store(plan: Plan, run: Run, refilings: dict[Decision, list[Refiling]]) -> None:
+def _store(plan: Plan, run: Run, refilings: dict[Decision, list[AcceptedKey]]) -> None:
     metadata = plan.metadata
     index, servings = ServingIndex(metadata.database), ServingRecorder(plan, run)
     with metadata.database.transaction():

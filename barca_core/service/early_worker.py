@@ -28,7 +28,7 @@ def start_early(executor: Executor, launch: Launch, registry: Registry, librarie
 
 
 class EarlyFirstExecutor:
-    """An `Executor` that gives a run the early worker first, if `take` has one, and then those of the real executor."""
+    """Wraps an `Executor` so that a run's first worker is one that was started ahead of it, if `take` has one."""
 
     def __init__(self, executor: Executor, take: Callable[[], Worker | None]) -> None:
         self.reuses_workers, self.size, self.close = executor.reuses_workers, executor.size, executor.close

@@ -101,7 +101,7 @@ def _priorities(
 
 
 def _priorities_of_copies(
-    copies: Sequence[unpacked.LastingCopy],
+    copies: Sequence[unpacked.UnpackedCopy],
     archives: Sequence[Result],
     priority: dict[str, EvictionPriority],
     in_use_since: float,

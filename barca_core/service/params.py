@@ -34,8 +34,8 @@ Overrides = Sequence[str] | Mapping[str, Any]
 _KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list, like [1, 2]"}
 
 
-class _Overlaps:
-    """Items under dotted names, to be found by any name that overlaps theirs."""
+class _DottedNameIndex:
+    """Items by the name of a parameter. Those of `train.lr` are also found by `train`, and the other way round."""
 
     def __init__(self, items: Iterable[tuple[str, Any]]) -> None:
         self._at, self._below = defaultdict[str, set[Any]](set), defaultdict[str, set[Any]](set)
@@ -65,10 +65,12 @@ def list_params(project: Project, graph: Graph, metadata: Metadata, given: Overr
     sources["--set"] = _overrides(given, merged_sources(sources), uses.all)
     sources = {"default": _defaults(uses.all), **sources}
     values = dict(leaves(merged_sources(sources)))
-    filled = _Overlaps((name, name) for name in values)
+    filled = _DottedNameIndex((name, name) for name in values)
     unset = [use for use in uses.all if use.name and not filled.of(use.name)]
     ids = list(graph.nodes)
-    users = _Overlaps((name, n) for n, each in enumerate(ids) for name in _names_used(graph, each, uses, metadata))
+    users = _DottedNameIndex(
+        (name, n) for n, each in enumerate(ids) for name in _names_used(graph, each, uses, metadata)
+    )
     origins = {use.name: "default" if use.has_default else None for use in unset}
     for title, table in sources.items():
         origins |= {name: title for name, _ in leaves(table) if name in values}

@@ -150,10 +150,10 @@ class Session:
             remote=self.remote(lambda: graph.cone(goal.involved), stores_results=bool(recorder), recorder=recorder),
         )
         if self.project.fallback_env:
-            from barca_core.remote.fallback import Fallback
+            from barca_core.remote.fallback import FallbackCache
 
             hooks = partial(self._warn, recorder), self.cancel.raise_if_requested
-            fallback = Fallback(self.project, registry, graph, metadata, resources.remote, bool(recorder), *hooks)
+            fallback = FallbackCache(self.project, registry, graph, metadata, resources.remote, bool(recorder), *hooks)
             resources = resources._replace(fallback=fallback)
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder) or self._changes_records)
         follow_freshness(metadata, graph, store=bool(recorder))

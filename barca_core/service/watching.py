@@ -14,7 +14,7 @@ from barca_core.service.requests import Request, resolve
 from barca_core.service.session import Session
 
 
-class Interests(NamedTuple):
+class WatchedPaths(NamedTuple):
     """The absolute paths at which a change could make a result stale."""
 
     # Where a change can matter.
@@ -46,7 +46,7 @@ def has_stale(session: Session, request: Request) -> bool:
     return any(outlook.node.traits.cached and outlook.action in ("run", "partial") for outlook in outlooks)
 
 
-def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -> Interests:
+def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -> WatchedPaths:
     root, metadata = session.project.root, session.metadata()
     latest_results = metadata.latest_results.all()
     traces = {trace for node in nodes if node.id in latest_results for trace in latest_results[node.id].traces}
@@ -67,7 +67,7 @@ def interests(session: Session, nodes: Sequence[Node], sources: Sequence[str]) -
     files.update([os.path.realpath(file) for file in files if os.path.islink(file)])
     around = {_nearest_folder(folder) for folder in set(map(os.path.dirname, files))}
     read = {locate(root, name) for kind, name in accesses if kind == AccessKind.FILE}
-    return Interests(
+    return WatchedPaths(
         {*_folders(root, None, searched=True), *listed, *around}, files, listed, read, session.graph.suffixes
     )
 

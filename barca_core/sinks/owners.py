@@ -10,7 +10,7 @@ from barca_core.sinks.paths import is_url, local_path, without_password
 
 
 class SinkOwner:
-    """The name of the environment that one sink belongs to. Every spelling of its path has the same."""
+    """The record of which environment wrote one sink last. Every spelling of the sink's path shares it."""
 
     def __init__(self, project: Project, path: str) -> None:
         if is_url(path):

@@ -19,7 +19,7 @@ from barca_core.plugin.tracking import Caller, DatabaseUse, Handler, LibraryCall
 from barca_core.plugin.unmocked import os, time
 from barca_core.project.stats import settled
 from barca_core.tracking.accesses import OpenFile, States, StepAccesses, Write, merge
-from barca_core.tracking.kernel.events import Claim
+from barca_core.tracking.kernel.events import ReportedCall
 from barca_core.tracking.names import PathNames
 from barca_core.tracking.stack import CallStack, Place
 from barca_core.tracking.wrapping import Function, call_in_callers_scope, replace
@@ -31,7 +31,7 @@ _QUICK_TO_HASH = 1 << 20
 
 
 class Readers(NamedTuple):
-    """Whom a read counts for."""
+    """The step, imports and memos that depend on one read."""
 
     # The imports and memos that may keep what was read.
     places: list[Place]
@@ -63,14 +63,14 @@ class OpenNote(NamedTuple):
 
 
 class StoreNote(NamedTuple):
-    """An address is that of an object store."""
+    """A note that an address is an object store's, so that connecting to it is no use of a service."""
 
     host: str
     port: int
 
 
 class RecordsNote(NamedTuple):
-    """A library keeps its own records at a path."""
+    """A note that a library, such as an experiment logger, owns a path, which is then neither read nor output."""
 
     name: str
 
@@ -93,7 +93,7 @@ class ProgramNote(NamedTuple):
     """The project's own code has started a program."""
 
 
-Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote | HostNote | ProgramNote | TablesNote | Claim
+Note = ReadNote | OpenNote | Write | StoreNote | RecordsNote | HostNote | ProgramNote | TablesNote | ReportedCall
 
 
 class _ThreadState(_local):
@@ -143,7 +143,7 @@ class Recorder:
         # Whether the kernel reports this process's calls, what takes its reports in, and by thread, the calls to skip.
         self.is_filtered = False
         self.catch_up: Callable[[], None] | None = None
-        self.claims: dict[int, set[Claim]] = {}
+        self.claims: dict[int, set[ReportedCall]] = {}
         self.follow_spawned: Callable[[Any], None] = lambda _module: None
         # In a child, what carries each note to the worker.
         self.forward: Callable[[Note], None] | None = None
@@ -277,7 +277,7 @@ class Recorder:
         """This thread is about to make a system call that Python's hooks have dealt with."""
         if isinstance(path, str | bytes | os.PathLike):
             with suppress(TypeError, ValueError):
-                self.note(Claim(get_native_id(), operation, os.fsencode(path)))
+                self.note(ReportedCall(get_native_id(), operation, os.fsencode(path)))
 
     def depend(self, kind: str, name: str, state: str | None, readers: Readers | None = None) -> None:
         """Something other than a path is read. With no state, its kind is asked."""
@@ -332,7 +332,7 @@ class Recorder:
         """All that is recorded passes here, as plain data that a child can send to its worker."""
         if self.forward:
             self.forward(note)
-        if isinstance(note, Claim):
+        if isinstance(note, ReportedCall):
             if not self.forward:
                 self.claims.setdefault(note.thread, set()).add(note)
             return

@@ -12,7 +12,7 @@ _ROOT_SOURCES = ("__file__", "__path__", "__spec__", "sys.path", "inspect", "res
 
 
 class RootTracker:
-    """Says whether a result has to be searched for the root's path, and records that one holds it."""
+    """Notices that a step may know the project's absolute path. A result that holds it is served only there."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder

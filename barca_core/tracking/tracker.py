@@ -10,7 +10,7 @@ from typing import Any
 
 from barca_core.host.registry import Registry
 from barca_core.model import markers
-from barca_core.model.messages import TrackingSettings, Watch
+from barca_core.model.messages import KernelWatch, TrackingSettings
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import AccessKind, FileDigest, Report
 from barca_core.plugin.files import locate, look
@@ -66,7 +66,7 @@ class Tracker:
         return self._kernel.watch
 
     def can_run(self, node: Node) -> bool:
-        return not self._kernel.watch & Watch.barring(node)
+        return not self._kernel.watch & KernelWatch.barring(node)
 
     def install(self, patches: Mapping[str, Patch] = {}) -> None:
         """Before any library is imported, since one may keep its own reference to a function that is replaced."""

@@ -106,9 +106,9 @@ def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
         archive.members.clear()  # type: ignore[attr-defined]
 
 
-def value_file(folder: str, format: str = "") -> tuple[str, str]:
-    """The path and the format of the value in an unpacked archive, or of where one in `format` belongs."""
-    name = VALUE + format if format else next(name for name in os.listdir(folder) if name.startswith(VALUE))
+def value_file(folder: str) -> tuple[str, str]:
+    """The path and the format of the value in an unpacked archive."""
+    name = next(name for name in os.listdir(folder) if name.startswith(VALUE))
     return os.path.join(folder, name), name.removeprefix(VALUE)
 
 

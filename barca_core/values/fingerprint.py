@@ -27,10 +27,10 @@ def fingerprint(value: Any, libraries: DataLibraries | None, ordered: bool = Fal
     return _hashed(_content(value, libraries or NO_LIBRARIES, ordered))
 
 
-def fingerprints(values: Iterable[Any], libraries: DataLibraries | None, ordered: bool = False) -> list[str]:
+def fingerprints(values: Iterable[Any], libraries: DataLibraries | None) -> list[str]:
     """For each value, a short text with no NUL that differs whenever its fingerprint does."""
     return [
-        _scalar(value) if type(value) in _SCALARS else _content(value, libraries or NO_LIBRARIES, ordered)
+        _scalar(value) if type(value) in _SCALARS else _content(value, libraries or NO_LIBRARIES, False)
         for value in values
     ]
 

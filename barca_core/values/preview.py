@@ -37,11 +37,11 @@ def _start(value: Any, libraries: DataLibraries) -> dict[str, Any]:
             "columns": [_cut(str(name), _CELL_LETTERS) for name in names],
             "rows": [[_cell(row.get(name), libraries) for name in names] for row in rows],
         }
-    return {"text": _text(_Clipper(libraries, _TEXT_LETTERS).clip(value, 0), _TEXT_LETTERS, indent=2)}
+    return {"text": _text(_Truncator(libraries, _TEXT_LETTERS).clip(value, 0), _TEXT_LETTERS, indent=2)}
 
 
 def _cell(value: Any, libraries: DataLibraries) -> str | None:
-    shown = _Clipper(libraries, _CELL_LETTERS).clip(value, 0)
+    shown = _Truncator(libraries, _CELL_LETTERS).clip(value, 0)
     return None if shown is None else _text(shown, _CELL_LETTERS, indent=None)
 
 
@@ -53,8 +53,8 @@ def _cut(text: str, letters: int) -> str:
     return text if len(text) <= letters else f"{text[:letters]}…"
 
 
-class _Clipper:
-    """Makes plain only as much of a value as the letters can show."""
+class _Truncator:
+    """Turns the start of a value into plain data for a preview, and stops after about so many letters."""
 
     def __init__(self, libraries: DataLibraries, letters: int) -> None:
         self._libraries = libraries

@@ -15,7 +15,7 @@ from barca_core.project.stats import signature
 FOLDER = "files"
 
 
-class LastingCopy(NamedTuple):
+class UnpackedCopy(NamedTuple):
     """An unpacked copy, as the size limit sees it."""
 
     # From the state's folder.
@@ -70,7 +70,7 @@ class UnpackedCopies:
             os.close(lock)
 
 
-def lasting_copies(state: str) -> list[LastingCopy]:
+def lasting_copies(state: str) -> list[UnpackedCopy]:
     """The one that was used longest ago comes first."""
     copies = []
     with suppress(FileNotFoundError):
@@ -79,7 +79,7 @@ def lasting_copies(state: str) -> list[LastingCopy]:
             with suppress(FileNotFoundError), open(f"{state}/{path}.lock", "rb") as lock:
                 noted, last_used = lock.read()[LENGTH:], os.fstat(lock.fileno()).st_mtime
             size = int(noted) if noted.isdigit() else _size(f"{state}/{path}")
-            copies.append(LastingCopy(path, name.partition("-")[0], size, last_used))
+            copies.append(UnpackedCopy(path, name.partition("-")[0], size, last_used))
     return sorted(copies, key=lambda copy: copy.last_used)
 
 

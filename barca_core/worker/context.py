@@ -80,7 +80,7 @@ class WorkerContext:
         self.file_digests: list[FileDigest] = []
         # Whether an import has made a file or a folder, such as a temporary one, which two workers would then share.
         self.owns_files = False
-        # In a step process, the `Watch` flags of the worker that it is a fork of.
+        # In a step process, the `KernelWatch` flags of the worker that it is a fork of.
         self._workers_watch: int | None = None
         self._sockets = [channel]
         self._forking = False

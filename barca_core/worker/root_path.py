@@ -16,7 +16,7 @@ _SEAM_BYTES = 6 * 4096
 
 
 class RootSearch:
-    """Looks for the root's path in a step's files, as they pass into their archive."""
+    """Searches a step's output files for the project's absolute path, as they pass into their archive."""
 
     def __init__(self, root: str) -> None:
         self._root = root

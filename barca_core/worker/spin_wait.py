@@ -8,7 +8,7 @@ _LONGEST_REST = 255
 
 
 class SpinWait:
-    """A short busy wait, which backs off while it is in vain."""
+    """Polls briefly for a message before its process sleeps, and does so less often while that is in vain."""
 
     def __init__(self) -> None:
         self._rest = self._last_rest = 0

@@ -1,13 +1,13 @@
 from itertools import permutations
 
-from barca_core.cache.ledger import FileHistory, Stretch
+from barca_core.cache.ledger import FileHistory, WriteSpan
 
 
 def history_of(writes):
     """Each write has its times, and the times of change in the signatures that it found and left."""
     history = FileHistory()
     for began, ended, before, after in writes:
-        history.add(Stretch(began, ended, f"1:0:{before}:1", f"1:0:{after}:1", "run"), "")
+        history.add(WriteSpan(began, ended, f"1:0:{before}:1", f"1:0:{after}:1", "run"), "")
     return history
 
 

@@ -38,7 +38,7 @@ def operation_of_open(flags: int) -> int:
     return Operation.APPEND if flags & os.O_APPEND else Operation.UPDATE
 
 
-class Claim(NamedTuple):
+class ReportedCall(NamedTuple):
     """A system call that Python's hooks have already reported, so that the kernel's event for it is passed over."""
 
     thread: int

@@ -9,11 +9,11 @@ from importlib import import_module
 from io import FileIO
 from typing import Any
 
-from barca_core.model.messages import Watch
+from barca_core.model.messages import KernelWatch
 from barca_core.model.packing import pack
 from barca_core.plugin.unmocked import UNWATCHED, os, time
 from barca_core.tracking.children import ChildTracker
-from barca_core.tracking.kernel.events import Claim, EventSpool
+from barca_core.tracking.kernel.events import EventSpool, ReportedCall
 from barca_core.tracking.kernel.signals import guard_against_signals
 from barca_core.tracking.recorder import Readers, Recorder
 from barca_core.tracking.stack import Place
@@ -26,7 +26,7 @@ class KernelTracker:
         self._recorder, self._children, self._spool = recorder, children, spool
         # Why the kernel can't be asked, once that is known.
         self.obstacle = "" if spool else "only Linux lets it"
-        self.watch = Watch.NONE
+        self.watch = KernelWatch.NONE
         # Whether the running step or import is one to install a filter for.
         self.wanted = False
         # The imports and the memos that are under way.
@@ -50,7 +50,7 @@ class KernelTracker:
     def begin(self, *, wanted: bool, places: list[Place]) -> None:
         """All that the step reads counts for `places` too."""
         self.wanted, self._scopes = wanted, [Readers(places, True)] if places else []
-        if self._spool and self.watch & Watch.FILTERED:
+        if self._spool and self.watch & KernelWatch.FILTERED:
             self._recorder.claims.clear()
             self._spool.take(self._spool.written)
             self._failures = self._spool.failures
@@ -70,7 +70,7 @@ class KernelTracker:
                     if not recorder.is_filtered:
                         self.obstacle = recorder.quietly(self._install)
             elif not all(scope.own for scope in self._scopes):
-                self.watch |= Watch.BLIND
+                self.watch |= KernelWatch.BLIND
         return recorder.is_filtered
 
     @contextmanager
@@ -107,7 +107,7 @@ class KernelTracker:
             return
         notes = []
         for moment, note in self._children.take():
-            if isinstance(note, Claim):
+            if isinstance(note, ReportedCall):
                 recorder.note(note)
             else:
                 notes.append((moment, note))
@@ -166,7 +166,7 @@ class KernelTracker:
         except (OSError, ImportError, AttributeError) as error:
             return f"the system refused barca's seccomp filter ({getattr(error, 'strerror', None) or error})"
         guard_against_signals()
-        self.watch |= Watch.FILTERED
+        self.watch |= KernelWatch.FILTERED
         recorder.is_filtered, recorder.catch_up, self._failures = True, self.catch_up, self._spool.failures
         self._spool.take(self._spool.written)
         return ""

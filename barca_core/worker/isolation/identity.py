@@ -12,7 +12,7 @@ from barca_core.worker.isolation.generators import unseeded_position
 
 
 class IdentityWatch:
-    """Sees the project's code ask for the id of its process or for random numbers, while it is being imported."""
+    """Notices an import that asks for its process's id or for random numbers, which two workers must not share."""
 
     def __init__(self, project: Container[str]) -> None:
         self.has_asked = False

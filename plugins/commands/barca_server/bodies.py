@@ -13,7 +13,7 @@ MOST_BODY_BYTES = 256_000
 
 
 class Body(BaseModel):
-    """What every body may hold."""
+    """The fields that the JSON body of every request may hold."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
     # How errors name the request, and one to show in them.

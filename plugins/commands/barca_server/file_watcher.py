@@ -6,7 +6,7 @@ from typing import Any
 
 import watchfiles
 
-from barca_core.service.watching import Interests
+from barca_core.service.watching import WatchedPaths
 from barca_server.files import inode_of
 
 # How long the files must have been quiet, since an editor may save in several writes.
@@ -20,13 +20,13 @@ class FileWatcher:
     """Tells when a file that matters to `barca watch` has changed."""
 
     def __init__(self) -> None:
-        self.interests = Interests(set(), set(), set(), set())
+        self.interests = WatchedPaths(set(), set(), set(), set())
         self._watched: set[tuple[str, int]] = set()
         self._batches: Generator[Set[tuple[Any, str]]] | None = None
         # What changes while one watch replaces another is not seen.
         self._had_gap = False
 
-    def watch(self, interests: Interests) -> None:
+    def watch(self, interests: WatchedPaths) -> None:
         self.interests = interests
         # A folder that was replaced has the same name, and is no longer watched.
         folders = {(folder, inode) for folder in interests.folders if (inode := inode_of(folder))}

@@ -11,7 +11,7 @@ from barca_core.service.call import Call
 from barca_core.service.requests import Request
 from barca_core.service.serving import nodes_of
 from barca_core.service.session import Session
-from barca_core.service.watching import Interests, has_stale, interests, meaning_of
+from barca_core.service.watching import WatchedPaths, has_stale, interests, meaning_of
 from barca_server.console import print_status
 from barca_server.file_watcher import FileWatcher
 from barca_server.spare import SpareWorker
@@ -98,7 +98,7 @@ class WatchLoop:
     def _open(self) -> Session:
         return Session.open(self._call.project.cwd, self._call.project.chosen_env, self._files)
 
-    def _interests(self) -> Interests:
+    def _interests(self) -> WatchedPaths:
         with suppress(BarcaError), self._open() as session:
             self._spare.prepare(session)
             return interests(session, self._nodes, session.graph.sources)

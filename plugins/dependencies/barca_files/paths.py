@@ -41,7 +41,7 @@ class PathKind(DependencyKind):
 
 
 class RemarkKind(DependencyKind):
-    """A note that a file's path was returned, or which tables of a database were used. It never makes a step stale."""
+    """The kind of an access that only informs: a path was returned, or some tables were used. It always holds."""
 
     def states(self, names: Sequence[str]) -> list[str]:
         return [""] * len(names)

@@ -7,7 +7,7 @@ from barca_core.analysis.decorators import DecoratorReader
 from barca_core.analysis.facts import STAR, Argument, ArgumentForm, Binding, Hint, PlainParameter, UnitFlag, as_argument
 from barca_core.analysis.links import barca_name
 from barca_core.analysis.modules import SourceModule
-from barca_core.analysis.names import NameResolver, Target
+from barca_core.analysis.names import NameResolver, ResolvedName
 from barca_core.analysis.options import UNKNOWN
 from barca_core.model.errors import did_you_mean
 from barca_core.plugin.parsers import Invalid, NodeRef, Parameter, Sources
@@ -38,7 +38,7 @@ class PythonReader(DecoratorReader):
         self._parameters: dict[PlainParameter, Parameter] = {}
         self._types_in: dict[Hint, list[str]] = {}
 
-    def resolve(self, dotted: tuple[str, ...], at: int | None = None) -> Target:
+    def resolve(self, dotted: tuple[str, ...], at: int | None = None) -> ResolvedName:
         return self.names.resolve(self.module, dotted[0], dotted[1:], at)
 
     def marker(self, argument: Argument) -> str:

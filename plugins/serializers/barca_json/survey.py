@@ -31,7 +31,10 @@ _UNSHARED = _references_when_unshared()
 
 
 class ValueSurvey:
-    """Raises Unfit for the types and floats that JSON lacks. orjson itself refuses odd keys, integers and cycles."""
+    """Walks a value to see that JSON holds it exactly, and whether any list or dict in it is shared.
+
+    It raises Unfit for the types and floats that JSON lacks. orjson itself refuses odd keys, integers and cycles.
+    """
 
     def __init__(self) -> None:
         # The ids of every group of lists and dicts in which one was shared.
