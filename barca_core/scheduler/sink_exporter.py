@@ -99,6 +99,9 @@ class SinkExporter:
             if forced and self._recorder and self._owner.get():
                 self._claim()
             return not forced
+        if unchecked := self._unchecked_source():
+            self._warn_of_skip(f"--no-checks skips a blocking check of '{unchecked}'. `--sinks` writes it anyway")
+            return True
         if self._is_shared_with_experiment:
             self._warn_of_skip("the command has --set, and the path is the same without it. `--sinks` writes it anyway")
             return True
@@ -106,6 +109,12 @@ class SinkExporter:
             self._warn_of_skip("it is a URL, and the remote is read-only. `--sinks` writes it anyway")
             return True
         return self._is_anothers(self._owner.get() or self._earlier_owner())
+
+    def _unchecked_source(self) -> str | None:
+        """An asset above whose check could have stopped this node, had it run."""
+        plan = self._plan
+        above = () if plan.goal.runs_checks else plan.graph.cone([self.decision.node.id])
+        return next((node.name for node in above if node.id in plan.gates.guarded), None)
 
     def _claim(self) -> bool:
         """Whether the sink is this environment's now. That is settled before it is written, since a kill may follow."""

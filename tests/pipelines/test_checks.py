@@ -98,6 +98,33 @@ def test_no_checks_skips_them_and_the_sinks_that_they_guard(shop):
     assert (shop.get("total", "--no-checks").value, exported(shop)) == (2, [])
 
 
+def test_no_checks_keeps_unchecked_data_from_the_sinks_below(shop):
+    shop.pipeline(
+        """
+        from p import total
+
+        @asset(inputs={"total": total})
+        @sink("report.json")
+        def report(total):
+            return total
+
+        @asset
+        @sink("apart.json")
+        def apart():
+            return 1
+        """,
+        "reports.py",
+    )
+    shop.get("report")
+    shop.write("a", "-1")
+    assert shop.barca("get", "--no-checks", "--dry-run").by_name["report"]["sinks"][0]["action"] == "skip"
+    warned = [(each["kind"], each["sink"]) for each in shop.get("report,apart", "--no-checks").json["warnings"]]
+    assert (warned, shop.read("report.json").strip()) == ([("sink_skipped", "report.json")], "6")
+    assert shop.read("apart.json").strip() == "1"
+    shop.get("report", "--no-checks", "--sinks")
+    assert (shop.read("report.json").strip(), exported(shop)) == ("2", [1, 2])
+
+
 def test_checks_follow_the_keys_that_are_needed(shop):
     shop.write("a", "-1")
     assert shop.get("doubled", "--partition", "shop=b").steps == 3

@@ -32,7 +32,7 @@ OPTIONS = (
     Option("--output -o", "What to print.", "path|value|json|pretty", choices=("path", "value", "json", "pretty")),
     Option("--jobs -j", "The most workers to use. Default: the cores.", "N", "count"),
     Option("--executor", "pool (default), subprocess, or a plugin's.", "NAME"),
-    Option("--no-checks", "Run no check, and so write no sink that has a blocking one."),
+    Option("--no-checks", "Run no check, and so write no sink that a blocking one could have stopped."),
     Option("--fail-fast", "Stop at the first step that fails."),
     Option("--pdb", "Open a debugger in a step that fails."),
     Option("--agent", "Report progress in plain lines, one for each step."),
