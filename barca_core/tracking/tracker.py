@@ -94,10 +94,14 @@ class Tracker:
         if not settings.kernel:
             self._kernel.obstacle = "`kernel_tracking` is turned off"
 
-    def fork(self) -> int:
-        """`os.fork`, between steps. The child is a worker in its own right, and keeps what imports have read."""
+    def get_ready(self) -> None:
+        """Do now what a step's first call into the compiled code that is loaded would have to wait for."""
         if self._native.packages:
             self._kernel.preload()
+
+    def fork(self) -> int:
+        """`os.fork`, between steps. The child is a worker in its own right, and keeps what imports have read."""
+        self.get_ready()
         if not (pid := self._children.fork_worker()):
             self._kernel.forked()
         return pid

@@ -46,6 +46,7 @@ def _set_up(channel: Channel, spool: EventSpool | None) -> WorkerContext:
             for name in libraries:
                 with suppress(Exception):
                     import_module(name)
+            tracker.get_ready()
             channel.send((tracker.holds_user_code(), list({name.partition(".")[0] for name in list(sys.modules)})))
         message = channel.receive()
     setup = Setup(*message[1:])

@@ -6,7 +6,7 @@ import warnings
 from itertools import takewhile
 from typing import NamedTuple
 
-from barca_core.plugin import ANY_TABLE
+from barca_core.plugin import ANY_TABLE, COMMON_TABLE
 from barca_core.service.session import Session
 
 _SHARED = ("sys.path", "sys.modules", "sys.meta_path")
@@ -45,7 +45,9 @@ class PreloadList:
         registry = session.host.registry
         # With a library of tables come the plugins that convert and store them.
         tables = [each for each in registry.providers("table") if tops.intersection(map(_top, each.claims))]
-        formats = [each for each in registry.providers("serializer") if tables and ANY_TABLE in each.claims]
+        tables += [each for each in registry.providers("table") if tables and each.name == COMMON_TABLE]
+        wanted = {"dict", ANY_TABLE} if tables else {"dict"}
+        formats = [each for each in registry.providers("serializer") if wanted.intersection(each.claims)]
         names += [provider.target.partition(":")[0] for provider in tables + formats]
         return list(dict.fromkeys(names)), own
 
