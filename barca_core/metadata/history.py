@@ -90,6 +90,15 @@ class History:
         values = [storable(value) if isinstance(value, str) else value for value in run]
         self._database.write(f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * len(run))})", *values)
 
+    def set_overrides(self, run_id: str, overrides: Mapping[str, str]) -> None:
+        self._set_current(_overrides_key(run_id), overrides)
+
+    def overrides(self, run_ids: Collection[str]) -> dict[str, dict[str, str]]:
+        """For those of the runs that had `--set`, the state of each parameter that it gave."""
+        runs = {_overrides_key(run_id): run_id for run_id in run_ids}
+        rows = self._database.read_each("SELECT run_id, packed FROM active WHERE run_id IN", runs)
+        return {runs[key]: unpack(packed) for key, packed in rows}
+
     def add_steps(self, run_id: str, node: str, steps: Sequence[Execution]) -> int:
         """Returns the bytes that they take."""
         packed = pack(steps)
@@ -218,6 +227,7 @@ class History:
             for table in ("runs", "steps", "active", "logs", "run_marks"):
                 self._database.write(f"DELETE FROM {table} WHERE run_id = ?", run_id)
             self.set_unfinished_lines(run_id, ())
+            self.set_overrides(run_id, {})
         self._database.write("DELETE FROM mark_lists WHERE digest NOT IN (SELECT digest FROM run_marks)")
 
     def _set_current(self, key: str, value: Collection[object]) -> None:
@@ -247,3 +257,7 @@ class History:
 def _lines_key(run_id: str) -> str:
     """The table `active` holds what is current of a run: its nodes under its id, its unfinished lines under this."""
     return f"{run_id} output"
+
+
+def _overrides_key(run_id: str) -> str:
+    return f"{run_id} set"

@@ -9,6 +9,7 @@ from barca_core.cache.keys import step_id, without_file
 from barca_core.metadata.checks import CheckIndex
 from barca_core.metadata.history import Execution, Run
 from barca_core.model.errors import NotFound, UsageError, did_you_mean
+from barca_core.model.params import for_reply
 from barca_core.model.tuples import NamedTuple
 from barca_core.service.listing import page
 from barca_core.service.session import Session
@@ -79,7 +80,7 @@ def history(
     start = moment_of(since) if isinstance(since, str) else since or 0
     targets = [spelling for name in (target, search) if name for spelling in _spellings(session, name)]
     runs, total = session.metadata().history.runs(limit, offset, statuses, targets, start, triggers, search or "")
-    return page("runs", list(map(run_entry, runs)), total, offset)
+    return page("runs", run_entries(session, runs), total, offset)
 
 
 def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[str, Any]:
@@ -95,7 +96,7 @@ def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[
         {"node_id": node, "steps": each.steps, "steps_executed": sum(step.node == node for step in steps)}
         for node, each in session.metadata().history.unfinished(run.run_id).items()
     ]
-    return {"run": run_entry(run), **page("steps", entries, len(steps)), "unfinished": unfinished}
+    return {"run": run_entry(session, run), **page("steps", entries, len(steps)), "unfinished": unfinished}
 
 
 def stats(session: Session, target: str) -> dict[str, Any]:
@@ -177,12 +178,22 @@ def is_of_a_check(session: Session, step: str) -> bool:
     return any(step == each.node or step.startswith(f"{each.node}[") for each in checks)
 
 
-def run_entry(run: Run) -> dict[str, Any]:
+def run_entry(session: Session, run: Run) -> dict[str, Any]:
+    return run_entries(session, [run])[0]
+
+
+def run_entries(session: Session, runs: Sequence[Run]) -> list[dict[str, Any]]:
+    overrides = session.metadata().history.overrides([run.run_id for run in runs])
+    return [_entry(run, overrides.get(run.run_id, {})) for run in runs]
+
+
+def _entry(run: Run, overrides: dict[str, str]) -> dict[str, Any]:
     end = run.finished or (time.time() if run.status == RunStatus.RUNNING else None)
     return {
         "run_id": run.run_id,
         "command": run.command,
         "target": run.target or None,
+        "params": {name: for_reply(state) for name, state in overrides.items()},
         "status": run.status,
         "started_at": timestamp(run.started),
         "finished_at": run.finished and timestamp(run.finished),

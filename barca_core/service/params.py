@@ -26,6 +26,7 @@ from barca_core.model.params import (
     to_plain,
 )
 from barca_core.model.results import AccessKind
+from barca_core.project.credentials import Credentials
 from barca_core.project.params import merged_sources, param_sources
 from barca_core.project.project import Project
 
@@ -58,6 +59,14 @@ def with_params(project: Project, graph: Graph, given: Overrides) -> Project:
         return project._replace(params=as_text(usual))
     overrides = _overrides(given, usual, ParamUses(graph).all)
     return project._replace(params=as_text(merged(usual, overrides)), usual_params=as_text(usual))
+
+
+def override_states(project: Project, graph: Graph, given: Overrides) -> dict[str, str]:
+    """By dotted name, for history."""
+    overrides = _overrides(given, merged_sources(param_sources(project)), ParamUses(graph).all)
+    mask = Credentials(project.root, project.environ).mask
+    states = {name: as_text(value) for name, value in leaves(overrides)}
+    return {name: state if mask(state) == state else as_text(mask(state).strip('"')) for name, state in states.items()}
 
 
 def list_params(project: Project, graph: Graph, metadata: Metadata, given: Overrides) -> list[dict[str, Any]]:

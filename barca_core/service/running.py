@@ -79,6 +79,10 @@ def _execute(session: Session, request: Request, events: RunEvents, detailed: bo
     run = Run(events.run_id, command, named, request.triggered_by, started)
     recorder = RunRecorder(run, session.metadata(create=True), events, detailed=detailed or host.hears_steps)
     run_context = session.run_context(goal, recorder)
+    if request.params:
+        from barca_core.service.params import override_states
+
+        session.metadata().history.set_overrides(run.run_id, override_states(session.project, graph, request.params))
     scheduler = Scheduler(run_context, recorder, fail_fast=request.fail_fast)
     shown = targets if request.targets else _last_asset(run_context, targets)
 

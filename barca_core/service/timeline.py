@@ -56,7 +56,7 @@ def timeline(session: Session, run_id: str) -> dict[str, Any]:
     firsts = dict(reversed(failed))
     failed.sort(key=lambda failure: failure.execution is not firsts[failure.node])
     return {
-        "run": run_entry(run),
+        "run": run_entry(session, run),
         "length": length,
         "rows": sorted(rows, key=_start),
         "failures": _failures(history, run.run_id, failed[:_MOST_FAILURES]),

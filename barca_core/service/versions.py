@@ -9,6 +9,7 @@ from typing import Any
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.params import params_in
 from barca_core.model.results import Artifact, Result
+from barca_core.model.serializing import ARCHIVE
 from barca_core.model.walking import reachable
 from barca_core.project.git import committed_digests
 from barca_core.service.lineage import Lineage
@@ -82,6 +83,11 @@ def _metrics(history: VersionHistory, found: Sequence[Version]) -> list[dict[str
         except BarcaError as error:
             message = f"some versions can't be opened for their metrics: {error.message}"
             history.session.warnings.append({"kind": "unreadable_version", "node": history.node.id, "message": message})
+    for each in found:
+        if each.result.format == ARCHIVE:
+            from barca_core.service.result_files import value_beside_files
+
+            values[each.packed] = value_beside_files(run_context, each.result)
     return [_numbers(each.result, values.get(each.packed)) for each in found]
 
 

@@ -9,6 +9,7 @@ import pickle
 import tarfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from hashlib import file_digest
 from pathlib import Path, PurePath
 from shutil import copyfileobj
 from typing import Any
@@ -91,6 +92,32 @@ def small_files(path: str, most_bytes: int) -> Iterator[tuple[str, bytes]]:
         for name, member in _files(archive):
             if member.size <= most_bytes and (file := archive.extractfile(member)):
                 yield name, file.read()
+
+
+def digests(path: str) -> dict[str, bytes]:
+    """Of each file's content, by its name as in `listing`."""
+    with tarfile.TarFile(path) as archive:
+        files: Iterator[tuple[str, Any]] = ((name, archive.extractfile(member)) for name, member in _files(archive))
+        return {name: file_digest(file, "sha256").digest() for name, file in files}
+
+
+def small_value(path: str, most_bytes: int) -> tuple[str, bytes]:
+    """The format and the bytes of the stored value, or two empty ones if it is larger. It is the first member."""
+    with tarfile.TarFile(path) as archive:
+        member = archive.next()
+        file = archive.extractfile(member) if member and member.size <= most_bytes else None
+        return (member.name.removeprefix(VALUE), file.read()) if member and file else ("", b"")
+
+
+def with_names(value: Any) -> Any:
+    """A stored value with its paths as `listing` names them, which are the same in every version."""
+
+    def replaced(leaf: Any) -> Any:
+        for start in (_PATH, _TEXT) if type(leaf) is str else ():
+            leaf = leaf.replace(f"{start}{OWN_FOLDER}/", "").replace(start + OWN_FOLDER, ".").replace(start, "")
+        return leaf
+
+    return _mapped(value, replaced)
 
 
 def _files(archive: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:

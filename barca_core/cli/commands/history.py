@@ -6,6 +6,7 @@ from typing import Any
 from barca_core.cli.showing import age, duration, first_line, limit_options, rest_of, short_names
 from barca_core.model.commands import Command, Grid, Option, Reply
 from barca_core.model.errors import UsageError
+from barca_core.model.params import shown
 from barca_core.service.call import Call
 from barca_core.service.history import STATUSES, TRIGGERS, history, run_detail
 
@@ -62,7 +63,9 @@ def _lines(report: dict[str, Any]) -> Iterator[str | Grid]:
 
 def _asked(run: dict[str, Any]) -> str:
     trigger = "" if run["triggered_by"] == "manual" else f"({run['triggered_by']})"
-    return " ".join(filter(None, (run["command"], run["target"], trigger)))
+    # An older server gives none.
+    values = (f"--set {name}={shown(value)}" for name, value in run.get("params", {}).items())
+    return " ".join(filter(None, (run["command"], run["target"], *values, trigger)))
 
 
 def _run_lines(report: dict[str, Any]) -> Iterator[str | Grid]:

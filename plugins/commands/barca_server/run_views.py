@@ -29,7 +29,7 @@ def run_entry(server: Server, run_id: str) -> dict[str, Any]:
         return _entry(stored)
     try:
         with server.workspace.session() as session:
-            run = history.run_entry(history.find_run(session, run_id))
+            run = history.run_entry(session, history.find_run(session, run_id))
             of_a_check = bool(run["failed_node"]) and history.is_of_a_check(session, run["failed_node"])
     except NotFound:
         if stored:

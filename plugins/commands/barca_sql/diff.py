@@ -4,9 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from barca_core.model.serializing import FormatTrait
+from barca_core.model.markers import UNSET
+from barca_core.model.serializing import ARCHIVE, FormatTrait
 from barca_core.plugin import InfraError
 from barca_core.service.objects import artifact_io_of
+from barca_core.service.result_files import file_changes, value_beside_files
 from barca_core.service.session import Session
 from barca_core.service.stored import formats_with
 from barca_core.service.version_causes import causes, code_changes
@@ -58,10 +60,17 @@ def _compared(history: VersionHistory, old: Version, new: Version, spill: str) -
     formats, types = {each.format for each in results}, {each.shape.get("type") for each in results}
     are_tables = formats <= formats_with(session, FormatTrait.TABLES)
     if old.result.digest == new.result.digest:
+        if formats == {ARCHIVE}:
+            return {"equal": True, "files_added": [], "files_removed": [], "files_changed": []}
         unchanged = {"rows_added": 0, "rows_removed": 0, "columns_added": [], "columns_removed": []}
         return {"equal": True, **(unchanged if are_tables else {"changed": {}} if types == {"dict"} else {})}
     old, new = history.whole({"old": old, "new": new}).values()
     results = old.result, new.result
+    if formats == {ARCHIVE}:
+        before, after = (value_beside_files(history.run_context, each) for each in results)
+        differs = UNSET not in (before, after) and _text(before) != _text(after)
+        returned = _entries_changed(before, after, before, after) or {"old": before, "new": after} if differs else {}
+        return {"equal": False, **file_changes(history.run_context, *results), **returned}
     if are_tables:
         try:
             from barca_sql.table_diff import compare_tables
@@ -80,14 +89,21 @@ def _compared(history: VersionHistory, old: Version, new: Version, spill: str) -
     else:
         exact = [before, after]
     value: dict[str, Any] = {"equal": is_exact and _text(exact[0]) == _text(exact[1])}
-    if types == {"dict"} and type(before) is type(after) is dict:
-        names = [
-            name
-            for name in before | after
-            if name not in before or name not in after or _text(exact[0][name]) != _text(exact[1][name])
-        ]
-        return value | {"changed": {name: [before.get(name), after.get(name)] for name in names}}
+    if types == {"dict"} and (changed := _entries_changed(before, after, *exact)):
+        return value | changed
     return value | {"old": before, "new": after} if size <= _SHOWN_BYTES else value
+
+
+def _entries_changed(before: Any, after: Any, exact_before: Any, exact_after: Any) -> dict[str, Any]:
+    """The field `changed`, if both are dicts. The first two are shown, and the others compared."""
+    if not type(before) is type(after) is dict:
+        return {}
+    names = [
+        name
+        for name in before | after
+        if name not in before or name not in after or _text(exact_before[name]) != _text(exact_after[name])
+    ]
+    return {"changed": {name: [before.get(name), after.get(name)] for name in names}}
 
 
 def _text(value: Any) -> str:

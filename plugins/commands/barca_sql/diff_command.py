@@ -33,7 +33,7 @@ def lines(report: dict[str, Any]) -> Iterator[str]:
     yield from _some("Causes", report["causes"] or ["none"])
     yield from (f"\n{change['diff']}" for change in report["changes"] if change["diff"])
     yield ""
-    yield from _some("Value", list(_value(report["value"])))
+    yield from _some("Value", _described(report["value"]))
 
 
 def _some(title: str, lines: list[str]) -> Iterator[str]:
@@ -43,10 +43,11 @@ def _some(title: str, lines: list[str]) -> Iterator[str]:
         yield f"  ...and {len(lines) - _MOST_LINES:,} more, which --json lists."
 
 
-def _value(value: dict[str, Any]) -> Iterator[str]:
-    if value["equal"] or len(value) == 1:
-        yield "equal" if value["equal"] else "differs"
-        return
+def _described(value: dict[str, Any]) -> list[str]:
+    return ["equal"] if value["equal"] else list(_differences(value)) or ["differs"]
+
+
+def _differences(value: dict[str, Any]) -> Iterator[str]:
     if "rows_added" in value:
         yield f"rows: {value['rows_added']:,} added, {value['rows_removed']:,} removed"
     for name in ("columns_added", "columns_removed", "columns_retyped", "keys_added", "keys_removed"):
@@ -55,7 +56,9 @@ def _value(value: dict[str, Any]) -> Iterator[str]:
     if "old" in value:
         yield _arrow(value["old"], value["new"])
     yield from (f"{name}: {_arrow(*pair)}" for name, pair in value.get("changed", {}).items())
-    yield from (f"{label}: {line}" for label, each in value.get("keys", {}).items() for line in _value(each))
+    yield from (f"{label}: {line}" for label, each in value.get("keys", {}).items() for line in _described(each))
+    for how in ("added", "removed", "changed"):
+        yield from (f"file {how}: {name}" for name in value.get(f"files_{how}", ()))
 
 
 def _arrow(*values: Any) -> str:

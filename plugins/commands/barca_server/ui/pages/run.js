@@ -12,7 +12,7 @@ import { empty, errorNote, loading } from "../parts/notes.js";
 import { failureCard, isWarning } from "../run/failure.js";
 import { logsCard } from "../run/logs.js";
 import { timelineChart } from "../run/timeline.js";
-import { isLive, runTitle, triggerText } from "../run/words.js";
+import { isLive, paramsText, runTitle, triggerText } from "../run/words.js";
 
 const IN_VIEW = 3;
 
@@ -27,7 +27,7 @@ export function runPage({ id, signal }) {
   function draw() {
     if (!reply) return;
     const { run, rows = [], failures = [], length } = reply;
-    refill(top, [statusOf(run), project.readOnly], () => heading(run));
+    refill(top, [statusOf(run), project.readOnly, paramsText(run)], () => heading(run));
     fill(numbers, summary(run, rows));
     const shown = [failures, reply.failures_total, run.error, run.status, project.loaded];
     refill(failed, shown, () => failureCards(reply));
@@ -71,6 +71,7 @@ function heading(run) {
     h("div", [
       h(".crumbs", h("a", { href: href("runs") }, "Runs"), "/", h("span.mono", run.run_id)),
       h("h1", runTitle(run), runBadge(statusOf(run))),
+      paramsText(run) && h("p.muted.mono", paramsText(run)),
       stopping && h("p.muted", "Its steps were interrupted, and have 30 seconds to clean up."),
     ]),
     h(".buttons", isLive(run) && stop),

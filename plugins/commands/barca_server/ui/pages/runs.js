@@ -7,7 +7,7 @@ import { href, onQuery, param, setParams } from "../lib/route.js";
 import { RUN_STATES, statusOf } from "../lib/states.js";
 import { filterBox, linkRow, runBadge, runLink, segments, table, when } from "../parts/bits.js";
 import { empty, errorNote, loading } from "../parts/notes.js";
-import { runTitle, shortName, stepsText, TRIGGERS, triggerText } from "../run/words.js";
+import { paramsText, runTitle, shortName, stepsText, TRIGGERS, triggerText } from "../run/words.js";
 
 const PAGE = 50;
 const STATUSES = ["running", "success", "failed", "cancelled"].map((status) => [status, RUN_STATES[status][0]]);
@@ -58,7 +58,11 @@ function runsTable(runs) {
   const row = (run) =>
     linkRow(href("runs", run.run_id), [
       runBadge(statusOf(run)),
-      [h("b.clip", runTitle(run)), run.status !== "cancelled" && run.error && failure(run)],
+      [
+        h("b.clip", runTitle(run)),
+        paramsText(run) && h("small.clip.muted.mono", { title: paramsText(run) }, paramsText(run)),
+        run.status !== "cancelled" && run.error && failure(run),
+      ],
       stepsText(run),
       triggerText(run),
       when(run.started_at),

@@ -14,6 +14,12 @@ export function runTitle({ command, target }) {
   return `${command} ${names.slice(0, MOST_NAMED).join(", ")}${more}`;
 }
 
+/** The values of its `--set`, or "". */
+export const paramsText = ({ params = {} }) =>
+  Object.entries(params)
+    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+    .join(" ");
+
 export const triggerText = (run) => TRIGGERS[run.triggered_by] ?? run.triggered_by;
 
 export const stepsText = (run) => `${count(run.steps_executed ?? 0)} ran, ${count(run.steps_cached ?? 0)} cached`;
