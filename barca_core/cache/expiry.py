@@ -39,7 +39,7 @@ class Expiry:
         if not (self._keys.timeline and self._node.pin_after is not None):
             return set()
         newer = self._keys.timeline.all_but_newest(self._node.pin_after)
-        results, pinned = dict(zip(latest.labels, latest.results, strict=True)), set()
+        results, pinned = latest.by_label(), set()
         for row, (label, (_, end, _)) in enumerate(zip(self._keys.labels, self._keys.periods, strict=True)):
             if end <= newer and (packed := results.get(label)):
                 result = Result.of(packed)

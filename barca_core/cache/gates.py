@@ -59,7 +59,7 @@ def _passed(results: NodeResults, checks: Iterable[NodeResults | None]) -> NodeR
         return results
     table = ResultTable._make(column[:] for column in results.table)
     for check in failing:
-        verdicts: Mapping[str, bytes] = dict(zip(check.table.labels, check.table.results, strict=True)) if check else {}
+        verdicts = check.table.by_label() if check else {}
         for row, label in enumerate(table.labels):
             if not verdicts.get(label):
                 table.put(row, "", "", b"")

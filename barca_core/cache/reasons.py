@@ -103,7 +103,7 @@ def _superseded(decision: Decision, metadata: Metadata) -> dict[int, Result]:
     """By row, for some of a partitioned node's stale keys, the last result: one of another cache key."""
     if not decision.node.dimensions or not (loaded := metadata.latest_results.load(decision.node.id)):
         return {}
-    table, last = decision.served.table, dict(zip(loaded[1].labels, loaded[1].results, strict=True))
+    table, last = decision.served.table, loaded[1].by_label()
     found: dict[int, Result] = {}
     for row in decision.todo or range(decision.served.rows):
         if (packed := last.get(table.labels[row])) and (result := Result.of(packed)).cache_key != table.cache_keys[row]:

@@ -51,7 +51,8 @@ class EventDispatcher:
         takes_event, takes_project = bool(parameters.keys() - {"project"}), "project" in parameters
 
         def function(event: Event, project: Project) -> Any:
-            return listener.function(*[event] * takes_event, **{"project": project} if takes_project else {})
+            arguments = [event] if takes_event else []
+            return listener.function(*arguments, project=project) if takes_project else listener.function(*arguments)
 
         def call(event: Event, project: Project, faults: dict[EntryPoint, PluginFault]) -> None:
             with _noting(point, faults):

@@ -62,7 +62,8 @@ class Host:
 
     def notify(self, event: Event, project: Project) -> list[PluginFault]:
         """Pass an event to the listeners. Returns what the caller should warn of, which is once a run for each."""
-        return self._dispatchers[event["run_id"] is None].notify(event, project)
+        of_runs, of_server = self._dispatchers
+        return (of_server if event["run_id"] is None else of_runs).notify(event, project)
 
     @cached_property
     def _dispatchers(self) -> tuple["EventDispatcher", "EventDispatcher"]:
@@ -93,7 +94,8 @@ class Host:
             found = implementations(self.registry.build("listener", provider.name))
             listeners = [(point, each) for each in found if each.hook == EVENT_HOOK]
             self._listeners += listeners
-            self._server_listeners += listeners if "server_events" in provider.traits else ()
+            if "server_events" in provider.traits:
+                self._server_listeners += listeners
             self.hears_steps |= "no_step_events" not in provider.traits
         except UsageError:
             raise

@@ -69,7 +69,11 @@ class Registry:
 
     def providers(self, kind: str) -> list[Provider]:
         """Highest priority first."""
-        return list({e.provider.name: e.provider for e in reversed(self.entries) if e.kind == kind}.values())[::-1]
+        by_name: dict[str, Provider] = {}
+        for entry in self.entries:
+            if entry.kind == kind:
+                by_name.setdefault(entry.provider.name, entry.provider)
+        return list(by_name.values())
 
     def names(self, kind: str) -> list[str]:
         return [provider.name for provider in self.providers(kind)]
@@ -92,6 +96,10 @@ class Registry:
     def store(self, name: str, uri: str, options: Options | None = None) -> Store:
         """`options` go over the store's own table."""
         return cast(Store, self.load("store", name)(uri, {**self.options.get(name, {}), **(options or {})}))
+
+    def stores_for(self, scheme: str) -> list[str]:
+        """The names of those that claim a URL's scheme, and then of those that claim any."""
+        return [store.name for claim in (scheme, "*") for store in self.providers("store") if claim in store.claims]
 
     def artifact_store(self, folder: str) -> Store:
         """The store for a folder of artifacts on this machine."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from barca_core.metadata.database import Database
 from barca_core.model.packing import pack, unpack
+from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
 
 _PAGE = 1024
@@ -32,6 +33,13 @@ class ResultTable(NamedTuple):
 
     def put(self, row: int, data_version: str, trace: str, result: bytes) -> None:
         self.data_versions[row], self.traces[row], self.results[row] = data_version, trace, result
+
+    def by_label(self) -> dict[str, bytes]:
+        return dict(zip(self.labels, self.results, strict=True))
+
+    def unpacked(self) -> dict[str, Result]:
+        """By label, for the keys that have a result."""
+        return {label: Result.of(packed) for label, packed in zip(self.labels, self.results, strict=True) if packed}
 
     def distinct_traces(self) -> set[str]:
         return set(self.traces) - {""}

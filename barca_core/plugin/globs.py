@@ -74,9 +74,9 @@ class Glob:
         found: set[str] = set()
         # Each folder comes with the parts that its entries may match, and the links that led to it.
         todo: list[tuple[str, set[int], tuple[str, ...]]] = [("", self._skipping({0}), ())]
+        last = len(self.parts) - 1
         while todo:
             folder, positions, links = todo.pop()
-            last = len(self.parts) - 1
             for name, is_folder, is_link in self._entries(folder, positions):
                 if not is_folder and self.parts[last] != "**":
                     if last in positions and self._accepts(self.parts[last], name):

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, Protocol
 Note = dict[str, Any]
 # The key of a note's entry that lists the columns that hold only row numbers. Other libraries leave those out.
 HIDDEN = "hidden"
+_INTEGERS = ("int", "uint")
 
 
 class ParquetOutput(Protocol):
@@ -55,4 +56,4 @@ class ParquetInput(Protocol):
 
 def data_fields(schema: Any) -> list[Any]:
     """All of an Arrow schema but the column in which Arrow keeps a data frame's row numbers."""
-    return [field for field in schema if field.name != "__index_level_0__" or "int" not in str(field.type)[:4]]
+    return [each for each in schema if each.name != "__index_level_0__" or not str(each.type).startswith(_INTEGERS)]

@@ -67,8 +67,7 @@ def pickled_content(value: object) -> object:
 
     sums: list[int] = []
     try:
-        return zlib.crc32(
-            pickle.dumps(value, 5, buffer_callback=lambda data: sums.append(zlib.crc32(data.raw())))
-        ), sums
+        pickled = pickle.dumps(value, 5, buffer_callback=lambda data: sums.append(zlib.crc32(data.raw())))
     except Exception:
         return UNKNOWN
+    return zlib.crc32(pickled), sums

@@ -68,7 +68,9 @@ class UrlTracker:
 
     def write(self, urls: Iterable[ObjectUrl]) -> None:
         """Each URL is that of an object or a folder that is written or removed."""
-        for url in map(self._storable, urls) if self._tracking.caller() else ():
+        if not self._tracking.caller():
+            return
+        for url in map(self._storable, urls):
             if str(url).startswith(tuple(_records)):
                 continue
             step = self._step()
@@ -141,7 +143,7 @@ class UrlTracker:
 
     def _settle(self, written: set[ObjectUrl]) -> None:
         """What the step read and then changed counts as the step left it, or it would never be served."""
-        ordered = sorted((*_store(url), url.key) for url in written)
+        ordered = sorted((_store(url), url.key) for url in written)
 
         def is_altered(name: str) -> bool:
             read = UrlRead.of(name)
@@ -151,8 +153,8 @@ class UrlTracker:
                 return True
             if read.question is Question.VERSION:
                 return read.url in written
-            following = ordered[(at := bisect_left(ordered, (*store, prefix))) : at + 1]
-            return any(each[:3] == store and each[3].startswith(prefix) for each in following)
+            at = bisect_left(ordered, (store, prefix))
+            return any(its_store == store and key.startswith(prefix) for its_store, key in ordered[at : at + 1])
 
         self._tracking.recheck(READ, is_altered)
 

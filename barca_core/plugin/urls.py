@@ -85,7 +85,7 @@ def _parse_web(scheme: str, rest: str) -> ObjectUrl:
     authority, _, path = rest.partition("/")
     is_signed = f"?{query}" == SIGNED or re.search(_CREDENTIAL, query)
     key = quote(path if is_signed or not query else f"{path}?{query}", safe="%/:?=&~+!$,;'@()*[]")
-    return ObjectUrl(scheme, authority.rpartition("@")[2], key + SIGNED * bool(is_signed))
+    return ObjectUrl(scheme, authority.rpartition("@")[2], key + SIGNED if is_signed else key)
 
 
 class UrlRead(NamedTuple):
@@ -97,7 +97,8 @@ class UrlRead(NamedTuple):
     @property
     def name(self) -> str:
         question = "" if self.question is Question.VERSION else f"{self.question} "
-        return f"{question}{self.url.endpoint and f'at={self.url.endpoint} '}{self.url}"
+        endpoint = f"at={self.url.endpoint} " if self.url.endpoint else ""
+        return f"{question}{endpoint}{self.url}"
 
     @staticmethod
     def of(name: str) -> "UrlRead":

@@ -61,7 +61,8 @@ def is_searched(folder_name: str) -> bool:
 
 
 def _skipped(name: str) -> bool:
-    return name[0] == "." or name in _SKIPPED_FILES or name.endswith(".py" if name.startswith("test_") else "_test.py")
+    is_test = name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
+    return is_test or name[0] == "." or name in _SKIPPED_FILES
 
 
 def _search(project: Project, folder: str, suffixes: tuple[str, ...]) -> list[str]:
@@ -108,11 +109,8 @@ def _from_root(project: Project, argument: str) -> str:
     given = os.path.abspath(os.path.join(project.cwd, argument))
     folder, name = os.path.split(given)
     if not os.path.isfile(given) and not os.path.isdir(given):
-        beside = (
-            [os.path.join(os.path.dirname(argument.rstrip("/")), each) for each in os.listdir(folder)]
-            if os.path.isdir(folder)
-            else []
-        )
+        parent = os.path.dirname(argument.rstrip("/"))
+        beside = [os.path.join(parent, each) for each in os.listdir(folder)] if os.path.isdir(folder) else []
         raise UsageError(
             f"There is no file or folder '{argument}'.",
             did_you_mean(argument, beside, "Give a path from the current folder."),

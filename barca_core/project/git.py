@@ -12,8 +12,9 @@ def head_commit(root: str) -> str:
     """Empty outside a repository, and before its first commit."""
     folder = root
     while not os.path.exists(git := os.path.join(folder, ".git")):
-        if folder == (folder := os.path.dirname(folder)):
+        if folder == os.path.dirname(folder):
             return ""
+        folder = os.path.dirname(folder)
     if linked := _text(git).removeprefix("gitdir: "):
         git = os.path.join(folder, linked)
     head, common = _text(f"{git}/HEAD"), os.path.join(git, _text(f"{git}/commondir"))

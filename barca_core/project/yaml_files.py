@@ -25,7 +25,8 @@ def load_yaml(text: str) -> Any:
         return yaml.load(text, loader)
     except (yaml.YAMLError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"{getattr(error, 'problem', error)}{f' (at line {mark.line + 1})' if mark else ''}") from None
+        place = f" (at line {mark.line + 1})" if mark else ""
+        raise ValueError(f"{getattr(error, 'problem', error)}{place}") from None
 
 
 def _integer(loader: Any, node: Any) -> int:

@@ -13,6 +13,7 @@ from barca_core.model.errors import UsageError
 from barca_core.model.tuples import NamedTuple
 from barca_core.project.project import Project
 
+SIGNING_KEY = "BARCA_REMOTE_SIGNING_KEY"
 _USER = r"(?<=://)[^\s@]*@"
 _QUERY = r"(?<=\S)\?[^\s\"']+"
 _SECRET_VARIABLE = r"KEY|SECRET|TOKEN|PASSWORD|CREDENTIAL|CONNECTION_STRING|_SAS"
@@ -63,9 +64,8 @@ class RemoteAddress(NamedTuple):
         prefixes = [prefix for schemes, prefix in _DRIVER_VARIABLES.items() if self.scheme in schemes]
         prefixes.append(f"FSSPEC_{self.scheme.upper()}")
         variables = {name: value for name, value in environ.items() if name.startswith(tuple(prefixes))}
-        text = json.dumps(
-            [query, self.options, registry.options.get(self._store_name(registry)), variables], default=str
-        )
+        store_options = registry.options.get(self._store_name(registry))
+        text = json.dumps([query, self.options, store_options, variables], default=str)
         settings = re.findall(_PLACE, re.sub(_PASSWORD, r"\1@", text))
         return digest_of(place.rstrip("/"), *sorted(f"{name.lower()}={value.rstrip('/')}" for name, value in settings))
 
@@ -77,8 +77,7 @@ class RemoteAddress(NamedTuple):
         )
 
     def _store_name(self, registry: Registry) -> str:
-        stores = registry.providers("store")
-        return next((store.name for claim in (self.scheme, "*") for store in stores if claim in store.claims), "")
+        return next(iter(registry.stores_for(self.scheme)), "")
 
     def redact(self, text: str, environ: Mapping[str, str]) -> str:
         """Drivers quote URLs, options and keys in their errors."""
@@ -91,7 +90,8 @@ class RemoteAddress(NamedTuple):
         secrets.update(re.findall(r"=([^&]+)", self.uri.partition("?")[2]))
         spellings = {spelled for secret in secrets for spelled in (secret, quote(secret, ""), unquote(secret))}
         for secret in sorted(spellings, key=len, reverse=True):
-            text = text.replace(secret, "***") if len(secret) > 3 else text
+            if len(secret) > 3:
+                text = text.replace(secret, "***")
         return re.sub(_QUERY, "", re.sub(_USER, "", text))
 
 

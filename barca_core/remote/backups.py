@@ -22,14 +22,11 @@ def unsent_runs(upload_state: UploadState) -> list[Run]:
 def back_up(upload_state: UploadState, connection: RemoteConnection) -> int:
     """Returns how many runs were sent."""
     runs, sent, size = unsent_runs(upload_state), 0, 0
-    pool = connection.write_pool()
     for end, run in enumerate(runs, 1):
         size += run.bytes + 200
         if size > _PACK_BYTES or end == len(runs):
             content = [(each, *upload_state.details(each.run_id)) for each in runs[sent:end]]
-            future = connection.write(pool, new_name(HISTORY), content.copy)
-            connection.wait([future])
-            if not future.value:
+            if not connection.write_and_wait(new_name(HISTORY), content):
                 break
             upload_state.set_mark(_SUBJECT, repr(run.finished or run.started))
             sent, size = end, 0

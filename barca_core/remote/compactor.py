@@ -58,8 +58,9 @@ class Compactor:
 
     def _sources(self, shard: str, names: Sequence[str]) -> list[str]:
         """The packs to merge: those that one look-up had to read, or else the smallest of a long listing."""
-        for crowd in sorted((_with_room(each) for each in self._index.read_together(shard)), key=len, reverse=True):
-            if len(group := _fitting(list(filter(self._index.is_own, crowd))[:-_NEWEST_KEPT])) > 1:
+        for needed in sorted(map(_with_room, self._index.read_together(shard)), key=len, reverse=True):
+            own = list(filter(self._index.is_own, needed))
+            if len(group := _fitting(own[:-_NEWEST_KEPT])) > 1:
                 return group
         if len(names) > _MOST_LISTED and len(group := _fitting(_with_room(names))) >= _FEWEST_FOR_LISTING:
             return group
@@ -93,8 +94,11 @@ def _merged(contents: dict[str, tuple[Any, ...]]) -> tuple[str, list[Any], list[
     for name in sorted(contents):
         for time, record in dated_records(name, contents[name]):
             packed = pack(record)
-            size += len(packed) * (packed not in uploaded)
-            uploaded[packed] = max(time, uploaded.get(packed, ("",))[0]), record
+            if packed in uploaded:
+                time = max(time, uploaded[packed][0])
+            else:
+                size += len(packed)
+            uploaded[packed] = time, record
         sources.append(name)
         if size > _FULL_BYTES:
             break

@@ -13,7 +13,7 @@ from barca_core.host.registry import Registry
 from barca_core.model.errors import BarcaError, InfraError
 from barca_core.model.results import Result
 from barca_core.project.project import Project
-from barca_core.remote.address import RemoteAddress
+from barca_core.remote.address import SIGNING_KEY, RemoteAddress
 from barca_core.remote.blobs import RemoteBlobs, Transfer, artifact_name
 from barca_core.remote.packs import MalformedPack, Signer
 from barca_core.remote.thread_pool import Future, ThreadPool
@@ -40,12 +40,11 @@ class RemoteConnection:
         self,
         project: Project,
         registry: Registry,
-        key: str,
         warn: Callable[[str, str], None],
         while_waiting: Callable[[], None],
     ) -> None:
         self.address = RemoteAddress.of(project)
-        self.signer = Signer(self.address.env, key)
+        self.signer = Signer(self.address.env, project.environ.get(SIGNING_KEY, ""))
         self.limit = project.settings.transfer_timeout or inf
         self._reads = ThreadPool(_READERS)
         self._write_pools: list[ThreadPool] = []
@@ -112,6 +111,11 @@ class RemoteConnection:
             return Transfer.DONE
 
         return pool.submit(send, self.limit)
+
+    def write_and_wait(self, name: str, content: object) -> bool:
+        """Store a pack, and return whether that worked."""
+        self.wait([future := self.write(self.write_pool(), name, lambda: content)])
+        return future.value is Transfer.DONE
 
     def delete(self, pool: ThreadPool, names: Iterable[str]) -> None:
         self.wait([pool.submit(partial(self.blobs.delete, name), self.limit) for name in names])

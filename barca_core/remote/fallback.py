@@ -68,7 +68,7 @@ class FallbackCache:
             self._own.adopt(node, scope, served - self._offered, replaced)
         if not self.stores_results:
             return
-        taken = served & self._offered - self._adopted
+        taken = (served & self._offered) - self._adopted
         self._adopted |= taken
         for packed in taken:
             result = Result.of(packed)
@@ -95,7 +95,9 @@ class FallbackCache:
         absent = {each for each in wanted - came if each and (damaged or not is_here(state, Result.of(each)))}
         due = self._among_theirs(absent)
         came.update(filter(self._copy, due))
-        return came | self._downloader.fetch(due - came) if due - came and self._downloader else came
+        if due - came and self._downloader:
+            came |= self._downloader.fetch(due - came)
+        return came
 
     def _among_theirs(self, results: set[bytes]) -> set[bytes]:
         """Also those that an earlier command took, whose copies may have been lost since."""
@@ -136,8 +138,6 @@ class FallbackCache:
             return None
         from barca_core.remote.connection import RemoteConnection
         from barca_core.remote.downloader import Downloader
-        from barca_core.remote.remote import SIGNING_KEY
 
-        key = self._project.environ.get(SIGNING_KEY, "")
-        connection = RemoteConnection(self._other, self._registry, key, self._warn, self._while_waiting)
+        connection = RemoteConnection(self._other, self._registry, self._warn, self._while_waiting)
         return Downloader(self._project, self._metadata, self._own.upload_state, connection)

@@ -4,6 +4,7 @@ import hmac
 import os
 import time
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 from barca_core.model.packing import pack, unpack
@@ -70,6 +71,13 @@ def new_name(folder: str) -> str:
 
 def is_older(name: str, moment: float) -> bool:
     return name.rpartition("/")[2] < time_prefix(max(moment, 0))
+
+
+def check_origin(at: float, *digests: Mapping[Any, Any]) -> None:
+    """Raise unless what a pin or a tag says of its origin is a likely time, and mappings of text to text."""
+    texts = (text for mapping in digests for pair in mapping.items() for text in pair)
+    if not (0 < at < 1e11 and all(type(text) is str for text in texts)):
+        raise MalformedPack("holds a malformed record")
 
 
 def with_types(value: Any, *types: type | tuple[type, ...]) -> Any:

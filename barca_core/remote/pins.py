@@ -23,7 +23,7 @@ from barca_core.project.project import Project
 from barca_core.remote.blobs import INLINE_BYTES, Transfer
 from barca_core.remote.connection import RemoteConnection
 from barca_core.remote.downloader import Downloader
-from barca_core.remote.packs import COLLECTING, LATEST, MalformedPack, is_older, time_prefix, with_types
+from barca_core.remote.packs import COLLECTING, LATEST, MalformedPack, check_origin, is_older, time_prefix, with_types
 from barca_core.remote.records import RemoteRecord, parse_record
 from barca_core.remote.thread_pool import Future
 from barca_core.remote.uploader import Uploader
@@ -73,7 +73,8 @@ class SharedPins:
 
     def send(self, due: Iterable[UnsentLatest], uploader: Uploader) -> None:
         connection, known = self._connection, self._upload_state.marks()
-        pool, sending = connection.write_pool(), list[tuple[UnsentLatest, Future]]()
+        pool = connection.write_pool()
+        sending: list[tuple[UnsentLatest, Future]] = []
         for unsent in due:
             node, latest, table, mark = unsent
             connection.wait([connection.probe()])
@@ -150,8 +151,8 @@ class SharedPins:
         about, rows = with_types(content, tuple, tuple)
         node_id, file, definition, variables, inputs, at = with_types(about, str, str, str, dict, dict, float)
         labels = [with_types(row, str, tuple)[0] for row in rows]
-        texts = (*variables, *variables.values(), *inputs, *inputs.values())
-        if not (rows and 0 < at < 1e11 and re.fullmatch("[0-9a-f]{32}", definition)) or {*map(type, texts)} - {str}:
+        check_origin(at, variables, inputs)
+        if not (rows and re.fullmatch("[0-9a-f]{32}", definition)):
             raise MalformedPack("holds a malformed record")
         table = ResultTable.blank(labels)
         for place, (record, result) in enumerate([parse_record(row[1]) for row in rows]):
@@ -178,7 +179,7 @@ class SharedPins:
 
 def _large(table: ResultTable) -> list[Result]:
     """The results whose artifacts don't travel inside the pack."""
-    return [result for packed in table.results if packed and (result := Result.of(packed)).size > INLINE_BYTES]
+    return [result for result in table.unpacked().values() if result.size > INLINE_BYTES]
 
 
 def _folder(node: Node) -> str:

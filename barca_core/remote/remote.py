@@ -19,7 +19,7 @@ from barca_core.model.results import Result
 from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.project.project import Project
-from barca_core.remote.address import RemoteAddress
+from barca_core.remote.address import SIGNING_KEY, RemoteAddress
 from barca_core.remote.blobs import INLINE_BYTES
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from barca_core.remote.pins import SharedPins
     from barca_core.remote.uploader import Uploader
 
-SIGNING_KEY = "BARCA_REMOTE_SIGNING_KEY"
 _ADVANCE_SECONDS = 0.5
 # How long a run waits for uploads that are not its own.
 _BACKLOG_SECONDS = 5
@@ -70,12 +69,10 @@ class Remote:
         self._registry = registry
         self._metadata = metadata
         self._nodes = nodes
-        self._key = project.environ.get(SIGNING_KEY, "")
         # Another key makes it another remote, since what was sent before would now be ignored.
-        address, identity = (
-            digest_of(text, self._key)[:12]
-            for text in (self.address.shown, self.address.identity(registry, project.environ))
-        )
+        key = project.environ.get(SIGNING_KEY, "")
+        address = digest_of(self.address.shown, key)[:12]
+        identity = digest_of(self.address.identity(registry, project.environ), key)[:12]
         self.upload_state = UploadState(metadata.database, address, identity, writable=self.writable)
         self._started = time.time()
         self._sought: set[str] = set()
@@ -203,7 +200,7 @@ class Remote:
     def connection(self) -> "RemoteConnection":
         from barca_core.remote.connection import RemoteConnection
 
-        return RemoteConnection(self._project, self._registry, self._key, self._warn, lambda: self._while_waiting())
+        return RemoteConnection(self._project, self._registry, self._warn, lambda: self._while_waiting())
 
     @cached_property
     def downloader(self) -> "Downloader":
@@ -276,15 +273,12 @@ class Remote:
             inputs = set(index.all())
         tables = [loaded[1] for loaded in map(index.load, inputs) if loaded]
         if versions := list({version for table in tables for version in table.data_versions}):
-            pool = self.connection.write_pool()
-            self.connection.wait([self.connection.write(pool, new_name(INPUTS), versions.copy)])
+            self.connection.write_and_wait(new_name(INPUTS), versions)
 
 
 def _mark(node: Node, table: ResultTable) -> str:
     """Changes when these are worth sending again. A pin that was lost and computed again keeps its refresh ids."""
-    rows = sorted(
-        (label, Result.of(packed)) for label, packed in zip(table.labels, table.results, strict=True) if packed
-    )
+    rows = sorted(table.unpacked().items())
     return digest_of(
         *(f"{label} {result.data_version if node.traits.observes else result.refresh_id}" for label, result in rows)
     )

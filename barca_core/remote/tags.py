@@ -12,7 +12,7 @@ from barca_core.model.errors import InfraError, UsageError
 from barca_core.model.results import Result
 from barca_core.model.servings import Provenance
 from barca_core.remote.blobs import INLINE_BYTES, Transfer
-from barca_core.remote.packs import LATEST, MalformedPack, time_prefix, with_types
+from barca_core.remote.packs import LATEST, MalformedPack, check_origin, time_prefix, with_types
 from barca_core.remote.pins import LATEST_NAME
 from barca_core.remote.records import RemoteRecord, parse_record
 from barca_core.remote.remote import Remote
@@ -46,13 +46,12 @@ def push_tag(remote: Remote, metadata: Metadata, state: str, tag: Tag) -> None:
                 "Tag an asset that returns its value, or that writes to output_dir().",
             )
         data = read_intact(state, result) if result.size <= INLINE_BYTES else None
-        large += [result] * (data is None)
+        if data is None:
+            large.append(result)
         records.append((label, RemoteRecord(result.cache_key, tag.at, packed, trace, data)))
     if remote.uploader.send_artifacts(connection.lacking(large)) is Transfer.DONE:
         name = f"{_folder(tag.node)}/{time_prefix(tag.at)}-{digest_of(tag.name)[:16]}"
-        writing = connection.write(connection.write_pool(), name, lambda: ((tag.name, tag.at, tag.origin), records))
-        connection.wait([writing])
-        if writing.value is Transfer.DONE:
+        if connection.write_and_wait(name, ((tag.name, tag.at, tag.origin), records)):
             return
     connection.raise_if_failed()
     raise InfraError("The tag could not be sent to the remote, so it is as it was.", "Try again.")
@@ -62,10 +61,8 @@ def _unpacked(remote: Remote, node_id: str, content: Any) -> Tag:
     about, rows = with_types(content, tuple, tuple)
     name, at, fields = with_types(about, str, float, tuple)
     origin = Provenance(*with_types(fields, str, dict, dict, str, float, str, dict))
-    texts = [
-        text for each in (origin.variables, origin.inputs, origin.sources) for pair in each.items() for text in pair
-    ]
-    if not (0 < at < 1e11 and re.fullmatch("[0-9a-f]*", origin.commit)) or {*map(type, texts)} - {str}:
+    check_origin(at, origin.variables, origin.inputs, origin.sources)
+    if not re.fullmatch("[0-9a-f]*", origin.commit):
         raise MalformedPack("holds a malformed record")
     results = {}
     for row in rows:

@@ -153,9 +153,8 @@ class Uploader:
         for shard, of_shard in groups.items():
             for tags, uploads in _packed_together(of_shard):
                 name = f"{shard}/{time_prefix(time.time())}-{self._writer}-{''.join(tags)}"
-                self._packs.append(
-                    (self._connection.write(self._small, name, partial(self._records, uploads)), uploads)
-                )
+                writing = self._connection.write(self._small, name, partial(self._records, uploads))
+                self._packs.append((writing, uploads))
 
     def _records(self, uploads: list[_Upload]) -> list[RemoteRecord]:
         """Runs in a thread. It leaves out those whose small artifacts are gone."""

@@ -68,7 +68,7 @@ class StepRunner:
             queue = self._queues[node.id] = StepQueue(decision, self._recorder.run.run_id)
             queue.on_outpost = self._context.may_use_outposts(node)
             if node.traits.observes and (loaded := self._plan.metadata.latest_results.load(node.id)):
-                self._observed[node.id] = dict(zip(loaded[1].labels, loaded[1].results, strict=True))
+                self._observed[node.id] = loaded[1].by_label()
         calls, queue.followers = self._calls(decision, rows), self.lines.below(decision)
         latest, labels = self._plan.metadata.latest_results.all().get(node.id), decision.served.keys.labels
         self._plan.dependencies.before_steps()

@@ -99,7 +99,7 @@ def _decide(plan: Plan, node: Node) -> tuple[Decision, list[AcceptedKey], int]:
     if decision.unchanged:
         return decision, [], 0
     loaded, table = plan.metadata.latest_results.load(node.id), decision.served.table
-    last = dict(zip(loaded[1].labels, loaded[1].results, strict=True)) if loaded else {}
+    last = loaded[1].by_label() if loaded else {}
     asked = set(decision.served.keys.rows_within(plan.demand.asked(node))) if node.dimensions else {0}
     named, found = _named_parameters(plan, node), []
     decision.served.is_forecast = True

@@ -4,8 +4,9 @@ from typing import Any
 
 from barca_core.model.errors import UsageError
 from barca_core.remote import backups
+from barca_core.remote.address import SIGNING_KEY
 from barca_core.remote.collector import RemoteCollector
-from barca_core.remote.remote import SIGNING_KEY, Remote
+from barca_core.remote.remote import Remote
 from barca_core.service.session import Session
 
 

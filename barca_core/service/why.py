@@ -12,7 +12,7 @@ from barca_core.cache.services import services_in
 from barca_core.metadata.servings import ServingIndex
 from barca_core.model.nodes import Node, Part
 from barca_core.model.params import params_in
-from barca_core.model.results import AccessKind, Result
+from barca_core.model.results import AccessKind
 from barca_core.scheduler.forecast import Outlook
 from barca_core.service.notices import notices, unchecked
 from barca_core.service.session import Session
@@ -61,8 +61,7 @@ def why(session: Session, name: str) -> dict[str, Any]:
 
 def _accepted(plan: Plan, outlook: Outlook) -> list[dict[str, str]]:
     """Those of its last results that `accept` filed, and that its code may never have computed."""
-    table = last_results(plan, outlook)
-    results = {label: Result.of(each) for label, each in zip(table.labels, table.results, strict=True) if each}
+    results = last_results(plan, outlook).unpacked()
     found = ServingIndex(plan.metadata.database).accepted(results.values())
     filed = [(label, *found[each.run_hash]) for label, each in results.items() if each.run_hash in found]
     return [{"key": label, "run_id": run_id, "from": earlier} for label, run_id, earlier in filed[:_MOST_READS]]

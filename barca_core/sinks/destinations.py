@@ -18,9 +18,8 @@ def locate(registry: Registry, path: str, root: str, storage_options: StorageOpt
         folder, name = os.path.split(local_path(root, path))
         return SinkLocation(LocalFolder(folder), name)
     scheme = path.partition("://")[0]
-    claimants = [store for claim in (scheme, "*") for store in registry.providers("store") if claim in store.claims]
-    for provider in claimants:
-        if locate_sink := getattr(registry.load("store", provider.name), "locate_sink", None):
+    for store in registry.stores_for(scheme):
+        if locate_sink := getattr(registry.load("store", store), "locate_sink", None):
             return SinkLocation(*locate_sink(path, storage_options))
     raise Unstorable(f"no plugin writes sinks to {scheme}:// URLs. `barca plugins` lists what is disabled.")
 

@@ -59,10 +59,11 @@ class TrackingSuite:
         reads = {f"read_{n}_{turn}": read for n, read in enumerate(self.reads) for turn in ("first", "again")}
         bodies = {name: f"return {name!r} and {read}" for name, read in reads.items()}
         scratch.pipeline("reading", self.imports, {**bodies, "bystander": "return 0"})
+        entries = ", ".join(f"{name!r}: {read}" for name, read in reads.items())
         earlier: dict[str, object] = {}
         for version in (1, 2):
             self.put(scratch, version)
-            plain = scratch.evaluate(self.imports, "{" + "".join(f"{n!r}: {read}," for n, read in reads.items()) + "}")
+            plain = scratch.evaluate(self.imports, f"{{{entries}}}")
             assert not [name for name in earlier if earlier[name] == plain[name]], "`put` must change each value"
             outcome = scratch.get(*reads, "bystander")
             assert outcome.values == {**plain, "bystander": 0}, "a step's value differs from plain Python's"

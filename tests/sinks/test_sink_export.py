@@ -208,6 +208,18 @@ def test_a_url_takes_files_and_datasets(site):
     assert names == ["ds/_barca_sink.json", "ds/k=a/part-0.parquet", "f_k_a.json", "f_k_b.json"]
 
 
+def test_a_failed_write_to_a_url_leaves_no_draft(site, monkeypatch):
+    memory, url = fsspec.filesystem("memory"), f"memory://{uuid.uuid4()}"
+
+    def refuse(*_):
+        raise PermissionError("it is in use")
+
+    monkeypatch.setattr(type(memory), "mv", refuse)
+    with pytest.raises(Unstorable, match="it is in use"):
+        site.export(f"{url}/f.json", FRAME)
+    assert memory.find(url) == []
+
+
 @pytest.mark.parametrize("obstacle", ["none", "another file system", "a mount"])
 def test_a_kill_at_any_moment_leaves_a_dataset_no_stray_part(site, monkeypatch, obstacle):
     dataset = site.root / "lake"

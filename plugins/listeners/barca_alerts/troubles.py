@@ -32,9 +32,8 @@ class TargetReport(NamedTuple):
     paragraphs: tuple[str | None, ...]
 
     def changes(self, state: AlertState) -> bool:
-        return bool(state.failing or self.holds) and self.holds != (
-            self.cause in state.failing.get(self._known_as(state), ())
-        )
+        held = self.cause in state.failing.get(self._known_as(state), ())
+        return self.holds != held
 
     def apply(self, state: AlertState, project: Project) -> Alert | None:
         """Note it in the state, and return the message that it calls for."""
@@ -75,9 +74,8 @@ def reports_of_schedule(event: Event, project: Project) -> Iterator[TargetReport
     node, error, paused = event["node_id"], event["error"], event["paused"]
     again = rerun_advice(project, TRAITS[event["kind"] or "asset"].command, node)
     fine = ("Its schedule fires again.",)
-    yield TargetReport(
-        node, Cause.MISTAKE, bool(error), (f"Its schedule can't fire: {error}", again) if error else fine
-    )
+    mistake = f"Its schedule can't fire: {error}", again
+    yield TargetReport(node, Cause.MISTAKE, bool(error), mistake if error else fine)
     why = f"Its schedule has failed {event['failures']} times in a row. An edit or a successful run resumes it."
     yield TargetReport(node, Cause.PAUSE, paused, (why, again, f"Run {event['last_run_id']}") if paused else fine)
 

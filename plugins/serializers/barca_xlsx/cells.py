@@ -35,7 +35,9 @@ def cell_of(value: Any) -> tuple[bool | int | float | str | None, Style]:
     if isinstance(value, int):
         return (int(value), Style.INTEGER) if abs(value) < 10**_MOST_DIGITS else (str(value), Style.TEXT)
     if isinstance(value, float):
-        return None if math.isnan(value) else str(value) if math.isinf(value) else float(value), Style.PLAIN
+        if math.isnan(value):
+            return None, Style.PLAIN
+        return str(value) if math.isinf(value) else float(value), Style.PLAIN
     if isinstance(value, Decimal):
         fits = value.is_finite() and len("".join(map(str, value.as_tuple().digits)).strip("0")) <= _MOST_DIGITS
         return cell_of(float(value)) if fits else (str(value), Style.TEXT)
@@ -60,7 +62,9 @@ def value_of(number: float, style: int) -> object:
     if style == Style.DURATION:
         return span
     moment = _EPOCH + min(span, datetime.max - _EPOCH)
-    return moment.date() if style == Style.DATE else moment.time() if style == Style.TIME else moment
+    if style == Style.DATETIME:
+        return moment
+    return moment.date() if style == Style.DATE else moment.time()
 
 
 def _is_null(value: Any) -> bool:

@@ -94,7 +94,8 @@ def _sheet(names: Sequence[str], count: int, rows: Iterator[Sequence[Any]]) -> I
         for at, cells in enumerate(zip(names, *first, strict=True), 1)
     )
     extent = f'<dimension ref="A1:{letters[-1] if letters else "A"}{count + 1}"/>'
-    yield f'{_START}<worksheet xmlns="{_MAIN}">{extent}{_FROZEN_HEADER}{widths and f"<cols>{widths}</cols>"}<sheetData>'
+    columns = f"<cols>{widths}</cols>" if widths else ""
+    yield f'{_START}<worksheet xmlns="{_MAIN}">{extent}{_FROZEN_HEADER}{columns}<sheetData>'
     header = [(name, Style.HEADER) for name in names]
     for number, cells in enumerate(chain([header], (map(cell_of, row) for row in chain(first, rows))), 1):
         texts = (_cell(f"{letter}{number}", *cell) for letter, cell in zip(letters, cells, strict=True))

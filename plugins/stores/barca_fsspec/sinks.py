@@ -1,7 +1,9 @@
 """Sinks behind any URL that fsspec has a driver for."""
 
 import os
-from collections.abc import Iterable, Mapping
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import fsspec
@@ -52,19 +54,29 @@ class FsspecFolder:
         return bytes(self._filesystem.cat_file(self._prefix + name))
 
     def put(self, name: str, source: str) -> None:
-        # These drivers are for object stores, which have no folders and replace an object whole.
-        if self._filesystem.async_impl:
-            self._filesystem.put_file(source, self._prefix + name)
-            return
-        folder = (self._prefix + name).rpartition("/")[0]
-        nearby = f"{folder}/{TEMPORARY}{os.urandom(8).hex()}"
-        self._filesystem.makedirs(folder, exist_ok=True)
-        self._filesystem.put_file(source, nearby)
-        self._filesystem.mv(nearby, self._prefix + name)
+        target = self._prefix + name
+        draft = f"{posixpath.dirname(target)}/{TEMPORARY}{os.urandom(8).hex()}"
+        replace_whole(self._filesystem, target, draft, lambda path: self._filesystem.put_file(source, path))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
             self._filesystem.rm_file(self._prefix + name)
+
+
+def replace_whole(filesystem: Any, target: str, draft: str, fill: Callable[[str], object]) -> None:
+    """Have `fill` write a file, so that no reader sees a part of it. A failure leaves no draft behind."""
+    # The asynchronous drivers are those of object stores, which have no folders and show only whole objects.
+    if filesystem.async_impl:
+        fill(target)
+        return
+    filesystem.makedirs(posixpath.dirname(target), exist_ok=True)
+    try:
+        fill(draft)
+        filesystem.mv(draft, target)
+    except Exception:
+        with suppress(Exception):
+            filesystem.rm_file(draft)
+        raise
 
 
 def _state(info: Mapping[str, Any]) -> str:

@@ -10,8 +10,7 @@ from typing import Any
 import fsspec
 
 from barca_core.plugin import InfraError, Options, UsageError
-from barca_core.plugin.sinks import SinkLocation, StorageOptions
-from barca_fsspec.sinks import locate_sink
+from barca_fsspec.sinks import locate_sink, replace_whole
 
 _DRAFT = ".draft"
 _LIBRARIES = {"s3": "s3fs", "s3a": "s3fs", "gs": "gcsfs", "gcs": "gcsfs", "abfs": "adlfs", "az": "adlfs"}
@@ -24,6 +23,8 @@ _PART_BYTES, _PARTS_AT_ONCE, _MOST_PARTS = 5 << 20, 4, 9_000
 
 class FsspecStore:
     """A remote cache in a folder of an fsspec file system."""
+
+    locate_sink = staticmethod(locate_sink)
 
     def __init__(self, uri: str, options: Options) -> None:
         scheme = uri.partition("://")[0]
@@ -56,10 +57,6 @@ class FsspecStore:
             # From 2026.3, s3fs first asks for the size unless it is given this argument, which earlier versions refuse.
             if "max_concurrency" in inspect.signature(self._files.cat_file).parameters:
                 self._in_one_piece = {"max_concurrency": 1}
-
-    @staticmethod
-    def locate_sink(url: str, storage_options: StorageOptions) -> SinkLocation:
-        return locate_sink(url, storage_options)
 
     def read(self, name: str) -> bytes:
         with _as_os_error():
@@ -115,19 +112,7 @@ class FsspecStore:
     def _replace(self, name: str, fill: Callable[[str], Any]) -> None:
         target = self._prefix + name
         with _as_os_error():
-            # The asynchronous drivers are those of object stores, which have no folders and show only whole objects.
-            if self._files.async_impl:
-                fill(target)
-                return
-            draft = f"{target}.{os.urandom(4).hex()}{_DRAFT}"
-            self._files.makedirs(posixpath.dirname(target), exist_ok=True)
-            try:
-                fill(draft)
-                self._files.mv(draft, target)
-            except Exception:
-                with suppress(Exception):
-                    self._files.rm_file(draft)
-                raise
+            replace_whole(self._files, target, f"{target}.{os.urandom(4).hex()}{_DRAFT}", fill)
 
 
 @contextmanager

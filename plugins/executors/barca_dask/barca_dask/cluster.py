@@ -59,7 +59,7 @@ class Cluster:
             taken = Counter(proxy.address for proxy in self._proxies if not proxy.ended)
         address = min(threads, key=lambda each: (taken[each] + 1) / threads[each])
         try:
-            if launch is None:
+            if launch is None and address not in self._checked:
                 self._check(address)
             proxy = WorkerProxy(self._client, self._link, address, launch, self._lock)
         except (OSError, RuntimeError) as error:
@@ -107,7 +107,7 @@ class Cluster:
         return dict(threads)
 
     def _check(self, address: str) -> None:
-        for name in _DISTRIBUTIONS if address not in self._checked else ():
+        for name in _DISTRIBUTIONS:
             theirs = self._client.run(version, name, workers=[address], on_error="return").get(address)
             # A worker that has just been lost is noticed in the usual way.
             if theirs != version(name) and not isinstance(theirs, OSError):

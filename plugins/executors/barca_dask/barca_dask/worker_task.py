@@ -72,10 +72,12 @@ class _WorkerTask:
             frames: wire.Frames = []
             for descriptor, kind in list(outputs.items()):
                 data, ended = wire.drain(descriptor)
-                frames += [(kind, data)] if data else []
+                if data:
+                    frames.append((kind, data))
                 if ended:
                     del outputs[descriptor]
-            frames += [(wire.CHANNEL, said)] if said else []
+            if said:
+                frames.append((wire.CHANNEL, said))
             if frames:
                 self._replies.put(frames)
 
@@ -91,9 +93,9 @@ class _WorkerTask:
         self._heard = float("-inf")
 
     def _write(self) -> None:
-        while (request := self._unwritten.get())[0] != wire.ENDED:
-            if request[0] == wire.INTERRUPT:
+        for kind, data in iter(self._unwritten.get, (wire.ENDED, None)):
+            if kind == wire.INTERRUPT:
                 self._worker.interrupt()
-            elif request[0] == wire.CHANNEL:
+            elif kind == wire.CHANNEL:
                 with suppress(OSError):
-                    wire.write_all(self._worker.channel, request[1])
+                    wire.write_all(self._worker.channel, data)
