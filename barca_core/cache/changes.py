@@ -23,6 +23,8 @@ def changes(
     old: str, new: str, old_part: Callable[[str], Part | None], new_part: Callable[[str], Part | None]
 ) -> list[Change]:
     """Edited parts if there are any, else those that were added or removed."""
+    if old == new:
+        return []
     before: dict[str, Part] = {}
     after: dict[str, Part] = {}
     olds, news = {old}, {new}

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from operator import call
 
 from barca_core.analysis.disk import Disk
 from barca_core.graph.graph import Graph
@@ -24,8 +25,12 @@ def load_graph(
     *,
     may_fork: bool = False,
     before_parsing: Callable[[], None] | None = None,
+    defer: Callable[[Callable[[], None]], object] = call,
 ) -> Graph:
-    """`files` are files and folders, from the current folder. Mistakes in pipelines are recorded, not raised."""
+    """`files` are files and folders, from the current folder. Mistakes in pipelines are recorded, not raised.
+
+    `defer` is given the writing of the index, which the graph does not need.
+    """
     claims = parser_claims(registry)
     suffixes = tuple(claims)
     found, named = discover(project, suffixes, files)
@@ -72,7 +77,8 @@ def load_graph(
             pending_nodes = reading.read_referred()
     contents = build(reading, pending_nodes, sources, found if files else None)
     if contents.nodes or contents.problems or is_indexed:
-        index.write(IndexedGraph(found, everywhere, disk.stamps, disk.observations(), disk.verdicts, *pieces(contents)))
+        basis = found, everywhere, disk.stamps, disk.observations(), disk.verdicts
+        defer(lambda: index.write(IndexedGraph(*basis, *pieces(contents))))
     return Graph(project, contents, suffixes)
 
 

@@ -356,6 +356,8 @@ class Scheduler:
         pool = self._runner and self._runner.pool
         if pool:
             pool.dispatch()
+        while chores := self._context.resources.chores:
+            chores.pop()()
         idle = not (pool and pool.busy)
         if pool and not (idle or pool.events) and (seconds := self._committer.seconds_to_record) > _SHORTEST_POLL:
             # A step that ends sooner than that would be kept waiting.

@@ -29,6 +29,8 @@ class RunResources(NamedTuple):
     metadata: Metadata
     cancel: Cancel
     clock: Clock
+    # Work that no step needs, to be done while the workers are busy. The session does what is left.
+    chores: list[Callable[[], None]]
     may_fork: bool = False
     # One that the caller keeps across runs, in place of the one that the settings name.
     executor: Executor | None = None

@@ -37,9 +37,10 @@ class LostResults(BarcaError):
 class RunContext:
     """What one command works with: its plan, its worker pool and its remote. Without a recorder it only looks."""
 
-    def __init__(self, resources: RunResources, goal: Goal, recorder: RunRecorder | None) -> None:
+    def __init__(self, resources: RunResources, goal: Goal, cone: list[Node], recorder: RunRecorder | None) -> None:
+        """`cone` has the nodes that the goal involves, and all that they need."""
         self.resources = resources
-        self.cone = resources.graph.cone(goal.involved)
+        self.cone = cone
         evaluate = resources.find_keys or self.evaluate_keys
         partitions = PartitionResolver(
             resources.graph.nodes, goal.selection, resources.clock, evaluate, self._list_keys

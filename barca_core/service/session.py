@@ -52,9 +52,10 @@ class Session:
         self.overrides: Sequence[str] | Mapping[str, Any] = ()
         # About the remote, from commands that have no run to report them in.
         self.warnings: list[dict[str, Any]] = []
-        # Whether it is for running steps, which an edited source then makes likely.
+        # Whether it is for running steps, which an edited source, a sensor or a task then makes likely.
         self.will_run = False
         self._early: list[Worker] = []
+        self._chores: list[Callable[[], None]] = []
         self._metadata: Metadata | None = None
         self._changes_records = False
         self._run_contexts: list[RunContext] = []
@@ -72,6 +73,8 @@ class Session:
             for run_context in self._run_contexts:
                 run_context.dismiss()
                 run_context.close()
+            while self._chores:
+                self._chores.pop()()
             if self._metadata and isinstance(error, ValueError | TypeError | LookupError | AttributeError):
                 from barca_core.metadata.integrity import check_records
 
@@ -94,8 +97,16 @@ class Session:
 
     @cached_property
     def graph(self) -> Graph:
+        project, registry = self.project, self.host.registry
+        if not self.will_run:
+            return load_graph(project, registry, self.files, may_fork=self.may_fork)
         return load_graph(
-            self.project, self.host.registry, self.files, may_fork=self.may_fork, before_parsing=self._edited
+            project,
+            registry,
+            self.files,
+            may_fork=self.may_fork,
+            before_parsing=self._start_worker,
+            defer=self._chores.append,
         )
 
     def project_with_params(self) -> Project:
@@ -133,6 +144,9 @@ class Session:
     def run_context(self, goal: Goal, recorder: RunRecorder | None = None) -> RunContext:
         """With no run, for looking only."""
         graph, registry = self.graph, self.host.registry
+        cone = graph.cone(goal.involved)
+        if recorder and not all(node.traits.cached for node in cone):
+            self._start_worker()
         metadata = self.metadata(create=bool(recorder))
         resources = RunResources(
             self.project_with_params(),
@@ -141,13 +155,14 @@ class Session:
             metadata,
             self.cancel,
             Clock(time.time(), self.project.settings.as_of),
+            self._chores,
             may_fork=self.may_fork,
             executor=self.executor,
             prompt=self.prompt,
             post_mortem=self.post_mortem,
             capacity=self.capacity,
             find_keys=self.find_keys,
-            remote=self.remote(lambda: graph.cone(goal.involved), stores_results=bool(recorder), recorder=recorder),
+            remote=self.remote(lambda: cone, stores_results=bool(recorder), recorder=recorder),
         )
         if self.project.fallback_env:
             from barca_core.remote.fallback import FallbackCache
@@ -157,7 +172,7 @@ class Session:
             resources = resources._replace(fallback=fallback)
         adopt_moved(metadata, graph, self.project.root, store=bool(recorder) or self._changes_records)
         follow_freshness(metadata, graph, store=bool(recorder))
-        self._run_contexts.append(RunContext(resources, goal, recorder))
+        self._run_contexts.append(RunContext(resources, goal, cone, recorder))
         run_context = self._run_contexts[-1]
         for source in {node.tag_of[0] for node in run_context.cone if node.tag_of} if resources.remote else ():
             from barca_core.remote.tags import pull_tags
@@ -166,15 +181,17 @@ class Session:
             pull_tags(resources.remote, run_context.plan.tags, source)
         return run_context
 
-    def _edited(self) -> None:
-        """A worker gets ready while the sources are parsed. A fork must not find the database open."""
-        if self.will_run and not (self.executor or self._metadata):
+    def _start_worker(self) -> None:
+        """A step is likely to run, so a worker gets ready meanwhile."""
+        if self.will_run and not (self.executor or self._run_contexts):
             from barca_core.service.early_worker import EarlyFirstExecutor, early_executor, start_early
 
             project, registry = self.project, self.host.registry
             # The run reports what is wrong, if it needs a worker.
             with suppress(BarcaError, OSError):
                 if executor := early_executor(project, registry):
+                    if self._metadata:
+                        self._metadata.database.close()
                     launch = Launch(project.root, project.environ, self.may_fork)
                     self._early.append(start_early(executor, launch, registry, None))
                     self.executor = EarlyFirstExecutor(executor, self._early.pop)
