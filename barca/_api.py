@@ -12,6 +12,7 @@ from barca_core.model.errors import BarcaError as BarcaError
 from barca_core.model.errors import UsageError
 
 if TYPE_CHECKING:
+    from barca_core.service.requests import Request
     from barca_core.service.session import Session
 
 File = str | os.PathLike[str]
@@ -124,11 +125,10 @@ def _execute(
     from barca_core.cli.progress import Progress
     from barca_core.service.call import targets_and_files
     from barca_core.service.objects import reader_for, show_objects
-    from barca_core.service.requests import Request
     from barca_core.service.running import execute
 
-    for keyword in options.keys() - RunOptions.__annotations__.keys():
-        raise TypeError(f"{command}() got an unexpected keyword argument '{keyword}'")
+    if unknown := options.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"{command}() got an unexpected keyword argument '{min(unknown)}'")
     _check(**options, at=at)
     _refuse_at_import(command)
     session = _session((), options.get("env"))
@@ -140,24 +140,7 @@ def _execute(
     else:
         targets, session.files = targets_and_files(command, _words(words), session.host)
     show = partial(show_objects, reader=reader)
-    refresh = options.get("refresh") or ()
-    request = Request(
-        command,
-        targets,
-        refresh=refresh.split(",") if isinstance(refresh, str) else refresh,
-        refresh_all=options.get("refresh_all", False),
-        cascade=options.get("cascade", True),
-        partition=_partition(options.get("partition")),
-        batch=_batch(options.get("batch")),
-        every_key=True,
-        triggered_by="api",
-        inputs_only=inputs_only,
-        sinks=options.get("sinks"),
-        checks=bool(options.get("checks", True)),
-        limit=options.get("limit"),
-        params=_params(options.get("params")),
-        as_of=_text(options.get("as_of")) or session.project.environ.get("BARCA_AS_OF") or None,
-    )
+    request = _request(command, targets, options, session)._replace(inputs_only=inputs_only)
     progress = Progress(explain=False, agent=False, quiet=True)
     with session:
         session.prompt = progress.prompt if sys.stdin and sys.stdin.isatty() else None
@@ -182,6 +165,32 @@ def _execute(
     if "targets" in report:
         return {name: entry["final_output"] for name, entry in report["targets"].items()}
     return report["final_output"]
+
+
+def _request(
+    command: Literal["get", "run"], targets: Sequence[str], options: RunOptions, session: "Session"
+) -> "Request":
+    """A keyword that is None has its default."""
+    from barca_core.service.requests import Request
+
+    given: dict[str, Any] = {keyword: value for keyword, value in options.items() if value is not None}
+    refresh = given.get("refresh") or ()
+    return Request(
+        command,
+        targets,
+        refresh=refresh.split(",") if isinstance(refresh, str) else refresh,
+        refresh_all=given.get("refresh_all", False),
+        cascade=given.get("cascade", True),
+        partition=_partition(given.get("partition")),
+        batch=_batch(given.get("batch")),
+        every_key=True,
+        triggered_by="api",
+        sinks=given.get("sinks"),
+        checks=bool(given.get("checks", True)),
+        limit=given.get("limit"),
+        params=_params(given.get("params")),
+        as_of=_text(given.get("as_of")) or session.project.environ.get("BARCA_AS_OF") or None,
+    )
 
 
 def _name_of(target: Target, session: "Session") -> str:

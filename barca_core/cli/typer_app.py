@@ -14,6 +14,7 @@ from barca_core.cli.showing import short_names
 from barca_core.host.plugins import Host
 from barca_core.model.commands import Command
 from barca_core.model.errors import BarcaError, UsageError, did_you_mean
+from barca_core.model.kinds import TRAITS
 from barca_core.project.project import Project
 from barca_core.service import manual
 
@@ -23,6 +24,8 @@ _EXAMPLES = (
     "barca get total  # compute an asset, or serve it from the cache",
     "barca docs  # the manual",
 )
+# By the word for a command's first argument, the kinds of node that completion offers.
+_KINDS: dict[str, Sequence[str]] = {"ASSET": ["asset"], "TASK": ["task"], "TARGET": [*TRAITS], "NODE": [*TRAITS]}
 
 
 class _TyperCommand(TyperCommand):
@@ -97,7 +100,7 @@ def _function(
         return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
     def node_names(incomplete: str) -> list[str]:
-        return complete(incomplete, ("asset", "sensor", "task", "check"))
+        return complete(incomplete, _KINDS["NODE"])
 
     def first_word(ctx: typer.Context, incomplete: str) -> list[str]:
         """With nothing on offer, the shell completes file names."""
@@ -105,17 +108,12 @@ def _function(
             return []
         if "TOPIC" in command.arguments:
             return manual.names()
-        if "TASK" in command.arguments or name == "get":
-            return complete(incomplete, ("asset", "sensor", "check") if name == "get" else ("task",))
-        return node_names(incomplete) if "TARGET" in command.arguments or "NODE" in command.arguments else []
+        if name == "get":
+            return complete(incomplete, ("asset", "sensor", "check"))
+        kinds = next((kinds for word, kinds in _KINDS.items() if word in command.arguments), None)
+        return complete(incomplete, kinds) if kinds else []
 
-    words = typer.Argument(
-        None,
-        metavar="",
-        hidden=True,
-        show_default=False,
-        autocompletion=first_word,
-    )
+    words = typer.Argument(None, metavar="", hidden=True, show_default=False, autocompletion=first_word)
     parameters = [parameter("words", list[str] | None, words)] if command.arguments else []
     for option in options_of(command):
         completion = _fixed(option.choices) if option.choices else None

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping
 from functools import cached_property, reduce
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from barca_core.host.entry_points import EntryPoint, entry_points
 from barca_core.host.hooks import API_VERSION, EVENT_HOOK, PROVIDER_HOOKS, HookImplementation, implementations
@@ -78,7 +78,7 @@ class Host:
             raise ImportError(f"it is written for plugin API {version}, and this barca has API {API_VERSION}")
         found = list(implementations(plugin))
         entries = [
-            Entry(_KINDS[each.hook], Provider(*provider), point.name, point.distribution)
+            Entry(_KINDS[each.hook], _checked(each.hook, provider), point.name, point.distribution)
             for each in found
             if each.hook != EVENT_HOOK
             for provider in each.function() or ()
@@ -109,3 +109,18 @@ class Host:
                 otherwise = f"Install it, or remove it there. Installed: {', '.join(sorted(known))}."
                 message = f"barca.toml: [plugins] names '{name}', which is not installed."
                 raise UsageError(message, did_you_mean(name, known, otherwise))
+
+
+def _checked(hook: str, given: Any) -> Provider:
+    """A mistake here would otherwise show far from its plugin, or not at all."""
+    if not isinstance(given, tuple):
+        raise TypeError(f"{hook} must return a list of Providers")
+    name, target, claims, priority, traits = provider = Provider(*given)
+    if not isinstance(name, str) or not isinstance(priority, int | float):
+        raise TypeError(f"the name of {name!r} must be a string, and its priority a number")
+    if not isinstance(target, str) or (":" not in target and _KINDS[hook] != "library"):
+        raise TypeError(f'the target of {name!r} must be a string like "package.module:Class"')
+    for texts in (claims, traits):
+        if texts and (isinstance(texts, str) or not all(isinstance(each, str) for each in texts)):
+            raise TypeError(f'the claims and traits of {name!r} must be tuples of strings, like ("a",)')
+    return provider

@@ -7,10 +7,10 @@ class Provider(NamedTuple):
     """One thing that a plugin provides, such as a format or a command, described without importing it."""
 
     name: str
-    # "module:attribute".
+    # "module:attribute", or for a library its package.
     target: str
-    # For a serializer, the types that it is offered, as "package.Class", or "*" for all. For a store, URI schemes,
-    # or "*" for those that no other store claims. For a listener, the variables that switch it on.
+    # What it is for: a serializer's or a table's classes, a store's URL schemes, a parser's suffixes, a library's
+    # modules, or the variables that switch a listener on.
     claims: tuple[str, ...] = ()
     # Among providers with the same claim, the highest goes first. The built-in ones have 0.
     priority: int = 1

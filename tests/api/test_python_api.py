@@ -52,6 +52,11 @@ def test_a_script_with_no_guard_gets_real_values_and_shares_the_commands_cache(p
     assert project.get("point,each").steps == 0
 
 
+def test_a_keyword_that_is_none_has_its_default(project, script):
+    project.pipeline("@asset\ndef rows(): return [1]\n@check(rows)\ndef sound(rows): return rows", "checked.py")
+    assert "CheckFailed" in "".join(script("barca.get('rows', checks=None)", code=1))
+
+
 def test_a_table_comes_back_as_a_dataframe(project, script):
     project.pipeline("import pandas as pd\n@asset\ndef frame(): return pd.DataFrame({'a': [1]}, index=['x'])", "f.py")
     assert script("frame = barca.get('../f.py')\nprint(type(frame).__name__, frame.to_dict())") == [

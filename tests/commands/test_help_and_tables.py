@@ -26,6 +26,8 @@ def test_help_has_a_clean_usage_line_and_ends_with_examples(command, capsys):
         ("status total,t", ["total,tell", "total,total"]),
         ("get total --refresh to", ["total"]),
         ("get total t", []),
+        ("versions t", ["total"]),
+        ("diff t", ["total"]),
         ("docs debu", ["debugging"]),
     ],
 )

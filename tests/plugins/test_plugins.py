@@ -66,6 +66,12 @@ def test_a_result_whose_serializer_is_gone_is_computed_again(project, install):
         ("@hookimpl\ndef barca_serialisers(): ...", "barca_serialisers"),
         ("@hookimpl\ndef barca_stores(): 1 / 0", "ZeroDivisionError"),
         ("@hookimpl\ndef barca_event(event): 1 / 0", "ZeroDivisionError"),
+        ("@hookimpl\ndef barca_stores(): return Provider('a', 'a:A')", "a list of Providers"),
+        ("@hookimpl\ndef barca_stores(): return [Provider('a', 'a.A')]", "package.module:Class"),
+        ("@hookimpl\ndef barca_stores(): return [Provider('a', dict)]", "package.module:Class"),
+        ("@hookimpl\ndef barca_stores(): return [Provider('a', 'a:A', priority='high')]", "a number"),
+        ("@hookimpl\ndef barca_stores(): return [Provider('a', 'a:A', ('s3'))]", "tuples of strings"),
+        ("@hookimpl\ndef barca_serializers(): return [Provider('a', 'a:A', (str,))]", "tuples of strings"),
     ],
 )
 def test_a_broken_plugin_is_named_and_stops_nothing_else(project, install, source, words):
