@@ -94,6 +94,7 @@ def test_tables_that_are_no_cte_in_scope_are_nodes(outline, query, tables):
     ("query", "line", "said"),
     [
         ("select 1; select 2", 1, "2 queries"),
+        ("select 1,\n?", 2, "has no name"),
         ("-- nothing", 1, "no queries"),
         ("copy (select 1) to 'x.csv'", 1, "not a query"),
         ("select 'é'\nfrom raw.orders", 2, "'raw.orders' names a schema"),

@@ -151,6 +151,18 @@ def test_a_failure_shows_the_line_and_no_python(project):
     assert "Traceback" not in done.stderr and "File " not in done.stderr
 
 
+def test_comments_may_follow_the_semicolon(project):
+    project.write("q.sql", "-- @asset\nselect 'é;' as \"a;\" /* ; */ ; -- done;\n;\n/* select 2; */")
+    assert project.get("q").value == [{"a;": "é;"}]
+
+
+def test_a_node_in_utf_16_does_not_vanish(project):
+    project.pipeline(SOURCES)
+    (project.root / "q.sql").write_text("-- @asset\nselect 1", "utf-16")
+    (project.root / "dump.sql").write_text("select 1", "utf-16")
+    assert "q.sql:1: the file is in UTF-16" in project.error("get")
+
+
 def test_other_sql_files_cost_no_duckdb_and_may_be_anything(project):
     project.pipeline(SOURCES)
     (project.root / "dump.sql").write_bytes(b"insert into t values ('a@b\xff');\n" * 600_000)

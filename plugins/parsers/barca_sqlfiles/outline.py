@@ -62,6 +62,8 @@ class QueryReader:
                         tables[name] = min(where, tables.get(name, where))
                     _fold_case(branch, "table_name")
                 elif fields.get("class") == "PARAMETER":
+                    if fields["identifier"].isdecimal():
+                        raise Invalid(where, "a parameter has no name.", "Write $name in place of ? or $1.")
                     parameters.setdefault(fields["identifier"], where)
                 elif fields.get("class") == "TYPE":
                     _fold_case(branch, "type_name")
@@ -72,6 +74,7 @@ class QueryReader:
             meaning = json.dumps(statement)
         except RecursionError:
             raise Invalid(line, "the query is nested too deeply.", "Split it into several files.") from None
+        runnable = _without_terminator(runnable)
         rewritten = "" if runnable == text else runnable
         return Outline(digest_of("sql", meaning), tables, parameters, "\\ufffd" in meaning, only_reads, rewritten)
 
@@ -105,6 +108,17 @@ def _with_plain_names(text: str) -> str:
     starts = {start for start, kind in duckdb.tokenize(text) if kind.name == "operator"}
     dot = DOT.encode()
     return _DOTTED.sub(lambda name: name[0].replace(b".", dot) if name.start() in starts else name[0], source).decode()
+
+
+def _without_terminator(text: str) -> str:
+    """DuckDB puts a relation's text in brackets, and leaves a semicolon in it if a comment follows."""
+    source = text.encode()
+    for start, kind in reversed(duckdb.tokenize(text) if ";" in text else []):
+        if source.startswith(b";", start):
+            source = source[:start]
+        elif kind.name != "comment":
+            break
+    return source.decode()
 
 
 def _branches(statement: dict[str, Any]) -> Iterator[_Branch]:

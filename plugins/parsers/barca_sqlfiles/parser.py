@@ -1,6 +1,7 @@
 """Makes a node of each `.sql` file whose opening comments declare one."""
 
 import posixpath
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,8 @@ class _SqlFiles:
                 data = disk.read(path)
             except OSError:
                 return None
+            if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and read_header(data.decode("utf-16", "replace")):
+                raise Invalid(1, "the file is in UTF-16.", "Save it as UTF-8.")
             if b"@" in data and read_header(data.decode("utf-8-sig", "replace")):
                 if data.decode(errors="replace").encode() != data:
                     self._not_utf8.add(path)
