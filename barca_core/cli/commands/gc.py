@@ -27,7 +27,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     allowed = "no limit" if limit is None else f"a limit of {size_text(limit)}"
     yield f"That leaves {size_text(report['after_bytes'])}, with {allowed}."
     if limit is not None and report["after_bytes"] > limit:
-        yield "What is left is pinned, a sensor's last observation, or needed by a running command."
+        yield "What is left is pinned, tagged, a sensor's last observation, or needed by a running command."
 
 
 COMMAND = Command(
