@@ -290,6 +290,9 @@ class Decider:
                 newest = decision.rejected.setdefault(row, Rejection(result, why))
                 if expired:
                     decision.rejected[row] = newest._replace(expired=True)
+                elif newest.result is not result and result.trace == _latest_trace(decision, row):
+                    # The user left off at this one. The newer ones were experiments, or have been undone.
+                    decision.rejected[row] = newest._replace(why=why)
                 if newest.result is not result:
                     self._metadata.reads.release(result.trace)
         return [row for row in rows if not table.results[row]]
@@ -313,6 +316,15 @@ def in_waves(decision: Decision) -> list[Sequence[int]]:
 def is_current(latest: LatestResults, node: Node, generation: int) -> bool:
     """Whether these results are still the newest for their cache keys."""
     return (latest.definition, latest.generation) == (node.definition, generation)
+
+
+def _latest_trace(decision: Decision, row: int) -> str | None:
+    """That of the row's latest result, if it has the same cache key."""
+    if False not in decision.latest_rows:
+        return None
+    _, last, places = decision.latest_rows[False]
+    place = places.get(decision.served.table.cache_keys[row])
+    return None if place is None else last.traces[place]
 
 
 def _clear(table: ResultTable, rows: Iterable[int]) -> None:

@@ -32,7 +32,12 @@ from barca_core.project.project import Project
 
 # Texts as for `--set`, or plain values by dotted name.
 Overrides = Sequence[str] | Mapping[str, Any]
-_KINDS = {bool: "true or false", int: "a number", float: "a number", list: "a list, like [1, 2]"}
+_KINDS = {
+    bool: "true or false",
+    int: "a number, like 10",
+    float: "a number, like 0.5 or 1e-3",
+    list: "a list, like [1, 2]",
+}
 
 
 class _DottedNameIndex:

@@ -230,3 +230,13 @@ def test_versions_show_their_parameters_and_accept_takes_a_new_value(project):
     project.write("barca.toml", "[params]\nlr = 0.3\n")
     project.barca("accept", "a")
     assert (project.get("a").value, project.get("a", "--set", "lr=0.4").value) == (0.1, 0.4)
+
+
+def test_a_reason_starts_from_the_current_value_and_not_from_an_experiment(project):
+    project.write("barca.toml", "[params]\nlr = 1")
+    project.pipeline("@asset\ndef model():\n    return param('lr')")
+    project.get("model")
+    project.get("model", "--set", "lr=7")
+    assert project.barca("get", "--dry-run", "--set", "lr=3").by_name["model"]["detail"] == "lr 1 → 3"
+    project.write("barca.toml", "[params]\nlr = 2")
+    assert project.barca("status").by_name["model"]["cache"]["detail"] == "lr 1 → 2"
