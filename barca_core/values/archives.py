@@ -3,6 +3,7 @@
 value.<format>   the value, with a placeholder for the start of each path into a folder
 files/...        what the step left in `output_dir()`
 input-<n>/...    the files of an input whose path the value hands on
+checkpoint/...   what was in `checkpoint_dir()`, if the value has a path into it
 """
 
 import pickle

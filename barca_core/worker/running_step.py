@@ -61,7 +61,7 @@ class RunningStep:
     @property
     def folders(self) -> dict[str, str]:
         """Those that the step's value may have paths into, by the names that they would have in its archive."""
-        if not (self._output or self._artifact_io.has_copies):
+        if not (self._output or self._checkpoint or self._artifact_io.has_copies):
             return {}
         lent = [copy for copy, _ in self._artifact_io.copies.lent.values()]
         inputs = [entry.path for copy in lent for entry in os.scandir(copy) if entry.is_dir()]
@@ -69,6 +69,9 @@ class RunningStep:
         found = {
             f"input-{n}": path for n, path in enumerate(sorted(inputs, key=lambda path: -len(path.split("/")[-1])))
         }
+        if self._checkpoint:
+            # It is about to be removed, and a trainer's best model is often a path into it.
+            found["checkpoint"] = self._checkpoint.folder
         return {"files": self._output, **found} if self._output else found
 
     def output_dir(self) -> str:

@@ -304,3 +304,19 @@ def test_an_edit_and_gc_each_leave_no_checkpoint_to_resume(project):
     assert found() == "ValueError: 1"
     project.replace("p.py", "ValueError", "KeyError")
     assert found() == "KeyError: 1"
+
+
+def test_a_path_into_the_checkpoints_still_leads_to_its_file(project):
+    project.pipeline("""
+        @asset
+        def model():
+            best = checkpoint_dir() / "epoch-2"
+            best.write_text("weights")
+            return {"best": str(best)}
+
+        @asset(inputs={"model": model})
+        def score(model):
+            return Path(model["best"]).read_text()
+    """)
+    assert project.get("score").value == "weights"
+    assert not list(project.root.glob(".barca/checkpoints/*"))
