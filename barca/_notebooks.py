@@ -1,6 +1,6 @@
 """The calls for working on a project from a notebook. Like `get`, each reads the project afresh."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -8,7 +8,7 @@ from barca._api import Partition, RunOptions, Target, _check, _execute, _name_of
 from barca_core.cli.drawing import Drawing
 from barca_core.cli.html import DisplayedDict, DisplayedList, Lines
 from barca_core.model.errors import InfraError, UsageError
-from barca_core.service.call import print_warning
+from barca_core.service.call import print_warnings
 
 Params = Mapping[str, Any] | None
 
@@ -51,7 +51,7 @@ def versions(target: Target, *, partition: Partition = None, env: str | None = N
     _check(partition=partition)
     with _session((), env) as session:
         report = versions(session, _name_of(target, session), _partition(partition))
-    _warn(report["warnings"])
+    print_warnings(report)
     return DisplayedList(report["versions"]).showing(report, lines)
 
 
@@ -120,7 +120,7 @@ def sql(query: str, *, env: str | None = None, params: Params = None) -> Any:
     with _session((), env) as session:
         session.overrides = _params(params)
         frame, warnings = query_frame(session, query)
-    _warn(warnings)
+    print_warnings({"warnings": warnings})
     return frame
 
 
@@ -133,10 +133,5 @@ def graph(*targets: Target) -> Drawing:
 
 
 def _reply(report: dict[str, Any], lines: Lines) -> dict[str, Any]:
-    _warn(report["warnings"])
+    print_warnings(report)
     return DisplayedDict(report).showing(report, lines)
-
-
-def _warn(warnings: Sequence[dict[str, Any]]) -> None:
-    for warning in warnings:
-        print_warning(warning["message"])

@@ -1,4 +1,4 @@
-"""What the inspecting commands share: `--limit`, warnings, and the wording of times and names."""
+"""What the inspecting commands share: `--limit`, arguments, and the wording of times and names."""
 
 import time
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any
 from barca_core.cache.keys import without_file
 from barca_core.model.commands import Option
 from barca_core.model.errors import UsageError
-from barca_core.service.call import Call, is_file, print_warning
+from barca_core.service.call import Call, is_file
 
 
 def limit_options(things: str, in_a_table: int) -> tuple[Option, Option]:
@@ -35,11 +35,6 @@ def one_target(call: Call) -> tuple[str, list[str]]:
     if len(targets) != 1:
         raise UsageError(f"`barca {call.command}` needs the name of one node.", "`barca list` shows them all.")
     return targets[0], files
-
-
-def warn(report: dict[str, Any]) -> None:
-    for warning in report.get("warnings", ()):
-        print_warning(warning["message"])
 
 
 def rest_of(report: dict[str, Any], key: str) -> Iterator[str]:

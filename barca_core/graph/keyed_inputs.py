@@ -50,11 +50,9 @@ def check_time(spec: NodeSpec, dimensions: Mapping[str, Dimension]) -> None:
         message = f"{spec} has two time dimensions, '{times[0]}' and '{times[1]}'."
         raise Invalid(spec.line, message, "Keep one, and take the other's keys with window().")
     lookback, pin_after = options.get("lookback"), options.get("pin_after")
-    needs_time = (
-        "previous()" if spec.previous else "lookback=" if lookback else "" if pin_after is None else "pin_after="
-    )
-    if needs_time and not times:
-        raise Invalid(spec.line, f"{spec} has {needs_time} but no periods.", _ADD_TIME)
+    for what, given in (("previous()", spec.previous), ("lookback=", lookback), ("pin_after=", pin_after is not None)):
+        if given and not times:
+            raise Invalid(spec.line, f"{spec} has {what} but no periods.", _ADD_TIME)
     if spec.previous and options.get("batch") is not None:
         message = f"{spec} has batch=, and with previous() its keys run one after another."
         raise Invalid(spec.line, message, "Remove batch=.")

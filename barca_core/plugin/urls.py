@@ -58,7 +58,8 @@ class ObjectUrl(NamedTuple):
             return None
         if scheme == "abfs" and login:
             bucket, endpoint = login, endpoint or f"https://{bucket.replace('.dfs.', '.blob.')}"
-        endpoint = str(web).partition("?")[0].rstrip("/") if (web := ObjectUrl.parse(endpoint or "")) else ""
+        web = ObjectUrl.parse(endpoint or "")
+        endpoint = str(web).partition("?")[0].rstrip("/") if web else ""
         return ObjectUrl(scheme, bucket, key, "" if re.fullmatch(_USUAL_ENDPOINT, endpoint) else endpoint)
 
     def __str__(self) -> str:

@@ -22,7 +22,9 @@ def is_credential(name: str) -> bool:
 
 def without_url_password(value: str) -> str:
     """What is hashed of a variable."""
-    return match[1] + value[match.end() :] if "@" in value and (match := re.match(_URL_PASSWORD, value)) else value
+    if "@" in value and (match := re.match(_URL_PASSWORD, value)):
+        return match[1] + value[match.end() :]
+    return value
 
 
 def read_dotenv(root: str) -> Mapping[str, str | None]:

@@ -1,7 +1,7 @@
 """What a command receives from the command line."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from barca_core.host.plugins import Host
@@ -89,6 +89,11 @@ def targets_and_files(command: str, words: Sequence[str], host: Host) -> tuple[l
 
 def print_warning(message: str) -> None:
     print(f"[barca] warning: {escaped(message)}", file=sys.stderr)
+
+
+def print_warnings(report: Mapping[str, Any]) -> None:
+    for warning in report.get("warnings", ()):
+        print_warning(warning["message"])
 
 
 def is_file(word: str, host: Host) -> bool:

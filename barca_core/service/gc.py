@@ -119,10 +119,8 @@ def _lowest_first(priority: dict[str, EvictionPriority], sizes: dict[str, int], 
     chosen = [path for path in paths if priority[path] == EvictionPriority.SUPERSEDED][:-MAX_SUPERSEDED]
     excess -= sum(sizes[path] for path in chosen)
     for path in paths[len(chosen) :]:
-        if (
-            priority[path] == EvictionPriority.KEPT
-            or excess + (spare if priority[path] == EvictionPriority.SUPERSEDED else 0) <= 0
-        ):
+        to_free = excess + spare if priority[path] == EvictionPriority.SUPERSEDED else excess
+        if priority[path] == EvictionPriority.KEPT or to_free <= 0:
             break
         chosen.append(path)
         excess -= sizes[path]

@@ -51,7 +51,10 @@ def key_states(session: Session, name: str) -> dict[str, Any]:
     for row in outlook.unknown:
         states[row] = "u"
     for row in outlook.running:
-        states[row] = "a" if not (node.traits.cached or node.resumes) else "s" if table.results[row] else "n"
+        if node.traits.cached or node.resumes:
+            states[row] = "s" if table.results[row] else "n"
+        else:
+            states[row] = "a"
     letters = ("f" if label in failures else state for label, state in zip(table.labels, states, strict=True))
     return {"labels": table.labels, "states": "".join(letters), "time": _periods(node, outlook.decision.served.keys)}
 

@@ -14,6 +14,8 @@ from barca_core.model.tuples import NamedTuple
 from barca_core.model.walking import reachable
 from barca_core.service.session import Session
 
+_BATCH_WORDS: dict[str, int | str] = {"none": 1, "all": "all"}
+
 
 class Request(NamedTuple):
     """What a caller asks of `execute`, in the user's own words."""
@@ -215,7 +217,7 @@ def _batches(given: Sequence[str], graph: Graph, cone: list[Node]) -> dict[str, 
     sizes: dict[str, int | str] = {}
     for text in sorted(given, key=lambda text: "=" in text):
         name, _, size = text.rpartition("=")
-        if size not in ("none", "all") and not (size.isdecimal() and len(size) < 10 and int(size)):
+        if size not in _BATCH_WORDS and not (size.isdecimal() and len(size) < 10 and int(size)):
             raise UsageError(f"--batch: '{size}' is not a size.", "Write [NODE=]none, all or a number, 1 or more.")
         nodes = [graph.find(name)] if name else cone
         if name and nodes[0].batch is None:
@@ -223,7 +225,8 @@ def _batches(given: Sequence[str], graph: Graph, cone: list[Node]) -> dict[str, 
                 f"{nodes[0].place}: --batch names '{name}', whose function takes one key at a time.",
                 "Declare batch= on it first. `barca docs partitions` shows how.",
             )
-        sizes |= {node.id: 1 if size == "none" else size if size == "all" else int(size) for node in nodes}
+        chosen = _BATCH_WORDS.get(size) or int(size)
+        sizes |= {node.id: chosen for node in nodes}
     return sizes
 
 

@@ -32,9 +32,7 @@ class StoredResults:
         self.node = node
         # As in `status`.
         self.cache = cache_state(run_context.plan, outlooks[node.id], behind_rows(run_context.plan, outlooks[node.id]))
-        self.results = {
-            label: Result.of(packed) for label, packed in zip(table.labels, table.results, strict=True) if packed
-        }
+        self.results = table.unpacked()
         # By dimension, each result's key in it. Keys that are not known now have only their labels.
         self.keys: dict[str, list[Any]] = {}
         if node.dimensions and (decision := outlooks[node.id].decision):

@@ -2,11 +2,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.commands.versions import PARTITION
-from barca_core.cli.showing import warn
 from barca_core.model.commands import AS_OF, Command, Grid, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.service.accepting import accept
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.units import counted
 
 
@@ -20,7 +19,7 @@ def _accept(call: Call) -> Reply:
     else:
         with call.session(files) as session:
             report = accept(session, targets, **given)
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: lines(report))
 
 

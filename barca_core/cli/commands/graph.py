@@ -1,7 +1,6 @@
 from barca_core.cli.diagrams import dot, mermaid, tree
-from barca_core.cli.showing import warn
 from barca_core.model.commands import Command, Option, Reply
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.listing import graph
 
 _FORMATS = {"tree": tree, "mermaid": mermaid, "dot": dot}
@@ -11,7 +10,7 @@ def _graph(call: Call) -> Reply:
     targets, files = call.targets_and_files()
     with call.session(files) as session:
         report = graph(session, targets)
-    warn(report)
+    print_warnings(report)
     chosen = call.options["format"]
     # A diagram is asked for in order to be piped, so only the flag itself turns it into JSON.
     data = None if chosen and not (call.options["json"] or call.options["fields"]) else report

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.cli.showing import limit_options, only_files, rest_of, short_names, warn
+from barca_core.cli.showing import limit_options, only_files, rest_of, short_names
 from barca_core.model.commands import Command, Grid, Option, Reply
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.listing import list_groups, list_nodes, sound_ids
 
 _IN_A_TABLE = 100
@@ -19,7 +19,7 @@ def _list(call: Call) -> Reply:
             # A server lists what is left of a file with a mistake. A command refuses it, as `get` would.
             sound_ids(session)
             report = list_groups(session) if groups else list_nodes(session, limit)
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: _group_lines(report) if "groups" in report else _lines(report))
 
 

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cache.reasons import listed
-from barca_core.cli.showing import only_files, short_names, warn
+from barca_core.cli.showing import only_files, short_names
 from barca_core.model.commands import SET, Command, Grid, Reply
 from barca_core.model.params import shown
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.notices import notices
 from barca_core.service.params import list_params
 
@@ -14,7 +14,7 @@ def _params(call: Call) -> Reply:
     with call.session(only_files(call)) as session:
         params = list_params(session.project, session.graph, session.metadata(), session.overrides)
         report = {"params": params, "warnings": list(notices(session, ()))}
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: _lines(params))
 
 

@@ -1,13 +1,13 @@
-from barca_core.cli.showing import only_files, warn
+from barca_core.cli.showing import only_files
 from barca_core.model.commands import AS_OF, Command, Option, Reply
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.listing import plan
 
 
 def _plan(call: Call) -> Reply:
     with call.session(only_files(call)) as session:
         report = plan(session, call.options["partition"])
-    warn(report)
+    print_warnings(report)
     return Reply(report)
 
 

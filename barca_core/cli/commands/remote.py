@@ -1,11 +1,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from barca_core.cli.showing import warn
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.model.errors import UsageError, did_you_mean
 from barca_core.service import remote
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.units import counted, moment_of
 
 
@@ -50,7 +49,7 @@ def _remote(call: Call) -> Reply:
             report = remote.collect(session, moment_of(age, "--older-than"), dry_run=dry_run)
         else:
             report = {"status": remote.remote_status, "push": remote.push, "restore": remote.restore}[action](session)
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: _LINES[action](report))
 
 

@@ -10,7 +10,7 @@ from barca_core.cli.progress import Progress
 from barca_core.model.commands import AS_OF, SET, Grid, Option, Reply
 from barca_core.model.errors import UsageError
 from barca_core.model.escaping import one_line
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.requests import Request
 from barca_core.service.running import execute, shown_as
 
@@ -96,7 +96,6 @@ def run_command(call: Call) -> Reply:
 
 
 def _earlier(call: Call, request: Request, files: list[str], server: "Client | None", *, bare: bool) -> Reply:
-    from barca_core.cli.showing import warn
     from barca_core.service.versions import get_at
 
     if call.options["dry_run"]:
@@ -106,7 +105,7 @@ def _earlier(call: Call, request: Request, files: list[str], server: "Client | N
     else:
         with call.session(files) as session:
             report = get_at(session, request, call.options["at"], shown_as(request, "get"))
-    warn(report)
+    print_warnings(report)
     if bare:
         return Reply(None, lambda: _bare(report, call, request.output == "value"))
     return Reply(report, lambda: _summary(report, request, call))

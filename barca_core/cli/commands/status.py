@@ -3,11 +3,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cache.reasons import listed
-from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names, warn
+from barca_core.cli.showing import age, first_line, limit_options, rest_of, short_names
 from barca_core.model.commands import AS_OF, SET, Command, Grid, Option, Reply
 from barca_core.model.errors import StepFailed
 from barca_core.model.kinds import TRAITS
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.status import STATES, status
 from barca_core.service.units import counted
 
@@ -24,7 +24,7 @@ def _status(call: Call) -> Reply:
     else:
         with call.session(files) as session:
             report = status(session, targets, asked["state"], asked["problems"], asked["sample"], limit)
-    warn(report)
+    print_warnings(report)
     found = report["total"] if call.options["check"] else 0
     error = StepFailed(f"{counted(found, 'node')} {'has' if found == 1 else 'have'} a problem.") if found else None
     return Reply(report, lambda: lines(report), error)

@@ -2,10 +2,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from barca_core.cli.commands.versions import PARTITION
-from barca_core.cli.showing import warn
 from barca_core.model.commands import AT, Command, Option, Reply
 from barca_core.model.errors import UsageError
-from barca_core.service.call import Call, is_file
+from barca_core.service.call import Call, is_file, print_warnings
 from barca_core.service.tagging import tag
 
 
@@ -20,7 +19,7 @@ def _tag(call: Call) -> Reply:
     else:
         with call.session(files) as session:
             report = tag(session, target, name, at, partition, delete=delete)
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: lines(report))
 
 

@@ -2,9 +2,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from barca_core.cli.showing import age, limit_options, one_target, rest_of, warn
+from barca_core.cli.showing import age, limit_options, one_target, rest_of
 from barca_core.model.commands import Command, Grid, Option, Reply
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.versions import versions
 
 _ROWS = 20
@@ -19,7 +19,7 @@ def _versions(call: Call) -> Reply:
     else:
         with call.session(files) as session:
             report = versions(session, name, partition, limit)
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: lines(report))
 
 

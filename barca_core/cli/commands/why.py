@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from barca_core.cli.showing import first_line, one_target, short_names, warn
+from barca_core.cli.showing import first_line, one_target, short_names
 from barca_core.model.commands import AS_OF, AT, SET, Command, Grid, Reply
 from barca_core.model.params import shown as shown_value
-from barca_core.service.call import Call
+from barca_core.service.call import Call, print_warnings
 from barca_core.service.versions import why_at
 from barca_core.service.why import why
 
@@ -20,7 +20,7 @@ def _why(call: Call) -> Reply:
     else:
         with call.session(files) as session:
             report = why(session, name) if at is None else why_at(session, name, at)
-    warn(report)
+    print_warnings(report)
     return Reply(report, lambda: _lines(report) if at is None else _earlier_lines(report))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from barca_core.model.commands import AS_OF, SET, Command, Grid, Option, Reply
 from barca_core.plugin import InfraError, UsageError
-from barca_core.service.call import Call, is_file, print_warning
+from barca_core.service.call import Call, is_file, print_warnings
 
 _ROWS = 100
 _LONGEST_CELL = 200
@@ -23,8 +23,7 @@ def _sql(call: Call) -> Reply:
         raise InfraError(f"`barca sql` needs the library {error.name}.", f"Run: pip install {error.name}") from None
     with call.session(call.words[1:]) as session:
         report = query(session, call.words[0], limit)
-    for warning in report["warnings"]:
-        print_warning(warning["message"])
+    print_warnings(report)
     return Reply(report, lambda: _lines(report))
 
 

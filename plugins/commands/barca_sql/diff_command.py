@@ -7,7 +7,7 @@ from typing import Any
 
 from barca_core.model.commands import Command, Option, Reply
 from barca_core.plugin import UsageError
-from barca_core.service.call import Call, is_file, print_warning
+from barca_core.service.call import Call, is_file, print_warnings
 from barca_sql.diff import diff
 
 _MOST_LINES = 30
@@ -24,8 +24,7 @@ def _diff(call: Call) -> Reply:
     else:
         with call.session(files) as session, TemporaryDirectory(prefix="barca-diff-") as spill:
             report = diff(session, words[0], words[1:], call.options["partition"], spill)
-    for warning in report["warnings"]:
-        print_warning(warning["message"])
+    print_warnings(report)
     return Reply(report, lambda: lines(report))
 
 

@@ -150,8 +150,10 @@ def _argument(pieces: list[QueryToken], evaluate: Evaluate) -> list[str]:
         return found
     if others.isdisjoint(("||", "concat", "format", "printf")):
         return texts
-    start = re.split(r"[{%]", texts[0])[0] if texts else ""
-    ending = os.path.splitext(texts[-1])[1] or (texts[-1] if texts[-1].startswith(".") else "") if texts else ""
+    if not texts:
+        return []
+    start = re.split(r"[{%]", texts[0])[0]
+    ending = os.path.splitext(texts[-1])[1] or (texts[-1] if texts[-1].startswith(".") else "")
     return [f"{os.path.dirname(start) or '.'}/**/*{ending}"] if "/" in start or ending else []
 
 
