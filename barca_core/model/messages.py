@@ -42,8 +42,10 @@ SECRET = 6
 # (TURN,), from a step with `rate=`, answered with (TURN,) when it may begin. It then sends BEGAN.
 TURN = 7
 
-# (FOLLOWS, cache key), just before a step's outcome: the worker then goes on to the next node of the job's line.
+# (FOLLOWS, cache key), just before a step's outcome: the worker goes on to the next of its line, or bundle.
 FOLLOWS = 8
+# (BUNDLE, until, jobs), to a worker: it does them in turn as it does a line, but starts none after that `monotonic`.
+BUNDLE = "bundle"
 
 # In a worker's output, TAG + row + NUL says which key, or which node of a line, the text that follows comes from.
 TAG = b"\0barca:"

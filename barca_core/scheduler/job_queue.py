@@ -1,7 +1,8 @@
 """The work that waits for a worker, and the rules for what goes next: the pool's size, weights and locks."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -68,7 +69,7 @@ class JobQueue:
         source.is_past_pool = bool(
             node and node.concurrency and self._launcher.may_exceed_size and not source.on_outpost
         )
-        lane = self._lanes.setdefault((source.lock, source.weight, source.on_outpost, node.id if node else ""), deque())
+        lane = self._lanes.setdefault(_needs_of(source), deque())
         if first:
             lane.appendleft(_QueuedSource(-self._added, source))
         else:
@@ -105,6 +106,20 @@ class JobQueue:
                     self._lanes = {needs: lane for needs, lane in self._lanes.items() if lane}
         if self.shared:
             self.shared.report(self, self.usage()[1], waiting=turned_away)
+
+    def take_beside(self, source: JobSource, fits: Callable[[Node], bool]) -> list[JobSource]:
+        """Those to bundle with the one that `startable` has just given. Every other worker is left as many."""
+        count = min(source.most_bundled, (self.length - 1) // self._launcher.size)
+        if not (count and source.node and fits(source.node)):
+            return []
+        lane = self._lanes[_needs_of(source)]
+        near = (each for each in islice(lane, 1, 2 * count + 1) if each.source.most_bundled)
+        taken = list(islice((each for each in near if each.source.node and fits(each.source.node)), count))
+        for each in taken:
+            lane.remove(each)
+            each.source.queued = False
+        self.length -= len(taken)
+        return [each.source for each in taken]
 
     def usage(self) -> tuple[int, int]:
         """How many workers count towards the pool's size, and the weight of all that are working."""
@@ -147,3 +162,7 @@ class JobQueue:
             self._log.write(source.node.id, "stderr", f"waiting for the {source.lock}, which {holder} holds")
         self._known_locks.add(source.lock)
         return lock
+
+
+def _needs_of(source: JobSource) -> tuple[str | None, int, bool, str]:
+    return source.lock, source.weight, source.on_outpost, source.node.id if source.limited and source.node else ""

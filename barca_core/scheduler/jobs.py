@@ -20,6 +20,8 @@ class JobSource(Protocol):
     is_past_pool: bool
     # Whether its jobs are steps under `concurrency=` or `rate=`.
     limited: bool
+    # How many other nodes' steps may go to a worker together with its one step.
+    most_bundled: int
 
     @property
     def node(self) -> Node | None:
@@ -47,10 +49,11 @@ class Job:
     parent: "Job | None" = None
     branches: "Sequence[Job]" = ()
     unanswered = 0
-    # The line that it is part of, its place there, and the next step's cache key once the worker has gone on to that.
+    most_bundled = 0
+    # The line or bundle that it is part of, its place there, and what FOLLOWS said once the worker has gone on.
     line: Sequence[Node] = ()
     place = 0
-    next_key = ""
+    next_key: str | None = None
 
     def __init__(
         self, request: tuple[Any, ...], node: Node | None = None, *, weight: int = 0, lock: str | None = None

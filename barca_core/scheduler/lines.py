@@ -18,6 +18,7 @@ from barca_core.scheduler.steps import FollowingStep, StepsJob
 
 _TINY_SECONDS = 0.002
 _GROWTH, _LONGEST = 8, 512
+_LARGEST_BUNDLE = 48
 # Reading this many rows of metadata.db costs less than one round trip.
 _ROWS_FOR_A_STEP = 300
 # Any other option may bear on when or where a step runs, so a node in a line has the default.
@@ -52,9 +53,13 @@ class Lines:
             follower = self._next[follower.node.id]
         return line
 
+    def most_bundled(self, node: Node) -> int:
+        """For a node that starts no line."""
+        return min(self._streak, _LARGEST_BUNDLE) if _options_of(node) == _DEFAULTS else 0
+
     def ended(self, job: StepsJob) -> None:
         """Lines grow for as long as steps are tiny and workers get to their ends."""
-        is_tiny = job.seconds < _TINY_SECONDS and not (job.answer and job.answer.restarted)
+        is_tiny = job.calls_made and job.seconds < _TINY_SECONDS and not (job.answer and job.answer.restarted)
         self._streak = self._streak + job.place + 1 if is_tiny and job.place >= len(job.line) - 1 else 0
 
     def hold(self, step: FollowingStep, event: Outcome | Answer | None) -> None:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from operator import methodcaller
 from typing import TypeVar
 
 from barca_core.metadata.locks import Lock
@@ -28,13 +29,13 @@ from barca_core.model.messages import (
     Reuse,
 )
 from barca_core.project.debug_log import DEBUG, debug
+from barca_core.scheduler.bundles import Bundle
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.job_queue import JobQueue
 from barca_core.scheduler.jobs import Job, JobSource
 from barca_core.scheduler.launcher import WorkerLauncher
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
-from barca_core.scheduler.steps import FollowingStep
 from barca_core.scheduler.worker_handle import WorkerHandle
 from barca_core.worker.process import CopiedWorker
 from barca_core.worker.spin_wait import SpinWait
@@ -76,6 +77,7 @@ class WorkerPool:
         self._spin_wait = SpinWait()
         self._polled = 0.0
         self._closing = False
+        self._most_bundled = 0
 
     @property
     def busy(self) -> bool:
@@ -89,12 +91,14 @@ class WorkerPool:
     def saturated(self) -> bool:
         """Taking up more nodes now would only hold claims on work that another command could be doing."""
         waiting = self._queue.length
-        return waiting > 4 * self.launcher.size and (waiting > _LONGEST_QUEUE or not self.has_room)
+        return waiting > (4 + self._most_bundled) * self.launcher.size and (
+            waiting > _LONGEST_QUEUE or not self.has_room
+        )
 
     def submit(self, source: JobSource, *, first: bool = False) -> None:
         if not self._closing:
             self._queue.add(source, first=first)
-            self.has_changed = True
+            self.has_changed, self._most_bundled = True, source.most_bundled
 
     def dispatch(self) -> None:
         self.has_changed = False
@@ -125,6 +129,10 @@ class WorkerPool:
                 elif output.read() is False:
                     self._ignore(descriptor)
         self._polled = time.monotonic()
+        for worker in self.workers:
+            # A worker says that it goes on before it last looks at the clock, so a silent one will not.
+            if worker.bundle and worker.bundle.is_overdue and not worker.channel.has_news():
+                self._unbundle(worker.bundle)
         for worker in [each for each in self.workers if each.deadline and each.deadline < self._polled]:
             timeout = worker.job and worker.job.timeout
             self._remove(worker, f"it timed out after {timeout:g} s" if timeout else "it did not stop")
@@ -225,17 +233,21 @@ class WorkerPool:
     def _start(self, source: JobSource, lock: Lock | None) -> None:
         worker, launcher = self._worker_for(source), self.launcher
         worker.lock = lock
-        worker.job = job = source.take(launcher.size, reused=launcher.reuses_workers, alone=len(self.workers) == 1)
+        take = methodcaller("take", launcher.size, reused=launcher.reuses_workers, alone=len(self.workers) == 1)
+        worker.job = job = take(source)
         worker.deadline = job.timeout and time.monotonic() + job.timeout + _IMPORT_SECONDS
         if job.node:
+            if launcher.reuses_workers and (others := self._queue.take_beside(source, worker.is_ready_for)):
+                worker.bundle = Bundle([job, *map(take, others)])
+                if DEBUG:
+                    debug(job.name, f"in a bundle with {len(others)} more")
             worker.will_import(job.node, launcher.libraries(job.node))
             if job.may_park:
                 worker.nodes[job.node.id] = True
-        worker.send(
-            launcher.outposts.request(job.node, job.inputs(), job.request)
-            if job.on_outpost and job.node
-            else job.request
-        )
+        if job.on_outpost and job.node:
+            worker.send(launcher.outposts.request(job.node, job.inputs(), job.request))
+        else:
+            worker.send((worker.bundle or job).request)
         job.request = ()
         self.events.append((job, None))
 
@@ -246,8 +258,9 @@ class WorkerPool:
             if tag == OUTCOME:
                 job.advance(outcome := tuple.__new__(Outcome, message[1:]))
                 self.events.append((job, self._masked(outcome) if outcome.fault else outcome))
-                if job.next_key:
-                    self._follow(worker, job)
+                # Only the last step of a line or a bundle gets an answer.
+                if job.next_key is not None and (following := worker.go_on(job, job.next_key)):
+                    self.events.append((following, None))
             elif tag == FOLLOWS:
                 job.next_key = message[1]
             elif tag == DONE:
@@ -277,13 +290,10 @@ class WorkerPool:
         if not alive:
             self._remove(worker, "")
 
-    def _follow(self, worker: WorkerHandle, job: Job) -> None:
-        """The job's step has succeeded, and its worker has gone on. Only the last of a line gets an answer."""
-        # All that the line's later steps print is tagged.
-        for output in () if job.place else worker.outputs:
-            output.drain()
-        worker.job = FollowingStep(job.line, job.place + 1, job.next_key)
-        self.events.append((worker.job, None))
+    def _unbundle(self, bundle: Bundle) -> None:
+        """Its waiting jobs end with no step run, and so are queued again."""
+        while bundle.waiting:
+            self.events.append((bundle.waiting.pop(), Answer(None)))
 
     def _masked(self, report: Ending) -> Ending:
         fault, mask = Fault(*report.fault), self.launcher.credentials.mask
@@ -329,6 +339,9 @@ class WorkerPool:
             if job.parent:
                 self._answer_parent(job.parent)
             self.events.append((job, answer))
+        if worker.bundle:
+            self._unbundle(worker.bundle)
+            worker.bundle = None
         if worker.lock:
             self._locks.release(worker.lock)
             worker.lock = None

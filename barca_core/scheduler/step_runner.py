@@ -70,6 +70,7 @@ class StepRunner:
             if node.traits.observes and (loaded := self._plan.metadata.latest_results.load(node.id)):
                 self._observed[node.id] = loaded[1].by_label()
         calls, queue.followers = self._calls(decision, rows), self.lines.below(decision)
+        queue.most_bundled = 0 if queue.followers else self.lines.most_bundled(node)
         latest, labels = self._plan.metadata.latest_results.all().get(node.id), decision.served.keys.labels
         self._plan.dependencies.before_steps()
         self._plan.dependencies.attempts.begin(node.id, map(labels.__getitem__, rows), latest.traces if latest else ())

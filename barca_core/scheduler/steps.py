@@ -28,6 +28,7 @@ class StepQueue:
     _calls_per_job = 1
     # The line below its one step.
     followers: Sequence[Follower] = ()
+    most_bundled = 0
 
     def __init__(self, decision: Decision, refresh_id: str) -> None:
         """`refresh_id` is what the node's results get if they are refreshed or have expired."""
@@ -121,7 +122,7 @@ class StepsJob(Job):
 
     def step_of(self, row: int | None) -> str:
         if self.line:
-            return self.line[row or 0].id
+            return self.line[self.place if row is None else row].id
         call, labels = self.calls[min(self.calls_made, len(self.calls) - 1)], self.queue.decision.served.keys.labels
         if len(call) > 1:
             return self.name

@@ -9,10 +9,12 @@ from barca_core.metadata.locks import Lock
 from barca_core.model.messages import IMPORTING_ACTIONS, Channel, KernelWatch
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
+from barca_core.scheduler.bundles import Bundle
 from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
-from barca_core.worker.process import CopiedWorker
+from barca_core.scheduler.steps import FollowingStep
+from barca_core.worker.process import CopiedWorker, LocalWorker
 
 
 class WorkerHandle:
@@ -25,6 +27,7 @@ class WorkerHandle:
         # What it is to be sent once it has started. A copy may be long in coming, and reads nothing until then.
         self.unsent: list[bytes] | None = [] if isinstance(process, CopiedWorker) else None
         self.job: Job | None = None
+        self.bundle: Bundle | None = None
         self.lock: Lock | None = None
         self.deadline: float | None = None
         self.leaving = False
@@ -57,6 +60,10 @@ class WorkerHandle:
         """What an import did to a worker can't be undone, and is in the hash only of the steps that ask for it."""
         return self.effects.issubset(node.effects) and not self.watch & KernelWatch.barring(node)
 
+    def is_ready_for(self, node: Node) -> bool:
+        """Whether it can start the node's step at once, and has this machine's clock."""
+        return node.module in self.modules and self.can_run(node) and isinstance(self.process, LocalWorker)
+
     def will_import(self, node: Node, libraries: frozenset[str]) -> None:
         """It has just been given a job of the node."""
         self.effects.update(node.effects)
@@ -75,6 +82,16 @@ class WorkerHandle:
         # A dead worker is noticed when its channel is next read.
         with suppress(ConnectionError):
             self.channel.send_packed(packed)
+
+    def go_on(self, job: Job, cache_key: str) -> Job | None:
+        """The job's step has succeeded, and the worker has gone on to this one, unless that was taken back."""
+        if self.bundle and not self.bundle.waiting:
+            return None
+        # All that the later steps print is tagged.
+        for output in () if job.place else self.outputs:
+            output.drain()
+        self.job = self.bundle.waiting.popleft() if self.bundle else FollowingStep(job.line, job.place + 1, cache_key)
+        return self.job
 
     def end_job(self) -> Job | None:
         for output in self.outputs:

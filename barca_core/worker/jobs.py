@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from barca_core.model.messages import Answer, Reuse
+from barca_core.model.messages import BUNDLE, Answer, Reuse
 from barca_core.model.nodes import Node
 from barca_core.worker import branches, inputs, queries, steps
 from barca_core.worker.context import WorkerContext
@@ -29,6 +29,11 @@ class JobRequest:
 
     def __init__(self, message: Sequence[Any]) -> None:
         self.message = message
+        # The rest of its bundle, and the time after which none of that may start.
+        self.bundled: Sequence[Sequence[Any]] = ()
+        self.until = 0.0
+        if message[0] == BUNDLE:
+            _, self.until, (message, *self.bundled) = message
         self._action, *self._arguments = message
         self.followers = self._arguments.pop() if self._action == "steps" else ()
         self.node: Node | None = None

@@ -1,4 +1,4 @@
-"""Goes on from a step to those in the line below it, without a word from the scheduler."""
+"""Goes on from a step to those in the line below it or in its bundle, without a word from the scheduler."""
 
 import sys
 from collections.abc import Callable
@@ -6,9 +6,10 @@ from time import perf_counter
 
 from barca_core.cache.hashes import cache_key_below
 from barca_core.model.digests import slot_of
-from barca_core.model.messages import FOLLOWS, Answer, Follower
+from barca_core.model.messages import FOLLOWS, Answer, Channel, Follower
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
+from barca_core.plugin.unmocked import time
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.jobs import JobRequest
 
@@ -19,11 +20,11 @@ _SLOW_SECONDS = 0.05
 def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
     """Run the job, and then its followers for as long as each step leaves nothing for the scheduler to look at."""
     began = perf_counter()
-    answer, channel = job.run(context), context.channel
+    answer = job.run(context)
+    if job.bundled:
+        return _run_bundle(context, job, answer, can_take)
     for place, (plain, stored) in enumerate(map(Follower._make, job.followers), 1):
-        if not (answer.value and job.node) or answer.reuse or answer.import_report or context.interrupted:
-            break
-        if perf_counter() - began > _SLOW_SECONDS:
+        if not (job.node and _is_settled(context, answer)) or perf_counter() - began > _SLOW_SECONDS:
             break
         began, node = perf_counter(), Node.of(plain)
         cache_key = cache_key_below(node, job.node, Result.of(answer.value).data_version)
@@ -31,12 +32,40 @@ def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobReq
         job = JobRequest(("steps", node, inputs, [[(0, (), cache_key, "", ())]], context.alone, ()))
         if slot_of(cache_key) in stored or node.module not in sys.modules or not can_take(job):
             break
-        # Ahead of the last step's outcome, or the scheduler might send this step too.
-        outcome = channel.take_unsent()
-        channel.send_with_next((FOLLOWS, cache_key))
-        channel.send_frames(outcome)
-        # Only a library can write to the streams past `sys.stdout`.
-        reach = job.prepare(context)
-        context.streams.begin(place, at_once=not reach or bool(reach.libraries))
-        answer = job.run(context)
+        _announce(context.channel, cache_key)
+        answer = _run_at(place, context, job)
     return answer
+
+
+def _run_bundle(
+    context: WorkerContext, first: JobRequest, answer: Answer, can_take: Callable[[JobRequest], bool]
+) -> Answer:
+    for place, job in enumerate(map(JobRequest, first.bundled), 1):
+        if not (job.node and _is_settled(context, answer)) or time.monotonic() > first.until:
+            break
+        if job.node.module not in sys.modules or not can_take(job):
+            break
+        _announce(context.channel, "")
+        # The scheduler may have taken the job back before it heard that.
+        if time.monotonic() > first.until:
+            break
+        answer = _run_at(place, context, job)
+    return answer
+
+
+def _is_settled(context: WorkerContext, answer: Answer) -> bool:
+    return bool(answer.value) and not (answer.reuse or answer.import_report or context.interrupted)
+
+
+def _announce(channel: Channel, cache_key: str) -> None:
+    # Ahead of the last step's outcome, or the scheduler might send this step too.
+    outcome = channel.take_unsent()
+    channel.send_with_next((FOLLOWS, cache_key))
+    channel.send_frames(outcome)
+
+
+def _run_at(place: int, context: WorkerContext, job: JobRequest) -> Answer:
+    # Only a library can write to the streams past `sys.stdout`.
+    reach = job.prepare(context)
+    context.streams.begin(place, at_once=not reach or bool(reach.libraries))
+    return job.run(context)
