@@ -18,6 +18,7 @@ from typing import Protocol
 
 from barca_core.model.nodes import Node
 from barca_core.model.tuples import NamedTuple
+from barca_core.scheduler.node_state import CLOSED, DONE, OPEN, WAITING, NodeState, RowMapping
 
 
 class Action(Enum):
@@ -50,56 +51,6 @@ class Load(Protocol):
     @property
     def has_room(self) -> bool:
         """Whether a worker has nothing to do."""
-
-
-class RowMapping(Protocol):
-    """The part of an input mapping that readiness needs."""
-
-    def dependent_rows(self, source_row: int) -> Sequence[int]: ...
-
-
-# A node waits for its inputs, is open while its rows are decided and run, is closed after FINISH, and is then done.
-_WAITING, _OPEN, _CLOSED, _DONE = range(4)
-
-
-class NodeState:
-    """Where one node and its steps stand."""
-
-    # Most nodes of a cached run never get rows, so these start as shared defaults.
-    phase = _WAITING
-    # The inputs that need only be open for it to be planned, and how many of all its inputs are not done.
-    keyed_inputs: Collection[str] = ()
-    unmet = 0
-    # Rows that have not ended, those of them that are queued or running, and jobs that are writing its sinks.
-    unfinished = running = exporting = 0
-    # It waits for another command, a step of it found an input unusable, or it must be planned again.
-    deferred = lost_input = outdated = False
-    needs_export = False
-    # A worker has begun its step ahead of the decision.
-    under_way = False
-    # How its rows need one another, with `previous()`.
-    own_mappings: Sequence[RowMapping] = ()
-
-    gate: "NodeState | None" = None
-
-    def __init__(self, node: Node, *, exports: bool, is_gate: bool = False) -> None:
-        self.node = node
-        self.exports = exports
-        self.is_gate = is_gate
-        self.inputs: list[NodeState] = []
-        self.consumers: list[NodeState] = []
-
-    def open(self, rows: int) -> None:
-        self.phase, self.unfinished = _OPEN, rows
-        self.needs_export = self.exports
-        # For each row that waits, for how many upstream rows; and the rows that wait for none and are undecided.
-        self.waits: dict[int, int] = {}
-        self.ready: list[int] = []
-        # The rows that consumers may not use yet, and those of them that wait for a sink or are being written to one.
-        self.unpublished = set(range(rows))
-        self.unexported: list[int] = []
-        self.in_export: list[int] = []
-        self.subscribers: list[tuple[NodeState, RowMapping]] = []
 
 
 class SchedulerState:
@@ -150,7 +101,7 @@ class SchedulerState:
     def line_below(self, node_id: str) -> Iterator[Node]:
         """In turn, each node that waits for the one before alone, where nothing else waits for that."""
         state = self.nodes[node_id]
-        while len(state.consumers) == 1 and len((state := state.consumers[0]).inputs) == 1 and state.phase == _WAITING:
+        while len(state.consumers) == 1 and len((state := state.consumers[0]).inputs) == 1 and state.phase == WAITING:
             yield state.node
 
     def under_way(self, node_id: str) -> None:
@@ -194,7 +145,7 @@ class SchedulerState:
             for row in (row for source_row in range(rows) for row in mapping.dependent_rows(source_row)):
                 waits[row] = waits.get(row, 0) + 1
         for source_id, mapping in mappings if state.unmet else ():
-            if source_id in state.keyed_inputs and (source := self.nodes[source_id]).phase != _DONE:
+            if source_id in state.keyed_inputs and (source := self.nodes[source_id]).phase != DONE:
                 source.subscribers.append((state, mapping))
                 for source_row in source.unpublished:
                     for row in mapping.dependent_rows(source_row):
@@ -263,9 +214,9 @@ class SchedulerState:
         """These nodes must be planned again, and so must all that was decided from them. Running steps end first."""
         states = [self.nodes[node_id] for node_id in node_ids if node_id in self.nodes]
         for state in states:
-            if state.phase != _WAITING and not state.outdated:
-                if state.phase == _DONE:
-                    state.phase = _CLOSED
+            if state.phase != WAITING and not state.outdated:
+                if state.phase == DONE:
+                    state.phase = CLOSED
                     self._undone += 1
                     for consumer in state.consumers:
                         consumer.unmet += 1
@@ -283,12 +234,12 @@ class SchedulerState:
                 known.add(source)
                 state.inputs.append(source)
                 source.consumers.append(state)
-                state.unmet += source.phase != _DONE
+                state.unmet += source.phase != DONE
 
     def _settle(self, state: NodeState) -> None:
         if state.exports:
             state.open(0)
-            state.phase = _CLOSED
+            state.phase = CLOSED
             self._urgent[state] = None
         else:
             self._complete(state)
@@ -296,13 +247,13 @@ class SchedulerState:
     def _instruction(self, state: NodeState, load: Load | None) -> Instruction | None:
         """Every transition between phases."""
         node = state.node
-        if state.phase == _WAITING:
+        if state.phase == WAITING:
             if state.unmet and not self._can_start_early(state):
                 return None
             if not state.is_gate:
                 return Instruction(Action.PLAN, node)
             self._settle(state)
-        if state.phase == _DONE:
+        if state.phase == DONE:
             return None
         if state.outdated:
             if not state.running and not state.exporting:
@@ -317,8 +268,8 @@ class SchedulerState:
             return self._export_early(state, load)
         if state.lost_input:
             return Instruction(Action.RECOVER, node)
-        if state.phase == _OPEN:
-            state.phase = _CLOSED
+        if state.phase == OPEN:
+            state.phase = CLOSED
             self._urgent[state] = None
             return Instruction(Action.FINISH, node)
         if state.needs_export:
@@ -331,8 +282,8 @@ class SchedulerState:
 
     def _can_start_early(self, state: NodeState) -> bool:
         return all(
-            source.phase == _DONE
-            or (source.phase != _WAITING and not source.outdated and source.node.id in state.keyed_inputs)
+            source.phase == DONE
+            or (source.phase != WAITING and not source.outdated and source.node.id in state.keyed_inputs)
             for source in state.inputs
         )
 
@@ -351,7 +302,7 @@ class SchedulerState:
     def _end(self, state: NodeState, rows: Collection[int]) -> None:
         state.unfinished -= len(rows)
         for mapping in state.own_mappings:
-            _release(state, mapping, rows)
+            state.release(mapping, rows)
         if state.needs_export:
             state.unexported += rows
         elif rows:
@@ -364,14 +315,14 @@ class SchedulerState:
         if state.outdated or not rows:
             return
         for consumer, mapping in state.subscribers:
-            _release(consumer, mapping, rows)
+            consumer.release(mapping, rows)
         state.unpublished.difference_update(rows)
         for consumer in state.consumers:
             if consumer.keyed_inputs:
                 self._early[consumer] = None
 
     def _complete(self, state: NodeState) -> None:
-        state.phase = _DONE
+        state.phase = DONE
         self._undone -= 1
         for consumer in state.consumers:
             consumer.unmet -= 1
@@ -379,24 +330,14 @@ class SchedulerState:
 
     def _reset(self, state: NodeState) -> None:
         for source in state.inputs:
-            if source.phase in (_OPEN, _CLOSED) and not source.outdated:
+            if source.phase in (OPEN, CLOSED) and not source.outdated:
                 source.subscribers = [each for each in source.subscribers if each[0] is not state]
-        state.phase = _WAITING
+        state.phase = WAITING
         state.outdated = state.lost_input = state.deferred = False
         self._wake(state)
 
     def _wake(self, state: NodeState) -> None:
         if not state.unmet:
-            (self._new if state.phase == _WAITING and not state.under_way else self._urgent)[state] = None
+            (self._new if state.phase == WAITING and not state.under_way else self._urgent)[state] = None
         elif state.keyed_inputs:
             self._early[state] = None
-
-
-def _release(state: NodeState, mapping: RowMapping, source_rows: Iterable[int]) -> None:
-    """These upstream rows have ended, so the rows that waited only for them are ready."""
-    waits = state.waits
-    for source_row in source_rows:
-        for row in mapping.dependent_rows(source_row):
-            waits[row] -= 1
-            if not waits[row]:
-                state.ready.append(row)
