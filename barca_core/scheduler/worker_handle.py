@@ -61,8 +61,9 @@ class WorkerHandle:
         return self.effects.issubset(node.effects) and not self.watch & KernelWatch.barring(node)
 
     def is_ready_for(self, node: Node) -> bool:
-        """Whether it can start the node's step at once, and has this machine's clock."""
-        return node.module in self.modules and self.can_run(node) and isinstance(self.process, LocalWorker)
+        """Whether it has this machine's clock, and could run the node's step with no import and stay as it is."""
+        is_imported = node.module in self.modules and self.effects.issuperset(node.effects)
+        return is_imported and self.can_run(node) and isinstance(self.process, LocalWorker)
 
     def will_import(self, node: Node, libraries: frozenset[str]) -> None:
         """It has just been given a job of the node."""
