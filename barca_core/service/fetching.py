@@ -1,9 +1,10 @@
 """Brings the values of a run on a server into the calling program."""
 
+import atexit
 import json
 import os
 import tempfile
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from http.client import HTTPResponse
 from typing import Any
@@ -43,7 +44,8 @@ def get_at_on_server(session: Session, url: str | None, request: Request, ref: s
 
 def _with_objects(report: dict[str, Any], outputs: _Reply, registry: Registry, reader: str) -> dict[str, Any]:
     """A report whose outputs are pointers, with the values in their place."""
-    with tempfile.TemporaryDirectory() as folder:
+    with ExitStack() as removal:
+        folder = removal.enter_context(tempfile.TemporaryDirectory(prefix="barca-"))
         artifact_io = ArtifactIO(registry, registry.artifact_store(folder), folder, folder)
         downloaded = cache(lambda: _download(outputs, folder))
 
@@ -64,8 +66,13 @@ def _with_objects(report: dict[str, Any], outputs: _Reply, registry: Registry, r
             return {**entry, "final_output": {label: load(pointer) for label, pointer in output.items()}}
 
         if "targets" in report:
-            return {**report, "targets": {name: loaded(entry) for name, entry in report["targets"].items()}}
-        return loaded(report)
+            report = {**report, "targets": {name: loaded(entry) for name, entry in report["targets"].items()}}
+        else:
+            report = loaded(report)
+        # Paths into an `output_dir()`, and lazy tables, go on needing their files.
+        if artifact_io.has_copies or (reader and artifact_io.libraries.table_type(reader).lazy):
+            atexit.register(removal.pop_all().close)
+        return report
 
 
 def _download(outputs: _Reply, folder: str) -> dict[str, Artifact]:

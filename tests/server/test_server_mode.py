@@ -1,8 +1,13 @@
+import os
 import re
 import signal
 import socket
+import subprocess
+import sys
+import textwrap
 
 import pytest
+from serving import Served
 
 import barca
 
@@ -75,6 +80,33 @@ def test_the_python_api_returns_real_values(shared, tmp_path, monkeypatch):
         barca.get("bad", server=True)
     assert (raised.value.kind, raised.value.node) == ("step_failed", "p.py:bad")
     assert "boom" in raised.value.traceback
+
+
+def test_files_and_lazy_tables_from_a_server_outlast_the_call(project):
+    project.pipeline("""
+        import polars as pl
+
+        @asset
+        def model():
+            (output_dir() / "weights").write_text("7")
+            return output_dir()
+
+        @asset
+        def rows() -> pl.LazyFrame:
+            return pl.LazyFrame({"n": [8]})
+    """)
+    server = Served(project)
+    script = f"""
+        import barca
+        from p import model, rows
+
+        folder, table = (barca.get(each, server={server.url!r}) for each in (model, rows))
+        print((folder / "weights").read_text(), table.collect().item(), folder)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    *values, folder = subprocess.check_output(command, cwd=project.root, text=True).split()
+    assert (values, os.path.exists(folder)) == (["7", "8"], False)
+    server.stop()
 
 
 def test_a_server_that_is_not_there_is_an_error_and_nothing_runs_here(project):
