@@ -10,6 +10,12 @@ import { prose } from "../parts/notes.js";
 import { fetched } from "../parts/waiting.js";
 
 const MOST = 20;
+const LONGEST_VALUE = 60;
+
+function shown(value) {
+  const text = JSON.stringify(value);
+  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+}
 
 const withWhy = (signal, id, render) => fetched(signal, () => get("ui/api/why", { node: id }), render, nowAndThen);
 
@@ -21,8 +27,8 @@ export const briefWhy = (signal, id) => withWhy(signal, id, (why) => h("div", fi
 
 /** Each link with what it adds: an edit that several nodes reach is shown once, and under the first. */
 function causesOf({ chain, state, detail }) {
-  const shown = new Set();
-  const isNew = ({ summary, diff }) => !shown.has(summary + diff) && shown.add(summary + diff);
+  const seen = new Set();
+  const isNew = ({ summary, diff }) => !seen.has(summary + diff) && seen.add(summary + diff);
   const causes = [];
   // A pinned link makes nothing run.
   for (const link of chain.filter((link) => link.state !== "cached" || state === "cached")) {
@@ -65,7 +71,7 @@ function coversTitle({ id, kind }) {
     : `It runs again ${aged}when an input changes, or any of these`;
 }
 
-function covers(why, { code, packages, variables, files, files_total: total }) {
+function covers(why, { code, packages, variables, params, files, files_total: total }) {
   const some = (items) =>
     items.length > 0 &&
     h(
@@ -79,6 +85,7 @@ function covers(why, { code, packages, variables, files, files_total: total }) {
     facts([
       ["Code", some(code)],
       ["Reads", checked.length > 0 && [some(checked.map((file) => file.path)), unlisted]],
+      ["Parameters", some(Object.entries(params).map(([name, value]) => `${name} = ${shown(value)}`))],
       ["Variables", some(variables)],
       ["Versions", some(packages.map(({ name, version }) => `${name} ${version}`))],
     ]),

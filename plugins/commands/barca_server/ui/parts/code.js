@@ -19,7 +19,7 @@ const SQL = anyOf(
   "gi",
   /(?<comment>--.*|\/\*[^]*?\*\/)/,
   /(?<string>'[^']*')/,
-  /(?<name>"[^"\n]*"|\$\w+)/,
+  /(?<name>"[^"\n]*"|\$\w+(?:\.\w+)*)/,
   keywords(
     "all and as asc between by case cross desc distinct else end except exists from full group having in inner " +
       "intersect is join left like limit not null on or order outer over partition qualify right select then union " +
