@@ -52,7 +52,9 @@ def tagged_decision(node: Node, keys: Keys, tag: Tag | None, *, lost: bool) -> D
     source, name = node.tag_of
     command = f"barca tag {node.name.removesuffix(f'@{name}')} {name}"
     if not (tag and tag.results):
-        raise UsageError(f"{source} has no tag '{name}', which an input asks for.", f"Tag a result: {command}")
+        raise UsageError(
+            f"{source} has no tag '{name}' in this environment, and an input asks for it.", f"Tag a result: {command}"
+        )
     if len(tag.results) > 1:
         raise UsageError(
             f"The tag '{name}' of {source} names {len(tag.results):,} keys, and tagged(...) takes one result.",

@@ -141,6 +141,13 @@ class Graph:
             remedy = f"No file that was read under {self._project.root} declares a node with @asset, @sensor or @task."
         raise NotFound(f"There is no asset, sensor or task named '{name}'.", remedy or "`barca list` shows them all.")
 
+    def find_one(self, name: str, takes: Callable[[Node], bool] = lambda _: True, what: str = "node") -> Node:
+        """For a command about one node, which a selector may stand for too."""
+        first, *others = self.expand([name], takes, what)
+        if others:
+            raise UsageError(f"'{name}' selects {len(others) + 1:,} nodes.", f"Name just one, like '{first}'.")
+        return self.find(first)
+
     def expand(
         self, names: Sequence[str], takes: Callable[[Node], bool] = lambda _: True, what: str = "node"
     ) -> Sequence[str]:

@@ -10,14 +10,14 @@ from barca_core.model.errors import InfraError, UsageError
 from barca_core.service.call import is_file
 from barca_core.service.connection import error_from, key_text
 from barca_core.service.session import Session
-from barca_core.service.version_history import Partition
+from barca_core.service.version_history import Partition, find_asset
 
 _MAIN = "from barca_core.cli.main import main; main()"
 
 
 def diff_in_child(session: Session, name: str, refs: Sequence[str], partition: Partition) -> dict[str, Any]:
     """It runs the command, since comparing tables takes over DuckDB's settings and half a gigabyte."""
-    node = session.graph.find(name)
+    node = find_asset(session, name)
     for ref in refs:
         if is_file(ref, session.host) or not ref.isprintable():
             listing = f"`barca versions {node.name}` lists its versions."

@@ -101,7 +101,7 @@ def run_detail(session: Session, run_id: str, limit: int | None = None) -> dict[
 
 def stats(session: Session, target: str) -> dict[str, Any]:
     """Times are of the executions that succeeded. Each key of a partitioned node is one execution."""
-    node = session.graph.find(target)
+    node = session.graph.find_one(target)
     executions = session.metadata().history.executions(node.id)
     times = sorted(step.seconds for _, step in executions if step.error is None)
     figures: dict[str, float | None] = dict.fromkeys(("avg", "median", "p95", "max"))

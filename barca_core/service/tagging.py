@@ -11,7 +11,7 @@ from barca_core.model.results import AccessKind
 from barca_core.model.servings import Provenance
 from barca_core.model.tags import TAG_RULE, is_tag_name
 from barca_core.service.session import Session
-from barca_core.service.version_history import Partition, VersionHistory
+from barca_core.service.version_history import Partition, VersionHistory, find_asset
 
 
 def tag(
@@ -22,7 +22,7 @@ def tag(
         raise UsageError(f"'{name}' can't be the name of a tag.", TAG_RULE)
     if delete and (ref is not None or partition):
         raise UsageError("--delete removes the whole tag, so it takes no --at or --partition.", "Drop one of them.")
-    session.graph.find(target)
+    find_asset(session, target)
     metadata, state = session.metadata_to_change(), session.project.state
     history = VersionHistory(session, target, partition)
     before = history.tags.get(name)

@@ -8,6 +8,7 @@ from barca_core.cache.goal import Goal
 from barca_core.metadata.servings import ServingIndex
 from barca_core.metadata.tags import Tag
 from barca_core.model.errors import InfraError, NotFound, UsageError, did_you_mean
+from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.model.servings import Provenance, ResultName, Serving
 from barca_core.model.tuples import NamedTuple
@@ -35,11 +36,15 @@ class Version(NamedTuple):
 Versions = dict[str, Version]
 
 
+def find_asset(session: Session, name: str) -> Node:
+    return session.graph.find_one(name, lambda node: node.traits.cached and not (node.tag_of or node.checked), "asset")
+
+
 class VersionHistory:
     """The versions of one asset, for the keys that `partition` leaves. Nothing here runs a step."""
 
     def __init__(self, session: Session, name: str, partition: Partition = ()) -> None:
-        node = self.node = session.graph.find(name)
+        node = self.node = find_asset(session, name)
         if node.tag_of or not node.traits.cached:
             what = "a tagged input" if node.tag_of else f"a {node.kind}"
             raise UsageError(f"'{name}' is {what}, and only assets have versions.", "`barca history` lists past runs.")

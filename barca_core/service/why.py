@@ -31,7 +31,7 @@ _MOST_READS = 1000
 
 def why(session: Session, name: str) -> dict[str, Any]:
     """`chain` starts at the node. Each later link is upstream of an earlier one, which its `needed_by` names."""
-    node = session.graph.find(name)
+    node = session.graph.find_one(name)
     run_context, outlooks = survey(session, [node.id], checks=True)
     plan = run_context.plan
     of_checks = list(check_warnings(plan, outlooks))

@@ -41,3 +41,9 @@ def test_a_selector_that_matches_nothing_is_a_usage_error(shop):
     assert "Did you mean 'orders'" in shop.error("status", "order+")
     shop.pipeline("@asset(tags=['raw'], nothing=1)\ndef late(): return 1", "q.py")
     assert "q.py" in shop.error("get", "tag:raw")
+
+
+def test_a_command_about_one_node_takes_a_selector_of_one(shop):
+    assert shop.barca("why", "tag:raw").json["id"] == "p.py:orders"
+    assert shop.barca("versions", "tag:team=finance").json["id"] == "p.py:total"
+    assert "selects 3 nodes" in shop.error("stats", "orders+")
