@@ -28,6 +28,8 @@ class Write(NamedTuple):
     before: str
     # False for what a module writes when it is imported, which is no step's result.
     owned: bool
+    # If it is a link, its text.
+    target: str = ""
 
 
 class OpenFile(NamedTuple):

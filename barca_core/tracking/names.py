@@ -9,6 +9,7 @@ from barca_core.plugin.files import locate
 from barca_core.plugin.globs import Glob, escape, split
 from barca_core.plugin.tracking import Caller
 from barca_core.plugin.unmocked import os
+from barca_core.tracking.links import MadeLinks, absolute
 from barca_core.tracking.stack import CallStack, package_of
 
 _SYSTEM = (
@@ -50,6 +51,7 @@ class PathNames:
         self.dismissed = (*ours, "/proc/", "/sys/", "/dev/fd/", "/dev/std", *stack.installed)
         # The names of the files and folders in which libraries keep their own records.
         self.records: set[str] = set()
+        self.links = MadeLinks()
         self._ignored: list[Glob] = []
         self._home = home = os.path.expanduser("~").rstrip("/")
         chosen = (os.environ.get(variable) for variable in (*_CACHE_VARIABLES, *_CREDENTIAL_VARIABLES))
@@ -71,8 +73,11 @@ class PathNames:
             if folder in ("bin", "sbin", "libexec") and not holds_more:
                 self._libraries_own += (top + "/",)
 
-    def of(self, given: object, caller: Caller | None = None) -> str | None:
-        """An access's name for a path, or None if it is not recorded. With no caller, the user's code gave the path."""
+    def of(self, given: object, caller: Caller | None = None, *, itself: bool = False) -> str | None:
+        """An access's name for a path, or None if it is not recorded. With no caller, the user's code gave the path.
+
+        A link that the step has made stands for its target, unless the access is to the link `itself`.
+        """
         if type(given) is not str and not isinstance(given, str | bytes | os.PathLike):
             return None
         text = given if type(given) is str else os.fsdecode(given)
@@ -84,10 +89,14 @@ class PathNames:
             is_source = path in self._stack.modules and not is_direct(caller)
             if (is_source or self._is_librarys(path)) and not _asked_for(path, caller):
                 return None
+        if self.links and (target := self.links.follow(path, to_end=not itself)) != path:
+            return self._name(target, "") if self._path_of(target) else None
         return self._name(path, text)
 
-    def of_native(self, target: str, spelling: str, exists: bool) -> str | None:
+    def of_native(self, target: str, spelling: str, exists: bool, *, itself: bool = False) -> str | None:
         """As `of`, where no frame shows who asked. The project must name a file of the system's for that to count."""
+        if self.links:
+            target = self.links.follow(absolute(target), to_end=not itself)
         if not (path := self._path_of(target)) or self._is_barcas(path):
             return None
         folder, base = os.path.split(path)
@@ -106,6 +115,10 @@ class PathNames:
         if not parts or not (name := self.of(folder, caller)):
             return None
         return os.path.join("" if name == "." else escape(name), *parts)
+
+    def through_links(self, name: str) -> str:
+        path = locate(self.root, name)
+        return name if self.links.follow(path, to_end=True) == path else self.of(path) or name
 
     def is_ignored(self, name: str) -> bool:
         """Whether a path that has a name is neither a read nor an output."""
@@ -126,7 +139,7 @@ class PathNames:
         if not text or "\0" in text:
             return None
         try:
-            path = _absolute(text)
+            path = absolute(text)
             if not path.startswith(self._prefix):
                 folder, base = os.path.split(path)
                 real = os.path.join(os.path.realpath(folder), base)
@@ -174,16 +187,6 @@ def is_direct(caller: Caller) -> bool:
     """Whether the user's code is behind it with no library between that has purposes of its own."""
     packages = [package for package in map(package_of, caller.through) if package not in sys.stdlib_module_names]
     return not packages or packages[-1] in _GO_BETWEENS
-
-
-def _absolute(text: str) -> str:
-    if ".." in text:
-        # ".." leads out of a link's target, not back to where the link is.
-        before, up, after = f"/{text}/".rpartition("/../")
-        if up:
-            text = os.path.join(os.path.realpath(f"{before}/.."[1:]), after)
-    # As `abspath`, which takes three times as long.
-    return os.path.normpath(text if text[0] == "/" else f"{os.getcwd().rstrip('/')}/{text}")
 
 
 def _asked_for(path: str, caller: Caller) -> bool:

@@ -2,7 +2,7 @@
 
 import sys
 from _thread import _count as count_threads
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -94,7 +94,7 @@ class NativeCodeTracker:
             return
         recorder.note(ProgramNote())
         words = [os.fsdecode(word) for word in ([given] if isinstance(given, str | bytes | os.PathLike) else given)]
-        for variable in _variables_in(words):
+        for variable in _variables_in(" ".join(words), recorder.environ):
             recorder.read_variable(variable)
         if not is_watched and (recorder.tracks or recorder.readers().places):
             recorder.step.unwatched.update(os.path.basename(word.split()[0]) for word in words[:1] if word.strip())
@@ -116,12 +116,14 @@ class NativeCodeTracker:
             self._recorder.write(name, before=before)
 
 
-def _variables_in(words: list[str]) -> list[str]:
-    if not any("$" in word for word in words):
-        return []
+def _variables_in(command: str, environ: Container[str]) -> list[str]:
+    """Those looked up, as in `$REGION` or `process.env.REGION`, and words in capitals that name one that is set."""
     import re
 
-    return re.findall(r"\$\{?([A-Za-z_]\w*)", " ".join(words))
+    looked_up = re.findall(r"\$\{?([A-Za-z_]\w*)", command)
+    looked_up += re.findall(r"(?i:env(?:iron)?(?:\.get)?)[ .(\[{]['\"]?([A-Z][A-Z0-9_]+)(?![\w=])", command)
+    words = re.findall(r"(?<![\w/-])[A-Z][A-Z0-9_]+(?![\w/=-])", command)
+    return [*looked_up, *filter(environ.__contains__, words)]
 
 
 def _paths_in(words: list[str]) -> set[str]:

@@ -15,6 +15,8 @@ from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, LibraryC
 from barca_core.plugin.unmocked import UNWATCHED, os
 from barca_core.tracking.kernel.events import Operation, operation_of_open
 from barca_core.tracking.kernel.tracker import KernelTracker
+from barca_core.tracking.libraries import expand
+from barca_core.tracking.links import target_of
 from barca_core.tracking.names import is_direct, of_descriptor
 from barca_core.tracking.recorder import Recorder
 from barca_core.tracking.stack import package_of, passes, vocabulary
@@ -233,9 +235,9 @@ class FileTracker:
         if name := self._recorder.names.of_pattern(os.path.join(escape(folder), pattern), caller):
             self._recorder.read(kind, name, lazy=True)
 
-    def _write(self, path: object, folder: int | None = None) -> None:
-        if name := self._recorder.written_name(_within(path, folder)):
-            self._recorder.write(name)
+    def _write(self, path: object, folder: int | None = None, target: str = "") -> None:
+        if name := self._recorder.written_name(_within(path, folder), itself=True):
+            self._recorder.write(name, target=target)
 
     def _set_times(self, path: object, _times: object, _ns: object, folder: int | None) -> None:
         if (name := self._recorder.written_name(_within(path, folder))) and os.path.exists(
@@ -244,15 +246,27 @@ class FileTracker:
             caller = self._recorder.caller()
             self._recorder.write(name, WriteMode.WHOLE if caller and caller.function == "touch" else WriteMode.APPEND)
 
-    def _symlink(self, _target: object, path: object, folder: int | None) -> None:
-        recorder, step = self._recorder, self._recorder.step
-        if name := recorder.written_name(_within(path, folder)):
-            recorder.write(name)
+    def _symlink(self, target: Any, path: Any, folder: int | None) -> None:
+        recorder, step, path = self._recorder, self._recorder.step, os.fsdecode(_within(path, folder))
+        # The call fails if something is there.
+        if not (target := target_of(path) if os.path.lexists(path) else os.fsdecode(target)):
+            return
+        if os.path.abspath(path).startswith(recorder.names.dismissed):
+            self._read_whole(os.path.join(os.path.dirname(path), target))
+        elif name := recorder.written_name(path, itself=True):
+            recorder.write(name, target=target)
             if recorder.tracks:
                 link = locate(recorder.root, name)
                 step.at_end.append(
                     lambda: step.reads.update({(AccessKind.LINK, name): step.files.state(AccessKind.LINK, link)})
                 )
+
+    def _read_whole(self, path: str) -> None:
+        """For the target of a link that lies where no read is seen, as in `output_dir()`."""
+        recorder = self._recorder
+        if (caller := recorder.caller()) and recorder.names.of(path, caller):
+            for kind, name in expand(recorder.names, path, globs=False, kind=AccessKind.GLOB_ALL):
+                recorder.read(kind, name)
 
     def _link(self, source: Any, target: Any, source_folder: int | None, target_folder: int | None) -> None:
         self._open(_within(source, source_folder), os.O_RDONLY)
@@ -269,7 +283,7 @@ class FileTracker:
         for tail in moved:
             self._open(source + tail, os.O_RDONLY)
             self._write(source + tail)
-            self._write(target + tail)
+            self._write(target + tail, target=target_of(source + tail))
 
 
 def _within(path: Any, folder: int | None) -> Any:

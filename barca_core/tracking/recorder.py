@@ -15,6 +15,7 @@ from barca_core.model.results import MISSING, UNSTABLE, AccessKind, WriteMode
 from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.dependencies import DependencyContext, DependencyKind
 from barca_core.plugin.files import SPECIAL, FileStates, has_log, locate, look
+from barca_core.plugin.globs import Glob
 from barca_core.plugin.tracking import Caller, DatabaseUse, Handler, LibraryCall
 from barca_core.plugin.unmocked import os, time
 from barca_core.project.stats import settled
@@ -53,6 +54,8 @@ class ReadNote(NamedTuple):
     signature: str = ""
     # Whether it is a pattern whose matches may be taken long after the call.
     lazy: bool = False
+    # Those of a pattern, from a child, which can't tell which of them the step's other processes have made.
+    members: set[str] | None = None
 
 
 class OpenNote(NamedTuple):
@@ -173,6 +176,7 @@ class Recorder:
 
     def turn_to(self, node: Node | None) -> None:
         self.node, self.tracks = node, node is not None and node.is_tracked
+        self.names.links.clear()
 
     def wrap(self, owner: Any, names: str, handler: Handler, callers_scope_beyond: str = "") -> None:
         """As `Tracking.wrap`. The last argument is the package of a function that looks at its caller's variables."""
@@ -243,6 +247,8 @@ class Recorder:
     def read_for(self, readers: Readers, kind: str, name: str, lazy: bool = False) -> None:
         step, signature = self.step, ""
         if kind in AccessKind.PATTERNS:
+            if self.forward:
+                return self.note(ReadNote(readers, kind, name, "", "", lazy, Glob(self.root, kind, name).members()))
             state = step.pattern_state(kind, name)
         else:
             path = locate(self.root, name)
@@ -303,11 +309,11 @@ class Recorder:
                 else:
                     self._note_state(kind, name, state, None)
 
-    def write(self, name: str, mode: str = WriteMode.WHOLE, before: str | None = None) -> None:
+    def write(self, name: str, mode: str = WriteMode.WHOLE, before: str | None = None, target: str = "") -> None:
         path = locate(self.root, name)
         earlier = self.step.writes.get(path)
-        if earlier is None or earlier.mode != mode:
-            self.note(Write(name, mode, before or look(path).signature, self.readers().own))
+        if earlier is None or earlier.mode != mode or target or path in self.names.links:
+            self.note(Write(name, mode, before or look(path).signature, self.readers().own, target))
 
     def open(self, name: str, use: DatabaseUse, by: str = "") -> None:
         """A database is in use, by a library whose plugin says so, or a file is open for update."""
@@ -338,6 +344,11 @@ class Recorder:
             return
         step = self.step
         if isinstance(note, ReadNote):
+            if note.members is not None:
+                note = note._replace(state=step.pattern_state(note.kind, note.name, note.members))
+            elif self.names.links and note.kind == AccessKind.FILE:
+                # A child that started afresh knows nothing of the step's links.
+                note = note._replace(name=self.names.through_links(note.name))
             key = note.kind, note.name
             self._hold(note.readers.places, key, note.state)
             if note.readers.own:
@@ -348,6 +359,8 @@ class Recorder:
                 step.signatures.setdefault(path, note.signature)
         elif isinstance(note, Write):
             step.write(note)
+            if note.mode == WriteMode.WHOLE:
+                self.names.links.note(locate(self.root, note.name), note.target)
         elif isinstance(note, HostNote):
             self._hosts[note.address] = note.host
         elif isinstance(note, TablesNote):
@@ -368,12 +381,10 @@ class Recorder:
         module = self.stack.modules.get(locate(self.root, place.file))
         return module is not None and any(first == place.line for first, _ in module.remembers)
 
-    def written_name(self, path: object) -> str | None:
+    def written_name(self, path: object, *, itself: bool = False) -> str | None:
         """None if barca itself is writing, other than to a sink."""
-        if self.in_sink:
-            return self.names.of(path)
-        caller = self.caller()
-        return self.names.of(path, caller) if caller else None
+        caller = None if self.in_sink else self.caller()
+        return self.names.of(path, caller, itself=itself) if caller or self.in_sink else None
 
     def _note_state(self, kind: str, name: str, state: str, readers: Readers | None) -> None:
         places, own = readers or self.readers()

@@ -20,6 +20,8 @@ _RUNNER_MODULES = ("barca_core.worker.steps", "barca_core.worker.branches")
 _TRACKING_FOLDER = os.path.dirname(__file__) + "/"
 # No code of the project's calls into it, so a search for such frames can end there.
 _STEPS_FILE = os.path.normpath(f"{_TRACKING_FOLDER}../worker/steps.py")
+# The name of a frame that stands for a cache around a library's function, on the line that made it.
+CACHED_CALL = "<cached>"
 
 
 class Place(NamedTuple):
@@ -120,8 +122,8 @@ class CallStack:
                     places.append(Place(module.path, line))
                 else:
                     first = next((first for first, last in module.remembers if first <= line <= last), None)
-                    if first:
-                        places.append(Place(module.path, first))
+                    if first or frame.f_code.co_name == CACHED_CALL:
+                        places.append(Place(module.path, first or line))
             elif file == _STEPS_FILE:
                 break
             frame = frame.f_back

@@ -52,7 +52,9 @@ class VariableTracker:
             if package_of(reader) in _MAPPING or self._listed.get(key) is key:
                 return
             on_request = package_of(reader) in _AGENTS or reader.f_code.co_name == "expandvars"
-            if not on_request and not (caller.user and _is_argument(name, beyond[-1].f_locals)):
+            if not (
+                on_request or _was_handed(caller.through, reader) or (caller.user and self._is_given(name, beyond))
+            ):
                 return
         elif name.startswith(self._recorder.library_variables) and not (
             caller.user and name in caller.user.f_code.co_consts
@@ -62,6 +64,21 @@ class VariableTracker:
             self._fetched.append((name, self._recorder.readers()))
             return
         self._read_named(name)
+
+    def _is_given(self, name: str, library: list[FrameType]) -> bool:
+        """Whether a library has the name from the project: in an argument, or from a setting like `envvar="NAME"`."""
+        if _is_argument(name, library[-1].f_locals):
+            return True
+        if any(name in frame.f_code.co_consts for frame in library):
+            return False
+        from barca_core.project.credentials import is_credential
+
+        spellings = (f"={space}{quote}{name}{quote}" for space in ("", " ") for quote in "\"'")
+        return (
+            not is_credential(name)
+            and self._recorder.stack.mentions(name)
+            and any(map(self._recorder.stack.mentions, spellings))
+        )
 
     def _read_named(self, name: str) -> None:
         self._recorder.read_variable(name)
@@ -94,6 +111,13 @@ class VariableTracker:
             for name, readers in self._fetched:
                 self._recorder.read_variable(name, readers=readers)
         self._listed, self._fetched = {}, []
+
+
+def _was_handed(frames: list[FrameType], reader: FrameType) -> bool:
+    """Whether a library calls `os.getenv` or the like without naming it, as it does a `default_factory`."""
+    place = frames.index(reader)
+    function = frames[place - 1].f_code.co_name if place else ""
+    return function in ("getenv", "get") and {function, "environ"}.isdisjoint(reader.f_code.co_names)
 
 
 def _names_environ(frame: FrameType) -> bool:

@@ -222,3 +222,43 @@ def test_a_statement_run_on_duckdbs_default_connection_at_import_counts(project)
     assert project.get("out").value == 1
     project.replace("p.py", "as 1", "as 2")
     assert project.get("out").value == 2
+
+
+def test_a_variable_that_the_project_names_to_a_library_or_a_program_counts(project):
+    project.pipeline("""
+        import click, concurrent.futures, subprocess, sys
+        @click.command()
+        @click.option("--region", envvar="BY_OPTION")
+        def command(region):
+            return region
+        @asset()
+        def out():
+            program = [sys.executable, "-c", "import os; print(os.environ.get('BY_SCRIPT'))"]
+            return [
+                command.main([], standalone_mode=False),
+                concurrent.futures.ThreadPoolExecutor().submit(os.getenv, "BY_CALLBACK").result(),
+                subprocess.check_output(program, text=True).strip(),
+            ]
+    """)
+    env = {}
+    assert project.get("out").value == [None, None, "None"]
+    for place, name in enumerate(("BY_OPTION", "BY_CALLBACK", "BY_SCRIPT")):
+        env[name] = "set"
+        assert project.get("out", env=env).value[place] == "set"
+
+
+def test_a_childs_listing_leaves_out_the_steps_temporary_files(project):
+    project.write("scratch/kept", "")
+    project.pipeline("""
+        import multiprocessing
+        @asset()
+        def out():
+            with multiprocessing.Pool(1) as pool:
+                Path("scratch/part").touch()
+                names = pool.apply(os.listdir, ["scratch"])
+            os.remove("scratch/part")
+            return sorted(names)
+    """)
+    assert (project.get("out").value, project.get("out").steps) == (["kept", "part"], 0)
+    project.write("scratch/new", "")
+    assert project.get("out").value == ["kept", "new", "part"]

@@ -127,3 +127,30 @@ def test_a_counter_beside_a_memo_is_no_memo(project):
             return TOTALS["n"]
     """)
     assert list(project.get("a", "-j", "1").value.values()) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("cache", ["functools.cache", "functools.lru_cache", "functools.lru_cache(maxsize=2)"])
+def test_a_cache_around_a_librarys_function_is_a_memo_like_any_other(project, cache):
+    project.pipeline(f"""
+        import functools, runpy
+        load = {cache}(runpy.run_path)
+        assert load.__wrapped__ is runpy.run_path and load.__name__ == "run_path"
+        @asset(partitions={{"k": partitions([1, 2, 3, 4])}})
+        def seen(k):
+            values = load("settings.txt")["values"]
+            if k == 3:
+                values.append("changed")
+            return values[-1]
+    """)
+    for number in (1, 2):
+        project.write("settings.txt", f"print('loading'); values = [{number}]")
+        done = project.get("seen", "-j", "1")
+        assert (list(done.value.values()), done.stderr.count("loading")) == ([number, number, "changed", number], 2)
+
+
+def test_a_context_variable_that_a_key_sets_is_not_seen_by_the_next(project):
+    change = "value = [WHO.get()]; WHO.set(k)"
+    project.pipeline(
+        PIPELINE.format(value="1", change=change) + "import contextvars\nWHO = contextvars.ContextVar('', default='')"
+    )
+    assert list(project.get("seen", "-j", "1").value.values()) == [[""]] * 3

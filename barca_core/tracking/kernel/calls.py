@@ -14,6 +14,7 @@ from barca_core.plugin.globs import Glob, escape
 from barca_core.plugin.unmocked import os, time
 from barca_core.tracking.kernel import seccomp
 from barca_core.tracking.kernel.events import EventSpool, KernelEvent, Operation, operation_of_open
+from barca_core.tracking.links import target_of
 
 _CURRENT_FOLDER = -100 & 0xFFFFFFFF
 # The calls that name one path: what they do, and the places of the folder that it starts from and of the path.
@@ -22,8 +23,6 @@ _SIMPLE: dict[str, tuple[int, int | None, int]] = {
     **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2", "readlinkat"), (Operation.LOOK, 0, 1)),
     **dict.fromkeys(("mkdir", "rmdir", "unlink"), (Operation.CHANGE, None, 0)),
     **dict.fromkeys(("mkdirat", "unlinkat"), (Operation.CHANGE, 0, 1)),
-    "symlink": (Operation.CHANGE, None, 1),
-    "symlinkat": (Operation.CHANGE, 1, 2),
     "execve": (Operation.EXECUTE, None, 0),
     "execveat": (Operation.EXECUTE, 0, 1),
     "creat": (Operation.REPLACE, None, 0),
@@ -75,6 +74,10 @@ class CallDecoder:
             elif name == "openat2":
                 flags = int.from_bytes(seccomp.read(thread, arguments[2], 8), sys.byteorder)
                 self._open(thread, arguments[0], arguments[1], flags)
+            elif name == "symlinkat":
+                self._symlink(thread, *arguments[:3])
+            elif name == "symlink":
+                self._symlink(thread, arguments[0], None, arguments[1])
             elif name.startswith("getdents"):
                 self._list(thread, arguments[0])
             elif name == "connect":
@@ -106,6 +109,27 @@ class CallDecoder:
             self._process(thread)
             del self._processes[thread]
 
+    def _symlink(self, thread: int, target_address: int, folder: int | None, address: int) -> None:
+        spelling, target = seccomp.read_text(thread, address), seccomp.read_text(thread, target_address)
+        claim, path = (thread, Operation.CHANGE, spelling), self._absolute(thread, folder, spelling)
+        # The call fails if something is there.
+        if not (target := os.fsencode(target_of(path)) if os.path.lexists(path) else target):
+            return
+        if self._resolve(thread, None, path):
+            self._add_link(claim, path, os.fsdecode(target))
+        elif source := self._resolve(thread, None, os.path.join(os.path.dirname(path), target)):
+            # No read is seen where the link lies, as in `output_dir()`.
+            self._add_path(claim, Operation.READ, source)
+            for top, _, files in os.walk(source):
+                self._add_listing(claim, Operation.LIST, os.fsdecode(top))
+                for name in files:
+                    self._add_path(claim, Operation.READ, b"%b/%b" % (top, name))
+
+    def _add_link(self, claim: tuple[int, int, bytes], path: bytes, target: str) -> None:
+        # A call that was noted before may now mean another file.
+        self._noted.clear()
+        self._add(claim, Operation.CHANGE, text := os.fsdecode(path), look(text).signature, details=target)
+
     def _two_paths(self, thread: int, first: Sequence[Any], second: Sequence[Any], *, moves: bool) -> None:
         spelling = seccomp.read_text(thread, first[1])
         source = self._resolve(thread, first[0], spelling)
@@ -118,8 +142,12 @@ class CallDecoder:
         for tail in tails:
             if source:
                 self._add_path(claim, Operation.READ, source + tail)
-            for path in filter(None, (source, target) if moves else (target,)):
-                self._add_path(claim, Operation.CHANGE, path + tail)
+            if source and moves:
+                self._add_path(claim, Operation.CHANGE, source + tail)
+            if target and source and (link := target_of(source + tail)):
+                self._add_link(claim, target + tail, link)
+            elif target:
+                self._add_path(claim, Operation.CHANGE, target + tail)
 
     def _list(self, thread: int, descriptor: int) -> None:
         folder = _target_of(thread, descriptor)
@@ -133,8 +161,11 @@ class CallDecoder:
             self._searched.add((process.pid, folder))
             operation = Operation.SEARCH
         if self._is_new(thread, operation, folder):
-            members = Glob("/", AccessKind.GLOB_ALL, os.path.join(escape(text), "*")).members()
-            self._add((thread, Operation.LIST, folder), operation, text, details=list(members))
+            self._add_listing((thread, Operation.LIST, folder), operation, text)
+
+    def _add_listing(self, claim: tuple[int, int, bytes], operation: int, folder: str) -> None:
+        members = Glob("/", AccessKind.GLOB_ALL, os.path.join(escape(folder), "*")).members()
+        self._add(claim, operation, folder, details=list(members))
 
     def _connect(self, thread: int, descriptor: int, address: bytes) -> None:
         family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
@@ -154,10 +185,14 @@ class CallDecoder:
                             self._ports[int(row[1].rpartition(":")[2], 16)] = self._listening.pop(row[9])
         return self._ports.get(port, 0)
 
+    def _absolute(self, thread: int, folder: int | None, path: bytes) -> bytes:
+        if path.startswith(b"/"):
+            return path
+        return b"%b/%b" % (_target_of(thread, _CURRENT_FOLDER if folder is None else folder), path)
+
     def _resolve(self, thread: int, folder: int | None, path: bytes) -> bytes:
         """Its absolute path, or nothing if that never counts."""
-        if not path.startswith(b"/"):
-            path = b"%b/%b" % (_target_of(thread, _CURRENT_FOLDER if folder is None else folder), path)
+        path = self._absolute(thread, folder, path)
         is_dismissed = path.startswith(self.dismissed) and b"/../" not in path
         return b"" if is_dismissed or not path.startswith(b"/") or b"/site-packages/" in path else path
 

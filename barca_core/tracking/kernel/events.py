@@ -64,7 +64,7 @@ class KernelEvent(NamedTuple):
     signature: str = ""
     database_signature: str = ""
     mode: int = 0
-    # A folder's members, or a port and the `born` of the watched process that listens on it, if one does.
+    # A folder's members, a new link's text, or a port and the `born` of a watched process that listens on it.
     details: Any = ()
 
 

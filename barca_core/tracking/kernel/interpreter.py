@@ -57,9 +57,8 @@ class EventInterpreter:
             else:
                 # Git's index is only its cache.
                 is_log = operation == Operation.APPEND or in_git_folder(name)
-                recorder.note(
-                    Write(name, WriteMode.APPEND if is_log else WriteMode.WHOLE, event.signature, self._owned)
-                )
+                mode = WriteMode.APPEND if is_log else WriteMode.WHOLE
+                recorder.note(Write(name, mode, event.signature, self._owned, event.details or ""))
 
     def _name(self, event: KernelEvent) -> str | None:
         recorder = self._recorder
@@ -71,7 +70,8 @@ class EventInterpreter:
             return None
         if event.operation in (Operation.LOOK, Operation.LIST) and self._is_on_search_path(event):
             return None
-        name = recorder.names.of_native(event.target, os.fsdecode(event.claim[2]), event.signature != MISSING)
+        spelling, itself = os.fsdecode(event.claim[2]), event.operation == Operation.CHANGE
+        name = recorder.names.of_native(event.target, spelling, event.signature != MISSING, itself=itself)
         return None if name and in_git_folder(name) and not is_git else name
 
     def _starts_database(self, event: KernelEvent, name: str) -> bool:

@@ -38,6 +38,14 @@ def reporting_code(module: Module, filename: str, *, cached: bool) -> dict[CodeN
     return {(code.co_qualname, code.co_firstlineno): code for code in codes if PLACEHOLDER in code.co_consts}
 
 
+def compile_at(source: str, filename: str, line: int) -> CodeType:
+    """As if all of it stood on one line."""
+    for node in ast.walk(tree := ast.parse(source)):
+        if hasattr(node, "lineno"):
+            vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
+    return compile(tree, filename, "exec", dont_inherit=True)
+
+
 def _is_lazy_load(statement: ast.If, function: list[ast.AST]) -> bool:
     slot: ast.expr
     match statement.test:

@@ -71,6 +71,10 @@ class IsolationMonitor:
         self._misses: list[int] = []
         # How much of `unshareable` came with libraries, whose idle threads and handlers are made to survive a fork.
         self._from_libraries = 0
+        if any(b"cache" in module.source for module in modules.values()):
+            from barca_core.worker.isolation.caches import watch_caches
+
+            watch_caches(modules, self._fills)
         self._find_generators()
         self._process = ProcessState.now()
         self._threads = python_threads()

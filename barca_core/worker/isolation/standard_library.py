@@ -46,6 +46,13 @@ class _MappedMemory(_Stateless):
         return value.closed or ((value.tell(), value[:]) if len(value) <= 1 << 20 else UNKNOWN)
 
 
+class _ContextVariables(LibraryState):
+    """`contextvars`. A variable's value is kept with the thread, and is the project's all the same."""
+
+    def content(self, value: Any) -> object:
+        return [value.get(self)] if type(value).__name__ == "ContextVar" else UNKNOWN
+
+
 class _Logging(_Stateless):
     """`logging`, whose loggers are all compared."""
 
@@ -92,6 +99,7 @@ STATES: dict[str, LibraryState] = {
     "shutil": _Stateless("register_archive_format register_unpack_format"),
     "time": _Stateless("tzset"),
     "random": _Random(),
+    "contextvars": _ContextVariables(),
     "mmap": _MappedMemory(),
     "logging": _Logging("addLevelName captureWarnings config setLogRecordFactory setLoggerClass"),
     # Its functions only mark others, or hand work to other processes.
