@@ -183,6 +183,12 @@ class Graph:
                 sound[node.id] = node
         return list(sound.values())
 
+    def first_obstacle(self) -> Problem | None:
+        """A mistake that is in one of the named files, or that one of their nodes needs."""
+        named = self._contents.named
+        own = (problem for problem in self.problems if named is None or problem.file in named)
+        return next(own, None) or next((self.problems[each.problem] for each in self.blocked()), None)
+
     def blocked(self) -> list[DroppedNode]:
         """The nodes of the named files that can't run, since they need a file with a mistake in it."""
         numbers = {problem.file: number for number, problem in reversed(list(enumerate(self.problems)))}

@@ -113,9 +113,9 @@ def command_of(request: Request, graph: Graph) -> str:
 
 
 def every_node(graph: Graph) -> list[Node]:
-    """The nodes of the named files. A command with no target needs every file to be sound."""
-    if graph.problems:
-        raise graph.problems[0].error()
+    """The nodes of the named files. A command with no target needs all of those to be sound."""
+    if graph.problems and (problem := graph.first_obstacle()):
+        raise problem.error()
     return [graph.nodes[node_id] for node_id in graph.chosen]
 
 

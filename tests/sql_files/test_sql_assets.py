@@ -151,6 +151,17 @@ def test_a_failure_shows_the_line_and_no_python(project):
     assert "Traceback" not in done.stderr and "File " not in done.stderr
 
 
+def test_a_named_file_is_not_stopped_by_a_mistake_that_it_does_not_need(project):
+    project.pipeline(SOURCES)
+    project.write("good.sql", "-- @asset\nfrom minimum")
+    project.write("bad.sql", "-- @asset\nfrom where")
+    project.write("below.sql", "-- @asset\nfrom bad")
+    done = project.get("good.sql")
+    assert (done.value, [each["kind"] for each in done.json["warnings"]]) == ([{"json": 1}], ["broken_file"])
+    for files in ([], ["bad.sql"], ["good.sql", "below.sql"]):
+        assert "bad.sql:2" in project.error("get", *files)
+
+
 def test_comments_may_follow_the_semicolon(project):
     project.write("q.sql", "-- @asset\nselect 'é;' as \"a;\" /* ; */ ; -- done;\n;\n/* select 2; */")
     assert project.get("q").value == [{"a;": "é;"}]
