@@ -67,6 +67,13 @@ def selected(table: Any, name: str) -> Any:
     return table
 
 
+def nested(name: str, value: Any) -> Any:
+    """The table that has just this value, at a dotted name."""
+    for part in reversed(name.split(".")):
+        value = {part: value}
+    return value
+
+
 def leaves(table: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each value by its dotted name."""
     for key, value in table.items():

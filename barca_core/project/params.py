@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from barca_core.model.errors import UsageError
-from barca_core.model.params import is_table, merged, to_plain
+from barca_core.model.params import is_table, merged, nested, to_plain
 from barca_core.project.project import Project
 
 
@@ -36,7 +36,11 @@ def _table(document: Any, place: str) -> Any:
         raise UsageError(f"{place}: {error}.", remedy) from None
     if not is_table(plain):
         raise UsageError(f"{place} is not a table of parameters by name.", remedy)
-    return plain
+    # No name could reach a dotted key at the top. Further down it may be data, such as a host's name.
+    table = {name: value for name, value in plain.items() if "." not in name}
+    for name in (name for name in plain if "." in name):
+        table = merged(table, nested(name, plain[name]))
+    return table
 
 
 def _read(path: str, name: str) -> Any:

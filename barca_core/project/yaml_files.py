@@ -22,11 +22,27 @@ def load_yaml(text: str) -> Any:
     loader: Any = type("CoreSchemaLoader", (base,), {"yaml_implicit_resolvers": {None: resolvers}})
     loader.add_constructor(_TAG + "int", _integer)
     try:
+        _refuse_repeated_keys(yaml.compose(text, loader), set())
         return yaml.load(text, loader)
     except (yaml.YAMLError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f" (at line {mark.line + 1})" if mark else ""
-        raise ValueError(f"{getattr(error, 'problem', error)}{place}") from None
+        said = filter(None, (getattr(error, "context", ""), getattr(error, "problem", str(error))))
+        raise ValueError(f"{', '.join(said)}{place}") from None
+
+
+def _refuse_repeated_keys(node: Any, seen: set[int]) -> None:
+    """PyYAML would keep the last, so a second `train:` would drop all of the first."""
+    if id(node) in seen or not isinstance(node, yaml.CollectionNode):
+        return
+    seen.add(id(node))
+    names = set()
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else enumerate(node.value):
+        if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+            if (key.tag, key.value) in names:
+                raise ValueError(f"'{key.value}' is given twice (at line {key.start_mark.line + 1})")
+            names.add((key.tag, key.value))
+        _refuse_repeated_keys(value, seen)
 
 
 def _integer(loader: Any, node: Any) -> int:

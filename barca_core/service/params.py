@@ -20,6 +20,7 @@ from barca_core.model.params import (
     leaves,
     merged,
     name_of,
+    nested,
     overlap,
     selected,
     shown,
@@ -108,17 +109,11 @@ def _names_used(graph: Graph, node_id: str, uses: ParamUses, metadata: Metadata)
         yield from (name_of(name) for kind, name, _ in metadata.reads.trace(trace) if kind in AccessKind.PARAMS)
 
 
-def _nested(name: str, value: Any) -> Any:
-    for part in reversed(name.split(".")):
-        value = {part: value}
-    return value
-
-
 def _defaults(uses: Sequence[ParamUse]) -> Any:
     table: Any = {}
     for use in reversed(uses):
         if use.name and use.default is not UNSET:
-            table = merged(table, _nested(use.name, use.default))
+            table = merged(table, nested(use.name, use.default))
     return table
 
 
@@ -130,7 +125,7 @@ def _overrides(given: Overrides, usual: Any, uses: Sequence[ParamUse]) -> Any:
             _check_name(name, known, uses)
         value = value if isinstance(given, Mapping) else _parsed(value, before)
         _check_value(name, value, before)
-        table = merged(table, _nested(name, value))
+        table = merged(table, nested(name, value))
     return table
 
 

@@ -73,6 +73,15 @@ def test_set_lasts_for_one_command(training, executor):
     assert [training.get("plot", *each).steps for each in (flags, (), ("--set", "plot.dpi=72"))] == [0, 0, 0]
 
 
+def test_a_file_may_have_dotted_names_but_no_name_twice(project):
+    project.write("barca.toml", 'params_file = "p.yml"')
+    project.write("p.yml", "t.lr: 2\nt: {hosts: {a.org: 1}}\n")
+    project.pipeline("@asset\ndef t():\n    return [param('t.lr', 1), param('t.hosts')]")
+    assert project.get("t").value == [2, {"a.org": 1}]
+    project.write("p.yml", "t: {lr: 2}\nt: {hosts: {}}\n")
+    assert "p.yml: 't' is given twice (at line 2)" in project.error("get")
+
+
 def test_sources_merge_and_null_is_a_value(project):
     project.write("p.yml", "\ufeffbase: &b {a: no, b: 010}\nt: {<<: *b, c: null, d: 1, e: 1, f: 1, w: {0: 2}}\r\n")
     project.write(
