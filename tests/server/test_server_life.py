@@ -1,4 +1,3 @@
-import shutil
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -79,7 +78,8 @@ def test_edits_new_files_and_mistakes_are_picked_up(project):
     assert value("new") == 1
     assert served.get("/health")["load_errors"] == []
 
-    shutil.rmtree(project.root / ".barca")
+    # In one move, since the server may make server.db again at any moment.
+    (project.root / ".barca").rename(project.root.parent / "removed")
     project.wait_until(".barca/server.db")
     assert value("total") == 7
     served.stop()
