@@ -30,6 +30,8 @@ class Write(NamedTuple):
     owned: bool
     # If it is a link, its text.
     target: str = ""
+    # Whether it was only touched, so that what it held is still not the step's work.
+    keeps: bool = False
 
 
 class OpenFile(NamedTuple):
@@ -80,7 +82,7 @@ class StepAccesses:
     def made(self, path: str) -> bool:
         """Whether all that the file holds is the step's own work."""
         write = self.writes.get(path)
-        return write is not None and (write.mode == WriteMode.WHOLE or write.before == MISSING)
+        return write is not None and ((write.mode == WriteMode.WHOLE and not write.keeps) or write.before == MISSING)
 
     def write(self, write: Write) -> None:
         path = locate(self.root, write.name)

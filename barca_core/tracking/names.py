@@ -25,6 +25,8 @@ _SYSTEM = (
     "/snap/",
     "/nix/",
     "/dev/",
+    # Where every Java program keeps its counters, and looks at those of the others.
+    "/tmp/hsperfdata_",
 )
 _MACOS = ("/System/", "/Library/", "/Applications/", "/opt/homebrew/", "/private/etc/", "/private/var/db/")
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "HF_HOME", "NUMBA_CACHE_DIR")
@@ -36,6 +38,7 @@ _CREDENTIAL_VARIABLES = (
 _OBEDIENT = frozenset(("pathlib", "os", "genericpath", "posixpath", "glob", "shutil", "gzip", "codecs", "configparser"))
 # Libraries through which the project's code runs programs or asks git, which is as if it did so itself.
 _GO_BETWEENS = frozenset(("git", "pygit2", "dulwich", "sh", "plumbum", "invoke", "pexpect"))
+_PROGRAM_FOLDERS = ("bin", "sbin", "libexec")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -54,9 +57,11 @@ class PathNames:
         self.links = MadeLinks()
         self._ignored: list[Glob] = []
         self._home = home = os.path.expanduser("~").rstrip("/")
-        chosen = (os.environ.get(variable) for variable in (*_CACHE_VARIABLES, *_CREDENTIAL_VARIABLES))
-        pythons = (prefix + "/" for prefix in (sys.prefix, sys.base_prefix))
-        self._libraries_own = (*_SYSTEM, *_MACOS, f"{home}/.", f"{home}/Library/", *pythons, *filter(None, chosen))
+        chosen = [*filter(None, map(os.environ.get, (*_CACHE_VARIABLES, *_CREDENTIAL_VARIABLES)))]
+        pythons = [prefix + "/" for prefix in (sys.prefix, sys.base_prefix)]
+        self._libraries_own = (*_SYSTEM, *_MACOS, f"{home}/.", f"{home}/Library/", *pythons, *chosen)
+        self._never_data = (f"{home}/.cache/", f"{home}/Library/Caches/", *pythons, *chosen)
+        self._named: dict[str, bool] = {}
         self._programs: set[str] = set()
         self._environments: dict[str, bool] = {"/": False, root: False}
 
@@ -70,7 +75,7 @@ class PathNames:
             self._programs.add(path)
             top, folder = os.path.split(os.path.dirname(path))
             holds_more = any(f"{each}/".startswith(os.path.join(top, "")) for each in (self.root, self._home, "/tmp"))
-            if folder in ("bin", "sbin", "libexec") and not holds_more:
+            if folder in _PROGRAM_FOLDERS and not holds_more:
                 self._libraries_own += (top + "/",)
 
     def of(self, given: object, caller: Caller | None = None, *, itself: bool = False) -> str | None:
@@ -161,7 +166,27 @@ class PathNames:
     def _is_librarys(self, path: str) -> bool:
         is_outside = not f"{path}/".startswith(self._prefix)
         is_systems = is_outside and (f"{path}/".startswith(self._libraries_own) or "/lib/python3" in path)
-        return is_systems or self._in_environment(path)
+        return (is_systems and not self._in_named_folder(path)) or self._in_environment(path)
+
+    def _in_named_folder(self, path: str) -> bool:
+        """Whether the project's source spells a folder that it is or lies in, other than a cache or a program's."""
+        if path not in self._named:
+            folder, base = os.path.split(path)
+            if folder in ("/", self._home) or f"{path}/".startswith(self._never_data):
+                return False
+            is_named = self._spells(os.path.basename(folder), base) and os.path.isdir(path)
+            is_data = is_named and base not in _PROGRAM_FOLDERS and not os.path.isdir(f"{path}/bin")
+            self._named[path] = is_data or self._in_named_folder(folder)
+        return self._named[path]
+
+    def _spells(self, parent: str, base: str) -> bool:
+        """As the end of a path, or as two strings that follow each other."""
+        if not (self._stack.mentions(base) and self._stack.mentions(parent)):
+            return False
+        import re
+
+        ending = re.escape(parent) + r"""(/|["']\s*[/,]\s*["'])""" + re.escape(base) + r"""(/?["'\s]|/[*{])"""
+        return any(re.search(os.fsencode(ending), module.source) for module in self._stack.modules.values())
 
     def _in_environment(self, path: str) -> bool:
         """Whether it lies in a virtual environment, this one or another."""

@@ -13,6 +13,7 @@ from barca_core.plugin.files import FOLDER, locate, look
 from barca_core.plugin.globs import escape
 from barca_core.plugin.tracking import Afterwards, Caller, DatabaseUse, LibraryCall
 from barca_core.plugin.unmocked import UNWATCHED, os
+from barca_core.tracking.accesses import Write
 from barca_core.tracking.kernel.events import Operation, operation_of_open
 from barca_core.tracking.kernel.tracker import KernelTracker
 from barca_core.tracking.libraries import expand
@@ -240,11 +241,11 @@ class FileTracker:
             self._recorder.write(name, target=target)
 
     def _set_times(self, path: object, _times: object, _ns: object, folder: int | None) -> None:
-        if (name := self._recorder.written_name(_within(path, folder))) and os.path.exists(
-            locate(self._recorder.root, name)
-        ):
-            caller = self._recorder.caller()
-            self._recorder.write(name, WriteMode.WHOLE if caller and caller.function == "touch" else WriteMode.APPEND)
+        recorder = self._recorder
+        name, caller = recorder.written_name(_within(path, folder)), recorder.caller()
+        if name and (before := look(locate(recorder.root, name)).signature) != MISSING:
+            mode = WriteMode.WHOLE if caller and caller.function == "touch" else WriteMode.APPEND
+            recorder.note(Write(name, mode, before, recorder.readers().own, keeps=True))
 
     def _symlink(self, target: Any, path: Any, folder: int | None) -> None:
         recorder, step, path = self._recorder, self._recorder.step, os.fsdecode(_within(path, folder))
@@ -270,7 +271,8 @@ class FileTracker:
 
     def _link(self, source: Any, target: Any, source_folder: int | None, target_folder: int | None) -> None:
         self._open(_within(source, source_folder), os.O_RDONLY)
-        self._write(target, target_folder)
+        if not os.path.lexists(_within(target, target_folder)):
+            self._write(target, target_folder)
 
     def _rename(self, source: Any, target: Any, source_folder: int | None, target_folder: int | None) -> None:
         source, target = os.fsdecode(_within(source, source_folder)), os.fsdecode(_within(target, target_folder))

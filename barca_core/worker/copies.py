@@ -1,8 +1,9 @@
 """Makes further workers by forking one that has only imported, so that a command imports each library once."""
 
 import os
-from _socket import MSG_DONTWAIT, MSG_PEEK, socket
+from _socket import MSG_DONTWAIT, MSG_PEEK, SHUT_RD, socket
 from collections.abc import Collection
+from contextlib import suppress
 
 from barca_core.model.messages import CopyRequest
 from barca_core.model.packing import unpack
@@ -29,6 +30,12 @@ class Copier:
         self.effects: set[str] = set()
 
     def close(self) -> None:
+        if self.is_open and not self._context.monitor.is_copy:
+            # A process that an import has forked holds the socket too, so closing it would leave requests waiting.
+            with suppress(OSError):
+                self._requests.shutdown(SHUT_RD)
+                while self._requests.recv(LONGEST_MESSAGE, MSG_DONTWAIT):
+                    pass
         self.is_open = False
         self._requests.close()
 

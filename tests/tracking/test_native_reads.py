@@ -253,3 +253,23 @@ def test_the_fallback_says_what_it_could_not_see(project):
     for env, sees in (({}, True), (NO_KERNEL, False)):
         checks = project.barca("doctor", "--json", env=env).json["checks"]
         assert [not check["remediation"] for check in checks if check["name"] == "reads"] == [sees]
+
+
+def test_a_folder_that_the_project_names_counts_where_programs_keep_their_own_files(project):
+    pipeline(
+        project,
+        """
+        @asset()
+        def out():
+            return sh("cat ~/.tool/tables/* ~/.tool/own* ~/.cache/tool/*")
+        """,
+    )
+    project.env["HOME"] = str(project.root.parent / "home")
+    for name in (".tool/tables/a", ".tool/own", ".cache/tool/a"):
+        project.write(f"../home/{name}", "1")
+    assert project.get("out").value == "111"
+    for name in (".tool/own", ".cache/tool/a"):
+        project.write(f"../home/{name}", "2")
+    assert project.get("out").steps == 0
+    project.write("../home/.tool/tables/a", "2")
+    assert project.get("out").value == "222"

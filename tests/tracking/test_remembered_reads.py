@@ -192,3 +192,24 @@ def test_a_library_that_checks_its_cached_copy_reads_the_file(project):
     for text in "12":
         project.write("query.sql", text)
         assert project.get("out", "-j", "1").value == text
+
+
+@pytest.mark.parametrize("kernel", ["1", "0"], ids=["kernel", "fallback"])
+def test_what_children_read_for_a_memo_or_an_import_counts_for_every_key(project, kernel):
+    project.pipeline("""
+        import functools, multiprocessing
+        def in_child(name):
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                return pool.apply(Path.read_text, [Path(name)])
+        AT_IMPORT = in_child("import.txt")
+        @functools.cache
+        def remembered():
+            return in_child("memo.txt")
+        @asset(partitions={"k": partitions([1, 2])})
+        def out(k):
+            return AT_IMPORT + remembered()
+    """)
+    for text in ("11", "12", "22"):
+        project.write("import.txt", text[0])
+        project.write("memo.txt", text[1])
+        assert list(project.get("out", "-j", "1", env={"BARCA_KERNEL_TRACKING": kernel}).value.values()) == [text] * 2

@@ -2,6 +2,8 @@ import os
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 
 def outcome(project):
     """The value and the steps that ran, having checked that the pipeline has then settled."""
@@ -186,3 +188,18 @@ def test_going_back_points_a_link_back(project):
     assert outcome(project)[0] == "2"
     project.replace("p.py", "two", "one")
     assert outcome(project)[0] == "1"
+
+
+@pytest.mark.parametrize("making", ["path.touch()", "with suppress(FileExistsError): os.link('p.py', path)"])
+def test_making_sure_that_a_file_exists_does_not_hide_its_content(project, making):
+    project.pipeline(f"""
+        from contextlib import suppress
+        @asset()
+        def out():
+            path = Path("../seen.txt")
+            {making}
+            return path.read_text()
+    """)
+    for text in "12":
+        project.write("../seen.txt", text)
+        assert (project.get("out").value, project.get("out").steps) == (text, 0)

@@ -60,13 +60,14 @@ def test_workers_that_started_for_other_files_share_it_too_under_the_python_api(
     [
         "import tempfile\nOWN = tempfile.mkdtemp(dir='..')",
         "import subprocess\nOWN = subprocess.Popen(['sleep', '60']).pid",
+        "import multiprocessing\nPOOL = multiprocessing.get_context('fork').Pool(1)\nOWN = os.getsid(0)",
         "FILE = open('barca.toml')\nOWN = os.getsid(0)",
         "def name():\n    return f'w-{os.getpid()}'\nOWN = name()",
         "from uuid import uuid4\nOWN = uuid4().hex",
         "import secrets\nOWN = secrets.token_hex()",
         "import random\nOWN = random.random()",
     ],
-    ids=["folder", "process", "file", "id", "uuid", "secrets", "random"],
+    ids=["folder", "process", "pool", "file", "id", "uuid", "secrets", "random"],
 )
 def test_workers_do_not_share_what_an_import_made_for_itself(project, imports, own):
     project.pipeline(f"import heavy\n{own}\n{KEYS}def a(k):\n    heavy.meet(k)\n    return OWN")

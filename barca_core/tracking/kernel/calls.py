@@ -137,6 +137,9 @@ class CallDecoder:
         claim, tails = (thread, Operation.CHANGE, spelling), [b""]
         if source and not os.path.lexists(source):
             return self._add_path(claim, Operation.LOOK, source)
+        if not moves and os.path.lexists(target):
+            # A hard link replaces nothing.
+            target = b""
         for top, folders, files in os.walk(source) if source and not os.path.islink(source) else ():
             tails += (b"%b/%b" % (top[len(source) :], name) for name in (*folders, *files))
         for tail in tails:

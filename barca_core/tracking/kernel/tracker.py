@@ -15,7 +15,7 @@ from barca_core.plugin.unmocked import UNWATCHED, os, time
 from barca_core.tracking.children import ChildTracker
 from barca_core.tracking.kernel.events import EventSpool, ReportedCall
 from barca_core.tracking.kernel.signals import guard_against_signals
-from barca_core.tracking.recorder import Readers, Recorder
+from barca_core.tracking.recorder import THE_STEP, Note, OpenNote, Readers, ReadNote, Recorder
 from barca_core.tracking.stack import Place
 
 
@@ -77,14 +77,14 @@ class KernelTracker:
     def scope(self, module: str = "") -> Iterator[None]:
         """What is read in here counts for the memos and statements on the stack, and for the import of a module."""
         recorder = self._recorder
-        recorder.observe(self.catch_up)
+        recorder.observe(self._take_all)
         places, own = recorder.readers()
         scope = Readers([*places, Place(module, 0)], False) if module else Readers(places, own)
         self._scopes.append(scope)
         try:
             yield
         finally:
-            recorder.observe(self.catch_up)
+            recorder.observe(self._take_all)
             if scope in self._scopes:
                 self._scopes.remove(scope)
 
@@ -101,12 +101,33 @@ class KernelTracker:
                         spool.take(end)
             recorder.claims.pop(get_native_id(), None)
 
+    def _take_all(self) -> None:
+        """What children have sent, too, which may have come with no event of the kernel's."""
+        self.catch_up()
+        with self._lock:
+            for _, note in self._notes_of_children():
+                self._recorder.note(note)
+
+    def _notes_of_children(self) -> Iterator[tuple[int, Note]]:
+        """A child works for the imports and the memos that are under way, which its own stack may not show."""
+        taken = self._children.take()
+        places, own = self._readers() if taken else THE_STEP
+        if self.obstacle and not own:
+            # Statements then have no scopes of their own.
+            files = {place.file for place in places}
+            places += (Place(file, first) for file, first, _ in self._recorder.settings.holders if file in files)
+        for moment, note in taken:
+            if isinstance(note, ReadNote):
+                yield moment, note._replace(readers=Readers(note.readers.places + places, note.readers.own and own))
+            else:
+                yield moment, note._replace(places=note.places + places) if isinstance(note, OpenNote) else note
+
     def _take(self, spool: EventSpool, end: int) -> None:
         recorder = self._recorder
         if not self.wanted or end == spool.taken:
             return
         notes = []
-        for moment, note in self._children.take():
+        for moment, note in self._notes_of_children():
             if isinstance(note, ReportedCall):
                 recorder.note(note)
             else:

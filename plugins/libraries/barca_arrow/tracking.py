@@ -2,13 +2,14 @@
 
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from barca_arrow.locations import Locations, locate
 from barca_core.plugin.globs import escape
 from barca_core.plugin.tracking import Afterwards, Handler, LibraryCall, LibraryTracking, Tracking
-from barca_core.plugin.url_tracking import UrlTracker
-from barca_core.plugin.urls import Question
+
+if TYPE_CHECKING:
+    from barca_core.plugin.url_tracking import UrlTracker
 
 _PATH_KEYWORDS = (
     *("source", "input_file", "path", "where", "path_or_paths", "metadata_path", "paths", "file"),
@@ -31,7 +32,9 @@ def _patch_filesystems(module: ModuleType, tracking: Tracking) -> None:
         asked, caller = call.argument(1, "paths_or_selector"), tracking.caller()
         if not caller or any(frame.f_globals.get("__name__", "").startswith("pyarrow") for frame in caller.through):
             return None
-        urls = UrlTracker(tracking)
+        from barca_core.plugin.urls import Question
+
+        urls = _urls(tracking)
         if isinstance(asked, module.FileSelector):
             folders, pattern = locate(call.args[0], asked.base_dir), "**" if asked.recursive else "*"
             tracking.list_matches([f"{escape(folder)}/{pattern}" for folder in folders.paths])
@@ -108,13 +111,21 @@ def _given(call: LibraryCall, position: int, filesystem: int | None = None) -> L
     return locate(files, call.argument(position, *_PATH_KEYWORDS))
 
 
+def _urls(tracking: Tracking) -> "UrlTracker":
+    from barca_core.plugin.url_tracking import UrlTracker
+
+    return UrlTracker(tracking)
+
+
 def _read(tracking: Tracking, locations: Locations) -> None:
     tracking.read(locations.paths)
-    UrlTracker(tracking).read(locations.urls)
+    if locations.urls:
+        _urls(tracking).read(locations.urls)
 
 
 def _write(tracking: Tracking, locations: Locations) -> Afterwards:
-    UrlTracker(tracking).write(locations.urls)
+    if locations.urls:
+        _urls(tracking).write(locations.urls)
     return tracking.write(locations.paths)
 
 
@@ -122,7 +133,8 @@ def _visit_written(tracking: Tracking, call: LibraryCall) -> Afterwards:
     """Ask for each file's name: many keys may write to one dataset, and it may be large."""
     folder, visitor, written = _given(call, 1), call.options.get("file_visitor"), []
     add = tracking.write_in(folder.paths)
-    UrlTracker(tracking).write(folder.urls)
+    if folder.urls:
+        _urls(tracking).write(folder.urls)
 
     def visit(file: Any) -> None:
         written.append(file.path)

@@ -3,12 +3,13 @@
 from types import ModuleType
 
 from barca_core.plugin.tracking import Afterwards, LibraryCall, LibraryTracking, Tracking
-from barca_core.plugin.url_tracking import UrlTracker
-from barca_core.plugin.urls import UNVERSIONED, ObjectUrl, Question, web_version
 
 
 def _patch(module: ModuleType, tracking: Tracking) -> None:
     def fetch(call: LibraryCall) -> Afterwards | None:
+        from barca_core.plugin.url_tracking import UrlTracker
+        from barca_core.plugin.urls import UNVERSIONED, ObjectUrl, Question, web_version
+
         request, urls = call.argument(0, "url"), UrlTracker(tracking)
         url = ObjectUrl.parse(getattr(request, "full_url", request))
 
