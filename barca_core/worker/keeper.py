@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from barca_core.model.packing import pack, unpack
 from barca_core.tracking.kernel.events import EventSpool
-from barca_core.worker.process_tree import descendants, lead_group_until_closed, parent_of, send_signal
+from barca_core.worker.process_tree import children, descendants, lead_group_until_closed, parent_of, send_signal
 
 if TYPE_CHECKING:
     from barca_core.tracking.kernel.listener import FilterListener
@@ -40,8 +40,7 @@ def receive_descriptors(end: socket) -> tuple[Any, list[int]]:
 
 def start_keeper() -> EventSpool:
     """Split this process in two. It returns only in the child, which is the worker."""
-    with suppress(ImportError):
-        import ctypes  # noqa: F401  Both are likely to need it.
+    takes_in_orphans = _take_in_orphans()
     spool, (lifeline, held) = EventSpool(), os.pipe()
     keepers_end = spool.connect()
     if not (worker := os.fork()):
@@ -54,7 +53,7 @@ def start_keeper() -> EventSpool:
             os.close(descriptor)
         spool.channel.close()
         spool.channel = keepers_end
-        Keeper(_KeptWorker(worker, CONTROL, held, spool)).serve()
+        Keeper(_KeptWorker(worker, CONTROL, held, spool), takes_in_orphans).serve()
     except Exception:
         sys.excepthook(*sys.exc_info())
     finally:
@@ -93,7 +92,8 @@ class _KeptWorker:
 class Keeper:
     """The loop of a keeper, which lasts until its last worker has ended."""
 
-    def __init__(self, first: _KeptWorker) -> None:
+    def __init__(self, first: _KeptWorker, takes_in_orphans: bool) -> None:
+        self._takes_in_orphans = takes_in_orphans
         self._workers: dict[int, _KeptWorker] = {}
         self._by_descriptor: dict[int, _KeptWorker] = {}
         self._listener: FilterListener | None = None
@@ -150,6 +150,7 @@ class Keeper:
         while self._workers and (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if worker := self._workers.pop(ended[0], None):
                 self._kill(worker)
+                _reap_group(worker.pid)
                 with suppress(ConnectionError):
                     os.write(worker.control, b"%d" % os.waitstatus_to_exitcode(ended[1]))
                 if self._listener:
@@ -188,7 +189,7 @@ class Keeper:
         worker = _KeptWorker(pid, control, lifeline, EventSpool(FileIO(file, "r+")))
         worker.spool.channel = socket(fileno=end)
         # If the original has ended already, its orphans have gone elsewhere.
-        if not (_takes_in_orphans() and parent_of(parent) == original.pid):
+        if not (self._takes_in_orphans and parent_of(parent) == original.pid):
             worker.spool.close()
             os.close(control)
             return os.close(lifeline)
@@ -201,7 +202,17 @@ class Keeper:
         return None
 
 
-def _takes_in_orphans() -> bool:
+def _reap_group(group: int) -> None:
+    """Those of its processes that have come to the keeper, except any that it may not kill."""
+    for orphan in children(os.getpid()):
+        with suppress(OSError):
+            if os.getpgid(orphan) == group:
+                os.kill(orphan, signal.SIGKILL)
+                os.waitpid(orphan, 0)
+
+
+def _take_in_orphans() -> bool:
+    """Returns whether that could be arranged. A child does not inherit it."""
     try:
         from ctypes import CDLL, c_ulong
     except ImportError:

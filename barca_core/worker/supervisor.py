@@ -80,8 +80,6 @@ class Supervisor:
             self._copier.close()
             for node_id in list(self._parked):
                 self._release(node_id)
-            for pid in self._exiting:
-                exit_status(pid, 0)
 
     def _take_jobs(self) -> None:
         message: Any = None
@@ -250,7 +248,7 @@ class Supervisor:
             self._await_exit(process)
 
     def _await_exit(self, process: _StepProcess) -> None:
-        """It closes its files last. Freeing its memory takes longer, and need not be waited for."""
+        """It closes its files last. Freeing its memory takes longer, which the worker never waits for."""
         control = process.control
         while (ready := select.select([control.descriptor], [], [], _EXIT_SECONDS)[0]) and control.fill():
             pass
