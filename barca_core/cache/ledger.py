@@ -82,11 +82,14 @@ class FileHistory:
     def _leads_to(self, stretch: WriteSpan) -> bool:
         last = self.last
         is_same = self.digests.get(last.after, last.after) == self.digests.get(stretch.before, stretch.before)
-        return stretch.began <= last.ended or is_same or self.may_close(stretch.run)
+        return stretch.began <= last.ended or is_same or self.may_close(stretch.run, stretch.before)
 
-    def may_close(self, run: str) -> bool:
-        """Whether a step of this run may have left a database open. Closing it moves its log into it."""
-        return bool(run) and run == self.last.run and has_log(self.last.after)
+    def may_close(self, run: str, signature: str) -> bool:
+        """Whether it may have got this signature as a step of this run closed it, which moves its log into it."""
+        # By size and mtime. A log that has been written to since holds somebody's commit.
+        left, found = (each.partition("+")[2].split(":")[:2] for each in (self.last.after, signature))
+        is_left_open = bool(run) and run == self.last.run and has_log(self.last.after)
+        return is_left_open and (found == left or not has_log(signature))
 
 
 def _joined(first: WriteSpan, second: WriteSpan) -> WriteSpan:
@@ -167,7 +170,7 @@ class Ledger:
         history, signature = self.histories[path], look(path, True).signature
         if digest := history.digests.get(history.last.after):
             return self._files.content(path, has_log(signature)).digest == digest
-        return signature == history.last.after or history.may_close(self._run)
+        return signature == history.last.after or history.may_close(self._run, signature)
 
     def is_recent(self, path: str) -> bool:
         """Whether the file has been seen during this run."""

@@ -66,7 +66,7 @@ class OpenNote(NamedTuple):
 
 
 class StoreNote(NamedTuple):
-    """A note that an address is an object store's, so that connecting to it is no use of a service."""
+    """A note that an address is an object store's or the step's own, and so is no service."""
 
     host: str
     port: int

@@ -1,6 +1,7 @@
 """Connections over TCP, to servers on loopback."""
 
 import socket
+import sys
 import threading
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
@@ -115,3 +116,19 @@ def test_each_remedy_ends_the_warning_and_a_tick_runs_only_what_nothing_else_ref
     serving.terminate()
     project.finish(serving)
     assert [name for name in options if project.read(f"{name}.json") != first[name]] == ["scheduled"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows who listens")
+def test_a_server_that_the_step_waits_for_is_still_its_own(project):
+    project.pipeline("""
+        import socket
+        @asset()
+        def out():
+            with socket.socket() as server:
+                server.bind(("127.0.0.1", 0))
+                refused = socket.socket().connect_ex(server.getsockname())
+                server.listen()
+                return [bool(refused), socket.socket().connect_ex(server.getsockname())]
+    """)
+    done = project.get("out")
+    assert (done.value, done.json["warnings"]) == ([True, 0], [])

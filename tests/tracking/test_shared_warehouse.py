@@ -191,3 +191,12 @@ def test_only_a_nodes_latest_results_outlast_what_later_steps_write(project, pip
     """)
     project.write("w.db", "")
     assert [project.get("load", env={"N": n}).value for n in "1121"] == [1, 1, 3, 4]
+
+
+def test_a_commit_from_outside_between_two_steps_counts_while_the_log_is_open(project, pipeline):
+    pipeline(PAUSED)
+    with closing(sqlite3.connect(project.root / "w.db", isolation_level=None)) as db:
+        db.executescript("pragma journal_mode = wal; create table outside (n)")
+        while_paused(project, lambda: db.execute("update a set n = 2"))
+        assert "first" in project.get("last").ran
+        assert project.get("last").ran == []

@@ -154,3 +154,37 @@ def test_a_context_variable_that_a_key_sets_is_not_seen_by_the_next(project):
         PIPELINE.format(value="1", change=change) + "import contextvars\nWHO = contextvars.ContextVar('', default='')"
     )
     assert list(project.get("seen", "-j", "1").value.values()) == [[""]] * 3
+
+
+BAG = """
+import functools
+class Bag:
+    def __init__(self): self._items, self._sorted = [0], None
+    def __iter__(self): return iter(self._items)
+    def __len__(self): return len(self._items)
+    def add(self, item): self._items.append(item)
+    @functools.cached_property
+    def first(self):
+        self._sorted = sorted(self._items)
+        return self._sorted[0]
+"""
+
+
+@pytest.mark.parametrize("held", ["shared()", "BAG"])
+def test_a_librarys_container_may_be_read_by_every_key_and_changed_for_none(project, held):
+    project.install("../site-packages", "bags", "1")
+    project.write("../site-packages/bags.py", BAG)
+    project.env["PYTHONPATH"] = str(project.root.parent / "site-packages")
+    change = f"value = {held}; k == 'b' and value.add(1); value.first"
+    project.pipeline("import bags\nBAG = bags.Bag()" + PIPELINE.format(value="bags.Bag()", change=change))
+    done = project.get("seen", "-j", "1")
+    assert (list(done.value.values()), done.stderr.count("loading")) == ([[0], [0, 1], [0]], 2)
+
+
+def test_a_seeded_generator_inside_a_librarys_object_starts_each_key_afresh(project):
+    project.install("../site-packages", "dice", "1")
+    project.write("../site-packages/dice.py", "import random\nclass Die:\n    def __init__(s): s._r = random.Random(1)")
+    project.env["PYTHONPATH"] = str(project.root.parent / "site-packages")
+    project.pipeline("import dice\nDIE = dice.Die()" + PIPELINE.format(value="1", change="value = [DIE._r.random()]"))
+    done = project.get("seen", "-j", "1")
+    assert (len({number for [number] in done.value.values()}), done.stderr.count("loading")) == (1, 1)

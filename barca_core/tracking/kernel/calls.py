@@ -174,8 +174,8 @@ class CallDecoder:
         family, port = int.from_bytes(address[:2], sys.byteorder), int.from_bytes(address[2:4])
         if len(address) >= {AF_INET: 8, AF_INET6: 24}.get(family, 99) and _is_tcp(thread, descriptor):
             host = inet_ntop(family, address[4:8] if family == AF_INET else address[8:24]).removeprefix("::ffff:")
-            if self._is_new(thread, Operation.CONNECT, (host, port)):
-                details = port, self._owner_of(port) if _is_local(host) else 0
+            details = port, self._owner_of(port) if _is_local(host) else 0
+            if self._is_new(thread, Operation.CONNECT, (host, details)):
                 self._add((thread, Operation.CONNECT, b"%d" % port), Operation.CONNECT, host, details=details)
 
     def _owner_of(self, port: int) -> int:

@@ -13,7 +13,7 @@ from barca_core.plugin.unmocked import os
 from barca_core.tracking.accesses import OpenFile, Write, is_same_content
 from barca_core.tracking.kernel.events import KernelEvent, Operation
 from barca_core.tracking.names import in_git_folder
-from barca_core.tracking.recorder import OpenNote, Readers, ReadNote, Recorder
+from barca_core.tracking.recorder import OpenNote, Readers, ReadNote, Recorder, StoreNote
 
 # Nothing shows which fields of a stat a program used. `make` and `git status` take its time for its content, so the
 # content counts, up to this size.
@@ -39,6 +39,9 @@ class EventInterpreter:
             port, owner = event.details
             if not owner or owner < self._since:
                 recorder.connect(event.target, port, self._readers)
+            else:
+                # It may have been tried before the step's own server was up.
+                recorder.note(StoreNote(event.target, port))
             return
         if operation == Operation.HIDDEN:
             recorder.step.unwatched.add(event.program or "a process that barca may not look into")

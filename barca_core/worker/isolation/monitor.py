@@ -126,8 +126,9 @@ class IsolationMonitor:
     def reach_of(self, node: Node, function: object) -> Reach:
         if (reach := self._reaches.get(key := (node.id, id(function)))) is None:
             reach = self._search(function, _MOST_ITEMS)
-            if not reach.complete and (reach.has_memo or self._must_share(node)):
-                reach = self._search(function, float("inf"))
+            if reach.has_memo or self._must_share(node):
+                reach = reach if reach.complete else self._search(function, float("inf"))
+                reach.compare_containers()
             if len(self._reaches) >= _MOST_REACHES:
                 self._reaches.clear()
             self._reaches[key] = reach
@@ -233,7 +234,9 @@ class IsolationMonitor:
         return reach
 
     def _reach_of_fill(self, value: object) -> Reach:
-        return self._search(value, float("inf"), self._reach.seen)
+        reach = self._search(value, float("inf"), self._reach.seen)
+        reach.compare_containers()
+        return reach
 
     def _find_generators(self) -> None:
         for package in ("random", *self._states):

@@ -69,6 +69,9 @@ class Reach:
         self._names: set[str] = set()
         self._modules: list[ModuleType] = []
         self._library_classes: list[type] = []
+        # The libraries' containers that are not compared yet, and the ids of the attributes of libraries' objects.
+        self._containers: list[object] = []
+        self._parts: set[int] = set()
         # Modules, classes and functions, which are compared only if some code assigns to an attribute.
         self._owners: list[Any] = []
         self._stores_attribute = False
@@ -108,6 +111,14 @@ class Reach:
                 self._follow(each for each in named if type(each) in (dict, list, set) and self._is_new(each))
         while self._stores_attribute and self._owners:
             self.snapshot.add_mapping(partial(vars, self._owners.pop()))
+
+    def compare_containers(self) -> None:
+        """Costly, and needed only in a process that goes on although it reaches opaque values."""
+        while self._containers:
+            from barca_core.worker.isolation.containers import content_reader
+
+            if read := content_reader(self._containers.pop()):
+                self.snapshot.add_content(read)
 
     def add_library(self, module: object) -> LibraryState:
         package = str(module).partition(".")[0].lstrip("_")
@@ -276,11 +287,34 @@ class Reach:
             self.snapshot.add_content(partial(state.content, value), size)
         elif hasattr(kind, "__next__"):
             self.snapshot.add_content(object)
-        elif not _is_hashed_by_value(kind) and not hasattr(kind, "__get__"):
-            # Only its public attributes count as a value of the project's. The rest is the library's state.
-            self.visible = False
-            public = self.snapshot.add_mapping(lambda: {k: v for k, v in _attributes(value).items() if k[:1] != "_"})
-            self._follow(each for each in public if not isinstance(each, dict | list | set | deque))
+        else:
+            self._opaque_object(value)
+
+    def _opaque_object(self, value: Any) -> None:
+        """Its public attributes, or all in a container that the project holds. The rest is the library's state."""
+        kind = type(value)
+        if is_held := _is_container(kind) and id(value) not in self._parts:
+            self._containers.append(value)
+        if _is_hashed_by_value(kind) or hasattr(kind, "__get__"):
+            return
+
+        def is_public(name: str) -> bool:
+            return name[:1] != "_" and not (is_held and isinstance(getattr(kind, name, None), cached_property))
+
+        self.visible = False
+        public = self.snapshot.add_mapping(lambda: {k: v for k, v in _attributes(value).items() if is_public(k)})
+        parts = [each for each in public if not isinstance(each, dict | list | set | deque)]
+        self._parts.update(map(id, parts))
+        self._follow(parts)
+        self._follow(filter(self._is_generator, _attributes(value).values()))
+
+    def _is_generator(self, value: object) -> bool:
+        return bool(self._process.state_of(str(type(value).__module__).partition(".")[0]).generator(value))
+
+
+def _is_container(kind: type) -> bool:
+    """Then it holds the user's data, wherever it keeps that. What a client or a tokenizer holds is the library's."""
+    return hasattr(kind, "__array_interface__") or (hasattr(kind, "__iter__") and hasattr(kind, "__len__"))
 
 
 def _is_hashed_by_value(kind: Any) -> bool:
