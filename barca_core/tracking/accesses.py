@@ -84,6 +84,10 @@ class StepAccesses:
         write = self.writes.get(path)
         return write is not None and ((write.mode == WriteMode.WHOLE and not write.keeps) or write.before == MISSING)
 
+    def wrote_whole(self, path: str) -> bool:
+        """Whether it made the file, other than by appending, after which the file may be an earlier run's too."""
+        return self.made(path) and self.writes[path].mode != WriteMode.APPEND
+
     def write(self, write: Write) -> None:
         path = locate(self.root, write.name)
         earlier = self.writes.setdefault(path, write)

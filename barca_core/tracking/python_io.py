@@ -163,7 +163,7 @@ class FileTracker:
             recorder.read(AccessKind.EXISTS, name)
         elif flags & os.O_TRUNC or (flags & os.O_CREAT and before == MISSING):
             recorder.write(name, WriteMode.WHOLE, before)
-        elif not recorder.step.made(locate(recorder.root, name)):
+        elif not recorder.step.wrote_whole(locate(recorder.root, name)):
             recorder.open(name, DatabaseUse.MAY_WRITE)
 
     def _look(self, function: str, call: LibraryCall) -> None:

@@ -219,3 +219,35 @@ def test_a_query_that_names_its_tables_indirectly_may_read_any():
     assert {"t", "My Table"} <= set(tables_read('select * from s.t join "My Table" using (x), read_csv(?)'))
     for sql in ("from query_table(?)", "show tables", "from information_schema.columns", "from my_macro(1)"):
         assert tables_read(sql) == ["*"]
+
+
+@pytest.mark.parametrize(
+    "make", ["open('db', 'a').close()", "Path('db').touch()", "os.path.exists('db') or open('db', 'w')"]
+)
+@pytest.mark.parametrize(
+    "run", ["import update; update.main()", "subprocess.run([sys.executable, 'update.py'], check=True)"]
+)
+def test_going_back_to_the_run_that_created_a_file_updates_it_again(project, make, run):
+    project.write(
+        "update.py",
+        f"""
+        import os
+        from pathlib import Path
+        def main():
+            {make}
+            with open("db", "r+") as file:
+                file.write(Path("n.txt").read_text())
+        if __name__ == "__main__":
+            main()
+        """,
+    )
+    project.pipeline(f"""
+        import subprocess, sys
+        @asset()
+        def table():
+            {run}
+    """)
+    for number in "121":
+        project.write("n.txt", number)
+        assert [project.get().steps, project.get().steps] == [1, 0]
+        assert (project.root / "db").read_text() == number

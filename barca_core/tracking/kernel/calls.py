@@ -104,7 +104,7 @@ class CallDecoder:
             last, count = self._looks.get(thread, (b"", 0))
             self._looks[thread] = path, count * (path == last) + (operation == Operation.LOOK)
             if self._is_new(thread, operation, path):
-                self._add_path((thread, operation, spelling), operation, path, bool(flags & os.O_CREAT))
+                self._add_path((thread, operation, spelling), operation, path, flags)
         if operation == Operation.EXECUTE:
             self._process(thread)
             del self._processes[thread]
@@ -207,17 +207,18 @@ class CallDecoder:
         self._noted[key] = self._spool.written
         return True
 
-    def _add_path(self, claim: tuple[int, int, bytes], operation: int, path: bytes, creates: bool = False) -> None:
+    def _add_path(self, claim: tuple[int, int, bytes], operation: int, path: bytes, flags: int = 0) -> None:
         text = os.fsdecode(path)
         signature, st = look(text)
         if operation in (Operation.UPDATE, Operation.CREATE):
             # Whether it is there decides what these do.
             if signature == MISSING:
-                operation = Operation.REPLACE if creates else Operation.LOOK
+                operation = Operation.REPLACE if flags & os.O_CREAT else Operation.LOOK
             elif operation == Operation.CREATE:
                 operation = Operation.LOOK
         as_database = look(text, True).signature if st and operation in (Operation.READ, Operation.UPDATE) else ""
-        self._add(claim, operation, text, signature, as_database, st.st_mode if st else 0)
+        also_reads = operation == Operation.UPDATE and flags & os.O_ACCMODE == os.O_RDWR
+        self._add(claim, operation, text, signature, as_database, st.st_mode if st else 0, details=also_reads)
 
     def _add(self, claim: tuple[int, int, bytes], operation: int, target: str, *state: Any, **more: Any) -> None:
         process = self._process(claim[0])

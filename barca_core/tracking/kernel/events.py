@@ -64,7 +64,8 @@ class KernelEvent(NamedTuple):
     signature: str = ""
     database_signature: str = ""
     mode: int = 0
-    # A folder's members, a new link's text, or a port and the `born` of a watched process that listens on it.
+    # A folder's members, a new link's text, whether an update also reads, or a port and the `born` of a
+    # watched process that listens on it.
     details: Any = ()
 
 

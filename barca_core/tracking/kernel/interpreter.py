@@ -29,8 +29,7 @@ class EventInterpreter:
         self._pid = os.getpid()
         # A file is a database if its log or its journal is looked for too.
         self._databases = {_database_of(event.target) for event in events} - {""}
-        # HDF5 opens a file for update before it writes it anew, and so does a logger that touches its file.
-        self._written = {(e.pid, e.target) for e in events if e.operation in (Operation.REPLACE, Operation.APPEND)}
+        self._done = {(event.pid, event.operation, event.target) for event in events}
         self._opened = {event.target for event in events if event.operation == Operation.READ}
 
     def note(self, event: KernelEvent) -> None:
@@ -95,7 +94,8 @@ class EventInterpreter:
     def _use(self, event: KernelEvent, name: str) -> None:
         recorder, operation, path = self._recorder, event.operation, locate(self._recorder.root, name)
         step, is_own_process = recorder.step, event.pid == self._pid
-        if step.made(path) and not self._readers.places:
+        is_own_work = step.wrote_whole(path) if operation == Operation.UPDATE else step.made(path)
+        if is_own_work and not self._readers.places:
             return
         if event.signature == FOLDER:
             if not name.startswith(("/", "..")) and name != ".":
@@ -106,7 +106,7 @@ class EventInterpreter:
             self._read(AccessKind.EXISTS, name, MISSING)
         elif operation == Operation.UPDATE or (operation == Operation.READ and event.target in self._databases):
             is_known = is_own_process and path in step.opened
-            if not is_known and not step.made(path) and (event.pid, event.target) not in self._written:
+            if not (is_known or is_own_work or self._only_prepares(event)):
                 use = DatabaseUse.MAY_WRITE if operation == Operation.UPDATE else DatabaseUse.ONLY_READS
                 file = OpenFile(name, use, event.database_signature, self._logged_content(event, path), self._owned)
                 recorder.note(OpenNote(self._readers.places, file))
@@ -121,6 +121,11 @@ class EventInterpreter:
             is_explained = is_own_process and (path in recorder.stack.modules or self._is_matched(path))
             if not is_explained and event.target not in self._opened:
                 self._glance(event, name, path)
+
+    def _only_prepares(self, event: KernelEvent) -> bool:
+        """HDF5 opens a file for update before it writes it anew, and a logger touches the file that it appends to."""
+        writes = (Operation.REPLACE,) if event.details else (Operation.REPLACE, Operation.APPEND)
+        return any((event.pid, operation, event.target) in self._done for operation in writes)
 
     def _glance(self, event: KernelEvent, name: str, path: str) -> None:
         size = event.signature.partition(":")[0]
