@@ -80,7 +80,11 @@ class Scheduler:
             pool = self._runner.pool if self._runner else None
             if self._runner:
                 self._runner.take_events()
-            cancel.raise_if_requested()
+            if cancel.requests:
+                if pool:
+                    # The steps that are named as stopped must not be ones whose reports are still unread.
+                    pool.poll(0)
+                raise cancel.error
             if self._fail_fast and self._recorder.failure:
                 raise FailedFast
             if pool and pool.has_changed and not state.has_chains_to_continue:

@@ -107,12 +107,20 @@ def long_rows(tags=list):
     return [{"text": "x" * 400, "tags": tags()} for _ in range(3000)]
 
 
+@pytest.fixture
+def as_in_a_worker(monkeypatch):
+    """Other tests leave threads and garbage in this process, and either stops a value from being handed over."""
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
+    gc.collect()
+
+
 def stored_and_let_go(box, make):
     staged = box.stage(make())
     staged.keep("a.json")
     return Artifact("a.json", staged.format, staged.digest, staged.size)
 
 
+@pytest.mark.usefixtures("as_in_a_worker")
 def test_a_value_that_was_just_stored_is_handed_over_once_and_only_if_its_file_is_intact(box):
     artifact = stored_and_let_go(box, long_rows)
     assert box.held
@@ -124,6 +132,7 @@ def test_a_value_that_was_just_stored_is_handed_over_once_and_only_if_its_file_i
         box.load(artifact)
 
 
+@pytest.mark.usefixtures("as_in_a_worker")
 def test_a_value_that_shares_a_part_is_loaded_anew(box):
     def with_twins():
         rows = long_rows()
@@ -136,6 +145,7 @@ def test_a_value_that_shares_a_part_is_loaded_anew(box):
         assert not box.held
 
 
+@pytest.mark.usefixtures("as_in_a_worker")
 def test_a_value_that_a_finalizer_changes_is_loaded_as_it_was_stored(box):
     class Flusher:
         def __del__(self):
