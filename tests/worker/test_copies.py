@@ -80,6 +80,13 @@ def test_logging_and_seeded_numbers_at_import_leave_it_shared(project, imports):
     assert (len(set(project.get("a").value.values())), imports()) == (1, 1)
 
 
+def test_what_a_library_draws_as_it_is_imported_leaves_it_shared(project, imports):
+    project.install("../site-packages", "drawing", "1")
+    project.write("../site-packages/drawing.py", "import random\nrandom.random()")
+    project.pipeline(f"import drawing, heavy\n{KEYS}def a(k):\n    heavy.meet(k)\n    return drawing.random.random()")
+    assert (len(set(project.get("a").value.values())), imports()) == (3, 1)
+
+
 def test_a_copy_inherits_what_was_read_at_import_and_reports_its_own_reads(project, imports):
     for name in ("all", 0, 1, 2):
         project.write(f"{name}.txt", "old")

@@ -254,7 +254,8 @@ class IsolationMonitor:
         untouched = ProcessState.now() == self._process
         with self.identity.switched(False):
             yield
-        self._find_generators()
+            # This reseeds a new one, which must not pass for a draw by the project.
+            self._find_generators()
         if is_installed(name):
             self._from_libraries += unshareable() - before if measures else 0
             if untouched and not self._importing:
