@@ -54,11 +54,6 @@ PLACES = [
 ]
 
 
-@pytest.fixture
-def box(tmp_path):
-    return Box(tmp_path)
-
-
 @pytest.mark.parametrize("place", PLACES)
 def test_what_json_would_change_is_pickled(box, place):
     for value in map(place, INEXACT):
