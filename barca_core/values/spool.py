@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # Artifacts up to this size are written and read in one piece.
 SMALL = 1 << 20
+_LONG_PIECE = 1 << 19
 
 
 class Spool(io.BufferedIOBase):
@@ -39,12 +40,13 @@ class Spool(io.BufferedIOBase):
     def write(self, data: Any) -> int:
         if type(data) is not bytes:
             return self._write_copy(memoryview(data))
-        if len(data) > SMALL and self._pieces:
-            # Joining it to those would copy it.
+        # Joining a long piece to others would copy it.
+        is_alone = len(data) > (_LONG_PIECE if self._spill else SMALL)
+        if is_alone and self._pieces:
             self._hand_over()
         self._pieces.append(data)
         self.size += len(data)
-        if self.size - self._spilled > SMALL:
+        if is_alone or self.size - self._spilled > SMALL:
             self._hand_over()
         return len(data)
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -19,7 +19,6 @@ _REFUSALS = (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError)
 _BUFFER_BYTES = 1 << 20
 # For fewer, handing the columns to threads takes longer than reading them.
 _CELLS_FOR_THREADS = 200_000
-_CELLS_FOR_RELEASE = 5_000_000
 
 
 class FileWriter:
@@ -60,6 +59,7 @@ class FileWriter:
                 use_dictionary=texts,
                 column_encoding=deltas,
                 write_batch_size=16384 if is_narrow else 1024,
+                **_long_pages(),
             )
         except _REFUSALS as error:
             raise Unfit(str(error)) from None
@@ -135,11 +135,18 @@ def opened(source: Any) -> Any:
 def read_all(file: Any) -> Any:
     footer = file.metadata
     cells = footer.num_rows * footer.num_columns
-    if cells >= _CELLS_FOR_RELEASE:
-        # Arrow's allocator can't use what numpy's has freed, nor one of its threads what another has.
-        pa.system_memory_pool().release_unused()
-        pa.default_memory_pool().release_unused()
     return file.read_all(use_threads=cells >= _CELLS_FOR_THREADS)
+
+
+@cache
+def _long_pages() -> dict[str, int]:
+    """Newer versions of pyarrow end a page after 20,000 rows unless told otherwise, and write a fifth more slowly."""
+    option = {"max_rows_per_page": 1 << 17}
+    try:
+        ParquetWriter(pa.MockOutputStream(), pa.schema([]), writer_engine_version="V2", **option).close()
+    except TypeError:
+        return {}
+    return option
 
 
 def _depends_on_cells(kind: Any) -> bool:
