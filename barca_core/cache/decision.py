@@ -179,13 +179,15 @@ class Decider:
             self._take_latest(decision, kept, hold=policy.hold)
             decision.held |= policy.hold and any(table.results[row] for row in kept)
         lost = {row: result for row in rows if (result := table.results[row]) in policy.lost} if policy.lost else {}
-        _clear(table, lost)
+        if lost:
+            _clear(table, lost)
         if policy.fresh:
             _take_fresh(decision, rows)
         todo = [row for row in rows if not table.results[row] and table.cache_keys[row]]
         if todo and remembers:
             todo = self._search(decision, todo)
-        decision.rejected |= {row: Rejection(Result.of(result), LOST) for row, result in lost.items()}
+        for row, result in lost.items():
+            decision.rejected[row] = Rejection(Result.of(result), LOST)
         return todo
 
     def close(self, decision: Decision) -> None:
@@ -224,6 +226,8 @@ class Decider:
         node, table = decision.node, decision.served.table
         index, generation = self._metadata.latest_results, self._metadata.results.generation(node.definition)
         if not (latest := index.all().get(node.id)) or not (hold or is_current(latest, node, generation)):
+            return
+        if not (hold or node.dimensions or latest.may_have(table.cache_keys[0])):
             return
         if hold not in decision.latest_rows or decision.latest_rows[hold][0] is not latest:
             if not (last := index.table(latest)):

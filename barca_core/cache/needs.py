@@ -48,7 +48,8 @@ def _rows_above(plan: Plan, decision: Decision, running: Collection[int]) -> Ite
     for mapping in decision.mappings:
         if (above := plan.decisions.get(mapping.edge.node)) and above.traces:
             yield mapping.edge.node, set(mapping.source_rows(running))
-    for source in plan.dependencies.overwritten.difference(node.upstream):
+    overwritten = plan.dependencies.overwritten
+    for source in overwritten.difference(node.upstream) if overwritten else ():
         if (above := plan.decisions.get(source)) and above.traces and plan.is_upstream(source, node.id):
             if node.dimensions and above.node.dimensions == node.dimensions:
                 labels = {decision.served.keys.labels[row] for row in running}

@@ -39,7 +39,7 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
         return Reason(node.kind, f"{node.kind}s always run")
     if decision.policy.refresh:
         return Reason("refresh", REFRESHED)
-    seen = list(dict.fromkeys(rejected.why for rejected in decision.rejected.values()))
+    seen = list({rejected.why: None for rejected in decision.rejected.values()})
     if seen == [LOST]:
         return ARTIFACT_LOST
     latest = metadata.latest_results.all().get(node.id)
@@ -60,18 +60,14 @@ def why_run(decision: Decision, metadata: Metadata, graph: Graph) -> Reason:
 
 def differences(decision: Decision, latest: LatestResults, metadata: Metadata, graph: Graph) -> list[str]:
     """How the code, variables and inputs of its stale keys differ from those of their last results."""
-    from barca_core.plugin.credentials import IF_A_CREDENTIAL, is_credential
-
     node, variables, inputs = decision.node, decision.hash_inputs.variables, decision.hash_inputs.inputs
     superseded = _superseded(decision, metadata)
-    definitions = _definitions(superseded, latest, metadata)
-    found = list(dict.fromkeys(map(str, _changes(definitions, node, metadata, graph))))
-    if not found and definitions != [node.definition]:
-        found.append(f"the code that {node.name} reaches changed")
+    found: list[str] = []
+    if (definitions := _definitions(superseded, latest, metadata)) != [node.definition]:
+        found += dict.fromkeys(map(str, _changes(definitions, node, metadata, graph)))
+        found = found or [f"the code that {node.name} reaches changed"]
     found += [
-        f"{name} changed{IF_A_CREDENTIAL * is_credential(name)}"
-        for name, value in variables.items()
-        if latest.variables.get(name, value) != value
+        _variable_changed(name) for name, value in variables.items() if latest.variables.get(name, value) != value
     ]
     if not found and inputs.keys() != latest.inputs.keys():
         return ["its inputs= changed"]
@@ -114,7 +110,7 @@ def _superseded(decision: Decision, metadata: Metadata) -> dict[int, Result]:
 
 
 def _definitions(superseded: dict[int, Result], latest: LatestResults, metadata: Metadata) -> list[str]:
-    return sorted(metadata.results.definitions_of(superseded.values())) or [latest.definition]
+    return (sorted(metadata.results.definitions_of(superseded.values())) if superseded else []) or [latest.definition]
 
 
 def _is_newer(mapping: InputMapping, superseded: dict[int, Result], changed: list[Input], graph: Graph) -> bool:
@@ -142,6 +138,12 @@ def _unfinished_inputs(decision: Decision, metadata: Metadata, graph: Graph) -> 
     if edges and any(earlier not in ("", now[row]) for row, earlier in _earlier_cache_keys(decision, metadata).items()):
         return [_input_changed(edge, graph) for edge in edges]
     return []
+
+
+def _variable_changed(name: str) -> str:
+    from barca_core.plugin.credentials import IF_A_CREDENTIAL, is_credential
+
+    return f"{name} changed{IF_A_CREDENTIAL * is_credential(name)}"
 
 
 def _input_changed(edge: Input, graph: Graph) -> str:

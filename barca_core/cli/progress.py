@@ -40,7 +40,7 @@ class Progress:
         self._debugging = False
 
     def __call__(self, event: Event) -> None:
-        node = one_line(event.get("node_id") or "")
+        node = one_line(event.get("node_id") or "") if self._agent or event["type"] == "waiting" else ""
         match event["type"]:
             case "output":
                 self.write(self._labelled(event))

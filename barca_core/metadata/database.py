@@ -63,6 +63,10 @@ class Database:
     def write(self, sql: str, *parameters: object) -> None:
         self._pending.setdefault(sql, []).append(parameters)
 
+    def waiting(self, sql: str) -> Sequence[Sequence[Any]]:
+        """The parameters of this statement's writes that are yet to be committed."""
+        return self._pending.get(sql, ())
+
     def flush(self) -> None:
         """Commit the waiting writes: deletions, then insertions, then updates."""
         if not self._pending:

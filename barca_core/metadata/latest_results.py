@@ -68,6 +68,10 @@ class LatestResults(NamedTuple):
     # A table of one page is kept here, in the same row.
     page: bytes = b""
 
+    def may_have(self, cache_key: str) -> bool:
+        """False only if no row has it. This unpacks nothing."""
+        return not self.page or cache_key.encode() in self.page
+
 
 class LatestResultsIndex:
     """Every node's latest results, read once and kept in memory."""

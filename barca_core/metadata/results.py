@@ -7,6 +7,11 @@ from barca_core.metadata.database import Database
 from barca_core.model.digests import slot_of as slot_of
 from barca_core.model.results import Result
 
+_FEWEST_MISSES = 16
+# Reading this many slots takes as long as looking one up.
+_ROWS_FOR_A_QUERY = 40
+_INSERT = "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+
 
 class ResultIndex:
     """Every cached result, found by its cache key."""
@@ -14,13 +19,21 @@ class ResultIndex:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._generations: dict[str, int] | None = None
+        # Every slot that has a result, once enough look-ups have been in vain to make reading them all worth it.
+        self._slots: set[int] | None = None
+        self._misses = 0
 
     def find(self, cache_keys: Sequence[str]) -> dict[str, list[tuple[Result, bytes]]]:
         """For each cache key that has results, those results and their packed form, newest first."""
-        if len(cache_keys) == 1:
-            rows = self._database.read("SELECT id, packed FROM results WHERE slot = ?", slot_of(cache_keys[0]))
+        slots = list(map(slot_of, cache_keys))
+        if self._slots is not None and self._slots.isdisjoint(slots):
+            return {}
+        if len(slots) == 1:
+            rows = self._database.read("SELECT id, packed FROM results WHERE slot = ?", *slots)
         else:
-            rows = self._database.read_each("SELECT id, packed FROM results WHERE slot IN", map(slot_of, cache_keys))
+            rows = self._database.read_each("SELECT id, packed FROM results WHERE slot IN", slots)
+        if not rows:
+            self._note_miss()
         found: dict[str, list[tuple[Result, bytes]]] = {}
         seen = set()
         for _, packed in sorted(rows, reverse=True):
@@ -58,10 +71,11 @@ class ResultIndex:
     ) -> None:
         slot = slot_of(result.cache_key)
         write = self._database.write
+        if self._slots is not None:
+            self._slots.add(slot)
         if may_replace:
             write("DELETE FROM results WHERE slot = ? AND path = ?", slot, result.path)
-        sql = "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
-        write(sql, slot, definition, result.path, result.size, time.time(), packed, scope[:8], shared)
+        write(_INSERT, slot, definition, result.path, result.size, time.time(), packed, scope[:8], shared)
 
     def generation(self, definition: str) -> int:
         return self._all_generations().get(definition, 0)
@@ -78,6 +92,18 @@ class ResultIndex:
 
     def forget(self) -> None:
         self._generations = None
+        self.forget_slots()
+
+    def forget_slots(self) -> None:
+        """Another command may have stored results."""
+        self._slots, self._misses = None, 0
+
+    def _note_miss(self) -> None:
+        self._misses += 1
+        is_due = self._slots is None and self._misses >= _FEWEST_MISSES and self._misses.bit_count() == 1
+        if is_due and self.most_rows() <= self._misses * _ROWS_FOR_A_QUERY:
+            rows = [*self._database.read("SELECT slot FROM results"), *self._database.waiting(_INSERT)]
+            self._slots = {row[0] for row in rows}
 
     def _all_generations(self) -> dict[str, int]:
         if self._generations is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from barca_core.cache.decision import Decision, Superseded
 from barca_core.cache.latest_results import is_pinnable
+from barca_core.cache.needs import spoiled_inputs
 from barca_core.metadata.checks import CheckIndex
 from barca_core.model.nodes import Node
 from barca_core.project.debug_log import DEBUG, debug
@@ -276,13 +277,12 @@ class Scheduler:
         metadata, before = self._plan.metadata, self._database_version
         self._database_version = metadata.database.version()
         if before != self._database_version:
+            metadata.results.forget_slots()
             metadata.reads.forget_baselines()
             self._plan.dependencies.forget()
         return before != self._database_version
 
     def _spoiled_inputs(self, decision: Decision, todo: list[int]) -> list[bytes]:
-        from barca_core.cache.needs import spoiled_inputs
-
         if not (found := spoiled_inputs(self._plan, decision, todo)):
             return []
         spoiled = self._missing.untried(set().union(*found.values()))

@@ -206,3 +206,15 @@ def test_looking_at_a_project_does_not_disturb_a_result_being_written(project):
     project.barca("gc", "--max-size", "0")
     project.write("go", "")
     assert project.finish(command).code == 0
+
+
+def test_a_run_of_many_new_nodes_still_finds_what_another_command_stores_meanwhile(project):
+    many = "".join(f"@asset\ndef n{number}():\n    note('n{number}')\n" for number in range(40))
+    slow = "@sensor\ndef polled():\n    os.path.exists('second') or hold('go')\n    return 1\n"
+    pipeline(project, f"{many}{slow}@asset(inputs={{'x': polled}})\ndef late(x):\n    note('late')\n")
+    first = project.start("get", "-j", "2")
+    project.wait_until(lambda: len(calls(project)) == 41)
+    project.write("second", "")
+    project.get("late")
+    project.write("go", "")
+    assert (project.finish(first).code, calls(project).count("late")) == (0, 1)
