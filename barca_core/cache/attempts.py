@@ -53,7 +53,7 @@ class ExternalAttempts:
             self._append(node_id, "".join(f"{digest_of(label)} {_BEGUN}\n" for label in labels))
 
     def succeed(self, node_id: str, label: str, result: Result) -> None:
-        if self.any_external([result.trace]):
+        if is_external(self._reads.trace(result.trace)):
             self._append(node_id, f"{digest_of(label)} {_identity(result)}\n")
 
     def _path(self, node_id: str) -> str:

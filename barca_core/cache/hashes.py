@@ -10,6 +10,7 @@ signature     one digest that settles the cache keys of all of a node's keys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import count, repeat
+from operator import attrgetter
 
 from barca_core.cache.keys import UNPARTITIONED, Keys
 from barca_core.cache.mappings import MAPPINGS, InputMapping
@@ -22,6 +23,9 @@ from barca_core.model.results import AccessKind, Result, Trace
 from barca_core.model.tuples import NamedTuple
 from barca_core.project.credentials import read_dotenv, without_url_password
 from barca_core.project.project import Project
+
+_NOT_READS = frozenset((AccessKind.WROTE, AccessKind.CHANGED, AccessKind.RETURNED, AccessKind.TABLES))
+_kind_of = attrgetter("kind")
 
 
 class HashInputs(NamedTuple):
@@ -127,14 +131,18 @@ def trace_id(trace: Trace) -> str:
     return digest(pack(trace)) if trace else ""
 
 
-def run_hash(cache_key: str, trace: Trace) -> str:
-    reads = tuple(access for access in trace if access.kind not in ("wrote", "changed", "returned", "tables"))
-    return digest_of(cache_key, trace_id(reads)) if reads else cache_key
+def of_trace(cache_key: str, trace: Trace) -> tuple[str, str, str]:
+    """The trace's id, the run hash, and the id of the part about files that the step left behind."""
+    whole, reads = trace_id(trace), tuple([access for access in trace if access.kind not in _NOT_READS])
+    if len(reads) == len(trace):
+        return whole, digest_of(cache_key, whole) if reads else cache_key, ""
+    written = trace_id(tuple(access for access in trace if access.kind == AccessKind.WROTE))
+    return whole, digest_of(cache_key, trace_id(reads)) if reads else cache_key, written
 
 
-def data_version(identity: str, trace: Trace) -> str:
+def data_version(identity: str, written: str) -> str:
     """`identity` stands for the value. The files that the step left behind are part of its result too."""
-    return digest_of(identity, trace_id(tuple(access for access in trace if access.kind == "wrote")) if trace else "")
+    return digest_of(identity, written)
 
 
 def changed_in_place(trace: Trace) -> bool:
@@ -142,4 +150,4 @@ def changed_in_place(trace: Trace) -> bool:
 
 
 def is_external(trace: Trace) -> bool:
-    return any(access.kind in AccessKind.EXTERNALS for access in trace)
+    return not AccessKind.EXTERNALS.isdisjoint(map(_kind_of, trace))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from barca_core.cache.artifacts import Artifacts
 from barca_core.cache.decision import CachePolicy, Decider, Decision, in_waves
@@ -178,7 +178,8 @@ class Plan:
     def decide(self, decision: Decision, rows: Sequence[int]) -> list[int]:
         """Those of these rows that must run."""
         todo = self._decider.decide(decision, rows)
-        if todo and not decision.policy.refresh and self._held_back(decision):
+        may_hold = self.goal.conditional or not self.goal.cascade
+        if todo and may_hold and not decision.policy.refresh and self._held_back(decision):
             decision.policy = decision.policy._replace(hold=True)
             todo = self._decider.decide(decision, rows)
         if self.goal.tick and is_pinnable(decision.node):
@@ -239,9 +240,8 @@ class Plan:
             self._ancestors = {below: reachable(self.graph.nodes[below].upstream, self._upstream_of)}
         return above in self._ancestors[below]
 
-    def absorb(self, node: Node, report: Any) -> None:
+    def absorb(self, node: Node, report: Report) -> None:
         """Take in what the tracker saw a step or a sink do."""
-        report = Report.of(report)
         self.metadata.reads.add(trace := trace_id(report.trace), report.trace)
         self.metadata.reads.remember(report.file_digests)
         self.dependencies.know(report.file_digests)

@@ -44,6 +44,8 @@ TURN = 7
 
 # (FOLLOWS, cache key), just before a step's outcome: the worker goes on to the next of its line, or bundle.
 FOLLOWS = 8
+# (WRITTEN,): the artifacts of all outcomes so far are in the store.
+WRITTEN = 9
 # (BUNDLE, until, jobs), to a worker: it does them in turn as it does a line, but starts none after that `monotonic`.
 BUNDLE = "bundle"
 
@@ -154,6 +156,8 @@ class Outcome(NamedTuple):
     report: Any
     # A sensor said that nothing changed.
     unchanged: bool = False
+    # The artifact's bytes, if the worker has put off writing them. The outcome then counts only once they are written.
+    unwritten: bytes = b""
 
 
 class Reuse(IntEnum):

@@ -1,12 +1,15 @@
 """What a step leaves behind: its result, and the trace of what it read and wrote."""
 
+from collections.abc import Iterator, Sequence
+from itertools import chain, starmap
 from typing import Any
 
-from barca_core.model.packing import pack, unpack
+from barca_core.model.packing import pack, unpack, unpack_each
 from barca_core.model.tuples import NamedTuple
 
 # A short description of a value, such as {"type": "table", "rows": 2, "columns": [{"name": "a", "type": "int64"}]}.
 Shape = dict[str, Any]
+_RUN = 256
 
 
 class Artifact(NamedTuple):
@@ -17,6 +20,12 @@ class Artifact(NamedTuple):
     format: str
     digest: str
     size: int
+
+    @staticmethod
+    def of_each(results: Sequence[bytes]) -> "Iterator[Artifact]":
+        """From packed Results, in half the time that unpacking each would take."""
+        new, runs = tuple.__new__, (results[start : start + _RUN] for start in range(0, len(results), _RUN))
+        return chain.from_iterable([new(Artifact, fields[:4]) for fields in unpack_each(run)] for run in runs)
 
 
 class Result(NamedTuple):
@@ -178,8 +187,8 @@ class Report(NamedTuple):
         """From the plain tuples that a channel delivers."""
         trace, changes, file_digests, *rest = sent
         return Report(
-            tuple(map(Access._make, trace)),
-            tuple(map(FileChange._make, changes)),
-            tuple(map(FileDigest._make, file_digests)),
+            tuple(starmap(Access, trace)),
+            tuple(starmap(FileChange, changes)),
+            tuple(starmap(FileDigest, file_digests)),
             *rest,
         )

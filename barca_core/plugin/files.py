@@ -1,13 +1,12 @@
 """The states of paths, computed alike by the worker that records one and the command that checks it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from io import FileIO
 from stat import S_ISDIR, S_ISREG
 
 from barca_core.model.digests import LENGTH, new_hasher
 from barca_core.model.results import MISSING, UNSTABLE, AccessKind, FileDigest
 from barca_core.model.tuples import NamedTuple
-from barca_core.plugin.unmocked import os, time
+from barca_core.plugin.unmocked import UNWATCHED, os, time
 from barca_core.project import stats
 
 FOLDER = "folder"
@@ -147,7 +146,7 @@ class FileStates:
             time.sleep(_WAIT_SECONDS)
         started = time.time_ns()
         try:
-            digest = _digest(path, database)
+            digest = _digest(path, st.st_size, database)
         except PermissionError:
             return Content("unreadable", signature)
         except OSError:
@@ -155,19 +154,25 @@ class FileStates:
         if look(path, database).signature != signature:
             return Content(UNSTABLE, signature)
         if stats.settled(st, started):
-            self.learn(FileDigest(path, signature, digest))
+            self.known[path, signature] = digest
+            self._new.append(FileDigest(path, signature, digest))
         return Content(digest, signature)
 
 
-def _digest(path: str, database: bool) -> str:
+def _digest(path: str, size: int, database: bool) -> str:
     if database:
         from barca_core.plugin.database_digest import digest_database
 
         return digest_database(path)
     # Not `open`, which a step may have mocked.
-    with FileIO(path) as file:
-        hasher = new_hasher()
+    descriptor = os.open(path if path[0] == "/" else os.path.abspath(path), os.O_RDONLY, dir_fd=UNWATCHED)
+    try:
         # `hashlib.file_digest` first clears a buffer, which takes longer than hashing a small file.
-        while block := file.read(_BLOCK_BYTES):
-            hasher.update(block)
+        hasher = new_hasher(block := os.read(descriptor, _BLOCK_BYTES))
+        # Some file systems misstate sizes, so only one that agrees with a short read spares the search for the end.
+        if not len(block) == size < _BLOCK_BYTES:
+            while block := os.read(descriptor, _BLOCK_BYTES):
+                hasher.update(block)
         return hasher.hexdigest()[:LENGTH]
+    finally:
+        os.close(descriptor)

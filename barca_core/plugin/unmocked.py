@@ -32,10 +32,11 @@ def _copy(module: ModuleType, **replaced: ModuleType) -> ModuleType:
 
 
 def _unwatched(look: Callable[..., Any]) -> Callable[..., Any]:
-    def look_unwatched(path: Any, *args: Any, **options: Any) -> Any:
+    def look_unwatched(path: Any, **options: Any) -> Any:
         if type(path) is not str or not path:
-            return look(path, *args, **options)
-        return look(path if path[0] == "/" else f"{os.getcwd()}/{path}", *args, dir_fd=UNWATCHED, **options)
+            return look(path, **options)
+        whole = path if path[0] == "/" else f"{os.getcwd()}/{path}"
+        return look(whole, dir_fd=UNWATCHED, **options) if options else look(whole, dir_fd=UNWATCHED)
 
     return look_unwatched
 

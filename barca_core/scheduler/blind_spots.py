@@ -1,7 +1,5 @@
 """Warns of what a step may depend on that barca can't check."""
 
-from typing import Any
-
 from barca_core.cache.reasons import listed
 from barca_core.cache.services import is_kept_fresh
 from barca_core.graph.graph import Graph
@@ -17,9 +15,7 @@ class BlindSpots:
         self._recorder, self._graph = recorder, graph
         self._warned: set[tuple[str, str]] = set()
 
-    def warn(self, node: Node, sent: Any) -> None:
-        """`sent` is the report of one of the node's steps."""
-        report = Report(*sent)
+    def warn(self, node: Node, report: Report) -> None:
         if report.unwatched and not node.files:
             self._warn_once(
                 "unwatched",

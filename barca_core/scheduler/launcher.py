@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from barca_core.host.interfaces import Launch, Worker
 from barca_core.model.errors import InfraError
-from barca_core.model.messages import CopyRequest, KernelWatch, Setup, TrackingSettings
+from barca_core.model.messages import CopyRequest, Fault, FaultKind, KernelWatch, Outcome, Setup, TrackingSettings
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
+from barca_core.model.results import Result
 from barca_core.project.credentials import Credentials
+from barca_core.project.project import unwritable
 from barca_core.scheduler.resources import RunResources
 from barca_core.scheduler.worker_handle import WorkerHandle
 from barca_core.worker.process import CopiedWorker, LocalWorker, cores, search_path
@@ -44,7 +46,7 @@ class WorkerLauncher:
         self._copies = self._may_fork and sys.platform == "linux" and getattr(self._executor, "copies_workers", False)
         registry.check_serializers()
         # A store checks its settings as it is built.
-        registry.artifact_store(project.state)
+        self._store = registry.artifact_store(project.state)
 
     @cached_property
     def outposts(self) -> "Outposts":
@@ -122,6 +124,17 @@ class WorkerLauncher:
                     request = CopyRequest(worker.new_module, node.effects, KernelWatch.barring(node))
                     return CopiedWorker(worker.process, request), worker.libraries
         return None, frozenset()
+
+    def write_artifact(self, outcome: Outcome) -> Outcome:
+        """Store what a worker has put off storing. If that fails, so does the step."""
+        if outcome.unwritten:
+            name = Result.of(outcome.result).path
+            try:
+                self._store.write(name, outcome.unwritten)
+            except OSError as error:
+                why = unwritable(f"{self._resources.project.state}/{name}", error)
+                return outcome._replace(result=b"", fault=Fault(FaultKind.INFRA, str(why)))
+        return outcome
 
     def close(self) -> None:
         if self._executor is not self._resources.executor:

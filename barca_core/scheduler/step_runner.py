@@ -11,7 +11,7 @@ from barca_core.cache.needs import loaded_by
 from barca_core.cache.pins import PinProtector
 from barca_core.metadata.failures import FailureKind
 from barca_core.model.messages import Answer, Fault, FaultKind, Outcome
-from barca_core.model.results import Result
+from barca_core.model.results import Report, Result
 from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.blind_spots import BlindSpots
 from barca_core.scheduler.jobs import Job
@@ -134,7 +134,7 @@ class StepRunner:
 
     def _answered(self, job: Job, answer: Answer) -> None:
         if answer.import_report and job.node and not job.on_outpost:
-            self._plan.absorb(job.node, answer.import_report)
+            self._plan.absorb(job.node, Report.of(answer.import_report))
         if isinstance(job, StepsJob):
             self._job_ended(job)
         elif job.exports:
@@ -150,11 +150,10 @@ class StepRunner:
             # A batch's reads come with its first key only, so once one outcome is refused the rest are too.
             outcome = Outcome(outcome.row, 0, b"", Fault(FaultKind.RUN_LOCALLY, ""), None)
         if outcome.report:
-            plan.absorb(queue.node, outcome.report)
-            self._blind_spots.warn(queue.node, outcome.report)
-            if why := self._rivals.objection(
-                queue.node, queue.decision.served.keys.labels[outcome.row], outcome.report
-            ):
+            plan.absorb(queue.node, report := Report.of(outcome.report))
+            self._blind_spots.warn(queue.node, report)
+            label = queue.decision.served.keys.labels[outcome.row]
+            if report.changes and (why := self._rivals.objection(queue.node, label, report.trace)):
                 outcome = outcome._replace(fault=Fault(FaultKind.STEP, why))
         if not outcome.fault:
             self._succeeded(queue, outcome)
@@ -218,7 +217,7 @@ class StepRunner:
         decision, node = job.exporter.decision, job.exporter.decision.node
         fault = answer.fault and Fault(*answer.fault)
         if answer.report:
-            self._plan.absorb(node, answer.report)
+            self._plan.absorb(node, Report.of(answer.report))
         if not fault:
             job.exporter.written(job)
         elif self.stopping or self._context.resources.cancel.requests:

@@ -1,6 +1,8 @@
 """One worker, with the job that it is doing."""
 
 import signal
+import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,7 +12,7 @@ from barca_core.model.messages import IMPORTING_ACTIONS, Channel, KernelWatch
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.scheduler.bundles import Bundle
-from barca_core.scheduler.jobs import Job
+from barca_core.scheduler.jobs import Job, JobEvent
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
 from barca_core.scheduler.steps import FollowingStep
@@ -28,6 +30,9 @@ class WorkerHandle:
         self.unsent: list[bytes] | None = [] if isinstance(process, CopiedWorker) else None
         self.job: Job | None = None
         self.bundle: Bundle | None = None
+        # The events from the first outcome whose artifact it has yet to write, and when that one came.
+        self.held: deque[JobEvent] = deque()
+        self.held_since = 0.0
         self.lock: Lock | None = None
         self.deadline: float | None = None
         self.leaving = False
@@ -93,6 +98,16 @@ class WorkerHandle:
             output.drain()
         self.job = self.bundle.waiting.popleft() if self.bundle else FollowingStep(job.line, job.place + 1, cache_key)
         return self.job
+
+    def holding(self) -> deque[JobEvent]:
+        """`held`, which is about to be added to."""
+        if not self.held:
+            self.held_since = time.monotonic()
+        return self.held
+
+    def take_held(self) -> deque[JobEvent]:
+        held, self.held = self.held, deque()
+        return held
 
     def end_job(self) -> Job | None:
         for output in self.outputs:

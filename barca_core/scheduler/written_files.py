@@ -1,14 +1,13 @@
 """Guards the files that steps write outside the cache, where nothing else keeps one result from another's."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from barca_core.cache.decision import Decision
 from barca_core.cache.keys import step_id
 from barca_core.cache.plan import Plan
 from barca_core.model.errors import InfraError
 from barca_core.model.nodes import Node
-from barca_core.model.results import AccessKind, Report
+from barca_core.model.results import AccessKind, Trace
 from barca_core.scheduler.recorder import RunRecorder
 
 _USE_OUTPUT_DIR = "Save it in barca.output_dir(), which is stored with each result."
@@ -22,9 +21,8 @@ class RivalWriters:
         # By the name of a file, the first such step's node, its label, and what it left there.
         self._writers: dict[str, tuple[str, str, str]] = {}
 
-    def objection(self, node: Node, label: str, sent: Any) -> str:
-        """Why a step with this report must fail, or ""."""
-        trace = Report(*sent).trace
+    def objection(self, node: Node, label: str, trace: Trace) -> str:
+        """Why a step with this trace must fail, or ""."""
         returned = {name for kind, name, _ in trace if kind == AccessKind.RETURNED}
         for kind, name, content in trace if returned else ():
             if kind == AccessKind.WROTE and name in returned:

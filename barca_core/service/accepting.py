@@ -141,11 +141,11 @@ def _refiled(plan: Plan, decision: Decision, row: int, old: Result, named: Trace
         for each in reads.trace(old.trace)
     )
     trace = tuple(sorted({*now, *named}))
-    reads.add(trace_id := hashes.trace_id(trace), trace)
+    cache_key = decision.served.table.cache_keys[row]
+    trace_id, run_hash, _ = hashes.of_trace(cache_key, trace)
+    reads.add(trace_id, trace)
     if plan.dependencies.why_stale(decision.node.id, decision.hash_inputs.scope, trace_id):
         return None
-    cache_key = decision.served.table.cache_keys[row]
-    run_hash = hashes.run_hash(cache_key, trace)
     path = os.path.join(os.path.dirname(old.path), os.path.basename(old.path).replace(old.run_hash, run_hash))
     return old._replace(path=path, cache_key=cache_key, run_hash=run_hash, trace=trace_id, at=old.at or time.time())
 

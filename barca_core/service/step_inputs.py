@@ -12,7 +12,7 @@ from barca_core.scheduler.steps import StepQueue
 from barca_core.service.objects import artifact_io_of, project_imports
 from barca_core.values.errors import Lost, Unstorable
 from barca_core.worker.context import LostInputs
-from barca_core.worker.inputs import arguments
+from barca_core.worker.inputs import Arguments
 
 
 class CallerInputs:
@@ -50,9 +50,10 @@ def step_inputs(run_context: RunContext, node: Node) -> dict[str, Any]:
     plan.artifacts.fetch(needed)
     queue = StepQueue(decision, "")
     plain: list[Any] = list(map(queue.step, rows))
+    steps = [Step(*fields) for fields in plain]
     try:
         with project_imports(run_context):
-            return arguments(CallerInputs(run_context), node, queue.shared_inputs, [Step(*s) for s in plain], batched)
+            return Arguments(CallerInputs(run_context), node, queue.shared_inputs).of(steps, batched)
     except LostInputs as lost:
         raise LostResults(str(lost), lost.results, absent=lost.absent) from None
     except Unstorable as error:

@@ -23,10 +23,11 @@ from barca_core.host.plugins import Host
 from barca_core.model.errors import UsageError
 from barca_core.model.serializing import FormatTrait, Unfit
 from barca_core.plugin.serializers import BaseSerializer
-from barca_core.values.artifact_io import CheckedArtifact, completed
+from barca_core.values.artifact_io import CheckedArtifact
 from barca_core.values.fingerprint import fingerprint
 from barca_core.values.jsonable import plain
 from barca_core.values.libraries import DataLibraries
+from barca_core.values.serializers import completed
 from barca_core.values.spool import Spool
 
 

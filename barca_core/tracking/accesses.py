@@ -178,7 +178,8 @@ class StepAccesses:
         if path not in self.signatures or path in self.writes:
             return False
         now, signature = self.files.content(path)
-        return now != state or not is_same_content(signature, self.signatures[path])
+        earlier = self.signatures[path]
+        return now != state or (signature != earlier and not is_same_content(signature, earlier))
 
     def review(self) -> None:
         """Mark the reads of things that changed while the step ran, as nobody knows which state it saw."""

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import partial, wraps
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
@@ -14,7 +14,7 @@ from barca_core.tracking.accesses import merge
 from barca_core.tracking.libraries import LibraryRecorder
 from barca_core.tracking.native import NativeCodeTracker
 from barca_core.tracking.recorder import Recorder
-from barca_core.tracking.wrapping import Function, replace
+from barca_core.tracking.wrapping import Function
 
 Patch = Callable[[ModuleType], object]
 
@@ -38,7 +38,8 @@ class ImportTracker:
         for name in [name for name in self._patches if name in sys.modules]:
             self._patch(name)
         sys.meta_path.insert(0, self)
-        replace(SourceFileLoader, "get_code", self._recording_source)
+        # A plain function, since a look-alike is slower and this runs for every module.
+        SourceFileLoader.get_code = self._recording_source(SourceFileLoader.get_code)  # type: ignore[method-assign]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name in self._waiting:
@@ -94,6 +95,7 @@ class ImportTracker:
     def _recording_source(self, get_code: Function) -> Function:
         recorder = self._recorder
 
+        @wraps(get_code)
         def get_fresh_code(loader: Any, fullname: str) -> CodeType | None:
             is_outside = isinstance(loader, SourceFileLoader) and not str(loader.path).startswith(
                 recorder.stack.installed

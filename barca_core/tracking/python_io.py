@@ -57,21 +57,26 @@ class FileTracker:
             "os.utime": self._set_times,
         }
 
-        def audit(event: str, args: tuple[Any, ...]) -> None:
-            if event in handlers:
-                if event in others:
-                    recorder.observe(handlers[event], *args)
-                    return
-                if event == "open" and type(args[0]) is int:
-                    return
+        def hear(event: str, args: tuple[Any, ...]) -> None:
+            if event == "import":
+                if args[1]:
+                    imported(args[0], args[1])
+            elif event in others:
+                recorder.observe(handlers[event], *args)
+            elif event != "open" or type(args[0]) is not int:
                 for path in args[: 2 if event in ("os.link", "os.rename", "os.symlink") else 1]:
                     if type(path) is not str or not path.startswith(dismissed):
                         recorder.observe(handlers[event], *args)
                         if recorder.is_filtered:
                             self._claim(event, args)
                         return
-            elif event == "import" and args[1]:
-                imported(args[0], args[1])
+
+        wanted = {"import", *handlers}
+
+        def audit(event: str, args: tuple[Any, ...]) -> None:
+            """Python calls this for every `id()`, and barca opens a file or two for every step."""
+            if event in wanted and not (event == "open" and type(args[0]) is str and args[0].startswith(dismissed)):
+                hear(event, args)
 
         sys.addaudithook(audit)
         for name in ("stat", "lstat", "access", "readlink"):

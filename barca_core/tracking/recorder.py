@@ -159,7 +159,7 @@ class Recorder:
     def start(self, environ: Mapping[str, str], modules: Sequence[Module], settings: TrackingSettings) -> None:
         self.environ, self.settings = environ, settings
         self.names.ignore(settings.ignore_files)
-        self.stack.modules = {os.path.normpath(os.path.join(self.root, module.path)): module for module in modules}
+        self.stack.know({os.path.normpath(os.path.join(self.root, module.path)): module for module in modules})
         self.step_thread, self.active = get_ident(), True
 
     @property

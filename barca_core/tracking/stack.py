@@ -60,6 +60,7 @@ class CallStack:
     def __init__(self, root: str) -> None:
         # By absolute path.
         self.modules: dict[str, Module] = {}
+        self._sources = b""
         folders = [
             os.path.dirname(os.__file__),
             *(p for p in sys.path if p.endswith(("site-packages", "dist-packages"))),
@@ -71,6 +72,9 @@ class CallStack:
         self.tracking_parts: set[str] = set()
         self._roles: dict[str, int] = {}
         self._recorded: dict[str, set[str]] = {}
+
+    def know(self, modules: dict[str, Module]) -> None:
+        self.modules, self._sources = modules, b"\0".join([module.source for module in modules.values()])
 
     def is_installed(self, path: str) -> bool:
         """Whether a source file belongs to Python or to an installed package."""
@@ -84,8 +88,7 @@ class CallStack:
 
     def mentions(self, word: str) -> bool:
         """Whether the project's source has this text anywhere."""
-        text = os.fsencode(word)
-        return any(text in module.source for module in self.modules.values())
+        return os.fsencode(word) in self._sources
 
     def caller(self, frame: FrameType | None) -> Caller | None:
         """None if barca or Python's import machinery is at work."""

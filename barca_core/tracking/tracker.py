@@ -10,7 +10,7 @@ from typing import Any
 
 from barca_core.host.registry import Registry
 from barca_core.model import markers
-from barca_core.model.messages import KernelWatch, TrackingSettings
+from barca_core.model.messages import KernelWatch, Reuse, TrackingSettings
 from barca_core.model.nodes import Module, Node
 from barca_core.model.results import AccessKind, FileDigest, Report
 from barca_core.plugin.files import locate, look
@@ -58,7 +58,7 @@ class Tracker:
         self._began_ns = 0
 
     @property
-    def fit_for(self) -> int:
+    def fit_for(self) -> Reuse:
         return self._recorder.fit_for
 
     @property

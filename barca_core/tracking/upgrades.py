@@ -29,14 +29,15 @@ class UpgradeTracker:
         """What a child has imported isn't known, so for a step with one, any package may be the one."""
         recorder, self._checked_modules = self._recorder, len(sys.modules)
         if (hashed_at := recorder.settings.hashed_at) is not None:
-            for name in _upgraded_since(hashed_at, imported_only=not self._children.has_started):
+            folders = [folder for folder in sys.path if isinstance(folder, str) and folder != recorder.root]
+            for name in _upgraded_since(hashed_at, folders, imported_only=not self._children.has_started):
                 recorder.lasting[AccessKind.UNRECORDED, f"{name} was installed or upgraded during the run"] = UNSTABLE
 
 
-def _upgraded_since(started: float, *, imported_only: bool) -> Iterator[str]:
+def _upgraded_since(started: float, folders: list[str], *, imported_only: bool) -> Iterator[str]:
     """The distributions that have arrived since then, or only those with a module that this process has imported."""
-    for folder in sys.path:
-        if isinstance(folder, str) and _has_changed(folder, started) and os.path.isdir(folder):
+    for folder in folders:
+        if _has_changed(folder, started) and os.path.isdir(folder):
             for name in os.listdir(folder):
                 is_new = name.endswith(".dist-info") and _has_changed(f"{folder}/{name}", started)
                 if is_new and not (imported_only and _modules_in(f"{folder}/{name}").isdisjoint(sys.modules)):

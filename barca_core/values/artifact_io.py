@@ -4,21 +4,22 @@ import io
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from operator import itemgetter
 from types import AsyncGeneratorType, GeneratorType
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from barca_core.host.interfaces import Serializer, Store
+from barca_core.host.interfaces import Store
 from barca_core.host.registry import Registry
 from barca_core.model.digests import digest, digest_file
 from barca_core.model.errors import BarcaError, UsageError
 from barca_core.model.nodes import Reader
 from barca_core.model.providers import Provider
 from barca_core.model.results import Artifact, Result, Shape
-from barca_core.model.serializing import ANY_TABLE, ARCHIVE, FormatTrait, Stored, Unfit
+from barca_core.model.serializing import ANY_TABLE, ARCHIVE, FormatTrait, Unfit
 from barca_core.model.tuples import NamedTuple
 from barca_core.plugin.serializers import BaseSerializer
 from barca_core.project.stats import settled, signature
@@ -26,6 +27,7 @@ from barca_core.values.errors import LossKind, Lost, Unstorable, type_name
 from barca_core.values.formats import holds_json
 from barca_core.values.libraries import DataLibraries, is_claimed
 from barca_core.values.reading import born_old, collector_paused, read_one, read_together
+from barca_core.values.serializers import ArchiveFormat, completed
 from barca_core.values.shapes import shape_of
 from barca_core.values.spool import SMALL, Spool
 
@@ -37,12 +39,13 @@ if TYPE_CHECKING:
 Reference = Artifact | Result
 _FILES_AHEAD = 48
 _SHORT_BYTES = 1 << 16
+_ending_of = itemgetter(slice(-5, None))
 
 
 class StagedArtifact:
     """A serialized value that has no name yet. End it with `keep` or `discard`."""
 
-    __slots__ = ("_artifact_io", "_spool", "digest", "extension", "format", "held", "shape", "size")
+    __slots__ = ("_artifact_io", "_spool", "data", "digest", "extension", "format", "held", "shape", "size")
     shape: Shape
 
     def __init__(self, artifact_io: "ArtifactIO", spool: Spool, format: str, extension: str) -> None:
@@ -52,6 +55,8 @@ class StagedArtifact:
         self.extension = extension
         self.digest = spool.finish()
         self.size = spool.size
+        # Empty unless it is small.
+        self.data = spool.data
         self.held: HeldValue | None = None
 
     def open(self) -> BinaryIO:
@@ -99,33 +104,6 @@ class CheckedArtifact:
             return self._data
         with open(self.path, "rb", buffering=0) as file:
             return file.read()
-
-
-class _MinimalSerializer(BaseSerializer):
-    """Gives the defaults of `BaseSerializer` to a serializer that has only `dump` and `load`."""
-
-    def __init__(self, serializer: Serializer) -> None:
-        self._serializer = serializer
-        self.extension = serializer.extension
-
-    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
-        self._serializer.dump(value, file, forced=forced)
-
-    def load(self, stored: Stored, reader: Reader) -> Any:
-        return self._serializer.load(stored, reader)
-
-
-class _ArchiveFormat(BaseSerializer):
-    """The defaults of `BaseSerializer`, for a result that holds files. `ArtifactIO` itself reads and writes those."""
-
-    extension = "tar"
-    sampled = False
-
-    def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
-        raise Unfit("only a step's own folders make an archive")
-
-    def load(self, stored: Stored, reader: Reader) -> Any:
-        raise Unfit("an archive has to be unpacked")
 
 
 class _KnownFile(NamedTuple):
@@ -298,7 +276,7 @@ class ArtifactIO:
 
     def serializer_of(self, artifact: Reference) -> BaseSerializer:
         if artifact.format == ARCHIVE:
-            return _ArchiveFormat()
+            return ArchiveFormat()
         try:
             return self.serializer(artifact.format)
         except BarcaError:
@@ -308,23 +286,28 @@ class ArtifactIO:
             reason = f"{artifact.path} was written by the serializer '{artifact.format}', which is gone"
             raise Lost(reason, LossKind.UNLOADABLE) from None
 
-    def _load_together(self, artifacts: list[Reference], reader: Reader) -> list[Any]:
-        paths = [self._prefix + each.path for each in artifacts if each.size <= SMALL]
-        datas = read_together(paths, [each.size for each in artifacts if each.size <= SMALL])
-        # Whatever is wrong with one of them, loading it by itself says what.
-        if not reader and list(map(digest, datas)) == [each.digest for each in artifacts] and self._are_json(artifacts):
+    def load_plain(self, artifacts: Sequence[Reference]) -> list[Any] | None:
+        """The values of short JSON texts, parsed in one go. None if any is something else, or is lost."""
+        names, formats, digests, sizes = islice(zip(*artifacts, strict=False), len(Artifact._fields))
+        kinds = dict(zip(zip(formats, map(_ending_of, names), strict=True), artifacts, strict=True))
+        if max(sizes) > _SHORT_BYTES or not all(holds_json(self.registry, each) for each in kinds.values()):
+            return None
+        datas = read_together(list(map(self._prefix.__add__, names)), sizes)
+        if tuple(map(digest, datas)) == digests:
             with suppress(ValueError, RecursionError):
                 return list(json.loads((b"[%b]" % b",".join(datas)).decode()))
-        self._ahead = dict(zip(paths, datas, strict=False))
+        return None
+
+    def _load_together(self, artifacts: list[Reference], reader: Reader) -> list[Any]:
+        if not reader and (values := self.load_plain(artifacts)) is not None:
+            return values
+        small = {self._prefix + each.path: each.size for each in artifacts if each.size <= SMALL}
+        self._ahead = dict(zip(small, read_together(list(small), small.values()), strict=False))
         try:
+            # Whatever is wrong with one of them, loading it by itself says what.
             return load_each(lambda artifact: self.load(artifact, reader), artifacts)
         finally:
             self._ahead = {}
-
-    def _are_json(self, artifacts: list[Reference]) -> bool:
-        """Whether they are short texts for which a JSON parser may stand in for their serializer."""
-        kinds = {(each.format, each.path[-5:], each.size <= _SHORT_BYTES): each for each in artifacts}
-        return all(each.size <= _SHORT_BYTES and holds_json(self.registry, each) for each in kinds.values())
 
     def _digest_large(self, path: str) -> str:
         """Hashed once, though every key of a node may load it."""
@@ -355,9 +338,9 @@ class ArtifactIO:
 
     def _write(self, value: Any, name: str, forced: bool) -> StagedArtifact:
         serializer = self.serializer(name)
-        spool = Spool(self.scratch)
+        spool: Any = Spool(self.scratch)
         try:
-            serializer.dump(value, cast("BinaryIO", spool), forced=forced)
+            serializer.dump(value, spool, forced=forced)
             staged = StagedArtifact(self, spool, name, serializer.extension)
             staged.shape = serializer.shape(value, staged.open) or shape_of(value, self.libraries)
             if spool.path and serializer.wrote_unshared():
@@ -370,13 +353,6 @@ class ArtifactIO:
             if spool.fault:
                 raise spool.fault from None
             raise
-
-
-def completed(serializer: Serializer, libraries: DataLibraries) -> BaseSerializer:
-    """A newly built serializer, made ready for use."""
-    complete = serializer if isinstance(serializer, BaseSerializer) else _MinimalSerializer(serializer)
-    complete.libraries = libraries
-    return complete
 
 
 def load_each(load: Callable[[Reference], Any], artifacts: Iterable[Reference]) -> list[Any]:

@@ -5,7 +5,7 @@ Each read asks for one byte more than the size, which shows a file that has grow
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from barca_core.plugin.unmocked import UNWATCHED, os
@@ -19,20 +19,33 @@ def read_one(path: str, size: int) -> bytes:
         os.close(descriptor)
 
 
-def read_together(paths: list[str], sizes: list[int]) -> list[bytes]:
+def read_together(paths: Sequence[str], sizes: Iterable[int]) -> list[bytes]:
     """Nothing if one can't be read. From disk this is five times as fast as one by one, since the reads overlap."""
-    opened = []
+    opened: list[int] = []
     try:
         for path in paths:
-            opened.append(descriptor := os.open(path, os.O_RDONLY, dir_fd=UNWATCHED))
-            if sys.platform == "linux":
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+            opened.append(os.open(path, os.O_RDONLY, dir_fd=UNWATCHED))
+        if opened:
+            _read_ahead(opened)
         return list(map(os.read, opened, [size + 1 for size in sizes]))
     except OSError:
         return []
     finally:
-        for descriptor in opened:
-            os.close(descriptor)
+        if opened and max(opened) - min(opened) == len(opened) - 1:
+            os.closerange(min(opened), max(opened) + 1)
+        else:
+            for descriptor in opened:
+                os.close(descriptor)
+
+
+def _read_ahead(descriptors: list[int]) -> None:
+    """Have the system start on them all, unless the first is in memory."""
+    if sys.platform == "linux":
+        try:
+            os.preadv(descriptors[0], [bytearray(1)], 0, os.RWF_NOWAIT)
+        except (OSError, AttributeError):
+            for descriptor in descriptors:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
 
 
 @contextmanager

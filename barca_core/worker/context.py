@@ -1,6 +1,7 @@
 """The state of a worker."""
 
 import gc
+import json
 import os
 import signal
 import sys
@@ -25,6 +26,7 @@ from barca_core.worker.imports import ProjectFinder
 from barca_core.worker.isolation.monitor import IsolationMonitor, LibraryNeeded
 from barca_core.worker.running_step import RunningStep
 from barca_core.worker.streams import Streams
+from barca_core.worker.write_behind import WriteBehind
 
 
 class LostInputs(Exception):
@@ -66,6 +68,8 @@ class WorkerContext:
         self.interrupted = False
         # Whether it is the command's only worker.
         self.alone = False
+        # Whether the steps of a line or a bundle may follow the one in hand.
+        self.goes_on = False
         # The seconds that the running step has waited for its turn under `rate=`.
         self.waited = 0.0
         self.streams = Streams(channel if setup.interactive else None)
@@ -98,6 +102,7 @@ class WorkerContext:
         self.monitor = IsolationMonitor(self.modules, registry, self.tracker.scope, may_fork=setup.may_fork)
         self.artifact_io = _MonitoredArtifactIO(registry, setup, self.monitor)
         self.artifact_io.learn((each.path, each[1:]) for each in known if each.path.startswith(setup.state))
+        self.write_behind = WriteBehind(self.artifact_io, channel)
         self.running = markers.running = RunningStep(setup, channel, self.ask, self.artifact_io, self.tracker)
 
     def function_of(self, node: Node) -> Any:
@@ -196,8 +201,11 @@ class WorkerContext:
         return reply
 
     def load(self, result: bytes, reader: Any = "") -> Any:
+        stored = Result.of(result)
+        if data := self.write_behind.waiting.get(stored.path):
+            return json.loads(data.decode())
         try:
-            return self.artifact_io.load(Result.of(result), reader)
+            return self.artifact_io.load(stored, reader)
         except Lost as lost:
             raise LostInputs(lost, [result]) from None
 

@@ -24,6 +24,12 @@ class DiskFault(Exception):
     """barca can't store a result, through no fault of the step's."""
 
 
+def disk_fault(error: OSError, path: str) -> DiskFault:
+    from barca_core.project.project import unwritable
+
+    return DiskFault(str(unwritable(path, error)))
+
+
 def fault_of(error: BaseException, context: WorkerContext) -> Fault:
     if isinstance(error, LostInputs):
         return Fault(FaultKind.LOST, str(error), lost=error.results, absent=error.absent)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, Protocol
 
 from barca_core.cache.keys import decode, text
 from barca_core.cache.mappings import MAPPINGS
 from barca_core.model.messages import Step
 from barca_core.model.nodes import Input, Node
-from barca_core.model.results import Result
+from barca_core.model.results import Artifact, Result
 from barca_core.values.artifact_io import ArtifactIO
 from barca_core.values.errors import Lost, Unstorable
 from barca_core.values.formats import holds_json
@@ -17,6 +18,7 @@ from barca_core.worker.context import LostInputs
 # By parameter, the packed results of an input that all keys share.
 Shared = Mapping[str, Sequence[bytes]]
 _ABSENT = object()
+_reader_of = attrgetter("reader")
 
 
 class InputSource(Protocol):
@@ -34,39 +36,60 @@ class InputSource(Protocol):
     def load(self, result: bytes, reader: Any = "") -> Any: ...
 
 
-def arguments(context: InputSource, node: Node, shared: Shared, steps: Sequence[Step], batched: bool) -> dict[str, Any]:
-    """Each call loads its own copy of every input, so a step that changes one affects no other."""
-    keys = [key_values(node, step) for step in steps]
-    given: dict[str, Any] = {}
-    for place, dimension in enumerate(node.dimensions):
-        if type(keys[0][place]) not in (str, int) and not dimension.unit:
-            context.monitor.note_input(keys[0][place], holds_objects=True)
-        if dimension.name not in node.unnamed_dimensions:
-            given[dimension.name] = [key[place] for key in keys] if batched else keys[0][place]
-    # A step's own inputs come in the order of their parameters' names.
-    edges = node.inputs + node.previous
-    keyed = sorted([edge.param for edge in edges if edge.loaded and edge.param not in shared])
-    for edge in edges:
-        mapping = MAPPINGS[edge.mode]
-        if not edge.loaded:
-            if edge.param:
-                given[edge.param] = None
-        elif mapping.takes_entry:
-            items = [_item(context, node, edge, shared[edge.param][0], step) for step in steps]
-            if items[0] is not _ABSENT:
-                given[edge.param] = _by_key(keys, items) if batched else items[0]
-        elif not mapping.selects_rows:
-            given[edge.param] = _value(context, edge, shared[edge.param], steps[0])
-        elif not batched:
-            given[edge.param] = _value(context, edge, steps[0].inputs[keyed.index(edge.param)], steps[0])
-        elif mapping.gathers:
-            place = keyed.index(edge.param)
-            given[edge.param] = _by_key(keys, [_value(context, edge, step.inputs[place], step) for step in steps])
-        else:
-            place = keyed.index(edge.param)
-            given[edge.param] = _batch(context, node, edge, keys, [step.inputs[place][0] for step in steps])
-    context.artifact_io.held.clear()
-    return given
+class Arguments:
+    """Builds the arguments of a node's calls. Each loads its own copy of every input, so none affects another."""
+
+    def __init__(self, context: InputSource, node: Node, shared: Shared) -> None:
+        self._context, self._node, self._shared = context, node, shared
+        edges = node.inputs + node.previous
+        self.has_readers = any(map(_reader_of, edges))
+        self._unloaded = {edge.param: None for edge in edges if edge.param and not edge.loaded}
+        self._loaded = [(edge, MAPPINGS[edge.mode]) for edge in edges if edge.loaded]
+        # A step's own inputs come in the order of their parameters' names.
+        self._keyed = sorted([edge.param for edge, _ in self._loaded if edge.param not in shared])
+        # By parameter and row.
+        self._ahead: dict[str, dict[int, Any]] = {}
+
+    def load_ahead(self, steps: Sequence[Step]) -> None:
+        """Load the plain values that these steps each have to themselves, which is three times as fast together."""
+        for edge, mapping in self._loaded:
+            if edge.param in self._keyed and not (mapping.gathers or edge.reader):
+                place = self._keyed.index(edge.param)
+                results = [result for step in steps for result in step.inputs[place]]
+                if len(results) == len(steps):
+                    values = self._context.artifact_io.load_plain(list(Artifact.of_each(results))) or ()
+                    self._ahead[edge.param] = dict(zip([step.row for step in steps], values, strict=False))
+
+    def of(self, steps: Sequence[Step], batched: bool) -> dict[str, Any]:
+        context, node, first = self._context, self._node, steps[0]
+        keys = [key_values(node, step) for step in steps] if node.dimensions else [()]
+        given: dict[str, Any] = {}
+        for place, dimension in enumerate(node.dimensions):
+            if type(key := keys[0][place]) not in (str, int) and not dimension.unit:
+                context.monitor.note_input(key, holds_objects=True)
+            if dimension.name not in node.unnamed_dimensions:
+                given[dimension.name] = [each[place] for each in keys] if batched else key
+        given |= self._unloaded
+        for edge, mapping in self._loaded:
+            name = edge.param
+            if name in self._ahead and first.row in self._ahead[name]:
+                given[name] = self._ahead[name].pop(first.row)
+            elif mapping.takes_entry:
+                items = [_item(context, node, edge, self._shared[name][0], step) for step in steps]
+                if items[0] is not _ABSENT:
+                    given[name] = _by_key(keys, items) if batched else items[0]
+            elif not mapping.selects_rows:
+                given[name] = _value(context, edge, self._shared[name], first)
+            elif not batched:
+                given[name] = _value(context, edge, first.inputs[self._keyed.index(name)], first)
+            elif mapping.gathers:
+                place = self._keyed.index(name)
+                given[name] = _by_key(keys, [_value(context, edge, step.inputs[place], step) for step in steps])
+            else:
+                place = self._keyed.index(name)
+                given[name] = _batch(context, node, edge, keys, [step.inputs[place][0] for step in steps])
+        context.artifact_io.held.clear()
+        return given
 
 
 def _value(context: InputSource, edge: Input, results: Sequence[bytes], step: Step) -> Any:
@@ -132,7 +155,7 @@ def _one_table(
 
 def _load_all(context: InputSource, results: Sequence[bytes], edge: Input) -> list[Any]:
     try:
-        return context.artifact_io.load_many(map(Result.of, results), edge.reader)
+        return context.artifact_io.load_many(Artifact.of_each(results), edge.reader)
     except Lost as lost:
         raise LostInputs(lost, results) from None
 

@@ -10,6 +10,7 @@ from barca_core.model.messages import FOLLOWS, Answer, Channel, Follower
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result
 from barca_core.plugin.unmocked import time
+from barca_core.values.formats import holds_json
 from barca_core.worker.context import WorkerContext
 from barca_core.worker.jobs import JobRequest
 
@@ -19,27 +20,43 @@ _SLOW_SECONDS = 0.05
 
 def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
     """Run the job, and then its followers for as long as each step leaves nothing for the scheduler to look at."""
+    context.goes_on = bool(job.bundled or job.followers)
+    try:
+        return (_run_bundle if job.bundled else _run_followers)(context, job, can_take)
+    finally:
+        context.write_behind.end_job()
+
+
+def _run_followers(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
     began = perf_counter()
     answer = job.run(context)
-    if job.bundled:
-        return _run_bundle(context, job, answer, can_take)
     for place, (plain, stored) in enumerate(map(Follower._make, job.followers), 1):
         if not (job.node and _is_settled(context, answer)) or perf_counter() - began > _SLOW_SECONDS:
             break
-        began, node = perf_counter(), Node.of(plain)
-        cache_key = cache_key_below(node, job.node, Result.of(answer.value).data_version)
+        began, node, above = perf_counter(), Node.of(plain), Result.of(answer.value)
+        cache_key = cache_key_below(node, job.node, above.data_version)
         inputs = {edge.param: [answer.value] for edge in node.inputs if edge.loaded}
         job = JobRequest(("steps", node, inputs, [[(0, (), cache_key, "", ())]], context.alone, ()))
         if slot_of(cache_key) in stored or node.module not in sys.modules or not can_take(job):
             break
+        if not _needs_no_file(context, node, above):
+            try:
+                context.write_behind.flush()
+            except OSError:
+                break
         _announce(context.channel, cache_key)
         answer = _run_at(place, context, job)
     return answer
 
 
-def _run_bundle(
-    context: WorkerContext, first: JobRequest, answer: Answer, can_take: Callable[[JobRequest], bool]
-) -> Answer:
+def _needs_no_file(context: WorkerContext, node: Node, above: Result) -> bool:
+    """Whether `WorkerContext.load` can give the node its input from the bytes alone."""
+    is_plain = all(edge.mode == "whole" and not edge.reader for edge in node.inputs)
+    return is_plain and holds_json(context.artifact_io.registry, above)
+
+
+def _run_bundle(context: WorkerContext, first: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
+    answer = first.run(context)
     for place, job in enumerate(map(JobRequest, first.bundled), 1):
         if not (job.node and _is_settled(context, answer)) or time.monotonic() > first.until:
             break

@@ -8,7 +8,7 @@ from typing import Any
 
 from barca_core.cache import hashes
 from barca_core.model.digests import digest_of
-from barca_core.model.messages import Step
+from barca_core.model.messages import Setup, Step
 from barca_core.model.nodes import Node
 from barca_core.model.results import Result, Trace
 from barca_core.model.serializing import FormatTrait
@@ -19,7 +19,7 @@ from barca_core.values.errors import Unstorable
 from barca_core.values.formats import has_trait
 from barca_core.values.libraries import DataLibraries
 from barca_core.worker.context import WorkerContext
-from barca_core.worker.faults import DiskFault
+from barca_core.worker.faults import disk_fault
 
 _UNSAFE = re.compile(r"[^\w.-]")
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EIO)
@@ -53,13 +53,13 @@ def without_paths(context: WorkerContext, value: Any) -> tuple[Any, dict[str, st
 
 
 def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, str]) -> SerializedValue:
-    registry, libraries = context.artifact_io.registry, context.artifact_io.libraries
+    registry, libraries, traits = context.artifact_io.registry, context.artifact_io.libraries, node.traits
     signal = None
-    if node.traits.observes:
+    if traits.observes:
         signal, value = _observation(value, libraries)
     try:
         staged = context.artifact_io.stage(value, node.serializer)
-        if may_hold_root := node.traits.cached and context.tracker.root.may_be_known:
+        if may_hold_root := traits.cached and context.tracker.root.may_be_known:
             from barca_core.worker.root_path import holds_root
 
             if context.tracker.quietly(holds_root, context.artifact_io, context.setup.root, value, staged):
@@ -68,9 +68,9 @@ def draft(context: WorkerContext, node: Node, value: Any, folders: Mapping[str, 
             staged = _with_files(context, staged, folders, may_hold_root)
     except OSError as error:
         ours = error.errno in _DISK_ERRORS or str(error.filename).startswith(context.setup.state)
-        raise _disk_fault(error, context.setup.state) if ours else error from None
+        raise disk_fault(error, context.setup.state) if ours else error from None
     content = ""
-    if node.traits.observes or node.cutoff:
+    if traits.observes or node.cutoff:
         from barca_core.values.fingerprint import fingerprint
 
         # JSON's text says all that a consumer can see, the order of dicts included.
@@ -95,27 +95,31 @@ def _with_files(
     return staged
 
 
-def keep(context: WorkerContext, node: Node, folder: str, step: Step, made: SerializedValue, trace: Trace) -> Result:
-    staged, nonce = made.staged, context.setup.nonce
-    refresh_id = step.refresh_id
-    if node.traits.acts or made.signal or (trace and hashes.is_external(trace)):
-        refresh_id = nonce
-    run_hash = (
-        hashes.run_hash(step.cache_key, trace) if node.traits.cached else digest_of(step.cache_key, staged.digest)
-    )
-    identity = made.content if node.cutoff else f"{made.content or run_hash + staged.digest}{refresh_id}"
-    path = f"{folder}/{run_hash}.{staged.extension}"
-    try:
-        staged.keep(path)
-    except OSError as error:
-        raise _disk_fault(error, f"{context.setup.state}/{path}") from None
+def result_of(setup: Setup, node: Node, folder: str, step: Step, made: SerializedValue, trace: Trace) -> Result:
+    staged, content, names_code, signal = made
+    traits, cache_key, refresh_id = node.traits, step.cache_key, step.refresh_id
+    if traits.acts or signal or (trace and hashes.is_external(trace)):
+        refresh_id = setup.nonce
+    trace_id, run_hash, written = hashes.of_trace(cache_key, trace) if trace else ("", cache_key, "")
+    if not traits.cached:
+        run_hash = digest_of(cache_key, staged.digest)
+    identity = content if node.cutoff else f"{content or run_hash + staged.digest}{refresh_id}"
     # What a key has read of its period may be as old as the command.
-    started, as_of = context.setup.clock
-    at = started if node.dimensions and node.time_dimension else time.time()
+    started, as_of = setup.clock
     return Result(
-        *(path, staged.format, staged.digest, staged.size, step.cache_key, run_hash),
-        *(hashes.data_version(identity, trace), refresh_id, hashes.trace_id(trace), staged.shape, made.names_code),
-        *(at, as_of),
+        f"{folder}/{run_hash}.{staged.extension}",
+        staged.format,
+        staged.digest,
+        staged.size,
+        cache_key,
+        run_hash,
+        hashes.data_version(identity, written),
+        refresh_id,
+        trace_id,
+        staged.shape,
+        names_code,
+        started if node.dimensions and node.time_dimension else time.time(),
+        as_of,
     )
 
 
@@ -137,12 +141,6 @@ def _observation(value: Any, libraries: DataLibraries) -> tuple[bool | None, Any
 def _is_bool(value: Any, libraries: DataLibraries) -> bool:
     """A comparison of arrays' elements gives their library's own bool."""
     return type(value) is bool or libraries.values_of(value).is_bool(value)
-
-
-def _disk_fault(error: OSError, path: str) -> DiskFault:
-    from barca_core.project.project import unwritable
-
-    return DiskFault(str(unwritable(path, error)))
 
 
 def is_of_the_project(value: Any, modules: Container[str], or_a_package: bool = False) -> bool:

@@ -1,26 +1,41 @@
 """Runs the steps of a job, and reports each as soon as it ends."""
 
 import gc
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import starmap
 from time import perf_counter
 from types import CoroutineType
 from typing import Any
 
 from barca_core.model.markers import Failed
-from barca_core.model.messages import BEGAN, OUTCOME, TURN, Answer, Fault, FaultKind, Reuse, Step
+from barca_core.model.messages import (
+    ANY_STEP,
+    BEGAN,
+    NO_STEP,
+    OUTCOME,
+    SAME_NODE,
+    TURN,
+    Answer,
+    Fault,
+    FaultKind,
+    Reuse,
+    Step,
+)
 from barca_core.model.nodes import Node
+from barca_core.model.packing import pack
 from barca_core.model.results import FileDigest, Result
+from barca_core.plugin.unmocked import os
 from barca_core.tracking.tracker import Report
 from barca_core.worker.context import WorkerContext
-from barca_core.worker.faults import StepError, fault_of, post_mortem
-from barca_core.worker.inputs import Shared, arguments, dict_key, key_values
-from barca_core.worker.saving import SerializedValue, draft, folder_of, keep, without_paths
+from barca_core.worker.faults import StepError, disk_fault, fault_of, post_mortem
+from barca_core.worker.inputs import Arguments, Shared, dict_key, key_values
+from barca_core.worker.saving import SerializedValue, draft, folder_of, result_of, without_paths
 
 # After this long the rest of a job is handed back, so that slow keys spread over the workers.
 _JOB_SECONDS = 0.25
 _SLOW_SECONDS = 0.001
+_CALLS_AHEAD = 48
 # Hashing a smaller file again costs less than telling the worker of its digest.
 _LARGE_BYTES = 1_000_000
 # The coordinator is told the digest of an artifact of this size, and every later worker is sent it.
@@ -31,42 +46,58 @@ def run_steps(
     context: WorkerContext, node: Node, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool
 ) -> Answer:
     context.alone = alone
-    folder = folder_of(node)
+    folder, channel, streams, setup = folder_of(node), context.channel, context.streams, context.setup
+    inputs = Arguments(context, node, shared)
+    planned = [list(starmap(Step, call)) for call in calls]
+    has_many, last_row = len(calls) > 1, planned[-1][-1].row
     began = perf_counter()
-    seconds, reuse = 0.0, Reuse.ANY_STEP
-    for call in calls:
-        steps = [Step(*fields) for fields in call]
-        if len(calls) > 1:
-            context.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
+    seconds, reuse = 0.0, ANY_STEP
+    for place, steps in enumerate(planned):
+        if has_many:
+            if not place % _CALLS_AHEAD and node.batch is None:
+                inputs.load_ahead([step for (step,) in planned[place : place + _CALLS_AHEAD]])
+            streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
         started = perf_counter()
-        drafts, report = _attempt(context, node, shared, steps, is_first=call is calls[0])
+        drafts, report = _attempt(context, node, inputs, steps, is_first=not place)
         ended = perf_counter()
         seconds, context.waited = ended - started - context.waited, 0.0
         news = report if any(report) else None
-        succeeded = True
+        is_tiny = seconds < _SLOW_SECONDS and not report.changes
+        may_wait, succeeded = is_tiny and (has_many or context.goes_on) and not setup.on_outpost, True
         for step, made in zip(steps, drafts, strict=True):
-            result, fault = _kept(context, node, folder, step, made, report)
+            packed, unwritten, fault = b"", b"", None
+            if isinstance(made, Fault):
+                fault = made
+            else:
+                result = result_of(setup, node, folder, step, made, report.trace)
+                try:
+                    unwritten = context.write_behind.store(made.staged, result.path, may_wait=may_wait)
+                    packed = pack(result)
+                    if result.size > _HUGE_BYTES:
+                        news = _with_digest_of(context, result, news or Report())
+                except Exception as error:
+                    made.staged.discard()
+                    path = f"{setup.state}/{result.path}"
+                    fault = fault_of(disk_fault(error, path) if isinstance(error, OSError) else error, context)
             succeeded = succeeded and not fault
             if step is steps[-1]:
                 context.running.end(succeeded=succeeded)
-            if result and isinstance(made, SerializedValue) and made.staged.size > _HUGE_BYTES:
-                news = _with_digest_of(context, Result.of(result), news or Report())
             unchanged = isinstance(made, SerializedValue) and made.signal is False
-            send = context.channel.send_with_next if step.row == calls[-1][-1][0] else context.channel.send
-            send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged))
+            send = channel.send_with_next if step.row == last_row else channel.send
+            send((OUTCOME, step.row, seconds / len(steps), packed, fault, news, unchanged, unwritten))
             news = None
         failed = isinstance(drafts[0], Fault)
         reuse = reuse_after(context, node, report)
-        if ended - began > _JOB_SECONDS or context.interrupted or failed or reuse is Reuse.NO_STEP:
+        if ended - began > _JOB_SECONDS or context.interrupted or failed or reuse is NO_STEP:
             break
     context.streams.begin(None, at_once=False)
-    if node.lock and reuse is not Reuse.NO_STEP:
+    if node.lock and reuse is not NO_STEP:
         # A connection that only a cycle keeps alive would still hold the file that the lock guards.
         gc.collect()
     # A process is kept for a node only if it has other keys, and not with what a lock may be guarding.
-    if reuse is Reuse.SAME_NODE and (not node.dimensions or (node.lock and context.monitor.holds_files)):
-        reuse = Reuse.NO_STEP
-    return Answer(None if node.dimensions or report.changes else result, reuse=reuse)
+    if reuse is SAME_NODE and (not node.dimensions or (node.lock and context.monitor.holds_files)):
+        reuse = NO_STEP
+    return Answer(None if node.dimensions or report.changes else packed, reuse=reuse)
 
 
 def _with_digest_of(context: WorkerContext, result: Result, report: Report) -> Report:
@@ -82,7 +113,7 @@ def reuse_after(context: WorkerContext, node: Node, report: Report) -> Reuse:
         context.file_digests += [
             each for each in report.file_digests if int(each.signature.partition(":")[0]) > _LARGE_BYTES
         ]
-    return max(context.monitor.end(node), Reuse(context.tracker.fit_for))
+    return max(context.monitor.end(node), context.tracker.fit_for)
 
 
 def awaited(value: Any) -> Any:
@@ -99,7 +130,7 @@ def _is_interrupted(context: WorkerContext) -> bool:
 
 
 def _attempt(
-    context: WorkerContext, node: Node, shared: Shared, steps: list[Step], *, is_first: bool
+    context: WorkerContext, node: Node, inputs: Arguments, steps: list[Step], *, is_first: bool
 ) -> tuple[list[SerializedValue | Fault], Report]:
     drafts: list[SerializedValue | Fault] = []
     context.node, batched = node, node.batch is not None
@@ -110,7 +141,7 @@ def _attempt(
         context.running.begin(node, steps)
         if node.timeout_seconds:
             context.channel.send((BEGAN,))
-        given = arguments(context, node, shared, steps, batched)
+        given = inputs.of(steps, batched)
         if node.interval:
             asked = perf_counter()
             context.ask((TURN,))
@@ -123,7 +154,7 @@ def _attempt(
         if node.runner and isinstance(function, AbstractContextManager):
             with function, context.artifact_io.libraries.during_step(given):
                 value = _call(context, node, steps, batched, function, given, drafts)
-        elif any(edge.reader for edge in node.inputs + node.previous):
+        elif inputs.has_readers:
             with context.artifact_io.libraries.during_step(given):
                 value = _call(context, node, steps, batched, function, given, drafts)
         else:
@@ -200,15 +231,3 @@ def _split(context: WorkerContext, node: Node, steps: list[Step], value: Any) ->
         f"a step with batch= must return a dict of key to value, or a table with a column for each dimension, "
         f"and this one returned {type(value).__name__}"
     )
-
-
-def _kept(
-    context: WorkerContext, node: Node, folder: str, step: Step, made: SerializedValue | Fault, report: Report
-) -> tuple[bytes, Fault | None]:
-    if isinstance(made, Fault):
-        return b"", made
-    try:
-        return keep(context, node, folder, step, made, report.trace).packed(), None
-    except Exception as error:
-        made.staged.discard()
-        return b"", fault_of(error, context)

@@ -64,11 +64,12 @@ class _Tagged(io.FileIO):
         if row is None:
             vars(self).pop("write", None)
         else:
-            vars(self).update(row=row, write=self._write_tag)
+            self._row = row
+            self.write = self._write_tag  # type: ignore[method-assign]
 
-    def _write_tag(self, data: object) -> int:
-        del vars(self)["write"]
-        os.write(self.fileno(), b"%b%d\0" % (TAG, vars(self)["row"]))
+    def _write_tag(self, data: object, /) -> int:
+        del self.write
+        os.write(self.fileno(), b"%b%d\0" % (TAG, self._row))
         # None of the data is written, so the buffer above tries again.
         return 0
 

@@ -137,7 +137,9 @@ class Supervisor:
             self._copier.close()
         if monitor.can_fork and not context.interrupted:
             return self._lend(job, None)
-        return self._channel.send((DONE, *job.run(context)))
+        answer = job.run(context)
+        context.write_behind.end_job()
+        return self._channel.send((DONE, *answer))
 
     def _lend(self, job: JobRequest, process: _StepProcess | None) -> Any:
         """Leave the channel to a step process, or to a new one, until it gives it back."""

@@ -96,3 +96,8 @@ def test_a_slow_step_can_be_interrupted_and_those_before_it_are_kept(project):
     assert done.code == 130
     line(project)
     assert project.get().steps == LENGTH - 100
+
+
+def test_a_value_in_any_format_reaches_the_next_node_of_a_line(project):
+    line(project, n100="return (n, 'a pair')", n101="n = n[0] + 1")
+    assert project.get().value == LENGTH - 1

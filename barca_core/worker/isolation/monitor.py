@@ -7,7 +7,7 @@ node, if a new process would repeat a costly load and the project's values compa
 import gc
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from importlib import import_module
 from types import FunctionType, ModuleType
@@ -17,6 +17,7 @@ from barca_core.model.messages import Reuse
 from barca_core.model.nodes import Module, Node
 from barca_core.plugin.state import LibraryState
 from barca_core.project.debug_log import DEBUG, debug
+from barca_core.values.reading import born_old
 from barca_core.worker.isolation.fills import MemoFills, Scope
 from barca_core.worker.isolation.generators import Generators
 from barca_core.worker.isolation.identity import IdentityWatch
@@ -150,7 +151,7 @@ class IsolationMonitor:
             # What a runner does with a table is for its own plugin to vouch for.
             if self._has_runner:
                 return
-            if id(type(value)) not in self._reach.seen and type(value).__module__ != "builtins":
+            if type(value).__module__ != "builtins" and id(type(value)) not in self._reach.seen:
                 self._reach.add([type(value)])
             return
         found, objects = {}, [value]
@@ -252,7 +253,8 @@ class IsolationMonitor:
         measures = self._importing and self.can_fork and not self.is_copy
         before, threads = unshareable() if measures else 0, python_threads()
         untouched = ProcessState.now() == self._process
-        with self.identity.switched(False):
+        # A library makes many objects and next to no garbage, so collecting meanwhile only slows its import.
+        with self.identity.switched(False), nullcontext() if standard or name.startswith("barca") else born_old():
             yield
             # This reseeds a new one, which must not pass for a draw by the project.
             self._find_generators()

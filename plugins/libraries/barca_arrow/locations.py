@@ -1,7 +1,7 @@
 """Where a path leads on one of pyarrow's file systems."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from barca_core.plugin.tracking import local_paths
 
@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 _SCHEMES = {"s3": "s3", "gcs": "gs", "abfs": "abfs"}
 
 
-class Locations(NamedTuple):
+class Locations:
     """The local paths and the objects that an argument names. fsspec's own plugin sees the objects that it serves."""
 
-    paths: list[str]
-    urls: Sequence["ObjectUrl"]
+    def __init__(self, paths: list[str], urls: "Sequence[ObjectUrl]") -> None:
+        self.paths, self.urls = paths, urls
 
 
 def locate(filesystem: Any, given: object) -> Locations:

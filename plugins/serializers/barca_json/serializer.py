@@ -22,7 +22,10 @@ _DEEPEST = 255
 _LONG: dict[type, int] = {list: RUN_ITEMS, dict: RUN_ITEMS, str: SMALL_BYTES, bytes: SMALL_BYTES}
 
 _decode = json.JSONDecoder().raw_decode
-_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")).encode
+# What `json.dumps` builds anew for each value, which takes longer than encoding a small one. It is not documented.
+_encode = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, json.JSONEncoder().default, json.encoder.encode_basestring, None, ":", ",", False, False, False
+)
 
 
 class JsonSerializer(BaseSerializer):
@@ -36,17 +39,18 @@ class JsonSerializer(BaseSerializer):
 
     def dump(self, value: Any, file: BinaryIO, *, forced: bool) -> None:
         self._wrote_tree = False
-        if not forced:
-            for piece in self._pieces(value):
-                file.write(piece)
-            return
         try:
-            pieces = list(self._pieces(value))
+            pieces = [small] if (small := _small(value)) else self._large(value)
+            if forced:
+                pieces = list(pieces)
         except Unfit:
+            if not forced:
+                raise
             from barca_json.forced import converted
 
             pieces = [converted(value, self.libraries), b"\n"]
-        file.writelines(pieces)
+        for piece in pieces:
+            file.write(piece)
 
     def wrote_unshared(self) -> bool:
         return self._wrote_tree
@@ -57,10 +61,7 @@ class JsonSerializer(BaseSerializer):
             return _decode(data.decode())[0]
         return json.loads(data) if data.endswith(b"\n") else _load_large(data)
 
-    def _pieces(self, value: Any) -> Iterator[bytes]:
-        if (data := _small(value)) is not None:
-            yield data
-            return
+    def _large(self, value: Any) -> Iterator[bytes]:
         yield from _large(value, survey := ValueSurvey())
         self._wrote_tree = survey.is_tree
 
@@ -73,7 +74,7 @@ def _small(value: Any) -> bytes | None:
         # Refuses tuples, sets, subclasses, enums, dates, integers beyond 64 bits and cycles, at the speed of C.
         if len(msgpack.Packer(strict_types=True, buf_size=256).pack(value)) > SMALL_BYTES:
             return None
-        text = _encode(value)
+        text = "".join(_encode(value, 0))
     except (TypeError, ValueError, OverflowError, RecursionError):
         raise Unfit(INEXACT) from None
     if len(text) >= _DEEPEST and text.count("[") + text.count("{") >= _DEEPEST:
