@@ -14,6 +14,8 @@ from types import ModuleType
 
 # What Python puts after a module's name, such as ".cpython-312.pyc".
 _SUFFIX = os.path.basename(cache_from_source("_.py"))[1:]
+# How the paths of the core and of the plugins beside it start.
+_OURS = __file__.rpartition("core/cli/")[0]
 
 
 class BytecodeLoader(SourceFileLoader):
@@ -23,7 +25,7 @@ class BytecodeLoader(SourceFileLoader):
 
     @classmethod
     def find_spec(cls, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if not (path and name.startswith("barca_")):
+        if not (path and name.startswith("barca_") and path[0].startswith(_OURS)):
             return None
         stem = name.rpartition(".")[2]
         source, cached = f"{path[0]}/{stem}.py", f"{path[0]}/__pycache__/{stem}{_SUFFIX}"

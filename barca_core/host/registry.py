@@ -101,6 +101,10 @@ class Registry:
         """The names of those that claim a URL's scheme, and then of those that claim any."""
         return [store.name for claim in (scheme, "*") for store in self.providers("store") if claim in store.claims]
 
+    def packages(self) -> set[str]:
+        """The top-level packages of all providers' targets."""
+        return {entry.provider.target.partition(":")[0].partition(".")[0] for entry in self.entries}
+
     def artifact_store(self, folder: str) -> Store:
         """The store for a folder of artifacts on this machine."""
         return self.store(ARTIFACT_STORE, folder)

@@ -200,8 +200,11 @@ class PathNames:
 
     def _is_barcas(self, path: str) -> bool:
         """A child imports barca too, which may be installed from a checkout."""
+        if "barca" not in path:
+            return False
         folders = (folder + "/" for folder in sys.path if isinstance(folder, str) and folder != self.root)
-        return "barca" in path and any(f"{path}/".startswith((f"{each}barca/", f"{each}barca_")) for each in folders)
+        tops = {path[len(each) :].partition("/")[0] for each in folders if path.startswith(each)}
+        return any(top in self._stack.own_packages or top.endswith((".dist-info", ".egg-info")) for top in tops)
 
 
 def in_git_folder(path: str) -> bool:

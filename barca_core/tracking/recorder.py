@@ -117,7 +117,7 @@ class Recorder:
         self.root = root
         self.environ: Mapping[str, str] = {}
         self.settings = TrackingSettings()
-        self.stack = CallStack(root)
+        self.stack = CallStack(root, registry.packages())
         self.names = PathNames(root, self.stack)
         self.files = FileStates()
         self.active = False

@@ -1,6 +1,7 @@
 """Who is behind a read: the user's code, a library at the user's request, or a library for its own purposes."""
 
 import sys
+from collections.abc import Iterable
 from io import FileIO
 from types import CodeType, FrameType
 
@@ -50,14 +51,12 @@ def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _is_barcas(module: str) -> bool:
-    return module.partition(".")[0] == "barca" or module.startswith("barca_")
-
-
 class CallStack:
     """Tells from the frames of a thread whose code is running."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, plugins: Iterable[str]) -> None:
+        """`plugins` are the top-level packages of all providers. Those named like the built-in ones count as ours."""
+        self.own_packages = {"barca", "barca_core", *(name for name in plugins if name.startswith("barca_"))}
         # By absolute path.
         self.modules: dict[str, Module] = {}
         self._sources = b""
@@ -84,7 +83,7 @@ class CallStack:
         return any(path[len(folder) + 1 :] in self._files_installed_in(folder) for folder in folders)
 
     def is_users(self, module: str, path: str) -> bool:
-        return not (_is_barcas(module) or self.is_installed(path))
+        return not (self._is_barcas(module) or self.is_installed(path))
 
     def mentions(self, word: str) -> bool:
         """Whether the project's source has this text anywhere."""
@@ -132,6 +131,9 @@ class CallStack:
             frame = frame.f_back
         return places, importing
 
+    def _is_barcas(self, module: str) -> bool:
+        return module.partition(".")[0] in self.own_packages
+
     def _role(self, frame: FrameType) -> int:
         scope = frame.f_globals
         file = scope.get("__file__") or scope.get("__name__") or ""
@@ -147,12 +149,12 @@ class CallStack:
         if (
             file.startswith(_TRACKING_FOLDER)
             or name in self.tracking_parts
-            or (_is_barcas(name) and name.endswith(".tracking"))
+            or (self._is_barcas(name) and name.endswith(".tracking"))
         ):
             return _TRACKING
         if name.startswith(_MACHINERY_MODULES):
             return _MACHINERY
-        if _is_barcas(name):
+        if self._is_barcas(name):
             return _RUNNER if name in _RUNNER_MODULES else _BARCA
         return _LIBRARY if name.partition(".")[0] in sys.stdlib_module_names or self.is_installed(file) else _USER
 

@@ -262,3 +262,20 @@ def test_a_childs_listing_leaves_out_the_steps_temporary_files(project):
     assert (project.get("out").value, project.get("out").steps) == (["kept", "part"], 0)
     project.write("scratch/new", "")
     assert project.get("out").value == ["kept", "new", "part"]
+
+
+@pytest.mark.parametrize("name", ["helpers", "barca_helpers"])
+def test_a_loose_package_that_a_step_loads_by_itself_counts_whatever_it_is_called(project, tmp_path, name):
+    project.env["PYTHONPATH"] = str(tmp_path / "site")
+    step(project, "import importlib", "importlib.import_module(Path('name').read_text()).VALUE")
+    project.write("name", f"{name}.util")
+    for value in (1, 22):
+        project.write(tmp_path / "site" / name / "__init__.py", "")
+        project.write(tmp_path / "site" / name / "util.py", f"VALUE = {value}")
+        assert project.get().value == value
+
+
+def test_a_library_may_turn_the_garbage_collector_off_as_it_is_imported(project, install):
+    install("lib", "1.0", "import gc; gc.disable(); gc.set_threshold(1234)")
+    step(project, "import gc, lib", "[gc.isenabled(), gc.get_threshold()[0]]")
+    assert project.get().value == [False, 1234]

@@ -1,11 +1,13 @@
 """Tells the monitor when a module is imported, and whether it is the project's."""
 
+import gc
 import sys
-from collections.abc import Callable, Container
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Container, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _INSTALLED = (f"{sys.base_prefix}/lib", f"{sys.prefix}/lib")
+_NEVER = 1 << 30
 
 
 def watch_imports(
@@ -35,6 +37,22 @@ def watch_imports(
     # Python leaves the frames of that file out of tracebacks, and skips them to find whom a warning is for.
     watching.__code__ = watching.__code__.replace(co_filename=find_and_load.__code__.co_filename)
     machinery._find_and_load = watching
+
+
+@contextmanager
+def frozen_unseen() -> Iterator[None]:
+    """For an import ahead of a fork, which would freeze its objects anyway: the collector never walks them.
+
+    The collector stays enabled, so that a library finds it as usual and may change its settings.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(*(raised := (_NEVER, *usual[1:])))
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if gc.get_threshold() == raised:
+            gc.set_threshold(*usual)
 
 
 def is_installed(name: str) -> bool:

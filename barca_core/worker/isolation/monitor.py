@@ -17,11 +17,10 @@ from barca_core.model.messages import Reuse
 from barca_core.model.nodes import Module, Node
 from barca_core.plugin.state import LibraryState
 from barca_core.project.debug_log import DEBUG, debug
-from barca_core.values.reading import born_old
 from barca_core.worker.isolation.fills import MemoFills, Scope
 from barca_core.worker.isolation.generators import Generators
 from barca_core.worker.isolation.identity import IdentityWatch
-from barca_core.worker.isolation.imports import is_installed, watch_imports
+from barca_core.worker.isolation.imports import frozen_unseen, is_installed, watch_imports
 from barca_core.worker.isolation.process_state import (
     ProcessState,
     open_files,
@@ -253,8 +252,7 @@ class IsolationMonitor:
         measures = self._importing and self.can_fork and not self.is_copy
         before, threads = unshareable() if measures else 0, python_threads()
         untouched = ProcessState.now() == self._process
-        # A library makes many objects and next to no garbage, so collecting meanwhile only slows its import.
-        with self.identity.switched(False), nullcontext() if standard or name.startswith("barca") else born_old():
+        with self.identity.switched(False), frozen_unseen() if measures and not standard else nullcontext():
             yield
             # This reseeds a new one, which must not pass for a draw by the project.
             self._find_generators()
