@@ -132,7 +132,7 @@ def trace_id(trace: Trace) -> str:
 
 
 def of_trace(cache_key: str, trace: Trace) -> tuple[str, str, str]:
-    """The trace's id, the run hash, and the id of the part about files that the step left behind."""
+    """Its id, the run hash, and the id of its part about files that the step left behind, for `data_version`."""
     whole, reads = trace_id(trace), tuple([access for access in trace if access.kind not in _NOT_READS])
     if len(reads) == len(trace):
         return whole, digest_of(cache_key, whole) if reads else cache_key, ""

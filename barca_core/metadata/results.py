@@ -99,6 +99,7 @@ class ResultIndex:
         self._slots, self._misses = None, 0
 
     def _note_miss(self) -> None:
+        """The table is measured each time that the misses have doubled."""
         self._misses += 1
         is_due = self._slots is None and self._misses >= _FEWEST_MISSES and self._misses.bit_count() == 1
         if is_due and self.most_rows() <= self._misses * _ROWS_FOR_A_QUERY:

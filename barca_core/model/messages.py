@@ -44,8 +44,10 @@ TURN = 7
 
 # (FOLLOWS, cache key), just before a step's outcome: the worker goes on to the next of its line, or bundle.
 FOLLOWS = 8
-# (WRITTEN,): the artifacts of all outcomes so far are in the store.
+# (WRITTEN, whether the worker has written the artifacts of all outcomes so far, or else leaves that to the scheduler)
 WRITTEN = 9
+# After this many seconds the scheduler writes them unasked.
+LONGEST_HOLD = 0.04
 # (BUNDLE, until, jobs), to a worker: it does them in turn as it does a line, but starts none after that `monotonic`.
 BUNDLE = "bundle"
 

@@ -115,6 +115,7 @@ class FallbackCache:
         finally:
             # A connection must not be open across a fork.
             theirs.close()
+            theirs.results.forget_slots()
         return found
 
     def _copy(self, packed: bytes) -> bool:

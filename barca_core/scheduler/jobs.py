@@ -82,7 +82,3 @@ class Job:
     def seconds_left(self) -> float:
         """An estimate, or 0 if there is none."""
         return 0.0
-
-
-# A job comes with None when it starts, with the Outcome of each of its steps, and last with its Answer.
-JobEvent = tuple[Job, Outcome | Answer | None]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from operator import methodcaller
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from barca_core.metadata.locks import Lock
 from barca_core.metadata.metadata import Metadata
@@ -16,6 +16,7 @@ from barca_core.model.messages import (
     BRANCHES,
     DONE,
     FOLLOWS,
+    LONGEST_HOLD,
     OUTCOME,
     PROMPT,
     RELEASE,
@@ -33,7 +34,7 @@ from barca_core.project.debug_log import DEBUG, debug
 from barca_core.scheduler.bundles import Bundle
 from barca_core.scheduler.capacity import Capacity
 from barca_core.scheduler.job_queue import JobQueue
-from barca_core.scheduler.jobs import Job, JobEvent, JobSource
+from barca_core.scheduler.jobs import Job, JobSource
 from barca_core.scheduler.launcher import WorkerLauncher
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
@@ -47,7 +48,6 @@ _IMPORT_SECONDS = 60
 _LEAVE_SECONDS = 3
 _CLEAN_UP_SECONDS = 30
 _LONGEST_NAP = 0.004
-_LONGEST_HOLD = 0.04
 # Each queued node holds a claim, and the system walks all of a file's locks to take or release one.
 _LONGEST_QUEUE = 300
 Ending = TypeVar("Ending", Outcome, Answer)
@@ -65,7 +65,8 @@ class WorkerPool:
         shared: Capacity | None,
     ) -> None:
         self.launcher = launcher
-        self.events: deque[JobEvent] = deque()
+        # A job comes with None when it starts, with the Outcome of each of its steps, and last with its Answer.
+        self.events: deque[tuple[Job, Outcome | Answer | None]] = deque()
         self.workers: list[WorkerHandle] = []
         # Whether a job has come or gone since the last `dispatch`.
         self.has_changed = False
@@ -134,8 +135,8 @@ class WorkerPool:
             # A worker says that it goes on before it last looks at the clock, so a silent one will not.
             if worker.bundle and worker.bundle.is_overdue and not worker.channel.has_news():
                 self._unbundle(worker.bundle)
-            if worker.held and worker.held_since + _LONGEST_HOLD < self._polled:
-                self._write_for(worker)
+            if worker.held and worker.held_since + LONGEST_HOLD < self._polled:
+                self._let_go(worker)
         for worker in [each for each in self.workers if each.deadline and each.deadline < self._polled]:
             timeout = worker.job and worker.job.timeout
             self._remove(worker, f"it timed out after {timeout:g} s" if timeout else "it did not stop")
@@ -164,6 +165,7 @@ class WorkerPool:
     def close(self) -> None:
         for worker in self.workers:
             worker.process.close()
+            self._let_go(worker)
         self.workers.clear()
         self.launcher.close()
         self._queue.close()
@@ -260,13 +262,13 @@ class WorkerPool:
             tag = message[0]
             if tag == OUTCOME:
                 job.advance(outcome := tuple.__new__(Outcome, message[1:]))
-                events = worker.holding() if outcome.unwritten or worker.held else self.events
+                events: Any = worker.holding() if outcome.unwritten or worker.held else self.events
                 events.append((job, self._masked(outcome) if outcome.fault else outcome))
                 # Only the last step of a line or a bundle gets an answer.
                 if job.next_key is not None and (following := worker.go_on(job, job.next_key)):
                     events.append((following, None))
             elif tag == WRITTEN:
-                self.events += worker.take_held()
+                self._let_go(worker, is_written=message[1])
             elif tag == FOLLOWS:
                 job.next_key = message[1]
             elif tag == DONE:
@@ -296,10 +298,10 @@ class WorkerPool:
         if not alive:
             self._remove(worker, "")
 
-    def _write_for(self, worker: WorkerHandle) -> None:
-        """It has died or is in a slow step, which must not keep its earlier steps' results back."""
+    def _let_go(self, worker: WorkerHandle, *, is_written: bool = False) -> None:
+        """Pass its held events on. A worker that has died or is in a slow step has its artifacts written for it."""
         for job, event in worker.take_held():
-            self.events.append((job, self.launcher.write_artifact(event) if isinstance(event, Outcome) else event))
+            self.events.append((job, event if is_written or not event else self.launcher.write_artifact(event)))
 
     def _unbundle(self, bundle: Bundle) -> None:
         """Its waiting jobs end with no step run, and so are queued again."""
@@ -338,8 +340,7 @@ class WorkerPool:
 
     def _finish(self, worker: WorkerHandle, answer: Answer) -> None:
         self.has_changed = True
-        if worker.held:
-            self._write_for(worker)
+        self._let_go(worker)
         if job := worker.end_job():
             job.answer = answer
             if job.name in self._queue.pacers:

@@ -2,21 +2,22 @@
 
 import signal
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 from barca_core.host.interfaces import Worker
 from barca_core.metadata.locks import Lock
-from barca_core.model.messages import IMPORTING_ACTIONS, Channel, KernelWatch
+from barca_core.model.messages import IMPORTING_ACTIONS, Channel, KernelWatch, Outcome
 from barca_core.model.nodes import Node
 from barca_core.model.packing import pack
 from barca_core.scheduler.bundles import Bundle
-from barca_core.scheduler.jobs import Job, JobEvent
+from barca_core.scheduler.jobs import Job
 from barca_core.scheduler.output import Output
 from barca_core.scheduler.run_log import RunLog
 from barca_core.scheduler.steps import FollowingStep
 from barca_core.worker.process import CopiedWorker, LocalWorker
+
+_HeldEvent = tuple[Job, Outcome | None]
 
 
 class WorkerHandle:
@@ -31,7 +32,7 @@ class WorkerHandle:
         self.job: Job | None = None
         self.bundle: Bundle | None = None
         # The events from the first outcome whose artifact it has yet to write, and when that one came.
-        self.held: deque[JobEvent] = deque()
+        self.held: list[_HeldEvent] = []
         self.held_since = 0.0
         self.lock: Lock | None = None
         self.deadline: float | None = None
@@ -99,14 +100,14 @@ class WorkerHandle:
         self.job = self.bundle.waiting.popleft() if self.bundle else FollowingStep(job.line, job.place + 1, cache_key)
         return self.job
 
-    def holding(self) -> deque[JobEvent]:
+    def holding(self) -> list[_HeldEvent]:
         """`held`, which is about to be added to."""
         if not self.held:
             self.held_since = time.monotonic()
         return self.held
 
-    def take_held(self) -> deque[JobEvent]:
-        held, self.held = self.held, deque()
+    def take_held(self) -> list[_HeldEvent]:
+        held, self.held = self.held, []
         return held
 
     def end_job(self) -> Job | None:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from operator import itemgetter
 from types import AsyncGeneratorType, GeneratorType
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -39,7 +38,6 @@ if TYPE_CHECKING:
 Reference = Artifact | Result
 _FILES_AHEAD = 48
 _SHORT_BYTES = 1 << 16
-_ending_of = itemgetter(slice(-5, None))
 
 
 class StagedArtifact:
@@ -288,11 +286,11 @@ class ArtifactIO:
 
     def load_plain(self, artifacts: Sequence[Reference]) -> list[Any] | None:
         """The values of short JSON texts, parsed in one go. None if any is something else, or is lost."""
-        names, formats, digests, sizes = islice(zip(*artifacts, strict=False), len(Artifact._fields))
-        kinds = dict(zip(zip(formats, map(_ending_of, names), strict=True), artifacts, strict=True))
-        if max(sizes) > _SHORT_BYTES or not all(holds_json(self.registry, each) for each in kinds.values()):
+        names, _, digests, sizes = list(zip(*artifacts, strict=False))[: len(Artifact._fields)]
+        kinds = {(each.format, each.path[-5:]): each for each in artifacts}.values()
+        if max(sizes) > _SHORT_BYTES or not all(holds_json(self.registry, each) for each in kinds):
             return None
-        datas = read_together(list(map(self._prefix.__add__, names)), sizes)
+        datas = read_together([self._prefix + name for name in names], sizes)
         if tuple(map(digest, datas)) == digests:
             with suppress(ValueError, RecursionError):
                 return list(json.loads((b"[%b]" % b",".join(datas)).decode()))

@@ -202,6 +202,7 @@ class WorkerContext:
 
     def load(self, result: bytes, reader: Any = "") -> Any:
         stored = Result.of(result)
+        # Only a line's next node asks for one that is not written yet, and only if it is JSON.
         if data := self.write_behind.waiting.get(stored.path):
             return json.loads(data.decode())
         try:

@@ -21,10 +21,12 @@ _SLOW_SECONDS = 0.05
 def run_line(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
     """Run the job, and then its followers for as long as each step leaves nothing for the scheduler to look at."""
     context.goes_on = bool(job.bundled or job.followers)
-    try:
-        return (_run_bundle if job.bundled else _run_followers)(context, job, can_take)
-    finally:
-        context.write_behind.end_job()
+    answer = (_run_bundle if job.bundled else _run_followers)(context, job, can_take)
+    if context.write_behind.waiting and not answer.reuse:
+        # The last outcome must not be lost with the process. Only one that is about to end has to keep it back.
+        context.channel.send_frames(b"")
+    context.write_behind.flush()
+    return answer
 
 
 def _run_followers(context: WorkerContext, job: JobRequest, can_take: Callable[[JobRequest], bool]) -> Answer:
@@ -39,11 +41,8 @@ def _run_followers(context: WorkerContext, job: JobRequest, can_take: Callable[[
         job = JobRequest(("steps", node, inputs, [[(0, (), cache_key, "", ())]], context.alone, ()))
         if slot_of(cache_key) in stored or node.module not in sys.modules or not can_take(job):
             break
-        if not _needs_no_file(context, node, above):
-            try:
-                context.write_behind.flush()
-            except OSError:
-                break
+        if not (_needs_no_file(context, node, above) or context.write_behind.flush()):
+            break
         _announce(context.channel, cache_key)
         answer = _run_at(place, context, job)
     return answer

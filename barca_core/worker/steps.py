@@ -46,45 +46,33 @@ def run_steps(
     context: WorkerContext, node: Node, shared: Shared, calls: Sequence[Sequence[Any]], alone: bool
 ) -> Answer:
     context.alone = alone
-    folder, channel, streams, setup = folder_of(node), context.channel, context.streams, context.setup
-    inputs = Arguments(context, node, shared)
+    folder, inputs, channel = folder_of(node), Arguments(context, node, shared), context.channel
     planned = [list(starmap(Step, call)) for call in calls]
     has_many, last_row = len(calls) > 1, planned[-1][-1].row
+    can_wait = (has_many or context.goes_on) and not context.setup.on_outpost
     began = perf_counter()
     seconds, reuse = 0.0, ANY_STEP
     for place, steps in enumerate(planned):
         if has_many:
             if not place % _CALLS_AHEAD and node.batch is None:
                 inputs.load_ahead([step for (step,) in planned[place : place + _CALLS_AHEAD]])
-            streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
+            context.streams.begin(steps[0].row, at_once=seconds > _SLOW_SECONDS)
         started = perf_counter()
         drafts, report = _attempt(context, node, inputs, steps, is_first=not place)
         ended = perf_counter()
         seconds, context.waited = ended - started - context.waited, 0.0
-        news = report if any(report) else None
-        is_tiny = seconds < _SLOW_SECONDS and not report.changes
-        may_wait, succeeded = is_tiny and (has_many or context.goes_on) and not setup.on_outpost, True
+        may_wait = can_wait and seconds < _SLOW_SECONDS and not report.changes
+        news, succeeded = report if any(report) else None, True
         for step, made in zip(steps, drafts, strict=True):
-            packed, unwritten, fault = b"", b"", None
-            if isinstance(made, Fault):
-                fault = made
-            else:
-                result = result_of(setup, node, folder, step, made, report.trace)
-                try:
-                    unwritten = context.write_behind.store(made.staged, result.path, may_wait=may_wait)
-                    packed = pack(result)
-                    if result.size > _HUGE_BYTES:
-                        news = _with_digest_of(context, result, news or Report())
-                except Exception as error:
-                    made.staged.discard()
-                    path = f"{setup.state}/{result.path}"
-                    fault = fault_of(disk_fault(error, path) if isinstance(error, OSError) else error, context)
+            result, unwritten, fault = _kept(context, node, folder, step, made, report, may_wait)
             succeeded = succeeded and not fault
             if step is steps[-1]:
                 context.running.end(succeeded=succeeded)
+            if result and isinstance(made, SerializedValue) and made.staged.size > _HUGE_BYTES:
+                news = _with_digest_of(context, Result.of(result), news or Report())
             unchanged = isinstance(made, SerializedValue) and made.signal is False
             send = channel.send_with_next if step.row == last_row else channel.send
-            send((OUTCOME, step.row, seconds / len(steps), packed, fault, news, unchanged, unwritten))
+            send((OUTCOME, step.row, seconds / len(steps), result, fault, news, unchanged, unwritten))
             news = None
         failed = isinstance(drafts[0], Fault)
         reuse = reuse_after(context, node, report)
@@ -97,7 +85,7 @@ def run_steps(
     # A process is kept for a node only if it has other keys, and not with what a lock may be guarding.
     if reuse is SAME_NODE and (not node.dimensions or (node.lock and context.monitor.holds_files)):
         reuse = NO_STEP
-    return Answer(None if node.dimensions or report.changes else packed, reuse=reuse)
+    return Answer(None if node.dimensions or report.changes else result, reuse=reuse)
 
 
 def _with_digest_of(context: WorkerContext, result: Result, report: Report) -> Report:
@@ -231,3 +219,26 @@ def _split(context: WorkerContext, node: Node, steps: list[Step], value: Any) ->
         f"a step with batch= must return a dict of key to value, or a table with a column for each dimension, "
         f"and this one returned {type(value).__name__}"
     )
+
+
+def _kept(
+    context: WorkerContext,
+    node: Node,
+    folder: str,
+    step: Step,
+    made: SerializedValue | Fault,
+    report: Report,
+    may_wait: bool,
+) -> tuple[bytes, bytes, Fault | None]:
+    """The `result`, `unwritten` and `fault` of the step's `Outcome`."""
+    if isinstance(made, Fault):
+        return b"", b"", made
+    try:
+        result = result_of(context.setup, node, folder, step, made, report.trace)
+        try:
+            return pack(result), context.write_behind.store(made.staged, result.path, may_wait=may_wait), None
+        except OSError as error:
+            raise disk_fault(error, f"{context.setup.state}/{result.path}") from None
+    except Exception as error:
+        made.staged.discard()
+        return b"", b"", fault_of(error, context)

@@ -138,7 +138,7 @@ class Supervisor:
         if monitor.can_fork and not context.interrupted:
             return self._lend(job, None)
         answer = job.run(context)
-        context.write_behind.end_job()
+        context.write_behind.flush()
         return self._channel.send((DONE, *answer))
 
     def _lend(self, job: JobRequest, process: _StepProcess | None) -> Any:

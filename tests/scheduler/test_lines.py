@@ -101,3 +101,19 @@ def test_a_slow_step_can_be_interrupted_and_those_before_it_are_kept(project):
 def test_a_value_in_any_format_reaches_the_next_node_of_a_line(project):
     line(project, n100="return (n, 'a pair')", n101="n = n[0] + 1")
     assert project.get().value == LENGTH - 1
+
+
+def test_a_slow_step_does_not_bring_back_a_result_that_another_command_has_replaced(project):
+    line(project, n100="n = time.time_ns()", n101="while not os.path.exists('go'): time.sleep(0.02)")
+    first = project.start("get", "-j", "1")
+    project.wait_until(lambda: list(project.root.glob(".barca/artifacts/p.py--n100/*.json")))
+    refreshed = project.get("n100", "--refresh", "n100").value
+    project.write("go", "")
+    assert project.finish(first).code == 0
+    assert project.get("n100").value == refreshed
+
+
+def test_a_node_waits_for_the_end_of_a_process_that_the_tiny_step_above_it_has_ended(project):
+    late = "threading.Timer(0.3, Path('late').touch).start()"
+    line(project, n99="import threading", n100=f"import threading; {late}", n101="assert os.path.exists('late')")
+    assert project.get("-j", "2").value == LENGTH - 1
