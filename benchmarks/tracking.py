@@ -2,8 +2,8 @@
 
 python benchmarks/tracking.py [--rounds 31] [--dbt]
 
-Each step runs in turn with tracking on, and with none of its hooks installed. Its time includes its file's import.
-The figure is the median of the rounds' ratios.
+Each step runs in turn with tracking on, under `track_reads=False`, and with none of tracking's hooks installed, which
+no setting gives. Its time includes its file's import. Each figure is the median of the rounds' ratios.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 # Workers are forks of the command, so they have what it has replaced.
@@ -51,13 +52,13 @@ DBT = {
 }
 
 
-def seconds(root: Path, top: str, body: str, *, tracked: bool) -> float:
+def seconds(root: Path, top: str, body: str, *, tracked: bool, hooked: bool) -> float:
     shutil.rmtree(root, ignore_errors=True)
     files = {f"dbt/{name}": text for name, text in DBT.items()}
     for name, text in {**files, "p.py": PIPELINE.format(top=top, body=body, tracked=tracked)}.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    command = [sys.executable, "-P", "-c", COMMAND, "get", "step", "-o", "value", "--json", str(tracked)]
+    command = [sys.executable, "-P", "-c", COMMAND, "get", "step", "-o", "value", "--json", str(hooked)]
     environ = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     report = json.loads(subprocess.run(command, cwd=root, env=environ, capture_output=True, check=True).stdout)
     return float(report["steps"][0]["elapsed_seconds"] + report["final_output"])
@@ -72,15 +73,15 @@ def main() -> None:
         for name, step in STEPS.items():
             if (is_dbt := name.startswith("dbt")) and not options.dbt:
                 continue
-            pairs = [
-                [seconds(Path(folder, "project"), *step, tracked=tracked) for tracked in (False, True)]
+            run = partial(seconds, Path(folder, "project"), *step)
+            rounds = [
+                (run(tracked=True, hooked=True), run(tracked=False, hooked=True), run(tracked=False, hooked=False))
                 for _ in range(max(options.rounds // (5 if is_dbt else 1), 2))
             ]
-            without, tracking = map(statistics.median, zip(*pairs, strict=True))
-            low, middle, high = statistics.quantiles([on / off - 1 for off, on in pairs], n=4)
-            print(
-                f"{name}: {without:.3f} s, tracked {tracking:.3f} s, {middle:+.1%} (quartiles {low:+.1%}, {high:+.1%})"
-            )
+            print(f"{name}: {statistics.median(each[0] for each in rounds):.3f} s")
+            for place, baseline in enumerate(("track_reads=False", "no hooks"), 1):
+                low, middle, high = statistics.quantiles([each[0] / each[place] - 1 for each in rounds], n=4)
+                print(f"  {middle:+.1%} over {baseline} (quartiles {low:+.1%}, {high:+.1%})")
 
 
 if __name__ == "__main__":
