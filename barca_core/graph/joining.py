@@ -85,7 +85,10 @@ class PendingNodes:
             [each.spec.name for each in nearby if each is not asking] if len(self.problems) < _MOST_SUGGESTIONS else []
         )
         what = f"'{name}' in {file}" if name and file else f"'{name or file}'"
-        remedy = did_you_mean(name, names, "Decorate it with @asset.")
+        is_path = reference.inferred and "." in name
+        remedy = did_you_mean(
+            name, names, "Put a file's path in single quotes." if is_path else "Decorate it with @asset."
+        )
         raise Invalid(reference.line, f"{what} is not an asset, sensor or task.", remedy)
 
     def inputs_of(self, pending: PendingNode) -> list[str]:

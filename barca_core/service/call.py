@@ -1,5 +1,6 @@
 """What a command receives from the command line."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -78,6 +79,12 @@ def targets_and_files(command: str, words: Sequence[str], host: Host) -> tuple[l
     """For commands of the form `[TARGET[,TARGET]] [FILES]`."""
     files = [word for word in words if is_file(word, host)]
     names = [word for word in words if not is_file(word, host)]
+    if paths := [name for name in names[1:] if os.path.exists(name) or ("." in name and ":" not in name)]:
+        raise UsageError(
+            f"'{paths[0]}' is no file that barca reads, and several targets are joined by commas.",
+            f"Name a file that ends in {' or '.join(_suffixes(host))}, or a folder with a / after it. "
+            f"For targets, run: barca {command} {' '.join([','.join(names), *files])}",
+        )
     if len(names) > 1 or (names and is_file(words[0], host)):
         mistake = "Several targets are joined by commas." if len(names) > 1 else "The target comes before the files."
         raise UsageError(mistake, f"Run: barca {command} {' '.join([','.join(names), *files])}")
@@ -97,5 +104,8 @@ def print_warnings(report: Mapping[str, Any]) -> None:
 
 
 def is_file(word: str, host: Host) -> bool:
-    suffixes = [suffix for parser in host.registry.providers("parser") for suffix in parser.claims]
-    return word.endswith((".py", "/", *suffixes)) or word in (".", "..")
+    return word.endswith(("/", *_suffixes(host))) or word in (".", "..")
+
+
+def _suffixes(host: Host) -> list[str]:
+    return sorted({".py", *(suffix for parser in host.registry.providers("parser") for suffix in parser.claims)})

@@ -228,3 +228,10 @@ def test_a_cached_get_starts_no_worker_and_imports_no_data_library(project):
     assert "barca_core.cache.decision" in imported
     assert not imported & {"pandas", "pyarrow", "typer", "barca_core.scheduler.pool", "barca_core.worker"}
     assert (done.steps, project.read("imports")) == (0, ".")
+
+
+def test_a_second_word_that_looks_like_a_path_is_not_taken_for_a_target(project):
+    project.pipeline("@asset\ndef one():\n    return 1\n", "flows/p.py")
+    assert "a folder with a / after it" in project.error("get", "one", "flows")
+    assert "'notes.txt' is no file that barca reads" in project.error("get", "one", "notes.txt")
+    assert project.error("get", "one", "two").endswith("Run: barca get one,two")

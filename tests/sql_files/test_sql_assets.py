@@ -104,6 +104,7 @@ def test_inputs_gives_a_name_and_a_pivot_runs(shop):
             "-- @asset\nselect 1\nfrom ordres",
             "bad.sql:3: 'ordres' is not an asset, sensor or task.\nDid you mean 'orders'",
         ),
+        ('-- @asset\nfrom "data/x.csv"', "is not an asset, sensor or task.\nPut a file's path in single quotes."),
         ("-- @asset\nfrom bad", "bad.sql:2: 'bad' is not an asset"),
         ("-- @asset\nselect 1,\n from where", "bad.sql:3: syntax error"),
         ("-- @asset(inputs={'w': window(orders, before=6)})\nfrom w", "bad.sql:1: window needs periods"),
