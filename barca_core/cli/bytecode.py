@@ -1,4 +1,4 @@
-"""Imports the modules of barca and its plugins straight from their `.pyc` files.
+"""Imports the core's own modules straight from their `.pyc` files.
 
 A command imports about two hundred. Python's general search and its checks take twice as long as this for each.
 """
@@ -14,18 +14,16 @@ from types import ModuleType
 
 # What Python puts after a module's name, such as ".cpython-312.pyc".
 _SUFFIX = os.path.basename(cache_from_source("_.py"))[1:]
-# How the paths of the core and of the plugins beside it start.
-_OURS = __file__.rpartition("core/cli/")[0]
 
 
 class BytecodeLoader(SourceFileLoader):
-    """Finds and loads a submodule of ours whose `.pyc` file is up to date. Python deals with any other as usual."""
+    """Finds and loads a module of the core whose `.pyc` file is up to date. Python deals with any other as usual."""
 
     _bytecode: bytes
 
     @classmethod
     def find_spec(cls, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        if not (path and name.startswith("barca_") and path[0].startswith(_OURS)):
+        if not (path and name.startswith("barca_core.")):
             return None
         stem = name.rpartition(".")[2]
         source, cached = f"{path[0]}/{stem}.py", f"{path[0]}/__pycache__/{stem}{_SUFFIX}"
