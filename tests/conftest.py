@@ -14,13 +14,15 @@ import pytest
 BARCA = str(Path(sys.executable).with_name("barca"))
 # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# numpy's idle threads would otherwise spin for a tenth of a second in every process that imports it.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 HEADER = "import os, sys, time\nfrom functools import partial\nfrom pathlib import Path\nfrom barca import *\n"
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """Many tests wait for a timer or a server, so one more than the cores keeps those busy."""
-    return (yield) + 1
+    """Many tests wait for a timer or a server, so two more than the cores keep those busy."""
+    return (yield) + 2
 
 
 class Done:
